@@ -1,0 +1,48 @@
+"""The failures that Confer expects. Each message names the cause and the remedy."""
+
+from pydantic import ValidationError
+
+
+class ConferError(Exception):
+    """A failure whose message is fit to show. `details` become extra keys of the error reply."""
+
+    code = "ERROR"
+
+    def __init__(self, message: str, *, code: str | None = None, **details: object) -> None:
+        super().__init__(message)
+        self.code = code or self.code
+        self.details = details
+
+
+class InputError(ConferError):
+    """The caller's arguments cannot be used."""
+
+    code = "INVALID_INPUT"
+
+
+class NotFoundError(InputError):
+    """An id names nothing that this caller may know about."""
+
+    code = "NOT_FOUND"
+
+
+class ConfigError(ConferError):
+    """A variable or a configuration file is wrong or missing."""
+
+    code = "CONFIGURATION"
+
+
+class RefusedError(ConferError):
+    """A permission, budget or rate limit forbids the call. The dispatcher audits these."""
+
+    code = "PERMISSION_DENIED"
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """Pydantic's complaints on one line, without the values, which may be secret or huge."""
+    faults = []
+    for fault in error.errors(include_input=False, include_url=False)[:5]:
+        place = ".".join(str(part) for part in fault["loc"])
+        message = "is required" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{place}: {message}" if place else message)
+    return "; ".join(faults)

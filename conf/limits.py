@@ -1,0 +1,18 @@
+"""Hard limits on what a call may bring."""
+
+from typing import Final
+
+MIB: Final = 1024 * 1024
+
+PROMPT_CHARS: Final = 2_000_000
+FILE_BYTES: Final = 10 * MIB
+FOLDER_FILES: Final = 5_000
+CALL_FILE_BYTES: Final = 32 * MIB
+IMAGE_BYTES: Final = 50 * MIB
+IMAGE_PIXELS: Final = 100_000_000
+IMAGES: Final = 20
+PANEL_MEMBERS: Final = 16
+NESTING: Final = 64
+MESSAGE_CHARS: Final = 100_000
+ANSWER_CHARS: Final = 4_000_000
+REQUEST_BYTES: Final = 32 * MIB
