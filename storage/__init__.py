@@ -1,0 +1,1 @@
+"""One small async store interface and its back ends."""

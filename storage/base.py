@@ -1,0 +1,118 @@
+"""The store interface: append-only logs and versioned records, both holding JSON."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Final, NamedTuple
+
+from conf.errors import ConferError
+
+FORMAT_VERSION: Final = 1
+
+
+class StoreError(ConferError):
+    """The store cannot be reached, read or written."""
+
+    code = "STORE_UNAVAILABLE"
+
+
+class ConflictError(ConferError):
+    """A record's version is not the one that the writer expected."""
+
+    code = "CONFLICT"
+
+
+class Entry(NamedTuple):
+    seq: int
+    value: Any
+
+
+class LogInfo(NamedTuple):
+    name: str
+    length: int
+    updated_at: float
+    expires_at: float | None
+
+
+class Record(NamedTuple):
+    key: str
+    value: Any
+    version: int
+    expires_at: float | None
+
+
+class Store(ABC):
+    """Every operation is atomic, also between processes, and raises StoreError when the back end fails.
+
+    Logs and records have separate names. `ttl` is in seconds from now, and None is for ever; each write
+    replaces the previous one's. What has expired is absent to every operation. A store connects on first use.
+    """
+
+    @abstractmethod
+    async def append(self, log: str, values: Sequence[Any], *, ttl: float | None = None, create: bool = True) -> int:
+        """Add all the values or none, and return the last one's sequence number. The first is 1.
+
+        With `create=False`, an absent log stays absent and the result is 0.
+        """
+
+    @abstractmethod
+    async def read(self, log: str, *, after: int = 0, limit: int | None = None) -> list[Entry]:
+        """Entries with a sequence number above `after`, oldest first."""
+
+    @abstractmethod
+    async def length(self, log: str) -> int: ...
+
+    @abstractmethod
+    async def wait(self, log: str, *, after: int, timeout: float) -> int:
+        """The log's length, as soon as it exceeds `after` or when the time is up."""
+
+    @abstractmethod
+    async def logs(self, prefix: str) -> list[LogInfo]:
+        """Logs whose name starts with the literal prefix, by name."""
+
+    @abstractmethod
+    async def drop(self, log: str) -> bool: ...
+
+    @abstractmethod
+    async def get(self, key: str) -> Record | None: ...
+
+    @abstractmethod
+    async def put(self, key: str, value: Any, *, ttl: float | None = None, version: int | None = None) -> int:
+        """Write a record and return its version, which starts at 1.
+
+        With `version`, raise ConflictError unless that is the current one; 0 means absent.
+        """
+
+    @abstractmethod
+    async def delete(self, key: str) -> bool: ...
+
+    @abstractmethod
+    async def scan(self, prefix: str) -> list[Record]:
+        """Records whose key starts with the literal prefix, by key."""
+
+    @abstractmethod
+    async def sweep(self) -> None:
+        """Erase what has expired."""
+
+    @abstractmethod
+    async def aclose(self) -> None: ...
+
+    async def update(self, key: str, change: Callable[[Any], Any], *, ttl: float | None = None) -> Any:
+        """Replace a record's value (None if absent) by `change(value)`, which runs again if another writer wins."""
+        while True:
+            record = await self.get(key)
+            value = change(record.value if record else None)
+            try:
+                await self.put(key, value, ttl=ttl, version=record.version if record else 0)
+            except ConflictError:
+                continue
+            return value
+
+
+def encode(value: Any) -> str:
+    """ASCII JSON, so that NULs and lone surrogates survive every back end."""
+    return json.dumps(value, separators=(",", ":"))
+
+
+def conflict(key: str) -> ConflictError:
+    return ConflictError(f"Another writer changed {key} first. Read it again and retry.")

@@ -1,0 +1,91 @@
+"""Opening a SQLite file safely: private, shared between processes, and never overwritten."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from storage.base import FORMAT_VERSION, StoreError
+
+_APPLICATION_ID = 0x436E6672  # "Cnfr"
+_BUSY_SECONDS = 10
+
+# Item N takes a file from format N to N + 1.
+_MIGRATIONS = (
+    (
+        "CREATE TABLE logs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, length INTEGER NOT NULL,"
+        " updated_at REAL NOT NULL, expires_at REAL)",
+        "CREATE TABLE entries (log INTEGER NOT NULL REFERENCES logs ON DELETE CASCADE, seq INTEGER NOT NULL,"
+        " value TEXT NOT NULL, PRIMARY KEY (log, seq))",
+        "CREATE TABLE records (key TEXT PRIMARY KEY, version INTEGER NOT NULL, expires_at REAL, value TEXT NOT NULL)",
+        f"PRAGMA application_id = {_APPLICATION_ID}",
+    ),
+)
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    # IMMEDIATE takes the write lock now; upgrading a read later would fail instead of waiting.
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    if not path.exists():
+        path.touch(mode=0o600)
+    db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+    try:
+        version = _format_of(db, path)
+        _enter_wal_mode(db)
+        # NORMAL survives a killed process; a power cut may lose the last commits but cannot corrupt the file.
+        db.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+        if version < FORMAT_VERSION:
+            with transaction(db):
+                for statements in _MIGRATIONS[_format_of(db, path) :]:
+                    for statement in statements:
+                        db.execute(statement)
+                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    except (sqlite3.Error, StoreError):
+        db.close()
+        raise
+    return db
+
+
+def _format_of(db: sqlite3.Connection, path: Path) -> int:
+    version, application, tables = db.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
+    ).fetchone()
+    if tables and application != _APPLICATION_ID:
+        raise StoreError(f"{path} is another program's database, and was left alone. Point CONFER_STORE elsewhere.")
+    if version > FORMAT_VERSION:
+        raise StoreError(f"{path} has format {version}, from a newer Confer, and was left alone. Upgrade Confer.")
+    return int(version)
+
+
+def _enter_wal_mode(db: sqlite3.Connection) -> None:
+    """Changing the journal mode ignores the busy time-out, so processes that start together must retry."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def explain(error: sqlite3.Error | OSError, path: Path) -> StoreError:
+    remedies = {
+        sqlite3.SQLITE_BUSY: "Close the program that holds it locked, then retry.",
+        sqlite3.SQLITE_FULL: "Free some disk space, then retry.",
+        sqlite3.SQLITE_IOERR: "Check that the disk has space and works, then retry.",
+        sqlite3.SQLITE_CORRUPT: "It was left as it is: restore a backup, or move it away to start afresh.",
+        sqlite3.SQLITE_NOTADB: "It was left as it is: restore a backup, or move it away to start afresh.",
+    }
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    remedy = remedies.get(code, "Make it and its folder writable, or point CONFER_STORE elsewhere.")
+    return StoreError(f"The store {path} failed: {error}. {remedy}")
