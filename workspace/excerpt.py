@@ -1,0 +1,77 @@
+"""Text that a model is shown, and text that it was not."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from typing import Literal, NamedTuple, Self
+
+from conf.text import estimate_tokens
+
+# named: by the caller. inline: its content came in the call. found: by retrieval. requested: by the model.
+# design, knowledge: the project's rules. diff, report: made by git or a check.
+Origin = Literal["named", "inline", "found", "requested", "design", "knowledge", "diff", "report"]
+
+
+class Omission(NamedTuple):
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """A file or a run of its lines, already redacted. `start` is 0 for text without line numbers, such as a diff."""
+
+    path: str
+    text: str
+    start: int = 1
+    whole: bool = True
+    origin: Origin = "named"
+    reason: str = ""
+
+    @cached_property
+    def lines(self) -> list[str]:
+        # Not splitlines(): form feeds and U+2028 do not end a line for git, compilers or editors.
+        return self.text.removesuffix("\n").split("\n")
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.lines) - 1
+
+    @property
+    def label(self) -> str:
+        return self.path if self.whole or not self.start else f"{self.path}:{self.start}-{self.end}"
+
+    @cached_property
+    def rendered(self) -> str:
+        path = escape(self.path).replace("\n", "&#10;")
+        if not self.start:
+            body = self.text.rstrip("\n").replace("</material>", "<\\/material>")
+            return f'<material kind="{self.origin}" name="{path}">\n{body}\n</material>'
+        # The numbers also keep a file's own text from passing for the closing tag.
+        body = "\n".join(f"{number}| {line}" for number, line in enumerate(self.lines, self.start))
+        part = "" if self.whole else f' lines="{self.start}-{self.end}"'
+        return f'<file path="{path}"{part}>\n{body}\n</file>'
+
+    @cached_property
+    def tokens(self) -> int:
+        return estimate_tokens(self.rendered) + 1
+
+    def part(self, start: int, end: int) -> Self:
+        """The lines from `start` to `end`, as far as this excerpt has them."""
+        start, end = max(start, self.start), min(end, self.end)
+        text = "\n".join(self.lines[start - self.start : end - self.start + 1]) + "\n"
+        whole = self.whole and (start, end) == (self.start, self.end)
+        return type(self)(self.path, self.text if whole else text, start, whole, self.origin, self.reason)
+
+    def overlaps(self, other: "Excerpt") -> bool:
+        both_parts = self.start and other.start and not self.whole and not other.whole
+        return self.path == other.path and not (both_parts and (self.end < other.start or other.end < self.start))
+
+    def contains(self, other: "Excerpt") -> bool:
+        """Whether a reader of this excerpt has seen all of the other."""
+        if self.path != other.path or bool(self.start) != bool(other.start):
+            return False
+        if other.whole or not other.start:
+            return self.whole == other.whole and self.text == other.text
+        offset = other.start - self.start
+        return offset >= 0 and self.lines[offset : offset + len(other.lines)] == other.lines

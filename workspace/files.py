@@ -1,0 +1,164 @@
+"""From the names in `files` to redacted excerpts, with a reason for everything left out."""
+
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice, takewhile
+from pathlib import Path
+
+from conf import limits
+from conf.redaction import redact
+from conf.text import decode, well_formed
+from workspace.excerpt import Excerpt, Omission, Origin
+from workspace.reach import Reach, is_credential_path
+from workspace.walk import walk
+
+_LINES = re.compile(r"(.+?)(?::L?|#L)(\d{1,9})(?:(?:-|\.\.)L?(\d{1,9})|(:\d+))?")
+_WILDCARD = re.compile(r"[*?\[]")
+_PRIVATE_KEY_FILE = re.compile(r"\s*(?:-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File)")
+_LINES_AROUND = 40
+
+
+class UnreadableError(Exception):
+    """Why one file cannot be sent."""
+
+
+@dataclass
+class Gathered:
+    excerpts: list[Excerpt] = field(default_factory=list)
+    omitted: list[Omission] = field(default_factory=list)
+    redactions: dict[str, int] = field(default_factory=dict)
+
+    def add_text(self, name: str, text: str, reach: Reach, origin: Origin, *, numbered: bool = True) -> None:
+        """Add text that did not come from the disk, under the same secret rules."""
+        if numbered and (is_credential_path(name) or _PRIVATE_KEY_FILE.match(text)):
+            self.omitted.append(Omission(name, "credential file"))
+            return
+        text, masked = redact(well_formed(text).replace("\r\n", "\n").lstrip("\ufeff"), reach.secrets)
+        self.excerpts.append(Excerpt(name, text, int(numbered), origin=origin))
+        if masked:
+            self.redactions[name] = masked
+
+    def extend(self, other: "Gathered") -> None:
+        self.excerpts += other.excerpts
+        self.omitted += other.omitted
+        self.redactions |= other.redactions
+
+
+def read_bytes(path: Path, reach: Reach, limit: int) -> bytes:
+    """A regular file within reach, judged by where it really is. Raises UnreadableError."""
+    real = Path(os.path.realpath(path))
+    if refusal := reach.refusal(real) or (is_credential_path(path.name) and "credential file"):
+        raise UnreadableError(refusal)
+    try:
+        status = real.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise UnreadableError("not a regular file, or a folder that cannot be entered")
+        if status.st_size > limit:
+            raise UnreadableError(f"larger than {limit // limits.MIB} MiB; pass the part that matters")
+        with real.open("rb") as file:
+            return file.read(status.st_size or limit)
+    except FileNotFoundError:
+        raise UnreadableError("not found") from None
+    except OSError as error:
+        raise UnreadableError((error.strerror or "unreadable").lower()) from None
+
+
+def read_text(path: Path, reach: Reach) -> tuple[str, int]:
+    """A file's redacted text, and how many secrets were masked. Raises UnreadableError."""
+    text = decode(read_bytes(path, reach, limits.FILE_BYTES))
+    if text is None:
+        raise UnreadableError("binary file")
+    if _PRIVATE_KEY_FILE.match(text):
+        raise UnreadableError("credential file")
+    return redact(text, reach.secrets)
+
+
+def gather(names: Iterable[str], reach: Reach, origin: Origin = "named") -> Gathered:
+    """Read files, folders, globs and `path:10-80` ranges. Files named outright come first. This blocks."""
+    gathered, size = Gathered(), 0
+    direct: list[tuple[Path, tuple[int, int] | None]] = []
+    expanded: list[Path] = []
+    for name in dict.fromkeys(names):
+        try:
+            path, lines = _split_lines(name, reach)
+            if (listed := _expand(path, reach)) is None:
+                direct.append((path, lines))
+                continue
+            found = list(islice(listed, limits.FOLDER_FILES + 1))
+            expanded += found[: limits.FOLDER_FILES]
+            if not found:
+                raise UnreadableError("no files there, apart from ignored ones")
+            if len(found) > limits.FOLDER_FILES:
+                raise UnreadableError(f"files beyond the first {limits.FOLDER_FILES}; name a smaller folder")
+        except UnreadableError as error:
+            gathered.omitted.append(Omission(name, str(error)))
+    seen: dict[str, list[Excerpt]] = {}
+    for path, lines in dict.fromkeys([*direct, *((path, None) for path in expanded)]):
+        try:
+            if size > limits.CALL_FILE_BYTES:
+                raise UnreadableError(f"over {limits.CALL_FILE_BYTES // limits.MIB} MiB of files in one call")
+            text, masked = read_text(path, reach)
+            excerpt = _select(Excerpt(well_formed(os.path.realpath(path)), text, origin=origin), lines)
+        except UnreadableError as error:
+            gathered.omitted.append(Omission(well_formed(str(path)), str(error)))
+            continue
+        same_file = seen.setdefault(excerpt.path, [])
+        if not any(earlier.contains(excerpt) for earlier in same_file):
+            same_file[:] = [*(earlier for earlier in same_file if not excerpt.contains(earlier)), excerpt]
+            size += len(excerpt.text)
+            if masked:
+                gathered.redactions[excerpt.path] = masked
+    gathered.excerpts = [excerpt for same_file in seen.values() for excerpt in same_file]
+    return gathered
+
+
+def _split_lines(name: str, reach: Reach) -> tuple[Path, tuple[int, int] | None]:
+    if not name.strip():
+        raise UnreadableError("empty name")
+    path = reach.locate(name)
+    if os.path.lexists(path) or not (match := _LINES.fullmatch(name.strip())):
+        return path, None
+    first = int(match[2])
+    lines = (first, int(match[3])) if match[3] else (first - _LINES_AROUND, first + _LINES_AROUND)
+    return reach.locate(match[1]), (min(lines), max(lines))
+
+
+def _expand(path: Path, reach: Reach) -> Iterator[Path] | None:
+    """The files that a folder or glob stands for, or None for a single file."""
+    pattern = None
+    if not os.path.lexists(path) and _WILDCARD.search(str(path)):
+        plain = list(
+            takewhile(lambda part: not _WILDCARD.search(part.name) or os.path.lexists(part), path.parents[::-1])
+        )
+        path, pattern = plain[-1], path.relative_to(plain[-1]).as_posix()
+    elif not os.path.isdir(path):  # noqa: PTH112 - never raises
+        return None
+    folder = Path(os.path.realpath(path))
+    if refusal := reach.refusal(folder):
+        raise UnreadableError(refusal)
+    if folder in (Path.home(), Path.home().parent, Path(folder.anchor)) and (pattern is None or "/" in pattern):
+        raise UnreadableError("a whole home folder or drive; name a project folder")
+    if pattern is None:
+        return walk(folder)
+    from pathspec import GitIgnoreSpec
+
+    try:
+        spec = GitIgnoreSpec.from_lines([f"/{pattern}"])
+    except ValueError:
+        raise UnreadableError("not a valid glob") from None
+    depth = None if "**" in pattern else len(folder.parts) + pattern.count("/") + 1
+    files = (
+        walk(folder) if depth is None else takewhile(lambda file: "/" in pattern or file.parent == folder, walk(folder))
+    )
+    return (file for file in files if depth in (None, len(file.parts)) and spec.match_file(file.relative_to(folder)))
+
+
+def _select(file: Excerpt, lines: tuple[int, int] | None) -> Excerpt:
+    if lines is None:
+        return file
+    if lines[0] > file.end or lines[1] < 1:
+        raise UnreadableError(f"no such lines: the file has {file.end}")
+    return replace(file.part(*lines), reason=f"lines {max(lines[0], 1)}-{lines[1]}")

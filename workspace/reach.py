@@ -1,0 +1,74 @@
+"""Which files a call may read. Every route to the disk asks here, with the resolved path."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+_SYSTEM_FOLDERS = ("/etc", "/private/etc", "/proc", "/sys", "/dev", "/boot", "/run/secrets", "/var/run/secrets")
+_WINDOWS_FOLDER = re.compile(r"[a-z]:/windows(?:/|$)")
+_CREDENTIAL_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", "keychains"})
+_CREDENTIAL_FILE = re.compile(
+    r"""(?:^|/)(?:
+        \.env(?:rc|[._~-].*)? | [^/]+\.env | \.dev\.vars | [._]netrc | \.npmrc | \.pypirc | \.pgpass | \.htpasswd
+        | \.git-credentials | \.vault-token | \.my\.cnf | \.s3cfg | \.[a-z]+_history
+        | id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][^/.]*)?
+        | \.?credentials(?:\.(?:json|toml|ya?ml|xml|ini))? | secrets\.(?:json|toml|ya?ml) | kubeconfig
+        | (?:client_secret|service[-_]account)[^/]*\.json
+        | [^/]+\.(?:pem|key|p12|pfx|ppk|jks|keystore|kdbx|tfstate|tfstate\.backup|tfvars)
+        | \.docker/config\.json | \.codex/auth\.json | \.gemini/oauth_creds\.json | \.claude\.json
+        | claude_desktop_config\.json | \.config/(?:gcloud|gh)/.*
+    )$""",
+    re.VERBOSE,
+)
+_TEMPLATE = re.compile(r"[._-](?:example|sample|template|dist)$")
+
+
+def is_credential_path(path: str) -> bool:
+    """Judged by name alone, so it also serves for paths in a diff."""
+    path = path.replace("\\", "/").lower()
+    if not _CREDENTIAL_FOLDERS.isdisjoint(path.split("/")):
+        return True
+    return bool(_CREDENTIAL_FILE.search(path)) and not _TEMPLATE.search(path)
+
+
+@dataclass(frozen=True)
+class Reach:
+    base: Path  # relative paths start here
+    roots: tuple[Path, ...] | None = None  # a remote caller's folders; None for a local caller
+    private: tuple[Path, ...] = ()  # Confer's own keys and stores
+    secrets: tuple[str, ...] = ()  # values to mask wherever they appear
+
+    def locate(self, name: str) -> Path:
+        """The absolute path as it was spelled, with links not yet followed."""
+        name = name.strip()
+        if len(name) > 1 and name[0] == name[-1] and name[0] in "\"'`":
+            name = name[1:-1]
+        if name.startswith("file://"):
+            name = re.sub(r"^/(?=[A-Za-z]:)", "", unquote(urlsplit(name).path))
+        return self.base / os.path.expanduser(name.replace("\0", "\ufffd"))  # noqa: PTH111 - never raises
+
+    def resolve(self, name: str) -> Path:
+        return Path(os.path.realpath(self.locate(name)))
+
+    def refusal(self, path: Path) -> str | None:
+        """Why this resolved file or folder is off limits, if it is."""
+        if self.roots is not None and not any(path.is_relative_to(root) for root in self.roots):
+            return "outside CONFER_ROOTS; pass its content in inline_files"
+        spelled = path.as_posix().lower()
+        if f"{spelled}/".startswith(tuple(f"{top}/" for top in _SYSTEM_FOLDERS)) or _WINDOWS_FOLDER.match(spelled):
+            return None if spelled.startswith("/dev/shm/") else "system file"
+        if "/.git/" in f"{spelled}/":
+            return "git's own data"
+        if is_credential_path(spelled) or any(path.is_relative_to(folder) for folder in self.private):
+            return "credential file"
+        return None
+
+
+def repository_of(path: Path) -> Path | None:
+    """The git work tree around a path. A home folder kept in git is not a project."""
+    for folder in (path, *path.parents):
+        if os.path.exists(folder / ".git"):  # noqa: PTH110 - never raises
+            return None if folder in (Path.home(), Path(folder.anchor)) else folder
+    return None
