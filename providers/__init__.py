@@ -1,0 +1,1 @@
+"""Models: which exist, how each is reached, and what happens when a call fails."""
