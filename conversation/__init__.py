@@ -1,0 +1,1 @@
+"""Threads, and the records kept about them."""

@@ -1,0 +1,123 @@
+"""A thread as a model reads it: user and assistant messages that only ever grow at the end."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from html import escape
+from typing import Any, Final, Self
+
+from conf.text import estimate_tokens
+from conversation.turns import MESSAGE_TOOL, Turn
+from providers.types import Image, Message
+from workspace.excerpt import Excerpt
+
+IMAGE_TOKENS: Final = 2000
+_FRAMING_TOKENS: Final = 8
+
+
+@dataclass(frozen=True)
+class View:
+    """What one model is shown of a thread. It is kept from call to call, so that prompt caches keep hitting."""
+
+    first: int = 0  # earlier turns are left out
+    dropped: frozenset[tuple[int, str]] = frozenset()  # excerpts left out, by turn id and label
+    blind: bool = False
+    images: bool = True
+
+    def to_json(self) -> dict[str, Any]:
+        return {"first": self.first, "dropped": sorted(self.dropped), "blind": self.blind, "images": self.images}
+
+    @classmethod
+    def from_json(cls, value: Mapping[str, Any]) -> Self:
+        dropped = frozenset((turn, label) for turn, label in value["dropped"])
+        return cls(value["first"], dropped, value["blind"], value["images"])
+
+    def apply(self, turns: Sequence[Turn]) -> list[Turn]:
+        """The turns that go to the provider. Only public ones ever do."""
+        folded = {step for turn in turns for step in turn.data.get("folds", ())}
+        return [
+            self.narrow(turn)
+            for turn in turns
+            if turn.id >= self.first and turn.visibility == "public" and turn.id not in folded
+        ]
+
+    def narrow(self, turn: Turn) -> Turn:
+        if self.blind and turn.claims:
+            turn = replace(turn, claims="")
+        if turn.pictures and not self.images:
+            turn = replace(turn, pictures=(), text=f"{turn.text}\n\n(An image was attached that you cannot see.)")
+        if self.dropped and (turn.excerpts or turn.rounds):
+            rounds = [round_._replace(excerpts=self._kept(turn, round_.excerpts)) for round_ in turn.rounds]
+            turn = replace(turn, excerpts=self._kept(turn, turn.excerpts), rounds=rounds)
+        return turn
+
+    def _kept(self, turn: Turn, excerpts: Iterable[Excerpt]) -> list[Excerpt]:
+        return [excerpt for excerpt in excerpts if (turn.id, excerpt.label) not in self.dropped]
+
+
+def _words(turn: Turn) -> list[str]:
+    if turn.tool == MESSAGE_TOOL:
+        text = turn.text.replace("</message>", "<\\/message>")
+        return [f'<message from="{escape(turn.sender)}">\n{text}\n</message>']
+    claims = [f"<unverified_claims>\n{turn.claims}\n</unverified_claims>"] if turn.claims else []
+    return [*claims, turn.text] if turn.text else claims
+
+
+def _paragraphs(excerpts: Iterable[Excerpt], words: Iterable[str]) -> str:
+    # Material first and the question last: models attend best to the end of a long prompt.
+    return "\n\n".join([*(excerpt.rendered for excerpt in excerpts), *words])
+
+
+def to_messages(turns: Iterable[Turn]) -> list[Message]:
+    """Alternating messages, the user's first."""
+    runs: list[list[Message]] = []
+    for turn in turns:
+        images = [Image(picture.media_type, picture.base64) for picture in turn.pictures]
+        spoken = [Message(turn.role, _paragraphs(turn.excerpts, _words(turn)), images)]
+        for round_ in turn.rounds:
+            spoken += [
+                Message("assistant", round_.request),
+                Message("user", _paragraphs(round_.excerpts, [round_.note])),
+            ]
+        for message in spoken:
+            if not message.text or (not runs and message.role == "assistant"):
+                continue
+            if runs and runs[-1][0].role == message.role:
+                runs[-1].append(message)
+            else:
+                runs.append([message])
+    return [
+        Message(run[0].role, "\n\n".join(m.text for m in run), [image for m in run for image in m.images])
+        for run in runs
+    ]
+
+
+def tokens_of(turn: Turn) -> int:
+    """Never less than the estimate for the turn's messages."""
+    words = [*_words(turn), *(text for round_ in turn.rounds for text in (round_.request, round_.note))]
+    material = sum(excerpt.tokens for excerpt in turn.shown) + IMAGE_TOKENS * len(turn.pictures)
+    return material + sum(estimate_tokens(text) + _FRAMING_TOKENS for text in words)
+
+
+class Seen:
+    """The excerpts that a model has been shown, oldest first."""
+
+    def __init__(self, excerpts: Iterable[Excerpt] = ()) -> None:
+        self.by_path: dict[str, list[Excerpt]] = {}
+        for excerpt in excerpts:
+            self.add(excerpt)
+
+    @classmethod
+    def of(cls, turns: Iterable[Turn]) -> Self:
+        return cls(excerpt for turn in turns for excerpt in turn.shown)
+
+    def add(self, excerpt: Excerpt) -> None:
+        self.by_path.setdefault(excerpt.path, []).append(excerpt)
+
+    def __contains__(self, excerpt: Excerpt) -> bool:
+        """Only the newest version counts: a file that changed and changed back must be sent again."""
+        for earlier in reversed(self.by_path.get(excerpt.path, ())):
+            if earlier.contains(excerpt):
+                return True
+            if earlier.overlaps(excerpt) and not excerpt.contains(earlier):
+                return False
+        return False

@@ -1,0 +1,71 @@
+"""Jobs in the store, so that any process can watch, collect or cancel a call that another is running."""
+
+import time
+from dataclasses import dataclass, field, replace
+from typing import Any, Final, Literal
+
+from conf.errors import NotFoundError
+from conversation.caller import Caller
+from conversation.ledger import JOB_PREFIX
+from storage.base import Store
+
+BEAT_SECONDS: Final = 2.0
+_DEAD_AFTER: Final = 12.0  # without a beat
+_KEPT: Final = 7 * 86400
+_SIGNALS: Final = "job-signals/"
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    tool: str
+    owner: str
+    thread: str | None = None
+    state: Literal["running", "finished", "lost"] = "running"
+    created_at: float = field(default_factory=time.time)
+    beat_at: float = field(default_factory=time.time)
+    progress: str = ""
+    members: list[dict[str, Any]] = field(default_factory=list)  # each with the text that has arrived
+    reply: dict[str, Any] | None = None
+    page_chars: int | None = None  # fixed when the first page goes out, so that later pages line up
+
+
+class Jobs:
+    def __init__(self, store: Store, thread_ttl: float) -> None:
+        self._store = store
+        self._ttl = min(_KEPT, thread_ttl)
+        self._unsaved: dict[str, Job] = {}
+
+    async def save(self, job: Job) -> None:
+        """If this raises, the job is still served by this process, until a later save succeeds."""
+        self._unsaved = {k: kept for k, kept in self._unsaved.items() if kept.beat_at > time.time() - self._ttl}
+        job = self._unsaved[job.id] = replace(job, beat_at=time.time())
+        await self._store.put(JOB_PREFIX + job.id, vars(job), ttl=self._ttl)
+        if self._unsaved.get(job.id) is job:
+            del self._unsaved[job.id]
+
+    async def load(self, job_id: str, caller: Caller) -> Job:
+        job = self._unsaved.get(job_id)
+        if job is None and job_id.isascii() and (record := await self._store.get(JOB_PREFIX + job_id)):
+            job = Job(**record.value)
+        if job is None or not caller.owns(job.owner):
+            raise NotFoundError(f"There is no job {job_id[:80]!r}. Call job without job_id to list them.")
+        return _judged(job)
+
+    async def listing(self, caller: Caller) -> list[Job]:
+        """The caller's jobs, newest first."""
+        stored = {record.value["id"]: Job(**record.value) for record in await self._store.scan(JOB_PREFIX)}
+        jobs = [_judged(job) for job in (stored | self._unsaved).values() if caller.owns(job.owner)]
+        return sorted(jobs, key=lambda job: job.created_at, reverse=True)
+
+    async def signal(self, job_id: str, signal: Literal["cancel", "end"]) -> None:
+        """`cancel` is for the process that runs the job, `end` for those that wait."""
+        await self._store.append(f"{_SIGNALS}{job_id}/{signal}", [time.time()], ttl=3600)
+
+    async def signalled(self, job_id: str, signal: Literal["cancel", "end"], timeout: float) -> bool:
+        return await self._store.wait(f"{_SIGNALS}{job_id}/{signal}", after=0, timeout=timeout) > 0
+
+
+def _judged(job: Job) -> Job:
+    dead = job.state == "running" and time.time() - job.beat_at > _DEAD_AFTER
+    return replace(job, state="lost") if dead else job

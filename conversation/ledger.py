@@ -1,0 +1,73 @@
+"""Stored runs: a line of figures in a log for each UTC day, and the full text for as long as threads last."""
+
+import asyncio
+import time
+from typing import Any
+
+from conf.errors import NotFoundError
+from conversation.caller import Caller
+from conversation.history import View, to_messages
+from conversation.runs import Run
+from conversation.threads import Thread, Threads
+from conversation.turns import Turn
+from providers.types import Message
+from storage.base import Store
+
+DAY_PREFIX = "runs/"
+RUN_PREFIX = "run/"
+JOB_PREFIX = "job/"
+_FIGURES_KEPT = 400 * 86400
+
+
+def utc_day(moment: float | None = None) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(moment))
+
+
+class Ledger:
+    def __init__(self, store: Store, threads: Threads) -> None:
+        self._store = store
+        self._threads = threads
+
+    async def record(self, run: Run) -> None:
+        await asyncio.gather(
+            self._store.append(DAY_PREFIX + utc_day(), [run.summary()], ttl=_FIGURES_KEPT),
+            self._store.put(RUN_PREFIX + run.id, run.detail(), ttl=self._threads.ttl),
+        )
+
+    async def summaries(self, caller: Caller, days: int | None = None) -> list[dict[str, Any]]:
+        """The caller's `Run.summary` lines for today and the days before it, newest first."""
+        since = DAY_PREFIX + ("" if days is None else utc_day(max(0, time.time() - (days - 1) * 86400)))
+        logs = [log.name for log in await self._store.logs(DAY_PREFIX) if log.name >= since]
+        lines = [entry.value for log in logs for entry in await self._store.read(log)]
+        return [line for line in reversed(lines) if caller.owns(line["caller"])]
+
+    async def detail(self, run_id: str, caller: Caller) -> dict[str, Any]:
+        record = await self._store.get(RUN_PREFIX + run_id) if run_id.isascii() else None
+        if record is None or not caller.owns(record.value["caller"]):
+            raise NotFoundError(f"There is no run {run_id[:80]!r}: the id is mistyped, or it expired or was deleted.")
+        return dict(record.value)
+
+    async def prompts(self, detail: dict[str, Any], caller: Caller) -> list[list[Message]]:
+        """The messages that each of a run's calls sent after its system prompt, rebuilt from the thread."""
+        needed = any(call["until"] for call in detail["calls"])
+        turns = (await self._threads.load(detail["thread"], caller)).turns if needed else []
+        rebuilt = []
+        for call in detail["calls"]:
+            asked = [] if call["question"] is None else [Turn.from_json(detail["questions"][call["question"]])]
+            earlier = [turn for turn in turns if turn.id <= call["until"]]
+            folded = {step for question in asked for step in question.data.get("folds", ())}
+            history = View.from_json(call["view"]).apply(earlier) if call["view"] else []
+            rebuilt.append(to_messages([*(turn for turn in history if turn.id not in folded), *asked]))
+        return rebuilt
+
+    async def erase_run(self, run_id: str) -> None:
+        """Erase a run's text, and the job that holds its reply. Its figures stay, so that spend still adds up."""
+        await self._store.delete(RUN_PREFIX + run_id)
+        await self._store.delete(JOB_PREFIX + run_id.replace("run_", "job_", 1))
+
+    async def erase_thread(self, thread: Thread) -> None:
+        for line in await self.summaries(Caller(thread.created_by)):
+            if line["thread"] == thread.id:
+                await self.erase_run(line["id"])
+        await self._store.drop(thread.log)
+        await self._store.sweep()

@@ -1,0 +1,125 @@
+"""Threads. Each is one log: a header, then its turns."""
+
+import asyncio
+import re
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from conf.errors import InputError, NotFoundError
+from conf.settings import Settings
+from conversation.caller import Caller
+from conversation.turns import Turn
+from storage.base import LogInfo, Store
+
+SESSION_PREFIX = "session_"
+LOG_PREFIX = "thread/"
+_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+
+
+@dataclass
+class Thread:
+    id: str
+    created_by: str
+    created_at: float
+    purpose: str = ""
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    turns: list[Turn] = field(default_factory=list)
+    stored: bool = False
+    writing: asyncio.Lock = field(default_factory=asyncio.Lock, repr=False, compare=False)
+
+    @property
+    def is_session(self) -> bool:
+        return self.id.startswith(SESSION_PREFIX)
+
+    @property
+    def log(self) -> str:
+        return LOG_PREFIX + self.id
+
+    def latest(self, key: str, *, tool: str | None = None) -> Any:
+        """The newest value that a turn, of this tool if one is given, keeps under `key` in its data."""
+        kept = (turn.data[key] for turn in reversed(self.turns) if key in turn.data and tool in (None, turn.tool))
+        return next(kept, None)
+
+
+class Listed(NamedTuple):
+    thread: Thread  # without its turns
+    turn_count: int
+    updated_at: float
+
+
+class Threads:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self._turn_cap = settings.thread_turns
+        self.ttl = settings.thread_hours * 3600
+
+    def new(self, caller: Caller, purpose: str = "", *, thread_id: str | None = None) -> Thread:
+        """A thread that exists only here until its first append."""
+        return Thread(thread_id or str(uuid.uuid4()), caller.name, time.time(), purpose)
+
+    async def load(self, thread_id: str, caller: Caller, *, turns: bool = True) -> Thread:
+        """Every turn, whatever its visibility. A session opens for anyone who has its id."""
+        valid = _ID.fullmatch(thread_id)
+        entries = await self._store.read(LOG_PREFIX + thread_id, limit=None if turns else 1) if valid else []
+        thread = Thread(thread_id, **entries[0].value, stored=True) if entries else None
+        if thread is None or not (thread.is_session or caller.owns(thread.created_by)):
+            raise self._unknown(thread_id)
+        thread.turns = [Turn.from_json(value, seq - 1) for seq, value in entries[1:]]
+        return thread
+
+    async def turns_after(self, thread: Thread, turn_id: int, limit: int | None = None) -> list[Turn]:
+        entries = await self._store.read(thread.log, after=turn_id + 1, limit=limit)
+        return [Turn.from_json(value, seq - 1) for seq, value in entries]
+
+    async def append(self, thread: Thread, turns: Sequence[Turn]) -> list[Turn]:
+        """Store the turns in one write, restart the thread's clock, and return them with their ids."""
+        async with thread.writing:
+            values = [turn.to_json() for turn in turns]
+            if not thread.stored:
+                values.insert(0, {n: getattr(thread, n) for n in ("created_by", "created_at", "purpose", "metadata")})
+            last = await self._store.append(thread.log, values, ttl=self.ttl, create=not thread.stored)
+            if not last:
+                raise self._unknown(thread.id)
+            thread.stored = True
+        numbered = [replace(turn, id=position) for position, turn in enumerate(turns, last - len(turns))]
+        thread.turns += numbered
+        return numbered
+
+    def remaining(self, thread: Thread) -> int | None:
+        """How many more turns fit; None for a session, which has no cap."""
+        return None if thread.is_session else max(0, self._turn_cap - len(thread.turns))
+
+    def require_room(self, thread: Thread) -> None:
+        if self.remaining(thread) == 0:
+            raise InputError(
+                f"Thread {thread.id} has reached {self._turn_cap} turns. Start a new one by leaving out"
+                " continuation_id, or raise MAX_CONVERSATION_TURNS."
+            )
+
+    async def listing(self, caller: Caller, limit: int | None = None) -> list[Listed]:
+        """The caller's own threads, most recently used first."""
+        logs = sorted(await self._store.logs(LOG_PREFIX), key=lambda log: log.updated_at, reverse=True)
+        found: list[Listed] = []
+        for start in range(0, len(logs), 100):
+            batch = await asyncio.gather(*map(self._listed, logs[start : start + 100]))
+            found += [listed for listed in batch if listed and caller.owns(listed.thread.created_by)]
+            if limit is not None and len(found) >= limit:
+                break
+        return found[:limit]
+
+    async def _listed(self, log: LogInfo) -> Listed | None:
+        header = await self._store.read(log.name, limit=1)
+        if not header:
+            return None
+        thread = Thread(log.name.removeprefix(LOG_PREFIX), **header[0].value, stored=True)
+        return Listed(thread, log.length - 1, log.updated_at)
+
+    def _unknown(self, thread_id: str) -> NotFoundError:
+        return NotFoundError(
+            f"There is no thread or session {thread_id[:80]!r}: the id is mistyped, it was deleted, or it expired after"
+            f" {self.ttl / 3600:g} idle hours. Find it with list_sessions, or leave out the id to start afresh.",
+            code="SESSION_NOT_FOUND",
+        )

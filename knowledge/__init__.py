@@ -1,0 +1,1 @@
+"""What a team has decided: scoped knowledge and design documents."""

@@ -1,0 +1,1 @@
+"""System prompts, one Markdown file each."""
