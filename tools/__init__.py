@@ -1,0 +1,1 @@
+"""The tools, and the engines that they share."""

@@ -1,0 +1,139 @@
+"""The words that tools share, and how loosely they may be typed."""
+
+import json
+import types
+from contextlib import suppress
+from enum import Enum, auto
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from conf import limits
+from conf.settings import ThinkingMode
+
+
+class Mark(Enum):
+    """Annotations for a field."""
+
+    UNLISTED = auto()  # accepted, but not worth the calling agent's context in tools/list
+    REMOTE = auto()  # listed only over HTTP
+    KEPT = auto()  # a later call of the same workflow tool on the thread inherits it
+
+
+def without_none(annotation: Any) -> Any:
+    if get_origin(annotation) in (Union, types.UnionType):
+        kinds = [kind for kind in get_args(annotation) if kind is not type(None)]
+        return without_none(kinds[0]) if len(kinds) == 1 else annotation
+    return without_none(get_args(annotation)[0]) if get_origin(annotation) is Annotated else annotation
+
+
+def _loosen(value: Any, annotation: Any) -> Any:
+    """The one obvious meaning of a value of the wrong shape; else the value, for validation to refuse."""
+    origin = get_origin(annotation)
+    if origin in (list, dict) and isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    if origin is list:
+        return [item for item in value if item not in (None, "")] if isinstance(value, list) else [value]
+    if origin is Literal and isinstance(value, str):
+        spelled = value.strip().lower().replace("-", "_").replace(" ", "_")
+        return next((option for option in get_args(annotation) if str(option).lower() == spelled), value)
+    if annotation is str and isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "\n".join(value)
+    return value
+
+
+class Arguments(BaseModel):
+    """The base of every tool's request. Null, and an empty string for an optional argument, mean absent."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_loose_forms(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        fields, accepted = cls.model_fields, {}
+        for name, value in given.items():
+            field = fields.get(name)
+            if field is None or field.annotation is Any:
+                accepted[name] = value
+            elif value is not None and (value != "" or field.is_required()):
+                accepted[name] = _loosen(value, without_none(field.annotation))
+        return accepted
+
+
+class NoArguments(Arguments):
+    model_config = ConfigDict(extra="ignore")
+
+
+Stance = Literal["for", "against", "neutral"]
+_STANCE_WORDS = {"support": "for", "favor": "for", "pro": "for", "oppose": "against", "critical": "against"}
+
+
+class Member(Arguments):
+    """One seat on a panel. A plain name will do, and so will `name:against`."""
+
+    model: str = Field(min_length=1)
+    stance: Stance = "neutral"
+    stance_prompt: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_names(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            name, _, stance = given.strip().rpartition(":")
+            has_stance = name and stance.lower() in get_args(Stance)
+            return {"model": name, "stance": stance} if has_stance else {"model": given.strip()}
+        if isinstance(given, dict) and isinstance(word := given.get("stance"), str):
+            return given | {"stance": _STANCE_WORDS.get(word.lower(), word)}
+        return given
+
+
+class InlineFile(Arguments):
+    path: str = Field(min_length=1, max_length=1000)
+    content: str = Field(max_length=limits.FILE_BYTES)
+
+
+def _split_names(members: Any) -> Any:
+    if not isinstance(members, list):
+        return members
+    return [part for one in members for part in (one.strip(", ").split(",") if isinstance(one, str) else [one])]
+
+
+def _files_by_path(files: Any) -> Any:
+    if isinstance(files, list) and len(files) == 1 and isinstance(files[0], dict) and "path" not in files[0]:
+        return [{"path": path, "content": content} for path, content in files[0].items()]
+    return files
+
+
+Panel = Annotated[list[Member], BeforeValidator(_split_names), Field(max_length=limits.PANEL_MEMBERS)]
+InlineFiles = Annotated[list[InlineFile], BeforeValidator(_files_by_path), Field(max_length=limits.FOLDER_FILES)]
+
+
+class ThreadRequest(Arguments):
+    """The dispatcher loads, or starts, a thread for any request of this kind."""
+
+    continuation_id: str | None = None
+
+
+class ModelRequest(ThreadRequest):
+    """The server's instructions explain these words once, so that each schema need not."""
+
+    prompt: str = ""
+    files: list[str] = Field(
+        [], description="Absolute files, folders, globs, path:10-80", max_length=limits.FOLDER_FILES
+    )
+    images: list[str] = Field([], max_length=limits.IMAGES)
+    model: str | None = None
+    models: Annotated[Panel, Field(json_schema_extra={"items": {"type": "string"}})] = []
+    thinking_mode: ThinkingMode | None = None
+    path: Annotated[str | None, Mark.KEPT] = Field(None, description="Project folder")
+    inline_files: Annotated[InlineFiles, Mark.REMOTE] = []
+    auto_context: Annotated[bool | None, Mark.KEPT] = None
+    dry_run: bool = False
+    background: bool = False
+    context_tokens: Annotated[int | None, Mark.UNLISTED, Mark.KEPT] = Field(None, ge=0, le=1_000_000)
+    temperature: Annotated[float | None, Mark.UNLISTED] = Field(None, ge=0, le=2)

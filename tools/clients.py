@@ -1,0 +1,33 @@
+"""How long each MCP client waits for a call, and how much of a reply it shows its model."""
+
+from typing import NamedTuple
+
+from conf.settings import Settings
+from conversation.caller import Caller
+
+
+class Patience(NamedTuple):
+    wait_seconds: float
+    page_chars: int
+
+
+# By the start of the name in `clientInfo`; a little under each client's default limits.
+_KNOWN = {
+    "claude-code": Patience(50, 60_000),  # the CLI waits for hours, but its desktop build has the same name and 60 s
+    "claude-ai": Patience(50, 60_000),
+    "codex": Patience(110, 9_000),
+    "gemini-cli": Patience(540, 36_000),
+    "cursor": Patience(50, 30_000),
+}
+_UNKNOWN = Patience(50, 8_000)
+_CLAUDE_CODE_TERMINAL_SECONDS = 1500
+
+
+def patience(caller: Caller, settings: Settings) -> Patience:
+    name = caller.client.lower()
+    wait, page = next((known for prefix, known in _KNOWN.items() if name.startswith(prefix)), _UNKNOWN)
+    if name.startswith("claude-code") and "desktop" not in (settings.variable("CLAUDE_CODE_ENTRYPOINT") or ""):
+        wait = wait if caller.remote else _CLAUDE_CODE_TERMINAL_SECONDS
+    if settings.max_output_tokens:
+        page = int(settings.max_output_tokens * 2.4) if name.startswith("claude") else page
+    return Patience(wait if settings.wait_seconds is None else settings.wait_seconds, settings.page_chars or page)

@@ -1,0 +1,18 @@
+"""debug: the root cause of a bug."""
+
+from tools.findings.report import FINDINGS, ReviewRequest
+from tools.workflow import WorkflowTool
+
+TOOL = WorkflowTool(
+    name="debug",
+    description="Find a bug's root cause. Put the symptom and full error or traceback in prompt.",
+    request=ReviewRequest,
+    task="",
+    phases=(
+        "Reproduce the failure, and read the code on the path to it.",
+        "Test your hypothesis against the code, and look for evidence that contradicts it.",
+    ),
+    skip=lambda request: "your confidence is certain" if request.confidence == "certain" else None,
+    report=FINDINGS,
+    needs_code=False,
+)

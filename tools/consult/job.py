@@ -1,0 +1,113 @@
+"""job: wait for, page through, cancel or list calls that outlasted their client's patience."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from pydantic import Field
+
+from conf.errors import InputError
+from conversation.jobs import BEAT_SECONDS, Job
+from storage.base import StoreError
+from tools.arguments import Arguments
+from tools.base import Reply, SimpleTool
+from tools.call import Call
+from tools.clients import patience
+from tools.pages import paginate, size_of
+
+_LISTED = 20
+_CANCEL_SECONDS = 15
+
+
+class JobRequest(Arguments):
+    job_id: str | None = Field(None, description="Omit to list jobs")
+    page: int = Field(1, ge=1)
+    cancel: bool = False
+    wait_seconds: float | None = Field(None, ge=0, description="0 only looks; default is as long as your client allows")
+
+
+async def job(request: JobRequest, call: Call) -> Reply:
+    jobs, limits = call.services.jobs, patience(call.caller, call.settings)
+    if request.job_id is None:
+        if request.cancel:
+            raise InputError("Say which job to cancel in job_id. Call job without arguments to list them.")
+        return {"jobs": [_listed(each) for each in (await jobs.listing(call.caller))[:_LISTED]]}
+    found = await jobs.load(request.job_id.strip(), call.caller)
+    wait = limits.wait_seconds if request.wait_seconds is None else min(request.wait_seconds, 3600)
+    if request.cancel and found.state == "running":
+        await jobs.signal(found.id, "cancel")
+        wait = _CANCEL_SECONDS
+    found = await _wait(call, found, wait)
+    if found.state == "running":
+        return running_reply(found, limits.page_chars)
+    reply = found.reply or _lost_reply(found)
+    if request.cancel and reply.get("code") == "CANCELLED":
+        reply = reply | {"status": "cancelled"}  # what was asked for, so no error
+    if found.page_chars is None and size_of(reply) > limits.page_chars and found.state == "finished":
+        found = replace(found, page_chars=limits.page_chars)
+        with suppress(StoreError):
+            await jobs.save(found)
+    pages = paginate(reply, found.id, found.page_chars or limits.page_chars)
+    if request.page > len(pages):
+        raise InputError(f"Job {found.id} has no page {request.page}: its last is {len(pages)}.")
+    return pages[request.page - 1] | {"job_id": found.id}
+
+
+async def _wait(call: Call, found: Job, seconds: float) -> Job:
+    jobs, deadline = call.services.jobs, time.monotonic() + seconds
+    while found.state == "running" and (left := deadline - time.monotonic()) > 0:
+        call.progress.stage = found.progress
+        try:
+            await jobs.signalled(found.id, "end", min(left, BEAT_SECONDS / 2))
+        except StoreError:
+            await asyncio.sleep(min(left, BEAT_SECONDS / 2))  # the job may be this process's own
+        found = await jobs.load(found.id, call.caller)
+    return found
+
+
+def running_reply(running: Job, page_chars: int) -> Reply:
+    """A panel's finished members come with their answers, as far as those fit."""
+    members, room = [], page_chars - 600
+    for member in running.members:
+        shown = {"model": member["model"], "status": member["status"], "characters": len(member["content"])}
+        if member["status"] == "done" and size_of(member) < room:
+            shown = member
+        members.append(shown)
+        room -= size_of(shown)
+    return _ids(running) | {
+        "status": "running",
+        "next_steps": "The work goes on. Call job with this job_id to wait for the answer. Do not ask again.",
+        "progress": running.progress,
+        "members": members,
+    }
+
+
+def _ids(job: Job) -> Reply:
+    return ({"continuation_id": job.thread} if job.thread else {}) | {"job_id": job.id}
+
+
+def _lost_reply(lost: Job) -> Reply:
+    return _ids(lost) | {
+        "status": "error",
+        "content": f"The job failed: the process that ran it has stopped. Call {lost.tool} again.",
+        "code": "JOB_LOST",
+        "partial": [member for member in lost.members if member["content"]],
+    }
+
+
+def _listed(job: Job) -> Reply:
+    status = job.reply["status"] if job.reply else "running" if job.state == "running" else "error"
+    started = datetime.fromtimestamp(job.created_at, UTC).isoformat(timespec="seconds")
+    return _ids(job) | {"tool": job.tool, "status": status, "created_at": started}
+
+
+TOOL = SimpleTool(
+    name="job",
+    description="Wait for a call that returned status running, read a long reply's next page, cancel, or list jobs.",
+    request=JobRequest,
+    permission="read",
+    paged=False,
+    answer=job,
+)

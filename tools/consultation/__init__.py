@@ -1,0 +1,1 @@
+"""Putting a question to one model or a panel."""

@@ -1,0 +1,123 @@
+"""Everything that goes with a question: named files, earlier files that changed, images, and what sources add."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, field, replace
+
+from conf.errors import ConferError, InputError
+from conversation.history import Seen
+from providers.types import Model
+from tools.arguments import ModelRequest
+from tools.call import Call
+from tools.consultation import code_source, design_source
+from tools.consultation.inquiry import Inquiry, Topic
+from tools.consultation.project import Project
+from workspace.excerpt import Excerpt, Omission
+from workspace.files import Gathered, UnreadableError, gather
+from workspace.images import Picture, image_name, load_image
+
+log = logging.getLogger("confer.context")
+
+
+@dataclass
+class Material(Gathered):
+    pictures: list[Picture] = field(default_factory=list)
+    named: set[str] = field(default_factory=set)  # the paths that this call itself brought
+
+
+async def collect(
+    call: Call, request: ModelRequest, inquiry: Inquiry, project: Project, models: list[Model]
+) -> Material:
+    material = Material()
+    material.extend(inquiry.evidence)
+    earlier = _earlier_files(call)
+    if request.files or request.images or request.inline_files or earlier:
+        call.progress.stage = "reading files"
+        await call.services.off_loop(_read, material, request, project, models, earlier, Seen.of(call.thread.turns))
+    asked_for_files = request.files or request.inline_files
+    if asked_for_files and not material.named and not inquiry.evidence.excerpts:
+        raise InputError(f"None of the files could be sent: {list_omissions(material.omitted)}. No model was asked.")
+    if request.images and not material.pictures and not material.named:
+        raise InputError(f"None of the images could be sent: {list_omissions(material.omitted)}. No model was asked.")
+    if scaled := [picture.name for picture in material.pictures if picture.scaled]:
+        call.warn(f"Scaled down to fit: {', '.join(scaled)}.")
+    await _add_context(call, material, _topic(call, request, inquiry, project, material, models), request)
+    return material
+
+
+def list_omissions(omitted: list[Omission]) -> str:
+    more = f"; and {len(omitted) - 5} more" if len(omitted) > 5 else ""
+    return "; ".join(f"{path[:300]} ({reason})" for path, reason in omitted[:5]) + more
+
+
+def code_budget(call: Call, request: ModelRequest) -> int:
+    """Tokens for code that the caller did not name, whether the server finds it or a model asks for it."""
+    if request.auto_context is False:
+        return 0
+    return call.settings.context_tokens if request.context_tokens is None else request.context_tokens
+
+
+def _earlier_files(call: Call) -> list[str]:
+    """What this caller named on earlier turns, to be sent again if it has changed since."""
+    named = (
+        excerpt
+        for turn in call.thread.turns
+        if not call.caller.remote or turn.sender == call.caller.name
+        for excerpt in turn.excerpts
+    )
+    return list(dict.fromkeys(excerpt.label for excerpt in named if excerpt.origin == "named"))
+
+
+def _read(
+    material: Material, request: ModelRequest, project: Project, models: list[Model], earlier: list[str], seen: Seen
+) -> None:
+    brought = Gathered()
+    for file in request.inline_files:
+        brought.add_text(file.path, file.content, project.reach, "inline")
+    brought.extend(gather(request.files, project.reach))
+    material.extend(brought)
+    material.named = {excerpt.path for excerpt in brought.excerpts}
+    fresh = {excerpt.label for excerpt in brought.excerpts}
+    again = gather([label for label in earlier if label not in fresh], project.reach)
+    changed = [e for e in again.excerpts if e.path not in material.named and e not in seen]
+    material.excerpts += [replace(excerpt, reason="changed since it was last sent") for excerpt in changed]
+    material.redactions |= {e.path: again.redactions[e.path] for e in changed if e.path in again.redactions}
+    allowance = min((model.image_bytes for model in models if model.image_bytes), default=0)
+    for source in dict.fromkeys(request.images):
+        try:
+            if not any(model.supports_images for model in models):
+                raise UnreadableError(f"{models[0].name} does not take images")
+            material.pictures.append(load_image(source, project.reach, allowance // len(request.images)))
+        except UnreadableError as error:
+            material.omitted.append(Omission(image_name(source), str(error)))
+
+
+def _topic(
+    call: Call, request: ModelRequest, inquiry: Inquiry, project: Project, material: Material, models: list[Model]
+) -> Topic:
+    wanted = inquiry.finds_code or request.auto_context or request.context_tokens
+    room, cramped = max(model.input_tokens for model in models) * 3 // 4, []
+    named: list[Excerpt] = []
+    for excerpt in material.excerpts:
+        if excerpt.tokens <= room:
+            room -= excerpt.tokens
+            named.append(excerpt)
+        elif excerpt.origin == "named":
+            cramped.append(excerpt.path)
+    text = inquiry.text if inquiry.blind else f"{inquiry.text}\n{inquiry.claims}"
+    tokens = code_budget(call, request) if wanted else 0
+    return Topic(text, project.repository, project.folder, named, inquiry.evidence.changed, tokens, cramped)
+
+
+async def _add_context(call: Call, material: Material, topic: Topic, request: ModelRequest) -> None:
+    if request.auto_context is False or not (topic.folder or topic.cramped):
+        return
+    call.progress.stage = "finding context"
+    sources = {"The project's rules": design_source.find(call, topic), "Related code": code_source.find(call, topic)}
+    for name, found in zip(sources, await asyncio.gather(*sources.values(), return_exceptions=True), strict=True):
+        if isinstance(found, Gathered):
+            material.extend(found)
+        else:
+            log.warning("context source failed", exc_info=found)
+            cause = str(found) if isinstance(found, ConferError | OSError) else f"{type(found).__name__}; see the log."
+            call.warn(f"{name} could not be added: {cause}")

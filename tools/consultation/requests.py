@@ -1,0 +1,82 @@
+"""A model's requests for more code. They are plain JSON in its answer, so any model can make them."""
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from conversation.history import Seen
+from conversation.turns import Round
+from tools.call import Call
+from tools.consultation import code_source
+from tools.consultation.inquiry import Topic
+from tools.consultation.project import Project
+from workspace.excerpt import Omission
+from workspace.files import Gathered, gather
+from workspace.walk import is_ignored
+
+_MOST_REQUESTS = 12
+_OPENING = re.compile(r'\{\s*"(?:need|status|summary|findings|files_needed)"')
+_PROSE_ALLOWED = 400  # an answer that merely quotes the format is not a request
+_SEARCH = "search:"
+
+
+def wishes(answer: str) -> list[str]:
+    """What the model asks for, if it has not answered yet."""
+    if ('"need"' not in answer and '"files_needed"' not in answer) or not (opening := _OPENING.search(answer)):
+        return []
+    try:
+        value, end = json.JSONDecoder(strict=False).raw_decode(answer, opening.start())
+    except (ValueError, RecursionError):
+        return []
+    wanted = value.get("need") or value.get("files_needed")  # the second is what prompts written for Zen ask for
+    if value.get("findings") or len(answer) - (end - opening.start()) > _PROSE_ALLOWED:
+        return []
+    items = wanted if isinstance(wanted, list) else [wanted]
+    return list(dict.fromkeys(item.strip() for item in items if isinstance(item, str) and item.strip()))
+
+
+async def supply(
+    call: Call, project: Project, answer: str, seen: Seen, tokens: int, *, last: bool
+) -> tuple[Round, Gathered]:
+    """Fetch what the answer asks for, from inside the repository and within `tokens`."""
+    assert project.repository
+    wanted = wishes(answer)
+    searches = [wish[len(_SEARCH) :].strip() for wish in wanted[:_MOST_REQUESTS] if wish.lower().startswith(_SEARCH)]
+    names = [wish for wish in wanted[:_MOST_REQUESTS] if not wish.lower().startswith(_SEARCH)]
+    found = await call.services.off_loop(_read, names, project, project.repository)
+    found.omitted += [Omission(wish, "too many requests at once") for wish in wanted[_MOST_REQUESTS:]]
+    for words in searches:
+        share = tokens // len(wanted)
+        hits = await code_source.find(call, Topic(words, project.repository, project.folder, (), {}, share))
+        found.extend(hits)
+        if not hits.excerpts:
+            found.omitted.append(Omission(f"{_SEARCH} {words}", "nothing matched"))
+    supplied, notes = Gathered(omitted=found.omitted), []
+    for excerpt in found.excerpts:
+        if excerpt in seen:
+            notes.append(f"You already have {excerpt.label}.")
+        elif excerpt.tokens > tokens:
+            reason = f"too long, with {len(excerpt.lines)} lines; ask for a range or a search"
+            supplied.omitted.append(Omission(excerpt.label, reason))
+        else:
+            supplied.excerpts.append(replace(excerpt, origin="requested", reason="the model asked for it"))
+            supplied.redactions |= {path: count for path, count in found.redactions.items() if path == excerpt.path}
+            seen.add(excerpt)
+            tokens -= excerpt.tokens
+    notes += [f"Not supplied: {path} ({reason})." for path, reason in supplied.omitted]
+    closing = "No more can be fetched. Answer now, and say what you could not check." if last else "Now answer."
+    return Round(answer, supplied.excerpts, "\n".join([*notes[:20], closing])), supplied
+
+
+def _read(names: list[str], project: Project, repository: Path) -> Gathered:
+    read = gather(names, replace(project.reach, base=repository, roots=(repository,)), "requested")
+    outside = "outside the project"
+    omitted = [o._replace(reason=outside) if o.reason.startswith("outside") else o for o in read.omitted]
+    kept = Gathered(omitted=omitted, redactions=read.redactions)
+    for excerpt in read.excerpts:
+        if is_ignored(Path(excerpt.path), repository):
+            kept.omitted.append(Omission(excerpt.path, "ignored by git"))
+        else:
+            kept.excerpts.append(excerpt)
+    return kept

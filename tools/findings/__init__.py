@@ -1,0 +1,1 @@
+"""From reviewers' answers to one list of merged, citation-checked findings."""

@@ -1,0 +1,48 @@
+"""The live state of a call. Progress notifications, jobs and the terminal all read it at their own pace."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass
+class Stream:
+    """One model's answer as it arrives."""
+
+    label: str
+    state: Literal["waiting", "answering", "done", "failed"] = "waiting"
+    note: str = ""  # why it was restarted, or why it failed
+    parts: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "".join(self.parts)
+
+    def write(self, text: str) -> None:
+        self.state = "answering"
+        self.parts.append(text)
+
+    def restart(self, reason: str) -> None:
+        self.state, self.note, self.parts = "waiting", reason, []
+
+
+@dataclass
+class Progress:
+    stage: str = "starting"
+    streams: dict[str, Stream] = field(default_factory=dict)
+    started: float = field(default_factory=time.monotonic)
+
+    def stream(self, label: str) -> Stream:
+        self.streams[label] = Stream(label)
+        return self.streams[label]
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    def describe(self) -> str:
+        members = ", ".join(f"{stream.label} {stream.state}" for stream in self.streams.values())
+        return f"{self.stage}: {members} ({self.seconds:.0f} s)" if members else f"{self.stage} ({self.seconds:.0f} s)"
+
+    def snapshot(self) -> list[dict[str, Any]]:
+        return [{"model": s.label, "status": s.state, "content": s.text} for s in self.streams.values()]

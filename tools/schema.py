@@ -1,0 +1,43 @@
+"""A request model as the flat schema that every client takes: no references, unions or nullable types."""
+
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from tools.arguments import Mark, without_none
+
+_SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
+
+
+def input_schema(request: type[BaseModel], *, remote: bool = False, complete: bool = False) -> dict[str, Any]:
+    """`complete` includes the unlisted arguments, for the reference."""
+    hidden = set() if complete else {Mark.UNLISTED} if remote else {Mark.UNLISTED, Mark.REMOTE}
+    fields = {
+        name: field
+        for name, field in request.model_fields.items()
+        if not any(mark in field.metadata for mark in hidden)
+    }
+    schema: dict[str, Any] = {"type": "object", "properties": {name: _property(f) for name, f in fields.items()}}
+    if required := [name for name, field in fields.items() if field.is_required()]:
+        schema["required"] = required
+    return schema
+
+
+def _property(field: FieldInfo) -> dict[str, Any]:
+    schema = _type(without_none(field.annotation))
+    if field.description:
+        schema["description"] = field.description
+    return schema | field.json_schema_extra if isinstance(field.json_schema_extra, dict) else schema
+
+
+def _type(annotation: Any) -> dict[str, Any]:
+    origin = get_origin(annotation)
+    if origin is Literal:
+        return {"type": "string", "enum": list(get_args(annotation))}
+    if origin is list:
+        return {"type": "array", "items": _type(without_none(get_args(annotation)[0]))}
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return input_schema(annotation)
+    # Free-form values are listed as JSON text, since some clients refuse an object without properties.
+    return {"type": _SCALARS.get(annotation, "string")}

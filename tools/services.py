@@ -1,0 +1,66 @@
+"""What one process's calls share."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar, cast
+
+from conf.folders import INSTALL_FOLDER
+from conf.plugins import load_plugins
+from conf.settings import Settings
+from conversation.audit import Audit
+from conversation.budget import Budget
+from conversation.caller import Caller
+from conversation.jobs import Jobs
+from conversation.ledger import Ledger
+from conversation.threads import Threads
+from providers.registry import Registry
+from storage.backends import open_store
+from workspace.reach import Reach
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Services:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.plugins = load_plugins()
+        self.store = open_store(settings.store, self.plugins.stores)
+        self.models = Registry(settings, self.plugins)
+        self.threads = Threads(self.store, settings)
+        self.ledger = Ledger(self.store, self.threads)
+        self.budget = Budget(self.store, settings)
+        self.jobs = Jobs(self.store, self.threads.ttl)
+        self.audit = Audit(self.store)
+        self.secrets = settings.secrets
+        self.closing = AsyncExitStack()  # unwinds before the store and the providers close
+        self._shared: dict[object, Any] = {}
+        # Apart from anyio's pool, which the transports need.
+        self._workers = ThreadPoolExecutor(8, "confer-work")
+        folders = settings.folders
+        self._private = tuple(path.resolve() for path in (folders.config, folders.data, INSTALL_FOLDER / ".env"))
+
+    def shared(self, build: Callable[["Services"], T]) -> T:
+        """The one `build(services)` of this process, made on first use: an index, a cache, a plugin's client."""
+        if build not in self._shared:
+            self._shared[build] = build(self)
+        return cast(T, self._shared[build])
+
+    async def off_loop(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._workers, partial(work, *args, **kwargs))
+
+    def reach(self, caller: Caller) -> Reach:
+        if caller.remote:
+            roots = self.settings.roots
+            return Reach(roots[0] if roots else Path("/"), roots, self._private, self.secrets)
+        return Reach(self.settings.project or Path.cwd(), None, self._private, self.secrets)
+
+    async def aclose(self) -> None:
+        await self.closing.aclose()
+        await self.models.aclose()
+        await self.store.aclose()
+        self._workers.shutdown(wait=False, cancel_futures=True)
