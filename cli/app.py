@@ -1,0 +1,35 @@
+"""The `confer` command."""
+
+import importlib
+import pkgutil
+import sys
+from typing import Annotated
+
+import typer
+
+from cli import commands
+from cli.runtime import report_failure
+from conf.errors import ConferError
+from conf.version import __version__
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(name="confer", add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
+
+    @app.callback(invoke_without_command=True)
+    def confer(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+        """Consult other models. Without arguments, serve MCP over stdio."""
+        if version:
+            typer.echo(f"confer {__version__}")
+            raise typer.Exit
+
+    for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
+        importlib.import_module(module.name).register(app)
+    return app
+
+
+def run() -> None:
+    try:
+        build_app()(prog_name="confer")
+    except ConferError as error:
+        sys.exit(report_failure(error, as_json="--json" in sys.argv))

@@ -1,0 +1,1 @@
+"""Each module adds its commands through `register(app)`."""

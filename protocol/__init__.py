@@ -1,0 +1,1 @@
+"""MCP, and the dispatcher that every call enters."""

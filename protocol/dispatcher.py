@@ -1,0 +1,137 @@
+"""The one way into a tool, for MCP, the command line and the console alike."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
+
+from conf.errors import ConferError, InputError, RefusedError
+from conf.redaction import redact
+from conf.settings import Settings
+from conversation.caller import Caller
+from conversation.runs import Run
+from protocol.envelope import envelope, failure
+from protocol.validation import nearest, validate
+from protocol.zen.replies import dress
+from storage.base import StoreError
+from tools.arguments import ThreadRequest
+from tools.base import EarlyReply, Reply, Tool
+from tools.call import Call
+from tools.services import Services
+from tools.toolsets import enabled_tools, why_absent
+
+log = logging.getLogger("confer.calls")
+
+# Wraps every call, for as long as it runs. Entering may refuse it; on leaving, `call.run` is complete.
+Guard = Callable[[Call], AbstractAsyncContextManager[object]]
+
+_SWEEP_SECONDS = 3600
+
+
+class Dispatcher:
+    def __init__(self, services: Services, guards: Sequence[Guard] = ()) -> None:
+        self.services = services
+        self.tools = enabled_tools(services.settings, services.plugins)
+        self.guards = list(guards)
+
+    def begin(self, name: str, caller: Caller) -> Call:
+        """A call that has not run yet. Keep it to watch its progress."""
+        return Call(self.services, caller, Run(name[:80], caller.name))
+
+    async def call(self, name: str, arguments: dict[str, Any], caller: Caller) -> Reply:
+        return await self.run(self.begin(name, caller), arguments)
+
+    async def run(self, call: Call, arguments: dict[str, Any]) -> Reply:
+        """Run a call to its end. A failure is a reply with status `error`; only cancellation is raised."""
+        async with AsyncExitStack() as guards:
+            try:
+                own = await self._attempt(call, arguments, guards)
+                call.run.status, call.run.reply = own.get("status", "complete"), envelope(call, own)
+            finally:
+                call.run.seconds = time.time() - call.run.created_at
+                await self._record(call)
+        return dress(call, arguments, envelope(call, own))
+
+    async def _attempt(self, call: Call, arguments: dict[str, Any], guards: AsyncExitStack) -> Reply:
+        try:
+            for guard in self.guards:
+                await guards.enter_async_context(guard(call))
+            tool = self._permitted_tool(call)
+            request = validate(tool, arguments, call.settings)
+            if isinstance(request, ThreadRequest):
+                await self._open_thread(call, request)
+            call.started.set()
+            return await tool.run(request, call)
+        except EarlyReply as early:
+            return early.reply
+        except ConferError as error:
+            return await self._failure(call, error)
+        except Exception as error:
+            log.exception("tool crashed", extra={"fields": {"tool": call.tool}})
+            cause = f"{call.tool} met an unexpected {type(error).__name__}, which is a bug."
+            remedy = "Please report it with the last lines of confer.log; the version tool shows where that is."
+            return await self._failure(call, ConferError(f"{cause} {remedy}", code="INTERNAL"))
+
+    def _permitted_tool(self, call: Call) -> Tool[Any]:
+        tool = self.tools.get(call.tool)
+        if tool is None:
+            remedy = why_absent(call.tool, call.settings)
+            if remedy:
+                raise InputError(f"The tool {call.tool} is switched off. {remedy}")
+            raise InputError(f"There is no tool {call.tool!r}.{nearest(call.tool, self.tools)} See tools/list.")
+        if not call.caller.may(tool.permission):
+            raise RefusedError(f"{tool.name} needs the {tool.permission} permission. Ask for a token that has it.")
+        if tool.runs_code and call.caller.remote and not call.settings.remote_execution:
+            raise RefusedError(f"{tool.name} runs code, which the operator has not allowed (CONFER_REMOTE_EXECUTION).")
+        return tool
+
+    async def _open_thread(self, call: Call, request: ThreadRequest) -> None:
+        if request.continuation_id:
+            call.loaded = await self.services.threads.load(request.continuation_id.strip(), call.caller)
+        else:
+            opening = redact(getattr(request, "prompt", "")[:1000], self.services.secrets)[0]
+            call.loaded = self.services.threads.new(call.caller, " ".join(opening.split())[:120] or call.tool)
+        call.run.thread = call.loaded.id
+
+    async def _failure(self, call: Call, error: ConferError) -> Reply:
+        if isinstance(error, RefusedError):
+            await self.services.audit.record(
+                "refused", call.caller.name, call.run.thread, tool=call.tool, code=error.code
+            )
+        tool = self.tools.get(call.tool)
+        return failure(call, error) | (tool.failure(error) if tool and tool.failure else {})
+
+    async def _record(self, call: Call) -> None:
+        run = call.run
+        fields = {"tool": run.tool, "status": run.status, "ms": round(run.seconds * 1000, 1), "run": run.id}
+        fields |= {"code": run.reply.get("code"), "models": [record.model for record in run.calls]}
+        log.log(logging.INFO if run.calls or run.status == "error" else logging.DEBUG, "call", extra={"fields": fields})
+        try:
+            if run.calls:
+                await self.services.ledger.record(run)
+            if call.held_usd:
+                await self.services.budget.release(run.id)
+        except StoreError:
+            call.warn("The store is failing, so this call is missing from the usage records.")
+
+
+@asynccontextmanager
+async def open_dispatcher(settings: Settings, guards: Sequence[Guard] = ()) -> AsyncIterator[Dispatcher]:
+    services = Services(settings)
+    sweeper = asyncio.create_task(_sweep(services))
+    try:
+        yield Dispatcher(services, guards)
+    finally:
+        sweeper.cancel()
+        await services.aclose()
+
+
+async def _sweep(services: Services) -> None:
+    """Erase what has expired: soon after the start, and then at least as often as threads expire."""
+    await asyncio.sleep(0.5)
+    while True:
+        with suppress(StoreError):
+            await services.store.sweep()
+        await asyncio.sleep(max(1, min(_SWEEP_SECONDS, services.threads.ttl)))

@@ -1,0 +1,132 @@
+"""Keeping calls within a client's limits: a slow one goes on as a job, and a long reply is paged."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from conf.errors import ConferError, NotFoundError
+from conversation.caller import Caller
+from conversation.jobs import BEAT_SECONDS, Job
+from protocol.dispatcher import Dispatcher
+from protocol.envelope import envelope, failure
+from storage.base import StoreError
+from tools.arguments import ModelRequest
+from tools.base import Reply
+from tools.call import Call
+from tools.clients import patience
+from tools.consult.job import running_reply
+from tools.pages import paginate
+
+Notify = Callable[[float, str], Awaitable[None]]
+
+_PROGRESS_SECONDS = 2.0
+
+
+class JobRunner:
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
+        self._jobs = dispatcher.services.jobs
+        self._work: set[asyncio.Task[Reply]] = set()
+        self._keepers: set[asyncio.Task[None]] = set()
+
+    async def call(self, name: str, arguments: dict[str, Any], caller: Caller, notify: Notify | None = None) -> Reply:
+        """The reply, its first page, or word of a job. Cancelling this cancels work that is not yet a job."""
+        call, tool = self._dispatcher.begin(name, caller), self._dispatcher.tools.get(name)
+        limits = patience(caller, call.settings)
+        lengthy = tool is not None and (tool.lengthy or issubclass(tool.request, ModelRequest))
+        background = lengthy and str(arguments.get("background")).lower() in ("true", "1", "yes")
+        # A task of its own outlives the request, and unwinds without being cancelled again at every await.
+        work = asyncio.create_task(self._dispatcher.run(call, arguments))
+        self._work.add(work)
+        work.add_done_callback(self._work.discard)
+        work.add_done_callback(lambda _: call.started.set())
+        try:
+            await _watch(call, work, 0 if background else limits.wait_seconds if lengthy else None, notify)
+            if not work.done():
+                await call.started.wait()
+            if not work.done():
+                return running_reply(await self._hand_over(call, work), limits.page_chars)
+        except asyncio.CancelledError:
+            work.cancel()
+            raise
+        reply = _outcome(call, work)
+        if tool and not tool.paged:
+            return reply
+        job = _job(call)
+        first, *more = paginate(reply, job.id, limits.page_chars)
+        if more:
+            with suppress(StoreError):
+                await self._jobs.save(replace(job, state="finished", reply=reply, page_chars=limits.page_chars))
+        return first
+
+    async def drain(self, seconds: float) -> None:
+        """Give running calls this long to finish, then cancel them; either way their jobs say what happened."""
+        if self._work and seconds:
+            await asyncio.wait(self._work, timeout=seconds)
+        for work in self._work:
+            work.cancel()
+        await asyncio.gather(*self._work, *self._keepers, return_exceptions=True)
+
+    async def _hand_over(self, call: Call, work: asyncio.Task[Reply]) -> Job:
+        job = _job(call)
+        with suppress(StoreError, NotFoundError):
+            await self._jobs.save(job)
+            if call.loaded and not call.loaded.stored:
+                await call.services.threads.append(call.loaded, [])  # its id is about to be given out
+        keeper = asyncio.create_task(self._keep(call, work))
+        self._keepers.add(keeper)
+        keeper.add_done_callback(self._keepers.discard)
+        return job
+
+    async def _keep(self, call: Call, work: asyncio.Task[Reply]) -> None:
+        """Beat while the work runs, so that other processes can tell a slow job from a dead one."""
+        job_id = _job(call).id
+        listener = asyncio.create_task(self._obey_cancel(job_id, work))
+        while not (await asyncio.wait([work], timeout=BEAT_SECONDS / 2))[0]:
+            with suppress(StoreError):
+                await self._jobs.save(_job(call))
+        listener.cancel()
+        with suppress(StoreError):
+            await self._jobs.save(replace(_job(call), state="finished", members=[], reply=_outcome(call, work)))
+            await self._jobs.signal(job_id, "end")
+
+    async def _obey_cancel(self, job_id: str, work: asyncio.Task[Reply]) -> None:
+        while True:
+            try:
+                if await self._jobs.signalled(job_id, "cancel", 60):
+                    work.cancel()
+                    return
+            except StoreError:
+                await asyncio.sleep(BEAT_SECONDS)
+
+
+async def _watch(call: Call, work: asyncio.Task[Reply], seconds: float | None, notify: Notify | None) -> None:
+    while not work.done():
+        left = _PROGRESS_SECONDS if seconds is None else seconds - call.progress.seconds
+        if left <= 0:
+            return
+        await asyncio.wait([work], timeout=min(left, _PROGRESS_SECONDS))
+        if notify and not work.done():
+            await notify(call.progress.seconds, call.progress.describe())
+
+
+def _job(call: Call) -> Job:
+    run, progress = call.run, call.progress
+    return Job(
+        run.id.replace("run_", "job_", 1),
+        run.tool,
+        run.caller,
+        run.thread,
+        created_at=run.created_at,
+        progress=progress.describe(),
+        members=progress.snapshot(),
+    )
+
+
+def _outcome(call: Call, work: asyncio.Task[Reply]) -> Reply:
+    if not work.cancelled():
+        return work.result()
+    cause = f"The job was cancelled, by request or because its server stopped. Call {call.tool} again if you need it."
+    return envelope(call, failure(call, ConferError(cause, code="CANCELLED")))

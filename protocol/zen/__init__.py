@@ -1,0 +1,1 @@
+"""Zen/PAL's spellings, translated at the edge."""

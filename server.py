@@ -1,0 +1,41 @@
+"""Confer's entry point. Without arguments it serves MCP over stdio; with any, it is the command line."""
+
+import gc
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    # An installed wheel keeps the packages beside this file, out of site-packages' top level.
+    folder = str(Path(__file__).resolve().parent)
+    if sys.path[0] != folder:
+        sys.path.insert(0, folder)
+    if sys.argv[1:]:
+        from cli.app import run
+
+        run()
+    else:
+        _serve()
+
+
+def _serve() -> None:
+    gc.disable()  # importing makes no garbage worth the collector's time
+    import asyncio
+
+    from conf.errors import ConferError
+    from conf.logs import start_logging
+    from conf.settings import load_settings
+    from protocol.stdio import serve_stdio
+
+    gc.freeze()
+    gc.enable()
+    try:
+        settings = load_settings()
+        start_logging(settings)
+        asyncio.run(serve_stdio(settings))
+    except ConferError as error:
+        sys.exit(f"confer: {error}")
+
+
+if __name__ == "__main__":
+    main()
