@@ -1,0 +1,103 @@
+"""Fixtures for tests/ and simulator_tests/. No test sees the developer's keys, settings or store."""
+
+import json
+import os
+from functools import partial
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.clients import in_process, over_pipes, run_command
+from tests.support.endpoint import scripted_endpoint
+from tests.support.programs import redis_server
+from tests.support.repository import Repository
+
+settings.register_profile(
+    "confer", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("confer")
+
+_PRICED = {"context_window": 200_000, "input_price": 2, "output_price": 10, "supports_json_mode": True}
+MODELS = [
+    {"model_name": "alpha", "intelligence_score": 18, "supports_images": True, "supports_extended_thinking": True}
+    | _PRICED,
+    {"model_name": "beta", "intelligence_score": 16, "supports_extended_thinking": True} | _PRICED,
+    {"model_name": "gamma", "intelligence_score": 14} | _PRICED,
+    {"model_name": "tiny", "intelligence_score": 2, "context_window": 8000},
+]
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+async def endpoint():
+    async with scripted_endpoint() as running:
+        yield running
+
+
+@pytest.fixture
+def bare_environment(tmp_path):
+    """A user with an empty home folder and no provider."""
+    passed = {name: value for name, value in os.environ.items() if name.startswith(("PATH", "COVERAGE_", "SYSTEMROOT"))}
+    home = tmp_path / "home"
+    home.mkdir()
+    return passed | {"HOME": str(home), "CONFER_HOME": str(home / "confer"), "CONFER_ENV_FILE": os.devnull}
+
+
+@pytest.fixture
+def environment(bare_environment, endpoint, tmp_path):
+    """That user, with the scripted endpoint as their provider. Change it before connecting."""
+    catalogue = tmp_path / "home" / "models.json"
+    catalogue.write_text(json.dumps({"models": MODELS}), encoding="utf-8")
+    return bare_environment | {
+        "CUSTOM_API_URL": endpoint.url,
+        "CUSTOM_MODELS_CONFIG_PATH": str(catalogue),
+        "DEFAULT_MODEL": "alpha",
+        "CONFER_RETRIES": "0",
+        "CONFER_PAGE_CHARS": "10000000",
+    }
+
+
+@pytest.fixture
+def connect(environment):
+    """`async with connect(VARIABLE="value") as confer`: the official client, and a server in this process."""
+    return lambda client_name="test-agent", **variables: in_process(environment | variables, client_name)
+
+
+@pytest.fixture
+def spawn(environment):
+    """Like `connect`, with the server as a process of its own."""
+    return lambda client_name="test-agent", **variables: over_pipes(environment | variables, client_name)
+
+
+@pytest.fixture
+async def confer(connect):
+    async with connect() as session:
+        yield session
+
+
+@pytest.fixture
+def command(environment):
+    """`await command("ask", "hello", stdin=..., cwd=...)`."""
+    return partial(run_command, environment)
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repository(tmp_path / "project")
+
+
+@pytest.fixture
+def redis_url(tmp_path):
+    with redis_server(tmp_path) as url:
+        yield url
+
+
+@pytest.fixture(params=["memory", "sqlite", "redis"])
+def store_url(request, tmp_path):
+    if request.param == "redis":
+        return request.getfixturevalue("redis_url")
+    return "memory://" if request.param == "memory" else f"sqlite:///{tmp_path / 'store.db'}"
