@@ -7,9 +7,11 @@ from functools import partial
 import pytest
 from hypothesis import HealthCheck, settings
 
+from cli.demo import local_model
+from conf.folders import Folders
 from tests.support.clients import in_process, over_pipes, run_command
 from tests.support.endpoint import scripted_endpoint
-from tests.support.programs import redis_server
+from tests.support.programs import redis_server, require, unavailable
 from tests.support.repository import Repository
 
 settings.register_profile(
@@ -88,6 +90,19 @@ def command(environment):
 @pytest.fixture
 def repo(tmp_path):
     return Repository(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def gguf_file():
+    file = local_model.model_file(Folders.locate(None).cache)
+    return file if file.exists() else unavailable("The small model is missing; run ./run-server.sh demo --prepare")
+
+
+@pytest.fixture(scope="session")
+def llama_url(gguf_file):
+    """A real llama.cpp server with a window of 4,096 tokens, serving `smollm2`."""
+    with local_model.serving(require("llama-server"), gguf_file, "-n", "48", "-t", "1") as url:
+        yield url
 
 
 @pytest.fixture

@@ -1,8 +1,13 @@
 #!/bin/sh
+# Every check, then the tests. Arguments go to pytest.
 set -eu
 cd "$(dirname "$0")"
-.venv/bin/ruff check .
-.venv/bin/ruff format --check .
-.venv/bin/mypy
-.venv/bin/lint-imports
-.venv/bin/pytest "$@"
+root=$(pwd)
+lock=requirements-dev.txt
+. scripts/set-up.sh
+PATH="$PATH:$root/.programs/bin" # where .ci/run puts the outside programs
+"$bin/ruff" check .
+"$bin/ruff" format --check .
+"$bin/mypy"
+"$bin/lint-imports"
+exec "$bin/pytest" -n auto --maxprocesses 4 --dist loadfile "$@"

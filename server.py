@@ -10,6 +10,8 @@ def main() -> None:
     folder = str(Path(__file__).resolve().parent)
     if sys.path[0] != folder:
         sys.path.insert(0, folder)
+    if sys.argv[1:2] == ["--demo"]:
+        sys.argv[1] = "demo"
     if sys.argv[1:]:
         from cli.app import run
 

@@ -14,6 +14,7 @@ from conversation.caller import Caller
 from protocol import mcp_prompts, mcp_resources
 from protocol.dispatcher import Dispatcher
 from protocol.jobs import JobRunner
+from tools.arguments import Mark
 from tools.base import Tool
 from tools.pages import to_text
 from tools.schema import input_schema
@@ -29,11 +30,12 @@ def client_name(context: Context) -> str:
 
 def build_server(dispatcher: Dispatcher, runner: JobRunner, identify: Identify, *, remote: bool = False) -> Server[Any]:
     warming: list[asyncio.Task[None]] = []
+    shown = [mark for mark, applies in ((Mark.REMOTE, remote), (Mark.QUALITY, "check" in dispatcher.tools)) if applies]
 
     async def list_tools(_: Context, __: object) -> types.ListToolsResult:
         if not warming:  # only now, so that importing an SDK never delays the handshake
             warming.append(asyncio.create_task(_warm(dispatcher)))
-        return types.ListToolsResult(tools=[_listed(tool, remote) for tool in dispatcher.tools.values()])
+        return types.ListToolsResult(tools=[_listed(tool, shown) for tool in dispatcher.tools.values()])
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         async def notify(seconds: float, message: str) -> None:
@@ -59,10 +61,10 @@ async def _warm(dispatcher: Dispatcher) -> None:
     await dispatcher.services.models.warm()
 
 
-def _listed(tool: Tool[Any], remote: bool) -> types.Tool:
+def _listed(tool: Tool[Any], shown: list[Mark]) -> types.Tool:
     return types.Tool(
         name=tool.name,
         description=tool.description,
-        input_schema=input_schema(tool.request, remote=remote),
+        input_schema=input_schema(tool.request, shown),
         annotations=types.ToolAnnotations(read_only_hint=tool.read_only),
     )

@@ -17,6 +17,7 @@ class Mark(Enum):
 
     UNLISTED = auto()  # accepted, but not worth the calling agent's context in tools/list
     REMOTE = auto()  # listed only over HTTP
+    QUALITY = auto()  # listed only while the quality toolset is on
     KEPT = auto()  # a later call of the same workflow tool on the thread inherits it
 
 

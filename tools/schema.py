@@ -1,5 +1,6 @@
 """A request model as the flat schema that every client takes: no references, unions or nullable types."""
 
+from collections.abc import Collection
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
@@ -10,9 +11,9 @@ from tools.arguments import Mark, without_none
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
-def input_schema(request: type[BaseModel], *, remote: bool = False, complete: bool = False) -> dict[str, Any]:
-    """`complete` includes the unlisted arguments, for the reference."""
-    hidden = set() if complete else {Mark.UNLISTED} if remote else {Mark.UNLISTED, Mark.REMOTE}
+def input_schema(request: type[BaseModel], shown: Collection[Mark] = ()) -> dict[str, Any]:
+    """An argument that is marked as not always listed appears only if its mark is in `shown`."""
+    hidden = {Mark.UNLISTED, Mark.REMOTE, Mark.QUALITY}.difference(shown)
     fields = {
         name: field
         for name, field in request.model_fields.items()
