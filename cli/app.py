@@ -1,6 +1,7 @@
 """The `confer` command."""
 
 import importlib
+import io
 import pkgutil
 import sys
 from typing import Annotated
@@ -14,7 +15,13 @@ from conf.version import __version__
 
 
 def build_app() -> typer.Typer:
-    app = typer.Typer(name="confer", add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
+    app = typer.Typer(
+        name="confer",
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        no_args_is_help=True,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
 
     @app.callback(invoke_without_command=True)
     def confer(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
@@ -29,6 +36,10 @@ def build_app() -> typer.Typer:
 
 
 def run() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A pipe on Windows would get the ANSI code page, which lacks most of what a model may write.
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="replace")
     try:
         build_app()(prog_name="confer")
     except ConferError as error:

@@ -2,13 +2,13 @@
 
 import asyncio
 import json
-import sys
 from collections.abc import Awaitable, Callable
 from enum import IntEnum
 from typing import Annotated, Any, TypeVar
 
 import typer
 
+from cli.replies import show_reply
 from conf.errors import ConferError
 from conf.logs import start_logging
 from conf.settings import Settings, load_settings
@@ -27,11 +27,12 @@ class Exit(IntEnum):
     CONFIGURATION = 3
     FAILED = 4  # a provider or the store
     REFUSED = 5
+    INTERRUPTED = 130
 
 
 def exit_code(error_code: str) -> Exit:
-    if error_code == "CONFIGURATION":
-        return Exit.CONFIGURATION
+    if error_code in ("CONFIGURATION", "INTERRUPTED"):
+        return Exit[error_code]
     if error_code in ("PERMISSION_DENIED", "BUDGET_EXCEEDED"):
         return Exit.REFUSED
     failed = error_code in ("ERROR", "INTERNAL", "PROVIDER_ERROR", "STORE_UNAVAILABLE", "CANCELLED", "JOB_LOST")
@@ -62,8 +63,6 @@ def print_json(value: Any) -> None:
 
 
 def report_failure(error: ConferError, *, as_json: bool) -> Exit:
-    if as_json:
-        print_json({"status": "error", "content": str(error), "code": error.code})
-    else:
-        print(f"confer: {error}", file=sys.stderr)
+    reply = {"status": "error", "content": str(error), "code": error.code, **error.details}
+    (print_json if as_json else show_reply)(reply)
     return exit_code(error.code)

@@ -1,0 +1,50 @@
+"""From a command to a tool call, and from its reply to output and an exit code."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import typer
+
+from cli.live import watch
+from cli.replies import Body, show_reply
+from cli.runtime import Exit, exit_code, print_json, with_dispatcher
+from cli.thread_ids import find_thread, remember_thread
+from conversation.caller import Caller
+from protocol.dispatcher import Dispatcher
+from tools.base import Reply
+
+
+def run_tool(tool: str, arguments: dict[str, Any], toolset: str | None = "consult") -> Reply:
+    """One call with live progress. The working directory is the default `path`, and a thread's id may be short."""
+
+    async def work(dispatcher: Dispatcher, caller: Caller) -> Reply:
+        services, given = dispatcher.services, dict(arguments)
+        takes_path = tool in dispatcher.tools and "path" in dispatcher.tools[tool].request.model_fields
+        if takes_path and not given.get("path") and not services.reach(caller).refusal(Path.cwd()):
+            given["path"] = str(Path.cwd())
+        if isinstance(given.get("continuation_id"), str):
+            given["continuation_id"] = await find_thread(services, given["continuation_id"])
+        reply = await watch(dispatcher, caller, tool, given)
+        if reply.get("continuation_id"):
+            remember_thread(services.settings, reply["continuation_id"])
+        return reply
+
+    return with_dispatcher(work, toolset)
+
+
+def outcome(reply: Reply) -> Exit:
+    if reply.get("status") == "error":
+        return exit_code(reply.get("code", "ERROR"))
+    return Exit.FAILED if reply.get("status") == "needs_files" else Exit.OK
+
+
+def finish(
+    reply: Reply, *, as_json: bool, body: Body | None = None, bad_news: Callable[[Reply], bool] | None = None
+) -> NoReturn:
+    """Print the reply and exit. `bad_news` makes a call that worked exit with 1."""
+    if as_json:
+        print_json(reply)
+    else:
+        show_reply(reply, body)
+    raise typer.Exit(outcome(reply) or (Exit.FOUND if bad_news and bad_news(reply) else Exit.OK))

@@ -1,0 +1,68 @@
+"""The options of every command that consults a model."""
+
+import re
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from cli.thread_ids import LAST
+from conf.settings import ThinkingMode
+
+_THREAD = re.compile(rf"[0-9a-f]{{8}}[0-9a-f-]*|session_[\w-]+|{LAST}")
+
+Words = Annotated[
+    list[str] | None, typer.Argument(metavar="[PROMPT]...", help="Piped input is added to it; - waits for that input.")
+]
+Files = Annotated[
+    list[str] | None,
+    typer.Option("--file", "-f", metavar="PATH", help="A file, folder, glob or path:10-80. Repeatable."),
+]
+Images = Annotated[list[str] | None, typer.Option("--image", metavar="PATH", help="An image. Repeatable.")]
+Models = Annotated[
+    list[str] | None,
+    typer.Option("--model", "--models", "-m", metavar="NAME", help="The model. Several, or a,b,c, make a panel."),
+]
+Panel = Annotated[bool, typer.Option("--panel", help="Ask strong models from different vendors.")]
+Thinking = Annotated[ThinkingMode | None, typer.Option("--thinking", help="How hard the model should think.")]
+Continue = Annotated[
+    str | None, typer.Option("--continue", "-c", metavar="[ID]", help="Go on with the last thread, or with this one.")
+]
+Context = Annotated[
+    bool | None, typer.Option("--context/--no-context", help="Add related code from the project.", show_default=False)
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the files, tokens and cost, and ask nobody.")]
+
+
+class Continuable(TyperCommand):
+    """Lets `--continue` go without a value, which typer cannot declare: the next word is one only if it is an id."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        options = args.index("--") if "--" in args else len(args)
+        spelled = [
+            f"--continue={LAST}"
+            if at < options and word in ("--continue", "-c") and not _THREAD.fullmatch("".join(args[at + 1 : at + 2]))
+            else word
+            for at, word in enumerate(args)
+        ]
+        return super().parse_args(ctx, spelled)
+
+
+def seats(models: list[str] | None, *, panel: bool = False) -> dict[str, Any]:
+    """The `model` or `models` argument."""
+    names = [name.strip() for given in models or [] for name in given.split(",") if name.strip()]
+    if panel or len(names) > 1:
+        return {"models": names or ["auto"]}
+    return {"model": names[0]} if names else {}
+
+
+def shared(
+    files: list[str] | None, thinking: ThinkingMode | None, context: bool | None, thread: str | None, dry_run: bool
+) -> dict[str, Any]:
+    return {
+        "files": files,
+        "thinking_mode": thinking,
+        "auto_context": context,
+        "continuation_id": thread,
+        "dry_run": dry_run,
+    }

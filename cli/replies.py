@@ -1,0 +1,95 @@
+"""A tool's reply for a person: the answer on stdout, and what it took on stderr."""
+
+import json
+from collections.abc import Callable
+
+from cli.findings import show_findings
+from cli.terminal import counted, dollars, note, plain, say, short_path, show_markdown, show_table, warn
+from tools.base import Reply
+
+Body = Callable[[Reply], None]
+
+_ENVELOPE = ("continuation_id", "continuation_offer", "status", "code", "warnings", "files", "usage", "metadata")
+_BODY = ("content", "answers", "partial", "findings", "unparsed", "tally", "dry_run", "estimate", "would_send")
+_FOR_AGENTS = ("next_steps", "files_needed")
+
+
+def show_reply(reply: Reply, body: Body | None = None) -> None:
+    """`body` prints the tool's own keys; a failure and a dry run look the same for every tool."""
+    if reply.get("status") == "error":
+        _show_answers(reply.get("partial", []), "unfinished")
+        note(("confer: ", "bold red"), reply["content"])
+    elif "estimate" in reply:
+        _show_estimate(reply)
+    else:
+        (body or show_answer)(reply)
+    _show_account(reply)
+
+
+def show_answer(reply: Reply) -> None:
+    _show_answers(reply.get("answers", []))
+    if reply.get("content"):
+        if reply.get("answers"):
+            say(("── Conclusion", "bold cyan"), "\n")
+        show_markdown(str(reply["content"]))
+    if reply.get("tally"):
+        say("\n", ("Votes: ", "bold"), ", ".join(f"{count} {verdict}" for verdict, count in reply["tally"].items()))
+    if "findings" in reply:
+        show_findings(reply["findings"])
+
+
+def show_everything(reply: Reply) -> None:
+    """For a tool whose keys are not known here."""
+    show_answer(reply)
+    if rest := {key: value for key, value in reply.items() if key not in (*_ENVELOPE, *_BODY, *_FOR_AGENTS)}:
+        print(plain(json.dumps(rest, indent=2, ensure_ascii=False, default=str)))
+
+
+def _show_answers(answers: list[Reply], remark: str = "") -> None:
+    for answer in answers:
+        remarks = [answer.get("stance", "").replace("neutral", ""), answer.get("verdict"), remark]
+        say((f"── {answer['model']}", "bold cyan"), ("".join(f" · {each}" for each in remarks if each), "dim"), "\n")
+        show_markdown(answer.get("content") or "No answer.")  # the reason is among the warnings
+        say()
+
+
+def _show_estimate(reply: Reply) -> None:
+    members = reply["estimate"]["models"]
+    rows = [*members, reply["estimate"] | {"model": "Total"}] if len(members) > 1 else members
+    show_table(
+        ("Model", "Tokens in", "Tokens out", "Cost"),
+        [(r["model"], f"{r['input_tokens']:,}", f"{r['output_tokens']:,}", dollars(r.get("cost_usd"))) for r in rows],
+        right=("Tokens in", "Tokens out", "Cost"),
+    )
+    if reply.get("would_send"):
+        say("\n", ("Would send", "bold"), *(f"\n  {short_path(label)}" for label in reply["would_send"]))
+    say("\n", reply["content"])
+
+
+def _show_account(reply: Reply) -> None:
+    files, usage = reply.get("files", {}), reply.get("usage", {})
+    facts = [reply.get("metadata", {}).get("model_used")]
+    if files.get("sent"):
+        facts.append(counted(files["sent"], "file"))
+    if related := len(files.get("added", [])) + len(files.get("rules", [])):
+        facts.append(counted(related, "related file"))
+    if usage:
+        about = "about " if usage.get("estimated") else ""
+        facts.append(f"{about}{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out")
+        facts.append(dollars(usage["cost_usd"]) if "cost_usd" in usage else "price unknown")
+    if reply.get("continuation_id"):
+        facts.append(f"thread {short_id(reply['continuation_id'])}")
+    for warning in reply.get("warnings", []):
+        warn(warning)
+    for omission in files.get("omitted", []):
+        warn(f"Not sent: {short_path(omission['path'])} ({omission['reason']}).")
+    if reply.get("status") == "needs_files":
+        needed = ", ".join(reply.get("files_needed", []))
+        note(("confer: ", "bold red"), f"The model could not answer without {needed}. Name that, with --continue.")
+    if usage or reply.get("continuation_id"):
+        note(("\n" + " · ".join(filter(None, facts)), "dim"))
+
+
+def short_id(thread_id: str) -> str:
+    """The first group of a UUID, which every command accepts in place of the whole."""
+    return thread_id[:8] if thread_id[8:9] == "-" else thread_id

@@ -1,0 +1,99 @@
+"""Printing. Models and files write much of what is shown, so no string is ever read as markup or as an escape."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from conf.text import well_formed
+
+# Control characters, and the marks that reorder a line so that it reads differently from what it is.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNWRAPPED = 10_000
+_READABLE_COLUMNS = 110
+
+Piece = str | tuple[str, str]  # text, or text and its style
+
+
+def plain(text: object) -> str:
+    """The text with whatever a terminal would obey spelled out instead, as `\\x1b`."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], well_formed(str(text)).replace("\r\n", "\n"))
+
+
+def styled(*pieces: Piece) -> Text:
+    return Text.assemble(*(plain(p) if isinstance(p, str) else (plain(p[0]), p[1]) for p in pieces))
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Colour only on a terminal and without NO_COLOR; lines in a pipe are not wrapped."""
+    piped = not (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=_UNWRAPPED if piped else None)
+
+
+def say(*pieces: Piece) -> None:
+    """A line of the result, on stdout."""
+    console().print(styled(*pieces), soft_wrap=True)
+
+
+def note(*pieces: Piece) -> None:
+    """A line about the result, on stderr, so that a pipe gets the result alone."""
+    console(stderr=True).print(styled(*pieces), soft_wrap=True)
+
+
+def warn(warning: str) -> None:
+    note(("warning: ", "yellow"), warning)
+
+
+def markdown(text: str) -> RenderableType:
+    from markdown_it import MarkdownIt
+    from rich.markdown import Markdown
+
+    rendered = Markdown("", code_theme="ansi_dark", hyperlinks=False)  # a link's address is shown, not hidden
+    # With HTML on, `List<String>` would be taken for a tag and dropped.
+    rendered.parsed = MarkdownIt(options_update={"html": False}).enable(["strikethrough", "table"]).parse(plain(text))
+    return rendered
+
+
+def reading_width(screen: Console) -> int:
+    return min(screen.width, _READABLE_COLUMNS)
+
+
+def show_markdown(text: str) -> None:
+    """Rendered on a terminal; as it was written in a pipe."""
+    if sys.stdout.isatty():
+        screen = console()
+        screen.print(markdown(text), width=reading_width(screen))
+    else:
+        print(plain(text).rstrip("\n"))
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[Piece]], *, right: Sequence[str] = ()) -> None:
+    """The columns named in `right` hold figures."""
+    table = Table(box=None, header_style="bold", pad_edge=False)
+    for heading in headings:
+        table.add_column(styled(heading), justify="right" if heading in right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(styled, row))
+    screen = console()
+    for line in screen.render_lines(table, pad=False):
+        text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+        text.rstrip()
+        screen.print(text)
+
+
+def dollars(usd: float | None) -> str:
+    return "unknown" if usd is None else f"${usd:,.2f}" if usd >= 1 or usd == 0 else f"${usd:.4f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def short_path(path: str | Path) -> str:
+    """Relative to the working directory where it lies inside it, so that an editor's terminal can open it."""
+    file, here = Path(path), Path.cwd()
+    return str(file.relative_to(here)) if file.is_relative_to(here) else str(path)
