@@ -20,9 +20,17 @@ def _sqlite(url: str) -> Store:
     return SqliteStore(Path(location if rooted else f"/{location}").expanduser().absolute())
 
 
+def _redis(url: str) -> Store:
+    from storage.redis import RedisStore
+
+    return RedisStore(url)
+
+
 _BUILT_IN: Mapping[str, StoreFactory] = {
     "sqlite": _sqlite,
     "memory": lambda _: MemoryStore(),
+    "redis": _redis,
+    "rediss": _redis,
 }
 
 

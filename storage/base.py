@@ -1,9 +1,12 @@
 """The store interface: append-only logs and versioned records, both holding JSON."""
 
+import asyncio
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, Final, NamedTuple
+from weakref import WeakValueDictionary
 
 from conf.errors import ConferError
 
@@ -49,10 +52,13 @@ class Store(ABC):
     """
 
     @abstractmethod
-    async def append(self, log: str, values: Sequence[Any], *, ttl: float | None = None, create: bool = True) -> int:
+    async def append(
+        self, log: str, values: Sequence[Any], *, ttl: float | None = None, create: bool = True, at: float | None = None
+    ) -> int:
         """Add all the values or none, and return the last one's sequence number. The first is 1.
 
-        With `create=False`, an absent log stays absent and the result is 0.
+        With `create=False`, an absent log stays absent and the result is 0. `at` backdates a copy's
+        `updated_at`. Adding no values changes nothing.
         """
 
     @abstractmethod
@@ -99,19 +105,29 @@ class Store(ABC):
 
     async def update(self, key: str, change: Callable[[Any], Any], *, ttl: float | None = None) -> Any:
         """Replace a record's value (None if absent) by `change(value)`, which runs again if another writer wins."""
-        while True:
-            record = await self.get(key)
-            value = change(record.value if record else None)
-            try:
-                await self.put(key, value, ttl=ttl, version=record.version if record else 0)
-            except ConflictError:
-                continue
-            return value
+        # One process's writers queue: if they raced, the attempts would grow with the square of their number.
+        async with self._updating.setdefault(key, asyncio.Lock()):
+            while True:
+                record = await self.get(key)
+                value = change(record.value if record else None)
+                try:
+                    await self.put(key, value, ttl=ttl, version=record.version if record else 0)
+                except ConflictError:
+                    continue
+                return value
+
+    @cached_property
+    def _updating(self) -> WeakValueDictionary[str, asyncio.Lock]:
+        return WeakValueDictionary()
 
 
 def encode(value: Any) -> str:
     """ASCII JSON, so that NULs and lone surrogates survive every back end."""
     return json.dumps(value, separators=(",", ":"))
+
+
+def newer_format(store: object, version: object) -> StoreError:
+    return StoreError(f"{store} has format {version}, from a newer Confer, and was left alone. Upgrade Confer.")
 
 
 def conflict(key: str) -> ConflictError:

@@ -19,10 +19,10 @@ class _Item:
     updated_at: float = 0
     expires_at: float | None = None
 
-    def touch(self, ttl: float | None) -> None:
+    def touch(self, ttl: float | None, at: float | None = None) -> None:
         self.version += 1
-        self.updated_at = time.time()
-        self.expires_at = None if ttl is None else self.updated_at + ttl
+        self.updated_at = time.time() if at is None else at
+        self.expires_at = None if ttl is None else time.time() + ttl
 
 
 def _live(items: dict[str, _Item], name: str) -> _Item | None:
@@ -48,14 +48,16 @@ class MemoryStore(Store):
         self._records: dict[str, _Item] = {}
         self._waiters = Waiters()
 
-    async def append(self, log: str, values: Sequence[Any], *, ttl: float | None = None, create: bool = True) -> int:
+    async def append(
+        self, log: str, values: Sequence[Any], *, ttl: float | None = None, create: bool = True, at: float | None = None
+    ) -> int:
         encoded = [encode(value) for value in values]
         item = _live(self._logs, log)
         if not encoded or not (item or create):
             return len(item.values) if item else 0
         item = self._logs.setdefault(log, _Item())
         item.values += encoded
-        item.touch(ttl)
+        item.touch(ttl, at)
         self._waiters.wake(log)
         return len(item.values)
 

@@ -21,7 +21,7 @@ _POLL_SECONDS = 0.015
 
 
 def _between(prefix: str) -> dict[str, Any]:
-    return {"low": prefix, "high": prefix + "\U0010ffff" * 2, "now": time.time()}
+    return {"low": prefix, "high": prefix.encode() + b"\xff", "now": time.time()}  # no UTF-8 text has that byte
 
 
 def _record(row: Any) -> Record:
@@ -35,17 +35,24 @@ class SqliteStore(Store):
         self._path = path
         self._db: sqlite3.Connection | None = None
         self._thread = ThreadPoolExecutor(1, "confer-sqlite")
-        self._waiters = Waiters()
-        self._watcher: asyncio.Task[None] | None = None
+        self._waiters = Waiters(self._watch_other_processes)
+        self._locked_out: StoreError | None = None
 
     async def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        known = self._locked_out
+
         def connected() -> T:
+            if self._locked_out is not known:  # whoever queued behind a time-out has waited long enough
+                raise StoreError(str(self._locked_out))
             try:
                 self._db = self._db or sqlite_file.connect(self._path)
                 return work(self._db)
-            except (sqlite3.Error, OSError) as error:
+            except (sqlite3.Error, OSError, json.JSONDecodeError) as error:
                 self._disconnect()  # so that a repaired or replaced file is opened afresh
-                raise sqlite_file.explain(error, self._path) from error
+                failure = sqlite_file.explain(error, self._path)
+                if sqlite_file.code_of(error) == sqlite3.SQLITE_BUSY:
+                    self._locked_out = failure
+                raise failure from error
 
         return await asyncio.get_running_loop().run_in_executor(self._thread, connected)
 
@@ -54,7 +61,9 @@ class SqliteStore(Store):
             self._db.close()
             self._db = None
 
-    async def append(self, log: str, values: Sequence[Any], *, ttl: float | None = None, create: bool = True) -> int:
+    async def append(
+        self, log: str, values: Sequence[Any], *, ttl: float | None = None, create: bool = True, at: float | None = None
+    ) -> int:
         def work(db: sqlite3.Connection) -> int:
             encoded = [encode(value) for value in values]
             with transaction(db):
@@ -66,7 +75,7 @@ class SqliteStore(Store):
                 number, before = row[:2] if row else (None, 0)
                 if not encoded or not (row or create):
                     return int(before)
-                state = (before + len(encoded), now, None if ttl is None else now + ttl)
+                state = (before + len(encoded), now if at is None else at, None if ttl is None else now + ttl)
                 if row:
                     db.execute(
                         "UPDATE logs SET length = ?, updated_at = ?, expires_at = ? WHERE id = ?", (*state, number)
@@ -83,11 +92,16 @@ class SqliteStore(Store):
 
     async def read(self, log: str, *, after: int = 0, limit: int | None = None) -> list[Entry]:
         query = (
-            "SELECT seq, value FROM logs JOIN entries ON log = id"
+            "SELECT value FROM logs JOIN entries ON log = id"
             f" WHERE name = :log AND {_LIVE} AND seq > :after ORDER BY seq LIMIT :limit"
         )
         given = {"log": log, "now": time.time(), "after": after, "limit": -1 if limit is None else limit}
-        return await self._run(lambda db: [Entry(seq, json.loads(value)) for seq, value in db.execute(query, given)])
+
+        def work(db: sqlite3.Connection) -> list[Entry]:
+            values = json.loads(f"[{','.join(value for (value,) in db.execute(query, given))}]")
+            return [Entry(seq, value) for seq, value in enumerate(values, after + 1)]
+
+        return await self._run(work)
 
     async def length(self, log: str) -> int:
         query = f"SELECT length FROM logs WHERE name = :log AND {_LIVE}"
@@ -95,27 +109,33 @@ class SqliteStore(Store):
         return int(row[0]) if row else 0
 
     async def wait(self, log: str, *, after: int, timeout: float) -> int:
-        if self._watcher is None or self._watcher.done():
-            self._watcher = asyncio.create_task(self._watch_other_processes())
         return await self._waiters.wait(log, self.length, after, timeout)
 
     async def _watch_other_processes(self) -> None:
         """SQLite has no notifications, but `data_version` moves whenever another connection commits."""
-        seen = None
+        version, states = None, {}
+
+        def changed(db: sqlite3.Connection, logs: list[str]) -> list[str]:
+            nonlocal version, states
+            before, version = version, (db, db.execute("PRAGMA data_version").fetchone())
+            if version == before:
+                return []
+            query = "SELECT length, updated_at FROM logs WHERE name = ?"
+            earlier, states = states, {log: db.execute(query, (log,)).fetchone() for log in logs}
+            return [log for log in logs if states[log] != earlier.get(log)]
+
         while self._waiters:
             try:
-                version = await self._run(lambda db: db.execute("PRAGMA data_version").fetchone())
+                for log in await self._run(lambda db: changed(db, self._waiters.logs)):
+                    self._waiters.wake(log)
             except StoreError:
-                version = None  # the waiters will meet the error themselves
-            if version is None or version != seen:
-                self._waiters.wake()
-            seen = version
+                self._waiters.wake()  # to meet the error themselves
             await asyncio.sleep(_POLL_SECONDS)
 
     async def logs(self, prefix: str) -> list[LogInfo]:
         query = (
             "SELECT name, length, updated_at, expires_at FROM logs"
-            f" WHERE name >= :low AND name < :high AND {_LIVE} ORDER BY name"
+            f" WHERE name >= :low AND name < CAST(:high AS TEXT) AND {_LIVE} ORDER BY name"
         )
         return await self._run(lambda db: [LogInfo(*row) for row in db.execute(query, _between(prefix))])
 
@@ -151,23 +171,20 @@ class SqliteStore(Store):
     async def scan(self, prefix: str) -> list[Record]:
         query = (
             "SELECT key, value, version, expires_at FROM records"
-            f" WHERE key >= :low AND key < :high AND {_LIVE} ORDER BY key"
+            f" WHERE key >= :low AND key < CAST(:high AS TEXT) AND {_LIVE} ORDER BY key"
         )
         return await self._run(lambda db: list(map(_record, db.execute(query, _between(prefix)))))
 
     async def sweep(self) -> None:
         def work(db: sqlite3.Connection) -> None:
-            before = db.total_changes
             with transaction(db):
                 db.execute("DELETE FROM logs WHERE expires_at <= ?", (time.time(),))
                 db.execute("DELETE FROM records WHERE expires_at <= ?", (time.time(),))
-            if db.total_changes > before:
-                db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # the write-ahead log holds copies too
+            sqlite_file.empty_journal(db)
 
         await self._run(work)
 
     async def aclose(self) -> None:
-        if self._watcher:
-            self._watcher.cancel()
+        await self._waiters.aclose()
         await asyncio.get_running_loop().run_in_executor(self._thread, self._disconnect)
         self._thread.shutdown()

@@ -1,15 +1,16 @@
 """Opening a SQLite file safely: private, shared between processes, and never overwritten."""
 
+import errno
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from storage.base import FORMAT_VERSION, StoreError
+from storage.base import FORMAT_VERSION, StoreError, newer_format
 
 _APPLICATION_ID = 0x436E6672  # "Cnfr"
-_BUSY_SECONDS = 10
+_BUSY_SECONDS = 5
 
 # Item N takes a file from format N to N + 1.
 _MIGRATIONS = (
@@ -19,6 +20,7 @@ _MIGRATIONS = (
         "CREATE TABLE entries (log INTEGER NOT NULL REFERENCES logs ON DELETE CASCADE, seq INTEGER NOT NULL,"
         " value TEXT NOT NULL, PRIMARY KEY (log, seq))",
         "CREATE TABLE records (key TEXT PRIMARY KEY, version INTEGER NOT NULL, expires_at REAL, value TEXT NOT NULL)",
+        "CREATE INDEX records_due ON records (expires_at) WHERE expires_at IS NOT NULL",
         f"PRAGMA application_id = {_APPLICATION_ID}",
     ),
 )
@@ -61,7 +63,7 @@ def _format_of(db: sqlite3.Connection, path: Path) -> int:
     if tables and application != _APPLICATION_ID:
         raise StoreError(f"{path} is another program's database, and was left alone. Point CONFER_STORE elsewhere.")
     if version > FORMAT_VERSION:
-        raise StoreError(f"{path} has format {version}, from a newer Confer, and was left alone. Upgrade Confer.")
+        raise newer_format(path, version)
     return int(version)
 
 
@@ -73,12 +75,26 @@ def _enter_wal_mode(db: sqlite3.Connection) -> None:
             db.execute("PRAGMA journal_mode = WAL")
             return
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if code_of(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
 
 
-def explain(error: sqlite3.Error | OSError, path: Path) -> StoreError:
+def empty_journal(db: sqlite3.Connection) -> None:
+    """Deleted text stays on disk until this. It stops writers while it waits for readers, so it gives up soon."""
+    db.execute("PRAGMA busy_timeout = 200")
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    db.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+
+
+def code_of(error: Exception) -> int:
+    if isinstance(error, OSError):
+        return sqlite3.SQLITE_FULL if error.errno == errno.ENOSPC else sqlite3.SQLITE_CANTOPEN
+    # What SQLite read without complaint but Python cannot decode is damaged too.
+    return int(getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)) & 0xFF
+
+
+def explain(error: Exception, path: Path) -> StoreError:
     remedies = {
         sqlite3.SQLITE_BUSY: "Close the program that holds it locked, then retry.",
         sqlite3.SQLITE_FULL: "Free some disk space, then retry.",
@@ -86,6 +102,5 @@ def explain(error: sqlite3.Error | OSError, path: Path) -> StoreError:
         sqlite3.SQLITE_CORRUPT: "It was left as it is: restore a backup, or move it away to start afresh.",
         sqlite3.SQLITE_NOTADB: "It was left as it is: restore a backup, or move it away to start afresh.",
     }
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    remedy = remedies.get(code, "Make it and its folder writable, or point CONFER_STORE elsewhere.")
+    remedy = remedies.get(code_of(error), "Make it and its folder writable, or point CONFER_STORE elsewhere.")
     return StoreError(f"The store {path} failed: {error}. {remedy}")
