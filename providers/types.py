@@ -70,11 +70,16 @@ class Model:
     output_price: float | None = None
     code_generation: bool = False  # Zen's `allow_code_generation`
     runs_program: bool = False  # a CLI on this machine
+    aliases: tuple[str, ...] = ()
+    context_window: int | None = None  # None if it is not known, and `input_tokens` is a guess
+    score: int = 10  # Zen's `intelligence_score`; 0 for a model that only a vendor's live list knows
+    fast: bool = False  # what `auto` prefers for quick questions
+    thinking_mode: ThinkingMode | None = None  # from `model:high`; it overrides the prompt's
 
     @property
     def id(self) -> str:
         """A name that resolves to exactly this model."""
-        return f"{self.provider}/{self.name}"
+        return f"{self.provider}/{self.name}" + (f":{self.thinking_mode}" if self.thinking_mode else "")
 
     def cost(self, input_tokens: int, output_tokens: int) -> float | None:
         if self.input_price is None or self.output_price is None:
@@ -99,6 +104,36 @@ class ProviderError(ConferError):
 
     code = "PROVIDER_ERROR"
     usage: Usage | None = None
+
+
+class TransientError(ProviderError):
+    """A failure that another attempt may not meet."""
+
+    wait_seconds: float | None = None  # what the provider asked for
+
+
+class WindowError(ProviderError):
+    """The prompt did not fit. The figures are in the provider's own tokens, where it gave them."""
+
+    window: int | None = None
+    counted: int | None = None
+
+
+@dataclass(frozen=True)
+class ProviderCheck:
+    name: str
+    ok: bool
+    detail: str
+    fix: str = ""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The models that a provider has and its allow-list permits, strongest first."""
+
+    provider: str
+    models: Sequence[Model]
+    problem: str = ""  # why the list is missing or may be out of date
 
 
 class Listener(Protocol):
