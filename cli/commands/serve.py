@@ -1,0 +1,39 @@
+"""confer serve: MCP over stdio, or the team server."""
+
+import asyncio
+import gc
+from typing import Annotated
+
+import typer
+
+from conf.errors import InputError
+from conf.logs import start_logging
+from conf.settings import load_settings
+
+
+def serve(
+    http: Annotated[bool, typer.Option("--http", help="Serve HTTP, with tokens and the console.")] = False,
+    host: Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")] = None,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="0 takes a free one.", show_default="8765")] = None,
+) -> None:
+    """Serve MCP over stdio, or with --http to a team."""
+    if not http and (host or port is not None):
+        raise InputError("--host and --port are for the team server. Add --http.")
+    settings = load_settings()
+    start_logging(settings)
+    if not http:
+        from protocol.stdio import serve_stdio
+
+        asyncio.run(serve_stdio(settings))
+        return
+    from protocol.http.server import Replica, serve_http
+
+    def ready(replica: Replica) -> None:
+        gc.freeze()  # or every full collection would walk the imported SDKs while all calls wait
+        typer.echo(f"MCP at {replica.url}/mcp. Make a token with `confer token create NAME`.", err=True)
+
+    asyncio.run(serve_http(settings, host or "127.0.0.1", 8765 if port is None else port, lambda _: [], ready))
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(serve)

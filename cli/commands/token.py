@@ -1,0 +1,102 @@
+"""confer token: make, list and revoke the team server's tokens."""
+
+import re
+import time
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar, get_args
+
+import typer
+
+from cli.runtime import JsonFlag, print_json, with_dispatcher
+from conf.errors import ConfigError, InputError
+from conversation.caller import Caller, Permission
+from protocol.dispatcher import Dispatcher
+
+if TYPE_CHECKING:
+    from protocol.http.tokens import Tokens
+
+T = TypeVar("T")
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
+
+
+def create(
+    name: Annotated[str, typer.Argument(help="Who holds it. Tokens of one name share threads, memory and spend.")],
+    agent_type: Annotated[str, typer.Option("--agent-type", "--type", help="For agent_only messages.")] = "generic",
+    permissions: Annotated[str, typer.Option(help="Any of read, write, admin.")] = "read,write",
+    expires: Annotated[str, typer.Option(help="A lifetime such as 30m, 12h, 90d or 1y.")] = "90d",
+    rate: Annotated[int | None, typer.Option(min=1, help="Calls a minute.")] = None,
+    concurrency: Annotated[int | None, typer.Option(min=1, max=10_000, help="Calls at once.")] = None,
+    daily_usd: Annotated[float | None, typer.Option(min=0, help="Spend in a UTC day.")] = None,
+) -> None:
+    """Print a new token. It cannot be shown again."""
+    from protocol.http.tokens import Token
+
+    if daily_usd is not None and not daily_usd < float("inf"):
+        raise InputError("--daily-usd must be a number of dollars. Leave it out for the server's default.")
+    expires_at = int(time.time() + _seconds(expires))
+    token = Token(name, agent_type, _permissions(permissions), expires_at, rate, concurrency, daily_usd)
+    typer.echo(_with_tokens(lambda tokens, operator: tokens.issue(token, operator)))
+    typer.echo(f"{token.id} for {name}: {', '.join(token.permissions)}, until {_moment(expires_at)}.", err=True)
+
+
+def listing(as_json: JsonFlag = False) -> None:
+    """List tokens, without their secrets."""
+    from rich.console import Console
+    from rich.table import Table
+
+    found = _with_tokens(lambda tokens, _: tokens.listing())
+    if as_json:
+        print_json({"tokens": [vars(token) | {"state": token.state} for token in found]})
+        return
+    table = Table("Id", "Name", "Type", "Permissions", "State", "Expires", "Limits", box=None, pad_edge=False)
+    for token in found:
+        own = {"{}/min": token.rate, "{} at once": token.concurrency, "${}/day": token.daily_usd}
+        limits = ", ".join(form.format(limit) for form, limit in own.items() if limit is not None) or "default"
+        grants = ",".join(token.permissions)
+        table.add_row(token.id, token.name, token.agent_type, grants, token.state, _moment(token.expires_at), limits)
+    Console(width=400).print(table if found else "No tokens yet. Make one with `confer token create NAME`.")
+
+
+def revoke(token: Annotated[str, typer.Argument(help="A token's id, or a name for all its tokens.")]) -> None:
+    """Revoke at once, on every replica."""
+    for revoked in _with_tokens(lambda tokens, operator: tokens.revoke(token, operator)):
+        typer.echo(f"Revoked {revoked.id} ({revoked.name}).")
+
+
+def _with_tokens(work: Callable[["Tokens", Caller], Awaitable[T]]) -> T:
+    from protocol.http.tokens import Tokens
+
+    def begin(dispatcher: Dispatcher, operator: Caller) -> Awaitable[T]:
+        if dispatcher.services.settings.store.startswith("memory:"):
+            raise ConfigError("No server could see a token kept in memory://. Set CONFER_STORE to SQLite or Redis.")
+        return work(Tokens(dispatcher.services), operator)
+
+    return with_dispatcher(begin)
+
+
+def _permissions(text: str) -> list[Permission]:
+    asked = set(text.lower().replace(",", " ").split())
+    known = [permission for permission in get_args(Permission) if permission in asked]
+    if not known or len(known) < len(asked):
+        raise InputError(f"--permissions cannot be {text!r}. Choose among read, write and admin, with commas.")
+    return known
+
+
+def _seconds(lifetime: str) -> int:
+    parsed = re.fullmatch(r"([1-9]\d{0,8}) ?([smhdwy])", lifetime.strip().lower())
+    if not parsed or (seconds := int(parsed[1]) * _UNITS[parsed[2]]) > 10 * _UNITS["y"]:
+        raise InputError(f"--expires cannot be {lifetime!r}. Give a lifetime such as 30m, 12h or 90d, up to 10y.")
+    return seconds
+
+
+def _moment(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(at))
+
+
+def register(app: typer.Typer) -> None:
+    token = typer.Typer(help="Make, list and revoke the team server's tokens.", no_args_is_help=True)
+    token.command()(create)
+    token.command("list")(listing)
+    token.command()(revoke)
+    app.add_typer(token, name="token")

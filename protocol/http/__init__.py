@@ -1,0 +1,1 @@
+"""The team server: MCP over HTTP, with tokens, limits and telemetry."""

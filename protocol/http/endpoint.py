@@ -1,0 +1,88 @@
+"""`/mcp`: Streamable HTTP for both protocol eras."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
+
+from conf import limits
+from conf.errors import ConferError
+from conversation.caller import Caller
+from protocol.dispatcher import Dispatcher
+from protocol.http import legacy
+from protocol.http.gate import Gate, read_body
+from protocol.http.tokens import Holder
+from protocol.jobs import JobRunner
+from protocol.mcp_server import Context, build_server, client_name
+
+_RECHECK_SECONDS = 10
+
+
+def _identify(context: Context) -> Caller:
+    assert context.request is not None
+    holder: Holder = context.request.state.caller
+    return replace(holder, client=client_name(context) or legacy.client_of(context.request))
+
+
+class McpEndpoint:
+    def __init__(self, dispatcher: Dispatcher, runner: JobRunner, gate: Gate, stopping: asyncio.Event) -> None:
+        self._gate, self._stopping = gate, stopping
+        self._sessions = legacy.LegacySessions(dispatcher.services)
+        self.server = build_server(dispatcher, runner, _identify, remote=True)
+        # This drops the SDK's own span, which records exception text.
+        self.server.middleware = [self._sessions.cancellable]
+        # No schema binds an argument to a header; without this the SDK builds tools/list for every call to find out.
+        self.server.get_tool_input_schema = lambda _: None
+        self.manager = StreamableHTTPSessionManager(
+            self.server, stateless=True, max_request_body_size=limits.REQUEST_BYTES
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        holder = await self._gate.admit(request)
+        body = await read_body(request)
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        if legacy.is_legacy(request):
+            await self._serve_legacy(request, body, replay, send)
+        elif request.headers.get("mcp-method") == "subscriptions/listen":
+            await self._while_admitted(holder, self.manager.handle_request(scope, replay, send))
+        else:
+            await self.manager.handle_request(scope, replay, send)
+
+    async def _serve_legacy(self, request: Request, body: bytes, receive: Receive, send: Send) -> None:
+        method, params = legacy.peek(body)
+        in_session = legacy.SESSION_HEADER in request.headers
+
+        async def send_with_session(message: Message) -> None:
+            if method == "initialize" and message.get("status") == 200:
+                message["headers"].append((legacy.SESSION_HEADER.encode(), legacy.new_session(params).encode()))
+            await send(message)
+
+        if in_session and method == "notifications/cancelled":
+            await self._sessions.cancel(request, params.get("requestId"))
+        if in_session and request.method == "DELETE":
+            await Response(status_code=204)(request.scope, receive, send)
+        else:
+            await self.manager.handle_request(request.scope, receive, send_with_session)
+
+    async def _while_admitted(self, holder: Holder, stream: Coroutine[Any, Any, None]) -> None:
+        """A stream has no end of its own, so it ends with its token, or when the server stops."""
+        tasks = [asyncio.create_task(stream), asyncio.create_task(self._stopping.wait())]
+        try:
+            with suppress(ConferError):
+                while not (await asyncio.wait(tasks, timeout=_RECHECK_SECONDS, return_when="FIRST_COMPLETED"))[0]:
+                    await self._gate.tokens.holder(str(holder.token))
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)

@@ -1,0 +1,65 @@
+"""Prometheus metrics of one replica. No label takes a value that a caller can choose without bound."""
+
+from collections.abc import AsyncIterator, Container
+from contextlib import asynccontextmanager
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from conversation.runs import ModelCall, Run
+from tools.call import Call
+
+_SECONDS = (0.01, 0.05, 0.25, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640, 1800)
+# A gateway takes any model name. Names that only ever failed get less room, so typos cannot crowd out real ones.
+_MODELS, _FAILED_MODELS = 200, 50
+
+
+class Metrics:
+    def __init__(self, tools: Container[str]) -> None:
+        self._tools = tools
+        self._models: set[str] = set()
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(name, meaning, labels, "confer", registry=registry)
+
+        def seconds(name: str, meaning: str, *labels: str) -> Histogram:
+            return Histogram(name, meaning, labels, "confer", registry=registry, buckets=_SECONDS)
+
+        self._running = Gauge("confer_calls_running", "Tool calls running now, jobs included.", registry=registry)
+        self._calls = counter("calls", "Tool calls that ended.", "tool", "status")
+        self._errors = counter("errors", "Tool calls that failed or were refused.", "tool", "code")
+        self._call_seconds = seconds("call_seconds", "How long tool calls took.", "tool")
+        self._model_calls = counter("model_calls", "Requests to models.", "tool", "model", "outcome")
+        self._model_seconds = seconds("model_seconds", "How long models took to answer.", "model")
+        self._tokens = counter("tokens", "Tokens used.", "tool", "model", "type")
+        self._cost = counter("cost_usd", "Spend on models whose price is known.", "tool", "model")
+
+    @asynccontextmanager
+    async def guard(self, call: Call) -> AsyncIterator[None]:
+        try:
+            with self._running.track_inprogress():
+                yield
+        finally:
+            self._count(call.run)
+
+    def _count(self, run: Run) -> None:
+        tool = run.tool if run.tool in self._tools else "unknown"
+        self._calls.labels(tool, run.status).inc()
+        self._call_seconds.labels(tool).observe(run.seconds)
+        if run.status == "error":
+            self._errors.labels(tool, run.reply.get("code", "ERROR")).inc()
+        for record in run.calls:
+            model = self._model_label(record)
+            self._model_calls.labels(tool, model, record.outcome).inc()
+            if record.outcome == "ok":
+                self._model_seconds.labels(model).observe(record.seconds)
+            if record.usage:
+                self._cost.labels(tool, model).inc(record.usage.cost_usd or 0)
+                for kind in ("input", "output", "cached", "reasoning"):
+                    self._tokens.labels(tool, model, kind).inc(getattr(record.usage, f"{kind}_tokens"))
+
+    def _model_label(self, record: ModelCall) -> str:
+        if len(self._models) < (_MODELS if record.outcome == "ok" else _FAILED_MODELS) and len(record.model) <= 100:
+            self._models.add(record.model)
+        return record.model if record.model in self._models else "other"

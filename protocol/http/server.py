@@ -1,0 +1,138 @@
+"""One replica: its routes, its socket, and a stop that loses nothing."""
+
+import asyncio
+import signal
+import socket
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+
+import uvicorn
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route, Router
+from starlette.types import ASGIApp
+
+from conf.errors import ConfigError
+from conf.settings import Settings
+from protocol.dispatcher import Dispatcher, open_dispatcher
+from protocol.http.endpoint import McpEndpoint
+from protocol.http.gate import Gate, json_response
+from protocol.http.legacy import SESSION_HEADER
+from protocol.http.limits import Limits, audited
+from protocol.http.metrics import Metrics
+from protocol.http.tracing import Tracing, exporting_tracer, join_trace
+from protocol.jobs import JobRunner
+
+_KEEP_ALIVE_SECONDS = 75  # longer than the usual load balancer's 60, so that it is the one to close
+_LAST_WRITES_SECONDS = 3
+
+
+class Replica:
+    def __init__(self, dispatcher: Dispatcher, host: str, port: int) -> None:
+        self.dispatcher, self.runner, self.gate = dispatcher, JobRunner(dispatcher), Gate(dispatcher.services, host)
+        self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        self.stopping = asyncio.Event()
+        self.mcp = McpEndpoint(dispatcher, self.runner, self.gate, self.stopping)
+        self._metrics = Metrics(dispatcher.tools)
+        if tracer := exporting_tracer(dispatcher.services):
+            dispatcher.guards.append(Tracing(tracer, dispatcher.tools).guard)
+            self.mcp.server.middleware.append(join_trace)
+        dispatcher.guards += [self._metrics.guard, audited, Limits(dispatcher.services.store).guard]
+
+    def app(self, more: Sequence[BaseRoute]) -> ASGIApp:
+        own = [Route("/health", self._health), Route("/ready", self._ready), Route("/metrics", self._expose)]
+        app = self.gate.around(Router([Route("/mcp", self.mcp), Route("/mcp/", self.mcp), *own, *more]))
+        if self.gate.origins:
+            return CORSMiddleware(app, self.gate.origins, ["*"], ["*"], expose_headers=[SESSION_HEADER, "retry-after"])
+        return app
+
+    async def _health(self, _: Request) -> Response:
+        return json_response({"status": "ok"})
+
+    async def _ready(self, request: Request) -> Response:
+        await self.gate.admit(request)  # which reads the store
+        return json_response({"status": "ready"})
+
+    async def _expose(self, request: Request) -> Response:
+        await self.gate.admit(request)
+        return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+Mount = Callable[[Replica], Sequence[BaseRoute]]
+
+
+class _Uvicorn(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Uvicorn's own handling would end the streams of running calls at once, and then kill the process."""
+        yield
+
+
+@asynccontextmanager
+async def running_replica(settings: Settings, host: str, port: int, mount: Mount) -> AsyncIterator[Replica]:
+    """Serve until the block ends, then drain. Port 0 takes any free one."""
+    with _listen(host, port) as listener:
+        async with open_dispatcher(settings) as dispatcher:
+            replica = Replica(dispatcher, host, listener.getsockname()[1])
+            config = uvicorn.Config(
+                replica.app(mount(replica)),
+                interface="asgi3",
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            )
+            server = _Uvicorn(config)
+            await dispatcher.services.models.warm()
+            async with replica.mcp.manager.run():
+                serving = asyncio.create_task(server.serve([listener]))
+                try:
+                    yield replica
+                finally:
+                    await _drain(replica, server, serving, settings.drain_seconds)
+
+
+async def _drain(replica: Replica, server: uvicorn.Server, serving: asyncio.Task[None], seconds: float) -> None:
+    """Close the port, and let requests and then jobs finish. What time or a cancellation cuts short is told so."""
+    deadline = time.monotonic() + seconds
+    server.should_exit = True
+    replica.stopping.set()
+    try:
+        await asyncio.wait([serving], timeout=seconds)
+        await replica.runner.drain(max(0, deadline - time.monotonic()))
+    finally:
+        await replica.runner.drain(0)
+        await asyncio.wait([serving], timeout=_LAST_WRITES_SECONDS)
+        serving.cancel()
+
+
+async def serve_http(settings: Settings, host: str, port: int, mount: Mount, ready: Callable[[Replica], None]) -> None:
+    """Serve until SIGTERM or SIGINT. A second signal cuts the drain short."""
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+
+    async def serve() -> None:
+        async with running_replica(settings, host, port, mount) as replica:
+            ready(replica)
+            await stop.wait()
+
+    serving = asyncio.create_task(serve())
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(serving.cancel if stop.is_set() else stop.set))
+    with suppress(asyncio.CancelledError):
+        await serving
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise ConfigError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port or --host.") from None
+    # Connections inherit this. Without it a reply's body waits 40 ms for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
