@@ -45,7 +45,7 @@ class Metrics:
 
     def _count(self, run: Run) -> None:
         tool = run.tool if run.tool in self._tools else "unknown"
-        self._calls.labels(tool, run.status).inc()
+        self._calls.labels(tool, run.status if run.status in ("error", "cancelled") else "ok").inc()
         self._call_seconds.labels(tool).observe(run.seconds)
         if run.status == "error":
             self._errors.labels(tool, run.reply.get("code", "ERROR")).inc()

@@ -35,11 +35,11 @@ class Team:
         return httpx2.AsyncClient(base_url=self.url, headers=headers, timeout=60, trust_env=False, **options)
 
     @asynccontextmanager
-    async def connect(self, token=None, client_name="test-agent", **options):
+    async def connect(self, token=None, client_name="test-agent", hooks=None, **options):
         """The official MCP client; `mode="legacy"` for the older protocol."""
         info = Implementation(name=client_name, version="1")
         async with (
-            self.http(token or await self.token()) as http,
+            self.http(token or await self.token(), event_hooks=hooks) as http,
             Client(streamable_http_client(f"{self.url}/mcp", http_client=http), client_info=info, **options) as client,
         ):
             yield Session(client)

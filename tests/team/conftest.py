@@ -13,3 +13,8 @@ def serve(environment):
 async def team(serve):
     async with serve() as running:
         yield running
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def store_url_shared(request, tmp_path):
+    return request.getfixturevalue("redis_url") if request.param == "redis" else f"sqlite:///{tmp_path / 'store.db'}"
