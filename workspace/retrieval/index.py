@@ -1,0 +1,194 @@
+"""A project's outlines, kept in step with its files."""
+
+import asyncio
+import logging
+import os
+import pickle
+import stat
+import sys
+import time
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from conf.folders import INSTALL_FOLDER
+from conf.limits import MIB
+from conf.processes import run_program
+from conf.settings import Settings
+from workspace.reach import Reach
+from workspace.retrieval.cache import Cache, Entry
+from workspace.retrieval.outline import Outline
+from workspace.retrieval.roles import Role, role_of
+from workspace.retrieval.worker import Batch, outline_batch
+from workspace.walk import walk
+
+log = logging.getLogger("confer.context")
+
+OffLoop = Callable[..., Awaitable[Any]]
+
+_CODE_BYTES = MIB
+_TEXT_BYTES = MIB // 4
+_PROJECT_BYTES = 128 * MIB
+_PROJECT_FILES = 100_000
+_KEPT_PROJECTS = 8
+_THREAD_BYTES = MIB // 2  # less than this is not worth starting a process for
+_BATCH_BYTES = 4 * MIB
+_BATCH_SECONDS = 120
+_SETTLED_NS = 2 * 10**9  # the coarsest clock of a file system: until it ticks, an edit may leave the stamp as it was
+
+
+class _Stale(NamedTuple):
+    stamp: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    outlines: Mapping[str, Outline]  # by path relative to the project, with forward slashes
+    warning: str | None  # why it does not cover the whole project
+
+
+class Indexes:
+    """The indexes of the projects used last. Together they hold no more than the largest that is allowed."""
+
+    def __init__(self, settings: Settings, off_loop: OffLoop) -> None:
+        self.settings = settings
+        self.off_loop = off_loop
+        self.workers = asyncio.Semaphore(min(4, os.cpu_count() or 1))
+        self.tasks: set[asyncio.Task[None]] = set()
+        self._kept: dict[Path, _Index] = {}
+
+    async def snapshot(self, project: Path, reach: Reach, seconds: float) -> Snapshot:
+        """The project as it is now; or, after `seconds`, as much of it as is ready, while the rest goes on."""
+        index = self._kept.pop(project, None) or _Index(self, replace(reach, base=project, roots=(project,)))
+        self._kept[project] = index
+        refresh = index.refresh()
+        await asyncio.wait([refresh], timeout=seconds)
+        while len(self._kept) > 1 and (
+            len(self._kept) > _KEPT_PROJECTS or sum(kept.size for kept in self._kept.values()) > _PROJECT_BYTES
+        ):
+            del self._kept[next(iter(self._kept))]
+        if not refresh.done():
+            ready = f"{len(index.outlines):,} files were ready"
+            return Snapshot(index.outlines, f"The project is still being indexed: {ready}. A later call will see all.")
+        refresh.result()
+        too_large = "The project is too large to index whole, so some files were not searched. Name those that matter."
+        return Snapshot(index.outlines, too_large if index.truncated else None)
+
+    async def aclose(self) -> None:
+        for task in self.tasks:
+            task.cancel()
+        await asyncio.gather(*self.tasks, return_exceptions=True)
+
+
+class _Index:
+    def __init__(self, shared: Indexes, reach: Reach) -> None:
+        self.outlines: dict[str, Outline] = {}  # replaced, never changed: searches read it from other threads
+        self.size = 0
+        self.truncated = False
+        self._shared = shared
+        self._reach = reach
+        self._cache = Cache(shared.settings.folders.cache / "index", reach.base)
+        self._stamps: dict[str, str] = {}
+        self._lock = asyncio.Lock()
+        self._next: asyncio.Task[None] | None = None
+
+    def refresh(self) -> asyncio.Task[None]:
+        """Calls share a refresh that has yet to begin. One that has begun may have missed their edits."""
+        if self._next is None:
+            self._next = asyncio.create_task(self._refresh())
+            self._shared.tasks.add(self._next)
+            self._next.add_done_callback(self._shared.tasks.discard)
+        return self._next
+
+    async def _refresh(self) -> None:
+        async with self._lock:
+            self._next = None
+            stale = await self._shared.off_loop(self._scan)
+            apart = sum(file.size for file in stale.values()) > _THREAD_BYTES
+            await asyncio.gather(*(self._update(batch, apart=apart) for batch in _batches(stale)))
+
+    def _scan(self) -> dict[str, _Stale]:
+        """Drop the files that are gone, and list those that may have changed, source code first."""
+        if not self._stamps:
+            loaded = self._cache.load()
+            self._stamps = {path: stamp for path, (stamp, _) in loaded.items()}
+            outlines = {path: outline for path, (_, outline) in loaded.items() if outline}
+        else:
+            outlines = self.outlines
+        files = list(islice(_indexable(self._reach.base), _PROJECT_FILES + 1))
+        present, stale, size, now = set(), {}, 0, time.time_ns()
+        for path, status in sorted(files[:_PROJECT_FILES], key=lambda file: role_of(file[0]).value):
+            if (size := size + status.st_size) > _PROJECT_BYTES:
+                break
+            present.add(path)
+            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            if self._stamps.get(path) != stamp:
+                stale[path] = _Stale("" if 0 <= now - status.st_mtime_ns < _SETTLED_NS else stamp, status.st_size)
+        self.size, self.truncated = size, len(present) < len(files)
+        if gone := self._stamps.keys() - present:
+            self._stamps = {path: stamp for path, stamp in self._stamps.items() if path in present}
+            self._cache.save({}, gone)
+        self.outlines = {path: outline for path, outline in outlines.items() if path in present}
+        return stale
+
+    async def _update(self, files: dict[str, _Stale], *, apart: bool) -> None:
+        held = self.outlines
+        batch = Batch(self._reach, {path: held[path].digest if path in held else "" for path in files})
+        packed = await (self._in_process(batch) if apart else self._shared.off_loop(outline_batch, batch))
+
+        def keep() -> dict[str, Outline]:
+            fresh = {path: packed[path] if path in packed else held[path].pack() for path in files}
+            self._cache.save({path: Entry(files[path].stamp, outline) for path, outline in fresh.items()})
+            return {path: Outline.unpack(outline) for path, outline in packed.items() if outline}
+
+        outlines = await self._shared.off_loop(keep)
+        self.outlines = {path: outline for path, outline in self.outlines.items() if path not in packed} | outlines
+        self._stamps |= {path: file.stamp for path, file in files.items()}
+
+    async def _in_process(self, batch: Batch) -> Any:
+        async with self._shared.workers:
+            try:
+                finished = await run_program(
+                    [sys.executable, "-m", "workspace.retrieval.worker"],
+                    environment=self._shared.settings.environment,
+                    folder=INSTALL_FOLDER,
+                    stdin=pickle.dumps(batch),
+                    seconds=_BATCH_SECONDS,
+                )
+            except OSError as error:
+                log.warning("the indexer could not be started: %s", error)
+                return await self._shared.off_loop(outline_batch, batch)
+            if finished.code == 0:
+                return pickle.loads(finished.stdout)
+            # A file that crashed or hung a parser there would do the same here.
+            log.warning("the indexer failed: %s", finished.stderr[-500:].decode("utf-8", "replace"))
+            return await self._shared.off_loop(outline_batch, batch, parse=False)
+
+
+def _indexable(project: Path) -> Iterator[tuple[str, os.stat_result]]:
+    """Links are passed over: what they point at is either listed under its own name or not the project's."""
+    prefix = len(str(project / "x")) - 1
+    for file in walk(project):
+        path = str(file)[prefix:].replace(os.sep, "/")
+        if (role := role_of(path)) is Role.NOISE:
+            continue
+        try:
+            status = file.lstat()
+        except OSError:
+            continue
+        if stat.S_ISREG(status.st_mode) and status.st_size <= (_TEXT_BYTES if role is Role.TEXT else _CODE_BYTES):
+            yield path, status
+
+
+def _batches(files: dict[str, _Stale]) -> Iterator[dict[str, _Stale]]:
+    batch, size = {}, 0
+    for path, file in files.items():
+        batch[path], size = file, size + file.size
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = {}, 0
+    if batch:
+        yield batch

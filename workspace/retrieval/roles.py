@@ -1,0 +1,64 @@
+"""What a file is for, judged by its path."""
+
+import re
+from enum import Enum, auto
+from functools import lru_cache
+
+
+class Role(Enum):
+    SOURCE = auto()
+    TEST = auto()
+    ASIDE = auto()  # code that is not the product: examples, benchmarks, vendored and generated files
+    TEXT = auto()  # documents, configuration and data
+    NOISE = auto()  # never worth indexing
+
+
+# Files of one family can call each other.
+_FAMILIES = {
+    suffix: family[0]
+    for family in map(
+        str.split,
+        (
+            *("py pyi pyx pxd", "js jsx mjs cjs ts mts cts tsx vue svelte astro", "c h cc cpp cxx hh hpp hxx cu m mm"),
+            *("java kt kts scala groovy clj", "go", "rs", "cs fs vb", "rb erb", "php", "swift", "dart", "lua", "zig"),
+            *("ex exs erl", "hs", "ml mli", "jl", "r", "pl pm", "sh bash zsh ps1", "sql", "tf", "sol", "f f90", "nim"),
+        ),
+    )
+    for suffix in family
+}
+_NOISE = re.compile(
+    r"(?:[.-]lock(?:\.json|\.yaml)?|\.min\.\w+|go\.sum|\.(?:map|svg|png|jpe?g|gif|ico|webp|pdf|woff2?|ttf|eot|mo|po"
+    r"|zip|gz|xz|bz2|tar|jar|whl|so|dll|exe|o|a|class|pyc|bin|dat|npy|npz|pkl|db|sqlite3?|mp[34]|wav|csv|tsv|log))$",
+    re.IGNORECASE,
+)
+_TEST = re.compile(
+    r"(?:^|/)(?:tests|__tests__|specs?|testdata|e2e)/|^(?:src/)?test(?:ing)?/|/src/test/"
+    r"|(?:^|/)(?:test_[^/]*|conftest\.py|tests\.\w+)$|(?:[._-](?:test|spec)|[a-z]Tests?)\.\w+$"
+)
+_ASIDE = re.compile(
+    r"(?:^|/)(?:docs?|examples?|samples|tutorials|bench(?:es|marks?)?|_?vendor(?:ed)?|third[_-]?party|c?extern|dist)/"
+    r"|(?:_pb2\.py|\.pb\.\w+|[._]generated\.\w+|\.pyi|\.d\.ts)$"
+)
+
+
+def family_of(path: str) -> str | None:
+    return _FAMILIES.get(path.rpartition(".")[2].lower()) if "." in path else None
+
+
+@lru_cache(maxsize=100_000)
+def role_of(path: str) -> Role:
+    """`path` is relative to the project, with forward slashes."""
+    if _NOISE.search(path):
+        return Role.NOISE
+    if not family_of(path):
+        return Role.TEXT
+    if _TEST.search(path):
+        return Role.TEST
+    return Role.ASIDE if _ASIDE.search(path) else Role.SOURCE
+
+
+def module_of(path: str) -> str:
+    """The name by which other files import this one."""
+    *folders, name = path.split("/")
+    stem = name.partition(".")[0]
+    return folders[-1] if folders and (stem in ("__init__", "index", "mod") or name.endswith(".go")) else stem

@@ -1,0 +1,133 @@
+"""One search, from a question and the code under review to excerpts. All of it blocks."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from conf.limits import MIB
+from conf.redaction import MASK
+from conf.text import well_formed
+from workspace.excerpt import Excerpt
+from workspace.files import Gathered, UnreadableError, read_text
+from workspace.reach import Reach
+from workspace.retrieval.clues import Clues, Paths
+from workspace.retrieval.outline import Outline
+from workspace.retrieval.packing import pack
+from workspace.retrieval.ranking import Hit, rank
+from workspace.retrieval.relations import Seed, related
+from workspace.retrieval.roles import family_of
+
+_MOST_SEEDS = 40
+_CRAMPED_BYTES = 12 * MIB
+_LOGS = 5
+# On the scale of ranking.py, where a file that is best by every word of the question has about 2.5.
+_CHANGED, _RELATED = 4.0, 3.0
+_WORDS_BESIDE_SEEDS = 0.5
+
+
+@dataclass
+class Found(Gathered):
+    runners_up: list[Excerpt] = field(default_factory=list)
+
+
+@dataclass
+class Search:
+    text: str
+    reach: Reach
+    named: Sequence[Excerpt]  # what the model is shown anyway
+    changed: Mapping[str, Sequence[tuple[int, int]]]  # by absolute path
+    found: Found = field(default_factory=Found)
+    _files: dict[Path, tuple[Excerpt, int] | None] = field(default_factory=dict)
+
+    def within_files(self, paths: Sequence[str], tokens: int) -> None:
+        """The best parts of files that are too large to send; their beginnings, if nothing in them matches."""
+        outlines, size = {}, 0
+        for path in dict.fromkeys(paths):
+            if size < _CRAMPED_BYTES and (file := self._read(Path(path), self.reach)):
+                outlines[Path(path).as_posix()] = Outline.of(path, file.text)
+                size += len(file.text)
+        clues = self._clues(outlines)
+        changed = {Path(path).as_posix(): ranges for path, ranges in self.changed.items()}
+        hits = [*_around(outlines, {**clues.changed, **changed}), *rank(outlines, clues)]
+        if not hits:
+            openings = (Hit(p, unit, 1, "opens the file") for p, o in outlines.items() for unit in o.units[:200])
+            hits = sorted(openings, key=lambda hit: hit.unit.start)
+        self._keep(hits, clues, self.reach, tokens)
+
+    def within_project(self, project: Path, outlines: Mapping[str, Outline], tokens: int) -> None:
+        reach = replace(self.reach, base=project, roots=(project,))
+        clues = self._clues(outlines)
+        changed = {**clues.changed, **{_relative(path, project): ranges for path, ranges in self.changed.items()}}
+        around = _around(outlines, changed)
+        seeds = self._changed_seeds(around, outlines, reach) or self._named_seeds(outlines, project)
+        relations = [replace(hit, score=hit.score * _RELATED) for hit in related(outlines, seeds)]
+        matches = rank(outlines, clues)
+        for hit in matches if seeds else ():
+            # The prompt of a review says little about which code matters, unless it names some.
+            hit.score *= 1 if hit.pinned or hit.reason.startswith("defines") else _WORDS_BESIDE_SEEDS
+        whole = {_relative(excerpt.path, project) for excerpt in self.named if excerpt.whole and excerpt.start}
+        hits = [hit for hit in (*around, *relations, *matches) if hit.path not in whole]
+        self._keep(sorted(hits, key=lambda hit: -hit.score), clues, reach, tokens)
+
+    def _clues(self, outlines: Mapping[str, Outline]) -> Clues:
+        logs = [e.text for e in self.named if e.origin == "report" or e.path.endswith((".log", ".txt", ".out"))]
+        return Clues(self.text, Paths(outlines), logs[:_LOGS])
+
+    def _changed_seeds(self, around: list[Hit], outlines: Mapping[str, Outline], reach: Reach) -> list[Seed]:
+        seeds = []
+        for path in list(dict.fromkeys(hit.path for hit in around))[:_MOST_SEEDS]:
+            if file := self._read(reach.base / path, reach):
+                units = [hit.unit for hit in around if hit.path == path]
+                text = "".join(file.part(unit.start, unit.end).text for unit in units)
+                seeds.append(Seed(path, outlines[path], units, text))
+        return seeds
+
+    def _named_seeds(self, outlines: Mapping[str, Outline], project: Path) -> list[Seed]:
+        seeds = []
+        code = [e for e in self.named if e.origin in ("named", "inline") and e.start and family_of(e.path)]
+        for excerpt in code[:_MOST_SEEDS]:
+            path = _relative(excerpt.path, project)
+            outline = outlines.get(path) if excerpt.origin == "named" else None
+            outline = outline or Outline.of(path, "\n" * (excerpt.start - 1) + excerpt.text)
+            units = [outline.units[number] for number in outline.between(excerpt.start, excerpt.end)]
+            seeds.append(Seed(path, outline, units, excerpt.text))
+        return seeds
+
+    def _keep(self, hits: Sequence[Hit], clues: Clues, reach: Reach, tokens: int) -> None:
+        shown = [excerpt for excerpt in (*self.named, *self.found.excerpts) if excerpt.start]
+        packed = pack(hits, lambda path: self._read(reach.base / path, reach), tokens, clues.terms, shown)
+        self.found.excerpts += packed.excerpts
+        self.found.runners_up += packed.runners_up
+        masked = {file.path: count for file, count in filter(None, self._files.values())}
+        for excerpt in packed.excerpts:
+            if count := min(masked[excerpt.path], excerpt.text.count(MASK)):
+                self.found.redactions[excerpt.path] = self.found.redactions.get(excerpt.path, 0) + count
+
+    def _read(self, path: Path, reach: Reach) -> Excerpt | None:
+        """What is sent comes from the disk, under the caller's rules, and never from the index."""
+        if path not in self._files:
+            self._files[path] = None
+            with suppress(UnreadableError):
+                text, masked = read_text(path, reach)
+                self._files[path] = Excerpt(well_formed(str(path)), text, origin="found"), masked
+        read = self._files[path]
+        return read and read[0]
+
+
+def _relative(path: str, project: Path) -> str:
+    return Path(path.removeprefix(str(project / "x")[:-1])).as_posix()
+
+
+def _around(outlines: Mapping[str, Outline], changed: Mapping[str, Sequence[tuple[int, int]]]) -> list[Hit]:
+    """The units around changed lines: functions before paragraphs, which a diff's own context mostly shows."""
+    hits: dict[tuple[str, int], Hit] = {}
+    for path, ranges in changed.items():
+        for first, last in ranges if path in outlines else ():
+            for number in outlines[path].between(first, last):
+                unit = outlines[path].units[number]
+                # A diff shows all of a unit that is new, so its callers and tests come before a second copy.
+                known = not unit.name or (first <= unit.start < unit.end <= last)
+                score, reason = _CHANGED / 3 if known else _CHANGED, f"{unit.title} has changed lines".lstrip()
+                hits.setdefault((path, number), Hit(path, unit, score, reason, max(first, unit.start), not known))
+    return sorted(hits.values(), key=lambda hit: -hit.score)

@@ -1,0 +1,159 @@
+"""A file cut into units: whole functions where there is a grammar, and paragraphs between them and elsewhere."""
+
+import importlib
+from collections.abc import Iterator
+from functools import cache
+from pathlib import PurePath
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+_GRAMMARS = {
+    suffix: (f"tree_sitter_{package}", loader)
+    for package, loader, suffixes in (
+        ("python", "language", ".py .pyi"),
+        ("javascript", "language", ".js .jsx .mjs .cjs"),
+        ("typescript", "language_typescript", ".ts .mts .cts"),
+        ("typescript", "language_tsx", ".tsx"),
+        ("go", "language", ".go"),
+        ("rust", "language", ".rs"),
+        ("java", "language", ".java"),
+        ("c", "language", ".c"),
+        ("cpp", "language", ".h .cc .cpp .cxx .hh .hpp .hxx .cu"),
+    )
+    for suffix in suffixes.split()
+}
+# The grammars' names for their nodes do not clash, so one table serves them all.
+_FUNCTIONS = {
+    *("function_definition", "function_declaration", "generator_function_declaration", "function_item"),
+    *("method_definition", "method_declaration", "constructor_declaration", "macro_definition"),
+    *("arrow_function", "function_expression", "generator_function", "func_literal", "preproc_function_def"),
+}
+_TYPES = {
+    *("class_definition", "class_declaration", "abstract_class_declaration", "interface_declaration"),
+    *("enum_declaration", "record_declaration", "type_alias_declaration", "type_spec", "type_definition"),
+    *("struct_item", "enum_item", "trait_item", "impl_item", "type_item"),
+    *("class_specifier", "struct_specifier", "enum_specifier", "union_specifier"),
+}
+_VALUES = {"assignment", "variable_declarator", "const_spec", "var_spec", "const_item", "static_item", "preproc_def"}
+_NAME_FIELDS = ("name", "declarator", "left", "property", "key", "type")
+_PREAMBLE = ("@", "#[", "//", "/*", "*", "# ", "template")  # what belongs to the definition below it
+_LONG_FUNCTION = 200  # lines; beyond this, the functions inside it become the units
+_PARAGRAPH = 40
+_DEPTH = 24
+
+
+class Unit(NamedTuple):
+    start: int
+    end: int
+    name: str = ""  # of the function, or of the type that begins here
+    owner: str = ""  # the type around it
+
+    @property
+    def title(self) -> str:
+        return ".".join(filter(None, (self.owner, self.name)))
+
+
+class Structure(NamedTuple):
+    units: list[Unit]  # in order, never overlapping
+    definitions: list[tuple[str, int]]  # each name with its line
+
+
+def cut(path: str, text: str, *, parse: bool = True) -> Structure:
+    lines = text.removesuffix("\n").split("\n")
+    found = _Definitions()
+    if parse and (grammar := _GRAMMARS.get(PurePath(path).suffix.lower())):
+        from tree_sitter import Parser
+
+        found.visit(Parser(_language(*grammar)).parse(text.encode("utf-8", "replace")).root_node, "", 0)
+    units: list[Unit] = []
+    done = 0
+    for unit in sorted(found.units, key=lambda unit: (unit.start, -unit.end)):
+        start, end = unit.start, min(unit.end, len(lines))
+        if start <= done or start > end:
+            continue  # it shares a line with the one before
+        while start - 1 > done and lines[start - 2].lstrip().startswith(_PREAMBLE):
+            start -= 1
+        units += [*_paragraphs(lines, done + 1, start - 1), unit._replace(start=start, end=end)]
+        done = end
+    return Structure([*units, *_paragraphs(lines, done + 1, len(lines))], found.names)
+
+
+@cache
+def _language(package: str, loader: str) -> "Language":
+    from tree_sitter import Language
+
+    return Language(getattr(importlib.import_module(package), loader)())
+
+
+class _Definitions:
+    def __init__(self) -> None:
+        self.units: list[Unit] = []
+        self.names: list[tuple[str, int]] = []
+
+    def visit(self, parent: "Node", owner: str, depth: int) -> None:
+        for node in parent.named_children if depth < _DEPTH else ():
+            kind = node.type
+            if kind in _FUNCTIONS:
+                self._function(node, parent, owner, depth)
+            elif kind in _TYPES and (node.child_by_field_name("body") or not kind.endswith("_specifier")):
+                self._define(node, _name(node), owner, depth, members=True)
+            else:
+                if kind in _VALUES and not owner:
+                    self.names.append((_name(node), node.start_point[0] + 1))
+                if node.named_child_count and kind != "string":
+                    self.visit(node, owner, depth + 1)
+
+    def _function(self, node: "Node", parent: "Node", owner: str, depth: int) -> None:
+        literal = node.type in ("arrow_function", "function_expression", "generator_function", "func_literal")
+        name = (_name(parent) if literal else "") or _name(node)
+        if receiver := node.child_by_field_name("receiver"):  # Go
+            owner = _text(receiver).strip("()").split("[")[0].replace("*", " ").strip().rpartition(" ")[2]
+        scope, _, name = name.rpartition("::")  # C++
+        if name or node.end_point[0] - node.start_point[0] > 1:
+            self._define(node, name, scope.rpartition("::")[2] or owner, depth, members=False)
+
+    def _define(self, node: "Node", name: str, owner: str, depth: int, *, members: bool) -> None:
+        start, end = node.start_point[0] + 1, node.end_point[0] + bool(node.end_point[1])
+        if node.type != "impl_item":
+            self.names.append((name, start))
+        before = len(self.units)
+        if members or (end - start > _LONG_FUNCTION and node.type != "function_definition"):
+            self.visit(node, name if members else owner, depth + 1)
+        if inner := self.units[before:]:
+            end = min(unit.start for unit in inner) - 1  # the unit is only its head
+        self.units.append(Unit(start, end, name, owner))
+
+
+def _name(node: "Node") -> str:
+    for _ in range(_DEPTH):
+        if node.type.endswith(("identifier", "_name")):
+            return _text(node)[:100]
+        inner = next(filter(None, map(node.child_by_field_name, _NAME_FIELDS)), None)
+        if inner is None and node.type in ("reference_declarator", "parenthesized_declarator"):
+            inner = next(iter(node.named_children), None)
+        if inner is None:
+            break
+        node = inner
+    return ""
+
+
+def _text(node: "Node") -> str:
+    return (node.text or b"").decode("utf-8", "replace")
+
+
+def _paragraphs(lines: list[str], start: int, last: int) -> Iterator[Unit]:
+    """Runs of lines that end, where they can, before an unindented line that follows a blank one."""
+    while start <= last:
+        if not lines[start - 1].strip(" \t\f});"):
+            start += 1
+            continue
+        end = min(start + _PARAGRAPH - 1, last)
+        if end < last:
+            blanks = [n for n in range(end, start + _PARAGRAPH // 4, -1) if not lines[n - 1].strip()]
+            end = min(blanks, key=lambda n: len(lines[n]) - len(lines[n].lstrip()), default=end)
+        while end > start and not lines[end - 1].strip():
+            end -= 1
+        yield Unit(start, end)
+        start = end + 1

@@ -1,0 +1,54 @@
+"""Text as search terms. A term is a 32-bit hash, so that an index is small and holds no readable text."""
+
+import re
+from functools import lru_cache
+from zlib import crc32
+
+# Scripts without spaces are searched by pairs of characters.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+WORD = re.compile(r"[^\W\d]\w+")
+_PART = re.compile(rf"[A-Z]+s?(?![a-z])|[A-Z]?[^\W\d_A-Z{_UNSPACED}]+|(?<=[A-Za-z])\d{{2,}}")
+_PAIR = re.compile(rf"(?=([{_UNSPACED}]{{2}}))")
+_LONGEST_WORD = 80
+
+
+def _term(text: str) -> int:
+    return crc32(text.encode("utf-8", "replace"))
+
+
+def spelled(identifier: str) -> int:
+    """This very identifier, case and all."""
+    return _term(f"={identifier}")
+
+
+def defined(identifier: str) -> int:
+    """The place where the identifier is defined."""
+    return _term(f":{identifier}")
+
+
+def parts(word: str) -> list[str]:
+    """`parseHTTPHeader` and `parse_http_header` both give parse, http, header."""
+    found = [part.lower() for part in _PART.findall(word) if len(part) > 1]
+    return found if word.isascii() else found + _PAIR.findall(word)
+
+
+@lru_cache(maxsize=50_000)
+def stemmed(part: str) -> int:
+    from snowballstemmer.english_stemmer import EnglishStemmer
+
+    return _term(EnglishStemmer().stemWord(part))  # a stemmer has state, so threads cannot share one
+
+
+@lru_cache(maxsize=100_000)
+def terms_of(word: str) -> tuple[int, ...]:
+    """The word's spelling, then the stems of its parts."""
+    return (spelled(word), *map(stemmed, parts(word))) if len(word) <= _LONGEST_WORD else ()
+
+
+def stems_in(text: str) -> set[int]:
+    return {term for word in WORD.findall(text) for term in terms_of(word)[1:]}
+
+
+def is_compound(word: str) -> bool:
+    """Whether the word can only be an identifier, and is not a word of prose."""
+    return "_" in word or (word[1:] != word[1:].lower() and not word.isupper())
