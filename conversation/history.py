@@ -102,6 +102,7 @@ class Seen:
     """The excerpts that a model has been shown, oldest first."""
 
     def __init__(self, excerpts: Iterable[Excerpt] = ()) -> None:
+        self.excerpts: list[Excerpt] = []
         self.by_path: dict[str, list[Excerpt]] = {}
         for excerpt in excerpts:
             self.add(excerpt)
@@ -111,7 +112,12 @@ class Seen:
         return cls(excerpt for turn in turns for excerpt in turn.shown)
 
     def add(self, excerpt: Excerpt) -> None:
+        self.excerpts.append(excerpt)
         self.by_path.setdefault(excerpt.path, []).append(excerpt)
+
+    def current(self) -> list[Excerpt]:
+        """Without the versions that a later one replaced."""
+        return [excerpt for excerpt in self.excerpts if excerpt in self]
 
     def __contains__(self, excerpt: Excerpt) -> bool:
         """Only the newest version counts: a file that changed and changed back must be sent again."""

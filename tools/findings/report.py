@@ -1,9 +1,21 @@
 """The report of every reviewing tool."""
 
-from typing import Annotated, Literal
+from collections import Counter
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 from tools.arguments import Mark
+from tools.base import Reply
+from tools.consultation.inquiry import Answer
+from tools.consultation.panel import Consultation
+from tools.findings.citations import Sources
+from tools.findings.cross_check import cross_check
+from tools.findings.finding import REVIEW_SCHEMA, SEVERITIES, Finding
+from tools.findings.merging import compare, describe_gone, merge, remember
+from tools.findings.parsing import Review, parse_review
 from tools.workflow import Report, StepRequest
+
+_MOST_FINDINGS = 200  # from one reviewer; beyond that it is looping
 
 
 class ReviewRequest(StepRequest):
@@ -12,4 +24,68 @@ class ReviewRequest(StepRequest):
     blind: bool = False
 
 
-FINDINGS = Report(prompts=("_findings", "_requests"))
+@dataclass(frozen=True)
+class _Reading:
+    reviews: list[tuple[str, Review]]
+    sources: list[Sources]
+    findings: list[Finding]
+
+
+def _read(answers: list[Answer]) -> _Reading:
+    reviews, sources = [], []
+    for answer in answers:
+        review = parse_review(answer.text, answer.label)
+        if len(review.findings) > _MOST_FINDINGS:
+            review = Review(answer.text, review.findings[:_MOST_FINDINGS])
+        sources.append(Sources(answer.seen))
+        for finding in review.findings:
+            sources[-1].check(finding)
+        reviews.append((answer.label, review))
+    return _Reading(reviews, sources, merge([finding for _, review in reviews for finding in review.findings]))
+
+
+async def _finish(consultation: Consultation) -> Reply:
+    call, request = consultation.call, consultation.request
+    assert isinstance(request, ReviewRequest)
+    unmet = consultation.unmet_reply()
+    if unmet:
+        await consultation.keep()
+        return {"content": "\n\n".join(answer.text for answer in consultation.answers)} | unmet
+    reading = await call.services.off_loop(_read, [answer for answer in consultation.answers if not answer.unmet])
+    unparsed = [label for label, review in reading.reviews if not review.parsed]
+    for label in unparsed:
+        call.warn(f"{label} did not give a whole list of findings in the form asked for; its answer is in `content`.")
+    understood = len(unparsed) < len(reading.reviews)
+    earlier = call.thread.latest("findings", tool=call.tool)
+    follow_up, still_open = await call.services.off_loop(_follow_up, reading, earlier if understood else None)
+    # Saved before the cross-check, which may be slow or cancelled.
+    await consultation.keep(data={"findings": remember([*reading.findings, *still_open])} if understood else {})
+    least = len(SEVERITIES) if request.severity_filter == "all" else SEVERITIES.index(request.severity_filter)
+    shown = [finding for finding in reading.findings if SEVERITIES.index(finding.severity) <= least]
+    if request.cross_check:
+        call.progress.stage = "cross-checking"
+        await cross_check(consultation, shown)
+    texts = [f"{label}: {r.text}" if len(consultation.seats) > 1 else r.text for label, r in reading.reviews if r.text]
+    reply = {
+        "content": "\n\n".join(texts) or ("" if reading.findings else "Nothing was found."),
+        "findings": [finding.to_json() for finding in shown],
+        "filtered_out": len(reading.findings) - len(shown),
+        "since_last": follow_up,
+        "unparsed": bool(unparsed),
+    }
+    return {key: value for key, value in reply.items() if value}
+
+
+def _follow_up(reading: _Reading, earlier: list[dict[str, Any]] | None) -> tuple[Reply, list[Finding]]:
+    """The comparison with the previous review, and its findings in files that this one did not see."""
+    if earlier is None:
+        return {}, []
+    absent = compare(reading.findings, earlier)
+    unseen = [f for f in absent if f.citation != "missing" and not any(f.file in seen for seen in reading.sources)]
+    counts = Counter(finding.since_last for finding in reading.findings)
+    gone = [describe_gone(finding, reading.sources) for finding in absent if finding not in unseen]
+    summary = {"new": counts["new"], "still_there": counts["still_there"], "gone": gone}
+    return summary | ({"not_reviewed": len(unseen)} if unseen else {}), unseen
+
+
+FINDINGS = Report(("_findings", "_requests"), REVIEW_SCHEMA, _finish)

@@ -1,0 +1,129 @@
+"""Threads and history, as the model receives them."""
+
+import asyncio
+from itertools import pairwise
+
+from tests.support.endpoint import Say
+
+
+async def test_a_thread_survives_a_restart_and_a_change_of_tool(spawn, endpoint, repo):
+    file = repo.write("add.py", "def add(a, b):\n    return a - b\n")
+    endpoint.say("It subtracts.")
+    async with spawn() as confer:
+        first = await confer("chat", prompt="What does add do?", files=[file])
+    async with spawn() as confer:
+        second = await confer("debug", prompt="Why is add(1, 1) zero?", continuation_id=first["continuation_id"])
+
+    assert second["continuation_id"] == first["continuation_id"]
+    assert [role for role, _ in endpoint.last.messages] == ["system", "user", "assistant", "user"]
+    assert endpoint.last.text.count("2|     return a - b") == 1
+    assert endpoint.last.messages[2] == ("assistant", "It subtracts.")
+
+
+async def test_steps_are_folded_into_one_question(confer, endpoint, repo):
+    file = repo.write("add.py", "def add(a, b):\n    return a - b\n")
+    step = await confer("codereview", prompt="Check add", files=[file], findings="The sign?", next_step_required=True)
+    assert (step["status"], endpoint.requests) == ("paused", [])
+
+    await confer("codereview", findings="No tests", continuation_id=step["continuation_id"])
+
+    assert [endpoint.last.text.count(said) for said in ("Check add", "The sign?", "No tests", "a - b")] == [1] * 4
+
+
+def serialised(request):
+    return "".join(f"{role}:{text}\n" for role, text in request.messages)
+
+
+async def test_each_question_and_unchanged_file_appears_once_and_the_prefix_holds(confer, endpoint, repo):
+    file, thread = repo.write("a.py", "marker = 1\n"), None
+    for number in range(8):
+        reply = await confer("chat", prompt=f"Question {number}.", files=[file], continuation_id=thread)
+        thread = reply["continuation_id"]
+
+    assert [endpoint.last.text.count(f"Question {number}.") for number in range(8)] == [1] * 8
+    assert endpoint.last.text.count("marker = 1") == 1
+    assert reply["files"] == {"sent": 1, "unchanged": 1}
+    assert all(serialised(b).startswith(serialised(a)) for a, b in pairwise(endpoint.requests))
+
+
+async def test_a_file_is_sent_again_whenever_it_changed_even_back_and_even_unnamed(confer, endpoint, repo):
+    thread = (await confer("chat", prompt="Look", files=[repo.write("a.py", "x = 1\n")]))["continuation_id"]
+    for version in ("x = 2\n", "x = 1\n"):
+        repo.write("a.py", version)
+        await confer("chat", prompt="And now?", continuation_id=thread)
+        assert f"1| {version}" in endpoint.last.question
+
+
+async def test_over_budget_superseded_files_go_before_any_turn(confer, endpoint, repo):
+    thread = None
+    for version in range(4):
+        file = repo.write("a.py", f"version_{version} = 'some text to take up room'\n" * 100)
+        reply = await confer("chat", prompt=f"Question {version}", files=[file], model="tiny", continuation_id=thread)
+        thread = reply["continuation_id"]
+
+    assert "Question 0" in endpoint.last.text
+    assert "version_0" not in endpoint.last.text
+    assert "version_3" in endpoint.last.text
+    assert "History was trimmed" in reply["warnings"][0]
+
+
+async def test_old_turns_go_in_large_steps_and_a_named_file_comes_back(confer, endpoint, repo):
+    file, thread = repo.write("a.py", "marker = 1\n"), None
+    for number in range(40):
+        prompt = f"Question {number}. " + "padding " * 100
+        reply = await confer("chat", prompt=prompt, files=[file], model="tiny", continuation_id=thread)
+        thread = reply["continuation_id"]
+        assert endpoint.last.text.count("marker = 1") == 1
+
+    cuts = sum(not serialised(b).startswith(serialised(a)) for a, b in pairwise(endpoint.requests))
+    assert 1 <= cuts <= 5
+    assert "Question 0." not in endpoint.last.text
+
+
+async def test_a_thread_keeps_its_model_until_another_is_named(confer, endpoint):
+    thread = (await confer("chat", prompt="1", model="beta"))["continuation_id"]
+    for model in (None, "gamma", None):
+        await confer("chat", prompt="Again", model=model, continuation_id=thread)
+
+    assert [request.model for request in endpoint.requests] == ["beta", "beta", "gamma", "gamma"]
+
+
+async def test_a_full_or_unknown_thread_is_refused_before_any_spend(connect, endpoint):
+    async with connect(MAX_CONVERSATION_TURNS="2") as confer:
+        first = await confer("chat", prompt="1")
+        full = await confer.error("chat", prompt="2", continuation_id=first["continuation_id"])
+        unknown = await confer.error("chat", prompt="2", continuation_id="no-such-thread")
+
+    assert "MAX_CONVERSATION_TURNS" in full["content"]
+    assert "no-such-thread" in unknown["content"]
+    assert len(endpoint.requests) == 1
+
+
+async def test_a_failed_call_leaves_no_turn(confer, endpoint):
+    endpoint.say("Fine.", Say(""), "Fine again.")
+    thread = (await confer("chat", prompt="1"))["continuation_id"]
+    await confer.error("chat", prompt="unanswered", continuation_id=thread)
+
+    await confer("chat", prompt="3", continuation_id=thread)
+
+    assert [text for _, text in endpoint.last.messages[1:]] == ["1", "Fine.", "3"]
+
+
+async def test_calls_from_several_processes_all_land_on_one_thread(spawn, endpoint):
+    async with spawn() as one, spawn() as other:
+        thread = (await one("chat", prompt="Start"))["continuation_id"]
+        await asyncio.gather(*((one, other)[n % 2]("chat", prompt=f"<{n}>", continuation_id=thread) for n in range(20)))
+        await one("chat", prompt="End", continuation_id=thread)
+
+    assert [endpoint.last.text.count(f"<{n}>") for n in range(20)] == [1] * 20
+    assert len(endpoint.last.messages) == 1 + 2 * 21 + 1
+
+
+async def test_the_answer_comes_back_when_the_store_is_down(connect, endpoint, tmp_path):
+    broken = tmp_path / "broken.db"
+    broken.write_text("not a database, " * 100, encoding="utf-8")
+    async with connect(CONFER_STORE=f"sqlite:///{broken}") as confer:
+        reply = await confer("chat", prompt="Hello")
+
+    assert (reply["content"], "continuation_id" in reply) == ("A scripted answer.", False)
+    assert any("not saved" in warning for warning in reply["warnings"])

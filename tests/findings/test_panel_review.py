@@ -1,0 +1,238 @@
+"""A panel's answers as one list of checked findings."""
+
+import asyncio
+import json
+
+import pytest
+
+from tests.support.endpoint import Say
+
+SOURCE = """\
+import sqlite3
+
+
+def total(db, user):
+    row = db.execute(f"SELECT sum FROM orders WHERE user = '{user}'").fetchone()[0]
+    return row
+
+
+def average(numbers):
+    return sum(numbers) / len(numbers)
+"""
+QUERY = SOURCE.split("\n")[4].strip()
+DIVISION = "return sum(numbers) / len(numbers)"
+
+
+def finding(title, line=10, quote=DIVISION, severity="high", file="shop.py", detail="", fix=""):
+    return {
+        "file": file,
+        "line": line,
+        "quote": quote,
+        "severity": severity,
+        "title": title,
+        "detail": detail,
+        "fix": fix,
+    }
+
+
+def review(*findings, summary="Looked."):
+    return {"summary": summary, "findings": list(findings)}
+
+
+@pytest.fixture
+def shop(tmp_path):
+    file = tmp_path / "shop.py"
+    file.write_text(SOURCE, encoding="utf-8")
+    return file
+
+
+async def test_one_fault_in_different_words_merges_and_two_faults_on_a_line_stay_apart(confer, endpoint, shop):
+    endpoint.say(review(finding("SQL injection", 5, QUERY, "critical"), finding("ZeroDivisionError")), model="alpha")
+    endpoint.say(review(finding("User input is interpolated into the query", 5, QUERY)), model="beta")
+    endpoint.say(review(finding("fetchone() may return None", 5, QUERY)), model="gamma")
+
+    reply = await confer("codereview", files=[str(shop)], models=["alpha", "beta", "gamma"])
+
+    assert [(f["title"], f["severity"], f["found_by"]) for f in reply["findings"]] == [
+        ("SQL injection", "critical", ["alpha", "beta"]),
+        ("fetchone() may return None", "high", ["gamma"]),
+        ("ZeroDivisionError", "high", ["alpha"]),
+    ]
+    assert reply["findings"][0]["also"] == [{"model": "beta", "title": "User input is interpolated into the query"}]
+    assert {f["file"] for f in reply["findings"]} == {str(shop)}
+
+
+async def test_agreement_orders_findings_of_equal_severity(confer, endpoint, shop):
+    endpoint.say(review(finding("SQL injection", 5, QUERY), finding("Division by zero")), model="alpha")
+    endpoint.say(review(finding("Crashes on an empty list")), model="beta")
+
+    reply = await confer("codereview", files=[str(shop)], models=["alpha", "beta"])
+
+    assert [(f["line"], len(f["found_by"])) for f in reply["findings"]] == [(10, 2), (5, 1)]
+
+
+async def test_members_work_at_once_and_see_no_other_answer(confer, endpoint, shop):
+    gate = asyncio.Event()
+    endpoint.default = Say(json.dumps(review(summary="A private opinion.")), gate=gate)
+    call = asyncio.create_task(confer("debug", prompt="Why?", files=[str(shop)], models=["alpha", "beta", "gamma"]))
+
+    requests = await endpoint.arrivals(3)
+    gate.set()
+    await call
+
+    assert len({request.text for request in requests}) == 1
+
+
+@pytest.mark.parametrize(
+    ("claimed", "citation", "line"),
+    [
+        (finding("t"), "exact", 10),
+        (finding("t", 3), "moved", 10),
+        (finding("t", 9999), "moved", 10),
+        (finding("t", "10-11", "`return sum(numbers)/len(numbers)`"), "exact", 10),
+        (finding("t", 10, f"10|     {DIVISION}"), "exact", 10),
+        (finding("t", 10, f"def average(numbers):\n  {DIVISION}"), "exact", 10),
+        (finding("t", 5, "row = db.execute(...).fetchone()[0]"), "exact", 5),
+        (finding("t", None, file="src/shop.py:10"), "exact", 10),
+        (finding("t", file="invented.py"), "moved", 10),
+        (finding("t", 10, "return sum(numbers) // count"), "missing", 10),
+        (finding("t", 10, ""), "missing", 10),
+    ],
+)
+async def test_a_citation_is_checked(confer, endpoint, shop, claimed, citation, line):
+    endpoint.say(review(claimed))
+
+    (found,) = (await confer("codereview", files=[str(shop)]))["findings"]
+
+    assert (found["citation"], found["line"], found["file"]) == (citation, line, str(shop))
+
+
+async def test_citations_are_checked_against_what_was_sent_not_the_disk(confer, endpoint, shop):
+    def edit_then_answer(_):
+        shop.write_text("# rewritten meanwhile\n", encoding="utf-8")
+        return review(finding("Seen"), finding("Never sent", 5, QUERY, "critical"))
+
+    endpoint.say(edit_then_answer)
+
+    reply = await confer("codereview", files=[f"{shop}:9-10"])
+
+    assert [(f["title"], f["citation"]) for f in reply["findings"]] == [("Seen", "exact"), ("Never sent", "missing")]
+
+
+async def test_severity_filter_hides_and_counts(confer, endpoint, shop):
+    endpoint.say(review(finding("Bad"), finding("Meh", 5, QUERY, "nit")))
+
+    reply = await confer("codereview", files=[str(shop)], severity_filter="high")
+
+    assert ([f["title"] for f in reply["findings"]], reply["filtered_out"]) == (["Bad"], 1)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        "Here you are:\n```json\n%s\n```\nHope that helps.",
+        '<think>maybe {"findings": []}</think>%s Hope that helps.',
+        'Given {"a": 1}, I say %s Hope that helps.',
+    ],
+)
+async def test_prose_around_the_json_is_kept(confer, endpoint, shop, wrap):
+    endpoint.say(wrap % json.dumps(review(finding("Found") | {"cwe": "CWE-369"}) | {"praise": "Tidy."}))
+
+    reply = await confer("codereview", files=[str(shop)])
+
+    assert (reply["findings"][0]["detail"], "unparsed" in reply) == ("cwe: CWE-369", False)
+    assert all(said in reply["content"] for said in ("Looked.", "Tidy.", "Hope that helps."))
+
+
+async def test_common_json_slips_are_mended(confer, endpoint, shop):
+    endpoint.say(r'{"findings": [{"title": "Use \d+, ]", "severity": "Major", "line": 10,},],}')
+
+    (found,) = (await confer("codereview", files=[str(shop)]))["findings"]
+
+    assert (found["title"], found["severity"]) == (r"Use \d+, ]", "high")
+
+
+async def test_a_cut_off_review_keeps_its_whole_findings_and_says_so(confer, endpoint, shop):
+    text = json.dumps(review(finding("Whole"), finding("Half", detail="and then the")))[:-20]
+    endpoint.say(Say(text, finish="length"))
+
+    reply = await confer("codereview", files=[str(shop)])
+
+    assert "Whole" in [f["title"] for f in reply["findings"]]
+    assert (reply["content"], reply["unparsed"]) == (text, True)
+
+
+async def test_an_essay_is_passed_on_and_does_not_pass_for_a_clean_review(confer, endpoint, shop):
+    endpoint.say("It divides by zero.")
+
+    reply = await confer("codereview", files=[str(shop)])
+
+    assert (reply["content"], reply["unparsed"], "findings" in reply) == ("It divides by zero.", True, False)
+
+
+async def test_a_failed_member_is_named_and_the_rest_count(confer, endpoint, shop):
+    endpoint.say(Say(status=400), model="beta")
+    endpoint.default = Say(json.dumps(review(finding("Division by zero"))))
+
+    reply = await confer("codereview", files=[str(shop)], models=["alpha", "beta"])
+
+    assert reply["findings"][0]["found_by"] == ["alpha"]
+    assert any(warning.startswith("beta failed") for warning in reply["warnings"])
+
+
+async def test_a_different_model_tries_to_refute_only_the_lone_findings(confer, endpoint, shop):
+    endpoint.say(review(finding("Division by zero"), finding("SQL injection", 5, QUERY)), model="alpha")
+    verdicts = {"verdicts": [{"id": 1, "verdict": "refuted", "reason": "user is a constant"}]}
+    endpoint.say(review(finding("Division by zero")), verdicts, model="beta")
+
+    reply = await confer("codereview", files=[str(shop)], models=["alpha", "beta"], cross_check=True)
+
+    agreed, lone = reply["findings"]
+    assert "cross_check" not in agreed
+    assert lone["cross_check"] == {"model": "beta", "verdict": "refuted", "reason": "user is a constant"}
+    assert (len(endpoint.requests), reply["usage"]["input_tokens"]) == (3, 300)
+    assert "1| import sqlite3" in endpoint.last.text
+    assert "Division by zero" not in endpoint.last.text
+
+
+async def test_a_failed_cross_check_loses_no_finding(confer, endpoint, shop):
+    endpoint.say(review(finding("Division by zero")), Say(status=400))
+
+    reply = await confer("codereview", files=[str(shop)], cross_check=True)
+
+    assert (len(reply["findings"]), [request.model for request in endpoint.requests]) == (1, ["alpha", "beta"])
+    assert "not cross-checked" in reply["warnings"][0]
+
+
+async def test_blind_withholds_the_callers_findings_on_earlier_turns_too(confer, endpoint, shop):
+    first = await confer("codereview", files=[str(shop)], findings="my-first-hunch", confidence="almost_certain")
+    assert "my-first-hunch" in endpoint.last.text
+    assert "almost" not in endpoint.last.question
+
+    await confer("codereview", findings="my-second-hunch", blind=True, continuation_id=first["continuation_id"])
+
+    assert "hunch" not in endpoint.last.text
+
+
+async def test_a_follow_up_says_what_is_gone_still_there_and_new(confer, endpoint, shop):
+    endpoint.say(review(finding("Division by zero"), finding("SQL injection", 5, QUERY)))
+    first = await confer("codereview", files=[str(shop)])
+    shop.write_text("import os\n" * 40 + SOURCE.replace(QUERY, "row = lookup(db, user)"), encoding="utf-8")
+    endpoint.say(review(finding("Fails on an empty list", 50), finding("Unused import", 1, "import os", "low")))
+
+    reply = await confer("codereview", continuation_id=first["continuation_id"])
+
+    assert [(f["line"], f["citation"], f["since_last"]) for f in reply["findings"]] == [
+        (50, "exact", "still_there"),
+        (1, "exact", "new"),
+    ]
+    (gone,) = reply["since_last"]["gone"]
+    assert (gone["title"], gone["code"]) == ("SQL injection", "changed")
+
+
+async def test_an_unreadable_follow_up_does_not_call_findings_gone(confer, endpoint, shop):
+    endpoint.say(review(finding("Division by zero")), "Hmm.", review())
+    thread = (await confer("codereview", files=[str(shop)]))["continuation_id"]
+
+    assert "since_last" not in await confer("codereview", continuation_id=thread)
+    assert (await confer("codereview", continuation_id=thread))["since_last"]["gone"][0]["code"] == "unchanged"

@@ -1,0 +1,144 @@
+"""Checking a finding's quote against the code as the reviewer was shown it."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate
+
+from workspace.git.change import DIFF_SUFFIX
+
+from conversation.history import Seen
+from tools.findings.finding import Finding
+from workspace.excerpt import Excerpt
+
+_HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
+_NUMBER_PREFIX = re.compile(r"^\s*\d+\s?[|│]")
+_ELLIPSIS = re.compile(r"\.\.\.|…")
+_QUOTE_MARKS = str.maketrans("'`\u201c\u201d\u2018\u2019", '""""""')
+_GAP_LINES = 30  # what an ellipsis may skip
+_DISTINCTIVE_CHARS = 12  # a shorter quote, such as `return`, could be anywhere
+
+
+def _squeezed(code: str) -> str:
+    return "".join(code.split()).translate(_QUOTE_MARKS)
+
+
+class _File:
+    def __init__(self, excerpts: list[Excerpt]) -> None:
+        self._excerpts = excerpts
+
+    @cached_property
+    def lines(self) -> dict[int, str]:
+        """By true number. A newer excerpt's lines replace an older one's, and a whole file replaces them all."""
+        lines: dict[int, str] = {}
+        for excerpt in self._excerpts:
+            if excerpt.start and excerpt.whole:
+                lines.clear()
+            lines.update(enumerate(excerpt.lines, excerpt.start) if excerpt.start else _diff_lines(excerpt, "+ "))
+        return lines
+
+    @cached_property
+    def _rows(self) -> list[list[tuple[int, str]]]:
+        """The present code; then each diff's old side, since a finding may be about a line that was removed."""
+        removed = [list(_diff_lines(excerpt, "- ")) for excerpt in self._excerpts[::-1] if not excerpt.start][:1]
+        sides = [sorted(self.lines.items()), *removed]
+        return [[(number, code) for number, line in side if (code := _squeezed(line))] for side in sides]
+
+    def occurrences(self, pieces: list[str]) -> list[tuple[int, int]]:
+        """The first and last line of each place where the pieces occur in order."""
+        return next(filter(None, (list(_matches(rows, pieces)) for rows in self._rows)), [])
+
+
+def _diff_lines(diff: Excerpt, kinds: str) -> Iterator[tuple[int, str]]:
+    """Lines of these kinds, by their number in the new file; a removed line has the number of what follows it."""
+    number = None
+    for line in diff.lines:
+        if hunk := _HUNK.match(line):
+            number = max(1, int(hunk[1]))
+        elif number is not None and (kind := line[:1] or " ") in "+- ":
+            if kind in kinds:
+                yield number, line[1:]
+            number += kind != "-"
+
+
+def _matches(rows: list[tuple[int, str]], pieces: list[str]) -> Iterator[tuple[int, int]]:
+    # Searching the code without its white space also finds a quote that was re-wrapped or re-indented.
+    text, ends = "".join(code for _, code in rows), list(accumulate(len(code) for _, code in rows))
+    start = text.find(pieces[0])
+    while start >= 0:
+        end = start + len(pieces[0])
+        first = bisect_right(ends, start)
+        for piece in pieces[1:]:
+            horizon = ends[min(bisect_right(ends, end) + _GAP_LINES, len(ends) - 1)]
+            if (found := text.find(piece, end, horizon)) < 0:
+                break
+            end = found + len(piece)
+        else:
+            yield rows[first][0], rows[bisect_right(ends, end - 1)][0]
+        start = text.find(pieces[0], ends[first])
+
+
+def _readings(quote: str) -> Iterator[list[str]]:
+    """The quote as it stands; then without the fences, numbers, diff marks and ellipses that models add."""
+    lines = [line for line in quote.strip().split("\n") if not line.lstrip().startswith("```")]
+    bare = [_NUMBER_PREFIX.sub("", line) for line in lines]
+    unmarked = [line[1:] if line.startswith(("+", "-")) else line for line in bare]
+    new_side = [line.removeprefix("+") for line in bare if not line.startswith("-")]
+    for candidate in dict.fromkeys("\n".join(form).strip("` ") for form in (lines, bare, unmarked, new_side)):
+        for pieces in ([candidate], _ELLIPSIS.split(candidate)):
+            if squeezed := [code for piece in pieces if (code := _squeezed(piece))]:
+                yield squeezed
+
+
+class Sources:
+    """The files that one reviewer saw."""
+
+    def __init__(self, seen: Seen) -> None:
+        grouped: dict[str, list[Excerpt]] = {}
+        for excerpt in seen.excerpts:
+            if excerpt.start or excerpt.origin == "diff":
+                grouped.setdefault(excerpt.path.removesuffix(DIFF_SUFFIX), []).append(excerpt)
+        self._files = {path: _File(excerpts) for path, excerpts in grouped.items()}
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._files
+
+    def still_has(self, finding: Finding) -> bool:
+        return finding.file in self._files and bool(self._search(finding.quote, [finding.file]))
+
+    def check(self, finding: Finding) -> None:
+        """Set the finding's citation, and correct its file and line."""
+        named = self._named(finding.file)
+        if len(named) == 1:
+            finding.file = named[0]
+        if not finding.quote:
+            return
+        line = finding.line or 0
+        places = self._search(finding.quote, named)
+        if not places and len(_squeezed(finding.quote)) >= _DISTINCTIVE_CHARS:
+            places = self._search(finding.quote, [path for path in self._files if path not in named])
+            places = places if len({path for path, _, _ in places}) == 1 else []
+        if not places:
+            return
+        path, first, last = min(places, key=lambda place: max(place[1] - line, line - place[2], 0))
+        exact = path in named and first <= line <= last
+        finding.file, finding.line, finding.citation = path, line if exact else first, "exact" if exact else "moved"
+
+    def _search(self, quote: str, paths: list[str]) -> list[tuple[str, int, int]]:
+        for pieces in _readings(quote):
+            if places := [(path, *span) for path in paths for span in self._files[path].occurrences(pieces)]:
+                return places
+        return []
+
+    def _named(self, name: str) -> list[str]:
+        """The files that a name may mean: those that share the longest tail with it."""
+        name = name.strip("`'\" ").removesuffix(DIFF_SUFFIX)
+        if name in self._files:
+            return [name]
+        parts = name.replace("\\", "/").strip("/").split("/")
+        for start in range(max(0, len(parts) - 20), len(parts)):
+            tail = "/" + "/".join(parts[start:])
+            if found := [path for path in self._files if ("/" + path.replace("\\", "/")).endswith(tail)]:
+                return found
+        return []

@@ -1,0 +1,143 @@
+"""Whether two findings describe one fault.
+
+Place is necessary but not enough, since one line can hold two faults. Reviewers who choose different words still
+tend to name the same kind of fault, or to propose the same fix; and words from the cited line prove little, since
+every finding on that line uses them.
+"""
+
+import math
+import re
+from collections import Counter
+from functools import cached_property
+
+from tools.findings.finding import Finding
+
+_KINDS = {
+    kind: re.compile(rf"\b(?:{pattern})")
+    for kind, pattern in {
+        "injection": r"(?<!dependency )inject|sqli\b|unsanit|unescaped|parameteri[sz]|prepared statement|bound param"
+        r"|shell=true|metachar|(?:concatenat|interpolat|format|f-string|splic).{0,50}\b(?:sql|query|command|shell)"
+        r"|(?:sql|query|command).{0,50}(?:concatenat|interpolat|f-string|string format|user input|untrusted|raw input)"
+        r"|arbitrary (?:code|sql|command)|(?:code|command) execution|rce\b|deseriali[sz]|xss\b|cross-site script",
+        "traversal": r"traversal|\.\./|escapes? (?:the|its) \w* ?(?:dir|folder|root)|arbitrary files?|outside (?:the|its) \w* ?(?:dir|folder|root)",
+        "access": r"authori[sz]|authenticat|permission|access control|idor\b|ownership|privilege|any(?:one| user) can",
+        "secret": r"hard-?coded (?:\w+ )?(?:secret|password|key|credential|token)|plain-?text|clear-?text"
+        r"|(?:secret|password|key|credential|token)s?\b.{0,30}(?:logg?|expos|leak|commit|in (?:the )?source|hard-?coded)",
+        "crypto": r"md5|sha-?1\b|weak (?:\w+ )?(?:hash|cipher|random)|unsalted|salt\b|bcrypt|argon|predictable|cryptograph",
+        "timing": r"timing (?:attack|side|leak)|constant[- ]time|compare_digest",
+        "absent": r"none\b|null|nil\b|undefined|nonetype|npe\b|keyerror|attributeerror|missing key|no (?:row|match|result)|not found",
+        "empty": r"zero ?division|divi\w+ by (?:zero|0)|zero (?:divisor|denominator)|(?:divisor|denominator).{0,20}zero|empty (?:list|input|array|sequence|collection|slice)|is empty",
+        "bounds": r"off[- ]by[- ]one|out[- ]of[- ](?:bounds|range)|index ?error|fence ?post|boundary|one (?:too|past|extra|short|more)"
+        r"|past the (?:end|last)|beyond the (?:end|last)|(?:skips?|omits?|miss(?:es)?|drops?|excludes?) the (?:first|last|final)"
+        r"|(?:first|last|final) \w+ (?:is )?(?:skipped|omitted|missed|dropped|never)|overrun|buffer over",
+        "operator": r"wrong (?:operator|sign|comparison|operand)|subtract|inverted|reversed|negated|flipped|swapped|backwards|minus\b|opposite",
+        "race": r"race\b|racy|thread[- ]?safe|toctou|check-then|atomic|concurren|unsynchroni|lost update|without (?:a|the) lock|simultaneous",
+        "deadlock": r"deadlock|lock order",
+        "leak": r"(?:resource|handle|descriptor|connection|socket|file|cursor|memory)s? (?:\w+ )?leak|leak(?:s|ed)? (?:\w+ ){0,2}(?:handle|descriptor|connection|socket|cursor|memory)"
+        r"|(?:never|not|n't) (?:\w+ )?(?:closed|released|freed)|unclosed|left open|stays open|context manager",
+        "swallowed": r"swallow|bare except|(?:broad|blanket|catch-all) (?:except|catch)|silen\w+ (?:ignor|discard|fail|drop)|(?:error|exception|failure)s? (?:\w+ ){0,2}(?:ignored|hidden|discarded|suppressed|masked)|(?:hides|masks|ignores|suppresses) (?:\w+ ){0,2}(?:error|exception|failure)",
+        "shared": r"mutable default|default (?:argument|list|dict|value).{0,40}(?:shared|persist|reused|accumulat)|(?:shared|persists?) (?:between|across) calls",
+        "endless": r"infinite|never (?:terminat|end|exit|return|finish)|non-?terminat|forever|endless|base case|recursionerror|stack overflow",
+        "timeout": r"time-?out|hangs? |indefinite",
+        "blocking": r"block\w* (?:the )?(?:event )?loop|blocking (?:call|i/o|io)|stalls? (?:the )?(?:event )?loop",
+        "await": r"(?:not|never|missing|un|without) ?await|coroutine",
+        "slow": r"quadratic|o\(n|n\+1|inefficien|slow|performance|per (?:row|item|iteration)|full (?:table )?scan|select \*|unbounded",
+        "precision": r"float|rounding|precision|truncat|(?:integer|floor) division|integer overflow|decimal",
+        "encoding": r"encoding|unicode|utf-?8|charset",
+        "time": r"time ?zone|naive date|utc\b|dst\b",
+        "unused": r"unused|dead code|unreachable|never (?:used|read|called)",
+        "style": r"naming|misleading name|docstring|type (?:hint|annotation)|magic number|typo\b|readab",
+    }.items()
+}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[<>=!]=|[<>+*]")  # a fix may be just an operator or a number
+_STOP_WORDS = frozenset(
+    "a about add after all also an and any are as at be because been before being bug but by call can cause code could do"  # noqa: SIM905
+    " does each error for from function has have here if in incorrect instead into is issue it its lead line make may"
+    " method might missing no not of on only or possible potential problem result return risk should so than that the"
+    " then there this to too use used uses using value variable when where which while will with without would wrong".split()
+)
+_NEAR_LINES = 3
+_FAR_LINES = 25
+_CODE_WORD_WEIGHT = 0.2
+_TEXT_CHARS = 2000
+
+
+class Profile:
+    """A finding, prepared for comparison with many others."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+
+    @cached_property
+    def headline_kinds(self) -> frozenset[str]:
+        """What the title says the fault is; failing that, the detail."""
+        return _kinds(self.finding.title) or _kinds(self.finding.detail)
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        return _kinds(f"{self.finding.title}\n{self.finding.detail}\n{self.finding.fix}")
+
+    @cached_property
+    def weights(self) -> dict[str, float]:
+        finding = self.finding
+        title, code = set(_stems(finding.title)), set(_stems(finding.quote))
+        counts = Counter([*title, *title, *set(_stems(finding.detail)), *set(_stems(finding.fix))])
+        weights = {stem: count * (_CODE_WORD_WEIGHT if stem in code else 1) for stem, count in counts.items()}
+        length = math.hypot(*weights.values()) or 1
+        return {stem: weight / length for stem, weight in weights.items()}
+
+    @cached_property
+    def code(self) -> str:
+        return "".join(self.finding.quote.split())
+
+    @cached_property
+    def remedy(self) -> str:
+        return "".join(self.finding.fix.lower().split()).strip(".`")
+
+
+def _kinds(text: str) -> frozenset[str]:
+    text = text[:_TEXT_CHARS].lower()
+    return frozenset(kind for kind, pattern in _KINDS.items() if pattern.search(text))
+
+
+def _stems(text: str) -> list[str]:
+    import snowballstemmer
+
+    words = [word for word in map(str.lower, _WORD.findall(text[:_TEXT_CHARS])) if word not in _STOP_WORDS]
+    return list(snowballstemmer.stemmer("english").stemWords(words))
+
+
+def likeness(one: Profile, other: Profile, *, across_edits: bool = False) -> float:
+    """Above 0 for the same fault, and higher the surer. Edits move lines, so across them place counts for less."""
+    a, b = one.finding, other.finding
+    if a.file != b.file:
+        return 0
+    same_code = bool(one.code and other.code) and (one.code in other.code or other.code in one.code)
+    unplaced = a.line is None or b.line is None or "missing" in (a.citation, b.citation)
+    distance = _FAR_LINES if a.line is None or b.line is None else abs(a.line - b.line)
+    if distance == 0 or (across_edits and same_code):
+        needed = 0.15  # two reviewers who cite one line mostly mean one fault
+    elif distance <= _NEAR_LINES and (unplaced or not _parallel(one, other)):
+        needed = 0.35
+    elif across_edits or (distance <= _FAR_LINES and (unplaced or not _parallel(one, other))):
+        needed = 0.65
+    else:
+        return 0
+    score = sum(weight * other.weights.get(stem, 0) for stem, weight in one.weights.items())
+    if one.headline_kinds & other.headline_kinds:
+        score += 0.3
+    elif one.headline_kinds & other.kinds or other.headline_kinds & one.kinds:
+        score += 0.05
+    elif one.headline_kinds and other.headline_kinds:
+        score -= 0.3
+    if len(one.remedy) > 8 and one.remedy == other.remedy:
+        score += 0.1
+    return max(0, score - needed + 0.001) and score + (0.2 if distance == 0 else 0)
+
+
+def _parallel(one: Profile, other: Profile) -> bool:
+    """Two lines of much the same shape are the same mistake made twice, and each needs its own fix."""
+    from rapidfuzz.fuzz import ratio
+
+    nested = one.code != other.code and (one.code in other.code or other.code in one.code)
+    return not nested and ratio(one.code[:300], other.code[:300]) >= 60
