@@ -42,7 +42,7 @@ _ASSIGNED = re.compile(
     r"(?:(?<=[Bb]earer )|\w{0,30}[\"']?[ \t]{0,3}(?:: ?\w{1,10} ?)?(?::=|=>|[:=])[ \t]{0,3}[\"']?)"
     r"(?P<value>(?=[\w+/=-]{0,80}\d)(?=[\w+/=-]{0,80}[A-Za-z])[\w+/=-]{20,4000}+)(?![.(\[])"
 )
-_IDENTIFIER = re.compile(r"(?:_*(?:[A-Za-z][a-z]+\d{0,3}|[A-Z]+\d{0,3}(?=_|$)|\d{1,3}(?=_|$)))++")
+_IDENTIFIER = re.compile(r"(?:_*(?:[A-Za-z][a-z]+\d{0,3}|[a-z]\d(?=_|$)|[A-Z]+\d{0,3}(?=_|$)|\d{1,3}(?=_|$)))++")
 
 
 def redact(text: str, known: Iterable[str] = ()) -> tuple[str, int]:

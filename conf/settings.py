@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -14,7 +14,8 @@ from conf.files import read_env_file
 from conf.folders import INSTALL_FOLDER, Folders
 
 _PLACEHOLDER = re.compile(r"your_\w+_here|\$\{[^}]*\}|", re.IGNORECASE)
-_SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")
+SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")
+_NEVER_OVERRIDDEN = ("CONFER_HOME", "CONFER_ENV_FILE", "CONFER_DEPTH")
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^@\s]+)@")
 
 
@@ -137,40 +138,62 @@ class Settings(BaseModel):
         return self.store_url or f"sqlite:///{self.folders.data / 'confer.db'}"
 
     @property
+    def server_env_file(self) -> Path:
+        return _server_env_file(self.variables)
+
+    @property
     def prompt_chars(self) -> int:
         return int(self.max_output_tokens * 2.4) if self.max_output_tokens else limits.PROMPT_CHARS
 
     @property
     def secrets(self) -> tuple[str, ...]:
         """Values that must never be shown or sent on, longest first."""
-        found = {value for name, value in self.variables.items() if _SECRET_NAME.search(name)}
+        found = {value for name, value in self.variables.items() if SECRET_NAME.search(name)}
         found.update(password for value in self.variables.values() for password in _URL_PASSWORD.findall(value))
         # A short value such as the customary key "ollama" is an ordinary word.
         return tuple(sorted((value for value in found if len(value) >= 8), key=len, reverse=True))
 
 
-def load_settings(environment: Mapping[str, str] | None = None) -> Settings:
+class Sources(NamedTuple):
+    """The variables before validation, for the commands that must work while one of them is wrong."""
+
+    environment: Mapping[str, str]
+    variables: Mapping[str, str]
+    folders: Folders
+
+    def settings(self) -> Settings:
+        try:
+            return Settings.model_validate({**self.variables, **self._asdict()})
+        except ValidationError as error:
+            places = f"the client's config, the environment or {self.folders.env_file}"
+            raise ConfigError(f"{describe_invalid(error)}. Correct it in {places}.") from None
+
+
+def read_sources(environment: Mapping[str, str] | None = None) -> Sources:
     """Read the environment, then the `.env` beside server.py (or `CONFER_ENV_FILE`), then the per-user one.
 
     The working directory's `.env` is never read: a cloned repository could redirect keys with it.
     """
     environment = dict(os.environ if environment is None else environment)
-    env_file = _without_placeholders(environment).get("CONFER_ENV_FILE")
-    beside_server = _without_placeholders(read_env_file(Path(env_file or INSTALL_FOLDER / ".env").expanduser()))
+    inherited = without_placeholders(environment)
+    beside_server = without_placeholders(read_env_file(_server_env_file(inherited)))
     forced = any(beside_server.get(f"{name}_MCP_FORCE_ENV_OVERRIDE", "").lower() == "true" for name in ("PAL", "ZEN"))
-    variables = beside_server if forced else beside_server | _without_placeholders(environment)
+    if forced:
+        inherited = {name: value for name, value in inherited.items() if name in _NEVER_OVERRIDDEN}
+    variables = beside_server | inherited
     folders = Folders.locate(variables.get("CONFER_HOME"))
     if not forced:
-        variables = _without_placeholders(read_env_file(folders.env_file)) | variables
-    try:
-        return Settings.model_validate(
-            variables | {"folders": folders, "variables": variables, "environment": environment}
-        )
-    except ValidationError as error:
-        raise ConfigError(
-            f"{describe_invalid(error)}. Correct it in the client's config, the environment or {folders.env_file}."
-        ) from None
+        variables = without_placeholders(read_env_file(folders.env_file)) | variables
+    return Sources(environment, variables, folders)
 
 
-def _without_placeholders(variables: Mapping[str, str]) -> dict[str, str]:
+def load_settings(environment: Mapping[str, str] | None = None) -> Settings:
+    return read_sources(environment).settings()
+
+
+def _server_env_file(variables: Mapping[str, str]) -> Path:
+    return Path(variables.get("CONFER_ENV_FILE", INSTALL_FOLDER / ".env")).expanduser()
+
+
+def without_placeholders(variables: Mapping[str, str]) -> dict[str, str]:
     return {name: value.strip() for name, value in variables.items() if not _PLACEHOLDER.fullmatch(value.strip())}

@@ -30,6 +30,7 @@ class JobRunner:
         self._jobs = dispatcher.services.jobs
         self._work: set[asyncio.Task[Reply]] = set()
         self._keepers: set[asyncio.Task[None]] = set()
+        self._stopping = asyncio.Event()
 
     async def call(self, name: str, arguments: dict[str, Any], caller: Caller, notify: Notify | None = None) -> Reply:
         """The reply, its first page, or word of a job. Cancelling this cancels work that is not yet a job."""
@@ -65,6 +66,7 @@ class JobRunner:
         """Give running calls this long to finish, then cancel them; either way their jobs say what happened."""
         if self._work and seconds:
             await asyncio.wait(self._work, timeout=seconds)
+        self._stopping.set()
         for work in self._work:
             work.cancel()
         await asyncio.gather(*self._work, *self._keepers, return_exceptions=True)
@@ -88,9 +90,16 @@ class JobRunner:
             with suppress(StoreError):
                 await self._jobs.save(_job(call))
         listener.cancel()
-        with suppress(StoreError):
-            await self._jobs.save(replace(_job(call), state="finished", members=[], reply=_outcome(call, work)))
-            await self._jobs.signal(job_id, "end")
+        finished = replace(_job(call), state="finished", members=[], reply=_outcome(call, work))
+        while True:  # until it is saved, other processes would call this job lost
+            with suppress(StoreError):
+                await self._jobs.save(finished)
+                await self._jobs.signal(job_id, "end")
+                return
+            if self._stopping.is_set():
+                return
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), BEAT_SECONDS)
 
     async def _obey_cancel(self, job_id: str, work: asyncio.Task[Reply]) -> None:
         while True:

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
-from conf.folders import INSTALL_FOLDER
 from conf.plugins import load_plugins
 from conf.settings import Settings
 from conversation.audit import Audit
@@ -41,8 +40,8 @@ class Services:
         self._shared: dict[object, Any] = {}
         # Apart from anyio's pool, which the transports need.
         self._workers = ThreadPoolExecutor(8, "confer-work")
-        folders = settings.folders
-        self._private = tuple(path.resolve() for path in (folders.config, folders.data, INSTALL_FOLDER / ".env"))
+        private = (settings.folders.config, settings.folders.data, settings.server_env_file)
+        self._private = tuple(path.resolve() for path in private)
 
     def shared(self, build: Callable[["Services"], T]) -> T:
         """The one `build(services)` of this process, made on first use: an index, a cache, a plugin's client."""

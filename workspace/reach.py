@@ -17,8 +17,9 @@ _CREDENTIAL_FILE = re.compile(
         | \.?credentials(?:\.(?:json|toml|ya?ml|xml|ini))? | secrets\.(?:json|toml|ya?ml) | kubeconfig
         | (?:client_secret|service[-_]account)[^/]*\.json
         | [^/]+\.(?:pem|key|p12|pfx|ppk|jks|keystore|kdbx|tfstate|tfstate\.backup|tfvars)
-        | \.docker/config\.json | \.codex/auth\.json | \.gemini/oauth_creds\.json | \.claude\.json
-        | claude_desktop_config\.json | \.config/(?:gcloud|gh)/.*
+        | \.docker/config\.json | \.codex/auth\.json | \.gemini/oauth_creds\.json | \.config/(?:gcloud|gh)/.*
+        | (?:\.claude\.json | claude_desktop_config\.json | \.codex/config\.toml | \.gemini/settings\.json
+            | \.cursor/mcp\.json)(?:\.[^/]*)?  # MCP clients' configs hold keys, and so do their backups
     )$""",
     re.VERBOSE,
 )

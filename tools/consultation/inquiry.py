@@ -47,6 +47,7 @@ class Topic:
     changed: Mapping[str, Sequence[tuple[int, int]]]
     code_tokens: int  # 0 when code is not to be looked for
     cramped: Sequence[str] = ()  # named files that are too large to send whole
+    dry_run: bool = False
 
 
 @dataclass(frozen=True)

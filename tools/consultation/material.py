@@ -34,6 +34,7 @@ async def collect(
     if request.files or request.images or request.inline_files or earlier:
         call.progress.stage = "reading files"
         await call.services.off_loop(_read, material, request, project, models, earlier, Seen.of(call.thread.turns))
+    call.run.omitted = material.omitted
     asked_for_files = request.files or request.inline_files
     if asked_for_files and not material.named and not inquiry.evidence.excerpts:
         raise InputError(f"None of the files could be sent: {list_omissions(material.omitted)}. No model was asked.")
@@ -106,11 +107,13 @@ def _topic(
             cramped.append(excerpt.path)
     text = inquiry.text if inquiry.blind else f"{inquiry.text}\n{inquiry.claims}"
     tokens = code_budget(call, request) if wanted else 0
-    return Topic(text, project.repository, project.folder, named, inquiry.evidence.changed, tokens, cramped)
+    return Topic(
+        text, project.repository, project.folder, named, inquiry.evidence.changed, tokens, cramped, request.dry_run
+    )
 
 
 async def _add_context(call: Call, material: Material, topic: Topic, request: ModelRequest) -> None:
-    if request.auto_context is False or not (topic.folder or topic.cramped):
+    if request.auto_context is False or not (topic.folder or topic.named or topic.cramped):
         return
     call.progress.stage = "finding context"
     sources = {"The project's rules": design_source.find(call, topic), "Related code": code_source.find(call, topic)}

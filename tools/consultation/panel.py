@@ -163,7 +163,8 @@ class Consultation:
             smallest = min(fitted.too_large, key=lambda excerpt: excerpt.tokens)
             raise InputError(
                 f"None of the files fits the window of {model.name}, about {model.input_tokens:,} tokens in all:"
-                f" {smallest.label} alone needs {smallest.tokens:,}. Name a range, as path:10-80, or a larger model."
+                f" {smallest.label} alone needs {smallest.tokens:,}. Name a range, as path:10-80, or a larger model.",
+                code="FILES_TOO_LARGE",
             )
 
     async def _try(self, seat: Seat, fitted: Fitted, prompt: Prompt) -> Answer | None:

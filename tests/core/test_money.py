@@ -1,0 +1,80 @@
+"""What calls cost, and what stops them."""
+
+import asyncio
+
+import pytest
+
+from tests.support.endpoint import Say
+
+# `alpha` costs $2 and $10 a million tokens, so a call is held at a little over $0.04 for its answer.
+
+
+async def test_a_reply_says_what_it_cost_and_an_unknown_price_stays_unknown(confer):
+    assert (await confer("chat", prompt="?"))["usage"]["cost_usd"] == pytest.approx(0.0004)
+    assert (await confer("chat", prompt="?", models=["alpha", "tiny"]))["usage"] == {
+        "input_tokens": 200,
+        "output_tokens": 40,
+    }
+
+
+async def test_a_dry_run_shows_files_tokens_and_cost_and_calls_nobody(confer, endpoint, repo):
+    file = repo.write("a.py", "x = 1\n" * 3000)
+
+    reply = await confer("codereview", files=[file], models=["alpha", "beta"], dry_run=True)
+
+    assert (reply["would_send"], endpoint.requests, "continuation_id" in reply) == ([file], [], False)
+    alpha, beta = reply["estimate"]["models"]
+    assert alpha["input_tokens"] > 9000
+    assert reply["estimate"]["cost_usd"] == pytest.approx(alpha["cost_usd"] + beta["cost_usd"])
+
+
+async def test_the_budget_counts_what_was_spent_before_it_was_set(connect, confer, endpoint):
+    endpoint.say(Say(usage=(0, 99_000)))
+    await confer("chat", prompt="Expensive")
+
+    async with connect(CONFER_DAILY_BUDGET_USD="1") as limited:
+        reply = await limited.error("chat", prompt="One more")
+
+    assert (reply["code"], len(endpoint.requests)) == ("BUDGET_EXCEEDED", 1)
+    assert 0 < reply["retry_after_seconds"] <= 86_401
+
+
+async def test_concurrent_calls_in_two_processes_cannot_overdraw(spawn, endpoint):
+    gate = asyncio.Event()
+    endpoint.default = Say(gate=gate)
+    async with spawn(CONFER_DAILY_BUDGET_USD="0.13") as one, spawn(CONFER_DAILY_BUDGET_USD="0.13") as other:
+        calls = [asyncio.create_task((one, other)[n % 2].attempt("chat", prompt="?")) for n in range(10)]
+        finished = asyncio.as_completed(calls, timeout=30)
+        refused = [(await next(finished))[0]["code"] for _ in range(7)]
+        gate.set()
+        await asyncio.gather(*finished)
+        assert (refused, len(endpoint.requests)) == (["BUDGET_EXCEEDED"] * 7, 3)
+
+        await one("chat", prompt="The holds were released")
+
+
+async def test_a_panel_is_refused_whole(connect, endpoint):
+    async with connect(CONFER_DAILY_BUDGET_USD="0.1") as confer:
+        await confer.error("chat", prompt="?", models=["alpha", "beta", "gamma"])
+
+    assert endpoint.requests == []
+
+
+async def test_the_cache_is_off_by_default_and_says_when_it_answers(connect, confer, endpoint, repo):
+    file = repo.write("a.py", "x = 1\n")
+    for _ in range(2):
+        await confer("chat", prompt="?", files=[file])
+    async with connect(CONFER_CACHE_SECONDS="60") as caching:
+        await caching("chat", prompt="?", files=[file])
+        again = await caching("chat", prompt="?", files=[file])
+        assert len(endpoint.requests) == 3
+        repo.write("a.py", "x = 2\n")
+        await caching("chat", prompt="?", files=[file])
+
+    assert (again["content"], again["metadata"]["cached"], again["usage"]["cost_usd"]) == (
+        "A scripted answer.",
+        True,
+        0,
+    )
+    assert "cached answer" in again["warnings"][0]
+    assert len(endpoint.requests) == 4
