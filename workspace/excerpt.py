@@ -12,6 +12,9 @@ from conf.text import estimate_tokens
 Origin = Literal["named", "inline", "found", "requested", "design", "knowledge", "diff", "report"]
 
 
+DIFF_SUFFIX = " (diff)"  # after the path of the file, in the name of its diff
+
+
 class Omission(NamedTuple):
     path: str
     reason: str

@@ -59,7 +59,7 @@ def install_model(cache: Path) -> Path:
         return target
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        script = [Path(__file__).with_name("convert.py"), SOURCE, Path(scratch) / target.name]
+        script: list[str | Path] = [Path(__file__).with_name("convert.py"), SOURCE, Path(scratch) / target.name]
         purpose = f"Downloading and converting {SOURCE} (270 MB)"
         if shutil.which("uv"):
             needs = [f"--with={need}" for need in _CONVERTER_NEEDS]

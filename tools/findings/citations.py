@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
 
-from workspace.git.change import DIFF_SUFFIX
-
 from conversation.history import Seen
 from tools.findings.finding import Finding
-from workspace.excerpt import Excerpt
+from workspace.excerpt import DIFF_SUFFIX, Excerpt
 
 _HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
 _NUMBER_PREFIX = re.compile(r"^\s*\d+\s?[|│]")

@@ -11,51 +11,16 @@ from collections import Counter
 from functools import cached_property
 
 from tools.findings.finding import Finding
+from tools.findings.kinds import kinds_of
 
-_KINDS = {
-    kind: re.compile(rf"\b(?:{pattern})")
-    for kind, pattern in {
-        "injection": r"(?<!dependency )inject|sqli\b|unsanit|unescaped|parameteri[sz]|prepared statement|bound param"
-        r"|shell=true|metachar|(?:concatenat|interpolat|format|f-string|splic).{0,50}\b(?:sql|query|command|shell)"
-        r"|(?:sql|query|command).{0,50}(?:concatenat|interpolat|f-string|string format|user input|untrusted|raw input)"
-        r"|arbitrary (?:code|sql|command)|(?:code|command) execution|rce\b|deseriali[sz]|xss\b|cross-site script",
-        "traversal": r"traversal|\.\./|escapes? (?:the|its) \w* ?(?:dir|folder|root)|arbitrary files?|outside (?:the|its) \w* ?(?:dir|folder|root)",
-        "access": r"authori[sz]|authenticat|permission|access control|idor\b|ownership|privilege|any(?:one| user) can",
-        "secret": r"hard-?coded (?:\w+ )?(?:secret|password|key|credential|token)|plain-?text|clear-?text"
-        r"|(?:secret|password|key|credential|token)s?\b.{0,30}(?:logg?|expos|leak|commit|in (?:the )?source|hard-?coded)",
-        "crypto": r"md5|sha-?1\b|weak (?:\w+ )?(?:hash|cipher|random)|unsalted|salt\b|bcrypt|argon|predictable|cryptograph",
-        "timing": r"timing (?:attack|side|leak)|constant[- ]time|compare_digest",
-        "absent": r"none\b|null|nil\b|undefined|nonetype|npe\b|keyerror|attributeerror|missing key|no (?:row|match|result)|not found",
-        "empty": r"zero ?division|divi\w+ by (?:zero|0)|zero (?:divisor|denominator)|(?:divisor|denominator).{0,20}zero|empty (?:list|input|array|sequence|collection|slice)|is empty",
-        "bounds": r"off[- ]by[- ]one|out[- ]of[- ](?:bounds|range)|index ?error|fence ?post|boundary|one (?:too|past|extra|short|more)"
-        r"|past the (?:end|last)|beyond the (?:end|last)|(?:skips?|omits?|miss(?:es)?|drops?|excludes?) the (?:first|last|final)"
-        r"|(?:first|last|final) \w+ (?:is )?(?:skipped|omitted|missed|dropped|never)|overrun|buffer over",
-        "operator": r"wrong (?:operator|sign|comparison|operand)|subtract|inverted|reversed|negated|flipped|swapped|backwards|minus\b|opposite",
-        "race": r"race\b|racy|thread[- ]?safe|toctou|check-then|atomic|concurren|unsynchroni|lost update|without (?:a|the) lock|simultaneous",
-        "deadlock": r"deadlock|lock order",
-        "leak": r"(?:resource|handle|descriptor|connection|socket|file|cursor|memory)s? (?:\w+ )?leak|leak(?:s|ed)? (?:\w+ ){0,2}(?:handle|descriptor|connection|socket|cursor|memory)"
-        r"|(?:never|not|n't) (?:\w+ )?(?:closed|released|freed)|unclosed|left open|stays open|context manager",
-        "swallowed": r"swallow|bare except|(?:broad|blanket|catch-all) (?:except|catch)|silen\w+ (?:ignor|discard|fail|drop)|(?:error|exception|failure)s? (?:\w+ ){0,2}(?:ignored|hidden|discarded|suppressed|masked)|(?:hides|masks|ignores|suppresses) (?:\w+ ){0,2}(?:error|exception|failure)",
-        "shared": r"mutable default|default (?:argument|list|dict|value).{0,40}(?:shared|persist|reused|accumulat)|(?:shared|persists?) (?:between|across) calls",
-        "endless": r"infinite|never (?:terminat|end|exit|return|finish)|non-?terminat|forever|endless|base case|recursionerror|stack overflow",
-        "timeout": r"time-?out|hangs? |indefinite",
-        "blocking": r"block\w* (?:the )?(?:event )?loop|blocking (?:call|i/o|io)|stalls? (?:the )?(?:event )?loop",
-        "await": r"(?:not|never|missing|un|without) ?await|coroutine",
-        "slow": r"quadratic|o\(n|n\+1|inefficien|slow|performance|per (?:row|item|iteration)|full (?:table )?scan|select \*|unbounded",
-        "precision": r"float|rounding|precision|truncat|(?:integer|floor) division|integer overflow|decimal",
-        "encoding": r"encoding|unicode|utf-?8|charset",
-        "time": r"time ?zone|naive date|utc\b|dst\b",
-        "unused": r"unused|dead code|unreachable|never (?:used|read|called)",
-        "style": r"naming|misleading name|docstring|type (?:hint|annotation)|magic number|typo\b|readab",
-    }.items()
-}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[<>=!]=|[<>+*]")  # a fix may be just an operator or a number
-_STOP_WORDS = frozenset(
-    "a about add after all also an and any are as at be because been before being bug but by call can cause code could do"  # noqa: SIM905
-    " does each error for from function has have here if in incorrect instead into is issue it its lead line make may"
-    " method might missing no not of on only or possible potential problem result return risk should so than that the"
-    " then there this to too use used uses using value variable when where which while will with without would wrong".split()
-)
+_STOP_LIST = """
+a about add after all also an and any are as at be because been before being bug but by call can cause code could do
+does each error for from function has have here if in incorrect instead into is issue it its lead line make may method
+might missing no not of on only or possible potential problem result return risk should so than that the then there
+this to too use used uses using value variable when where which while will with without would wrong
+"""
+_STOP_WORDS = frozenset(_STOP_LIST.split())
 _NEAR_LINES = 3
 _FAR_LINES = 25
 _CODE_WORD_WEIGHT = 0.2
@@ -96,8 +61,7 @@ class Profile:
 
 
 def _kinds(text: str) -> frozenset[str]:
-    text = text[:_TEXT_CHARS].lower()
-    return frozenset(kind for kind, pattern in _KINDS.items() if pattern.search(text))
+    return kinds_of(text[:_TEXT_CHARS])
 
 
 def _stems(text: str) -> list[str]:

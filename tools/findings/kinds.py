@@ -1,0 +1,89 @@
+"""The common kinds of fault, and the many ways in which reviewers name each."""
+
+import re
+from functools import cache
+
+_WORDING = {
+    "injection": (
+        r"(?<!dependency )inject|sqli\b|unsanit|unescaped|parameteri[sz]|prepared statement|bound param|shell=true"
+        r"|metachar|(?:concatenat|interpolat|format|f-string|splic).{0,50}\b(?:sql|query|command|shell)"
+        r"|(?:sql|query|command).{0,50}(?:concatenat|interpolat|f-string|string format|user input|untrusted|raw input)"
+        r"|arbitrary (?:code|sql|command)|(?:code|command) execution|rce\b|deseriali[sz]|xss\b|cross-site script"
+    ),
+    "traversal": (
+        r"traversal|\.\./|escapes? (?:the|its) \w* ?(?:dir|folder|root)|arbitrary files?"
+        r"|outside (?:the|its) \w* ?(?:dir|folder|root)"
+    ),
+    "access": (r"authori[sz]|authenticat|permission|access control|idor\b|ownership|privilege|any(?:one| user) can"),
+    "secret": (
+        r"hard-?coded (?:\w+ )?(?:secret|password|key|credential|token)|plain-?text|clear-?text"
+        r"|(?:secret|password|key|credential|token)s?\b.{0,30}(?:logg?|expos|leak|commit|in (?:the )?source|hard-?coded)"
+    ),
+    "crypto": (
+        r"md5|sha-?1\b|weak (?:\w+ )?(?:hash|cipher|random)|unsalted|salt\b|bcrypt|argon|predictable|cryptograph"
+    ),
+    "timing": (r"timing (?:attack|side|leak)|constant[- ]time|compare_digest"),
+    "absent": (
+        r"none\b|null|nil\b|undefined|nonetype|npe\b|keyerror|attributeerror|missing key|no (?:row|match|result)"
+        r"|not found"
+    ),
+    "empty": (
+        r"zero ?division|divi\w+ by (?:zero|0)|zero (?:divisor|denominator)|(?:divisor|denominator).{0,20}zero"
+        r"|empty (?:list|input|array|sequence|collection|slice)|is empty"
+    ),
+    "bounds": (
+        r"off[- ]by[- ]one|out[- ]of[- ](?:bounds|range)|index ?error|fence ?post|boundary"
+        r"|one (?:too|past|extra|short|more)|past the (?:end|last)|beyond the (?:end|last)"
+        r"|(?:skips?|omits?|miss(?:es)?|drops?|excludes?) the (?:first|last|final)"
+        r"|(?:first|last|final) \w+ (?:is )?(?:skipped|omitted|missed|dropped|never)|overrun|buffer over"
+    ),
+    "operator": (
+        r"wrong (?:operator|sign|comparison|operand)|subtract|inverted|reversed|negated|flipped|swapped|backwards"
+        r"|minus\b|opposite"
+    ),
+    "race": (
+        r"race\b|racy|thread[- ]?safe|toctou|check-then|atomic|concurren|unsynchroni|lost update"
+        r"|without (?:a|the) lock|simultaneous"
+    ),
+    "deadlock": (r"deadlock|lock order"),
+    "leak": (
+        r"(?:resource|handle|descriptor|connection|socket|file|cursor|memory)s? (?:\w+ )?leak"
+        r"|leak(?:s|ed)? (?:\w+ ){0,2}(?:handle|descriptor|connection|socket|cursor|memory)"
+        r"|(?:never|not|n't) (?:\w+ )?(?:closed|released|freed)|unclosed|left open|stays open|context manager"
+    ),
+    "swallowed": (
+        r"swallow|bare except|(?:broad|blanket|catch-all) (?:except|catch)|silen\w+ (?:ignor|discard|fail|drop)"
+        r"|(?:error|exception|failure)s? (?:\w+ ){0,2}(?:ignored|hidden|discarded|suppressed|masked)"
+        r"|(?:hides|masks|ignores|suppresses) (?:\w+ ){0,2}(?:error|exception|failure)"
+    ),
+    "shared": (
+        r"mutable default|default (?:argument|list|dict|value).{0,40}(?:shared|persist|reused|accumulat)"
+        r"|(?:shared|persists?) (?:between|across) calls"
+    ),
+    "endless": (
+        r"infinite|never (?:terminat|end|exit|return|finish)|non-?terminat|forever|endless|base case|recursionerror"
+        r"|stack overflow"
+    ),
+    "timeout": (r"time-?out|hangs? |indefinite"),
+    "blocking": (r"block\w* (?:the )?(?:event )?loop|blocking (?:call|i/o|io)|stalls? (?:the )?(?:event )?loop"),
+    "await": (r"(?:not|never|missing|un|without) ?await|coroutine"),
+    "slow": (
+        r"quadratic"
+        r"|o\(n|n\+1|inefficien|slow|performance|per (?:row|item|iteration)|full (?:table )?scan|select \*|unbounded"
+    ),
+    "precision": (r"float|rounding|precision|truncat|(?:integer|floor) division|integer overflow|decimal"),
+    "encoding": (r"encoding|unicode|utf-?8|charset"),
+    "time": (r"time ?zone|naive date|utc\b|dst\b"),
+    "unused": (r"unused|dead code|unreachable|never (?:used|read|called)"),
+    "style": (r"naming|misleading name|docstring|type (?:hint|annotation)|magic number|typo\b|readab"),
+}
+
+
+@cache
+def _patterns() -> dict[str, re.Pattern[str]]:
+    return {kind: re.compile(rf"\b(?:{wording})") for kind, wording in _WORDING.items()}
+
+
+def kinds_of(text: str) -> frozenset[str]:
+    text = text.lower()
+    return frozenset(kind for kind, pattern in _patterns().items() if pattern.search(text))
