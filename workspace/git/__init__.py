@@ -1,0 +1,1 @@
+"""Reading git repositories without trusting them."""

@@ -1,0 +1,144 @@
+"""The one way to run git. A repository's config can name programs, and none of them may run."""
+
+import asyncio
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from conf import limits
+from conf.errors import ConferError, ConfigError, InputError, RefusedError
+from conf.processes import run_program
+from workspace.reach import Reach, repository_of
+
+_SECONDS = 120
+# Enough to find the user's own ignore rules and safe.directory. No key, and nothing that redirects git.
+_INHERITED = re.compile(
+    r"PATH|HOME(?:DRIVE|PATH)?|USERPROFILE|SYSTEMROOT|XDG_CONFIG_HOME|GIT_CONFIG_(?:GLOBAL|SYSTEM|NOSYSTEM)", re.I
+)
+_VARIABLES = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "_",  # no transport has this name, which stops a lazy fetch in older versions too
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "LC_ALL": "C",
+}
+_PROBE = "confer.overrides"
+_OVERRIDES = {
+    _PROBE: "true",
+    "core.fsmonitor": "",
+    "core.hooksPath": os.devnull,
+    "core.quotePath": "false",
+    "core.bigFileThreshold": str(limits.FILE_BYTES),
+    "diff.autoRefreshIndex": "false",
+    "diff.suppressBlankEmpty": "false",
+    "log.showSignature": "false",
+    "submodule.recurse": "false",
+}
+_FILTER_OFF = {"clean": "", "smudge": "", "process": "", "required": "false"}
+# To tell whether a submodule is dirty, git would run again inside it, under a config that was not disarmed.
+_DIFF_OPTIONS = ("--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=dirty", "--submodule=short")
+
+
+class GitError(ConferError):
+    """Git ran and failed."""
+
+    code = "GIT_ERROR"
+
+
+@dataclass(frozen=True)
+class Git:
+    """Git in `folder`, which is the work tree `top` or a part of it."""
+
+    program: str
+    folder: Path
+    top: Path
+    environment: Mapping[str, str]
+
+    @classmethod
+    async def open(cls, folder: Path, reach: Reach, environment: Mapping[str, str]) -> Self:
+        """`folder` is resolved, and `environment` is the process's own."""
+        if refusal := reach.refusal(folder):
+            raise RefusedError(f"The folder {folder} cannot be read: {refusal}.")
+        inherited = {name.upper(): value for name, value in environment.items() if _INHERITED.fullmatch(name)}
+        program, top = await asyncio.to_thread(lambda: (_find_git(inherited.get("PATH")), repository_of(folder)))
+        if top is None:
+            raise InputError(f"{folder} is not in a git repository. Give the repository's folder as `path`.")
+        git = cls(program, folder, top, inherited | _VARIABLES)._with_config(_OVERRIDES)
+        keys = await git.names("config", "--list", "--name-only", "-z")
+        if _PROBE not in keys:
+            raise ConfigError("This git cannot be run safely. Install git 2.31 or later.")
+        filters = {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}
+        git = git._with_config(_OVERRIDES | {f"{f}.{key}": off for f in filters for key, off in _FILTER_OFF.items()})
+        if reach.roots is not None:
+            await git._require_data_within(reach.roots)
+        return git
+
+    async def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        """The output of a command that only reads. Pass a caller's ref through `commit`, and diff through `diff`."""
+        command = [self.program, "--no-pager", f"--work-tree={self.top}", *arguments]
+        try:
+            ran = await run_program(
+                command, environment=self.environment, folder=self.folder, stdin=stdin, seconds=_SECONDS
+            )
+        except OSError as error:
+            raise GitError(f"git could not be started in {self.folder}: {error.strerror}.") from error
+        if ran.timed_out or ran.overflowed:
+            excess = f"took over {_SECONDS} s" if ran.timed_out else "wrote more than one call can hold"
+            raise GitError(f"git {arguments[0]} {excess} in {self.folder}. Ask about a smaller change.")
+        if ran.code:
+            said = " ".join(ran.stderr.decode("utf-8", "replace").split())[:500]
+            raise GitError(f"git {arguments[0]} failed in {self.folder}. {said}", exit_code=ran.code)
+        return ran.stdout
+
+    async def names(self, *arguments: str) -> list[str]:
+        """The entries of a command that was given `-z`."""
+        return [os.fsdecode(name) for name in (await self.run(*arguments)).split(b"\0") if name]
+
+    async def diff(self, plumbing: str, *arguments: str) -> bytes:
+        """A patch of `folder` from diff-index, diff-files or diff-tree, which never refresh the index."""
+        return await self.run(plumbing, "-p", "-M", "-U3", *_DIFF_OPTIONS, *arguments, "--", ".")
+
+    async def commit(self, ref: str) -> str | None:
+        """The id of the commit that a ref names, if it names one."""
+        if ref.startswith(("-", "^")) or not ref.isprintable() or len(ref) > 1000:
+            return None
+        return await self.lookup("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+    async def lookup(self, *arguments: str) -> str | None:
+        """The one line of a command whose exit code 1 means that there is no answer."""
+        try:
+            return os.fsdecode(await self.run(*arguments)).strip()
+        except GitError as error:
+            if error.details.get("exit_code") == 1:
+                return None
+            raise
+
+    def _with_config(self, config: Mapping[str, str]) -> Self:
+        # Not -c, which would split a filter's name at an equals sign.
+        variables = {"GIT_CONFIG_COUNT": str(len(config))}
+        for index, (key, value) in enumerate(config.items()):
+            variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        return replace(self, environment={**self.environment, **variables})
+
+    async def _require_data_within(self, roots: tuple[Path, ...]) -> None:
+        """A `.git` file, a link or an alternate can lead to another repository's history."""
+        places = await self.run("rev-parse", "--path-format=absolute", "--git-dir", "--git-path", "objects")
+        alternates = re.findall(rb'(?m)^alternate: "?(.*)', await self.run("count-objects", "-v"))
+        for place in [*places.splitlines(), *alternates]:
+            real = Path(os.path.realpath(self.folder / os.fsdecode(place)))
+            if not any(real.is_relative_to(allowed) for allowed in (*roots, self.top / ".git")):
+                raise RefusedError(f"The git data of {self.folder} is outside CONFER_ROOTS. Use inline_files.")
+
+
+def _find_git(search_path: str | None) -> str:
+    # A relative entry would be looked up in the repository.
+    for folder in (search_path or os.defpath).split(os.pathsep):
+        name = Path(folder) / ("git.exe" if os.name == "nt" else "git")
+        if name.is_absolute() and shutil.which(name):
+            return str(name)
+    raise ConfigError("git is not installed, or not on the server's PATH. Install it, or name the code in `files`.")
