@@ -1,29 +1,51 @@
-"""codereview: faults in files."""
+"""codereview: faults in files, or in what a branch changes."""
 
 from typing import Annotated, Literal
 
+from pydantic import Field
+
 from tools.arguments import Mark
+from tools.call import Call
+from tools.consult.changes import change_evidence
+from tools.consultation.inquiry import Evidence
+from tools.consultation.project import Project
 from tools.findings.report import FINDINGS, ReviewRequest
 from tools.workflow import WorkflowTool
+from workspace.git.change import Scope
+
+ReviewType = Literal["full", "security", "performance", "quick"]
 
 
 class CodeReviewRequest(ReviewRequest):
-    review_type: Annotated[Literal["full", "security", "performance", "quick"], Mark.KEPT] = "full"
+    compare_to: Annotated[str, Mark.KEPT] = Field("", description="Branch, commit or A..B")
+    review_type: Annotated[ReviewType, Mark.KEPT] = "full"
     focus_on: Annotated[str, Mark.UNLISTED, Mark.KEPT] = ""
     standards: Annotated[str, Mark.UNLISTED, Mark.KEPT] = ""
     review_validation_type: Annotated[Literal["external", "internal"], Mark.UNLISTED] = "external"
 
 
+async def branch_change(request: CodeReviewRequest, call: Call, project: Project) -> Evidence:
+    ref = request.compare_to.strip()
+    return await change_evidence(request, call, project, Scope(ref)) if ref else Evidence()
+
+
 TOOL = WorkflowTool(
     name="codereview",
-    description="Review files for bugs and risks. Returns findings with checked citations.",
+    description="Review files, or all that changed since compare_to, for bugs and risks. Returns findings with"
+    " checked citations. Several models find more.",
     request=CodeReviewRequest,
     task="Review this code.",
     phases=(
         "Read the code and its callers, and note what it is meant to do.",
         "Try to break it: edge cases, failures, untrusted input, concurrency.",
     ),
-    brief=lambda request: {"Kind": request.review_type, "Focus": request.focus_on, "Standards": request.standards},
+    brief=lambda request: {
+        "Kind": request.review_type,
+        "Focus": request.focus_on,
+        "Standards": request.standards,
+        "Compared to": request.compare_to,
+    },
     skip=lambda request: "the review is internal" if request.review_validation_type == "internal" else None,
+    evidence=branch_change,
     report=FINDINGS,
 )

@@ -1,0 +1,40 @@
+"""A git change as the evidence of a review."""
+
+from conf.errors import InputError
+from tools.arguments import ModelRequest
+from tools.base import EarlyReply
+from tools.call import Call
+from tools.consultation.inquiry import Evidence
+from tools.consultation.material import list_omissions
+from tools.consultation.project import Project
+from workspace.git.change import CREDENTIAL, Scope, read_change
+
+_SAVED_DIFFS = (".changeset", ".diff", ".patch")
+
+
+async def change_evidence(request: ModelRequest, call: Call, project: Project, scope: Scope) -> Evidence:
+    """Ends the call if there is nothing to review, unless the caller brought a diff of its own."""
+    brought = bool(request.inline_files) or any(name.endswith(_SAVED_DIFFS) for name in request.files)
+    if brought and not (project.repository or scope.compare_to):
+        return Evidence()
+    if project.folder is None:
+        raise InputError(f"{call.tool} needs a git repository. Give its absolute path as `path`.")
+    call.progress.stage = "reading the change"
+    change = await read_change(project.folder, scope, project.reach, call.settings.environment)
+    if secret := [path for path, reason in change.omitted if reason == CREDENTIAL]:
+        call.warn(f"The change touches credential files, which were not sent: {_some(secret)}. Do they belong in git?")
+    if change.partly_staged:
+        call.warn(f"What is staged differs from what is on disk, so stage again: {_some(change.partly_staged)}.")
+    if not (change.excerpts or brought):
+        if change.omitted:
+            raise InputError(
+                f"Nothing in the change can be sent: {list_omissions(change.omitted)}. No model was asked."
+            )
+        remedy = "" if scope.compare_to else " To review commits, give compare_to."
+        content = f"No changes to review in {project.folder}, so no model was asked.{remedy}"
+        raise EarlyReply({"content": content, "no_changes": True})
+    return Evidence(change.excerpts, change.omitted, change.redactions, change.changed)
+
+
+def _some(paths: list[str]) -> str:
+    return ", ".join(paths[:5]) + (", and more" if len(paths) > 5 else "")
