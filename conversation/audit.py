@@ -11,6 +11,7 @@ log = logging.getLogger("confer.audit")
 
 _PREFIX = "audit/"
 _KEPT = 400 * 86400
+_BATCH = 2000
 
 
 class Audit:
@@ -31,8 +32,25 @@ class Audit:
         except StoreError:
             log.warning("audit entry not stored", extra={"fields": entry})
 
-    async def read(self, days: int) -> list[dict[str, Any]]:
-        """Entries for today and the days before it, oldest first."""
+    async def read(
+        self,
+        days: int,
+        *,
+        agent: str | None = None,
+        event: str | None = None,
+        session_id: str | None = None,
+        limit: int | None = None,
+    ) -> list[dict[str, Any]]:
+        """The latest `limit` matching entries for today and the days before it, oldest first."""
         since = _PREFIX + utc_day(max(0, time.time() - (days - 1) * 86400))
-        names = [info.name for info in await self._store.logs(_PREFIX) if info.name >= since]
-        return [entry.value for name in names for entry in await self._store.read(name)]
+        given = {"agent_id": agent, "event_type": event, "session_id": session_id}
+        wanted = [(key, value) for key, value in given.items() if value is not None]
+        found: list[dict[str, Any]] = []
+        for day in reversed([info for info in await self._store.logs(_PREFIX) if info.name >= since]):
+            for start in reversed(range(0, day.length, _BATCH)):
+                for _, entry in reversed(await self._store.read(day.name, after=start, limit=_BATCH)):
+                    if all(entry[key] == value for key, value in wanted):
+                        found.append(entry)
+                    if len(found) == limit:
+                        return found[::-1]
+        return found[::-1]

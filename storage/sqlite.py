@@ -113,7 +113,8 @@ class SqliteStore(Store):
 
     async def _watch_other_processes(self) -> None:
         """SQLite has no notifications, but `data_version` moves whenever another connection commits."""
-        version, states = None, {}
+        version: object = None
+        states: dict[str, object] = {}
 
         def changed(db: sqlite3.Connection, logs: list[str]) -> list[str]:
             nonlocal version, states

@@ -1,0 +1,89 @@
+"""A turn as agents read it: its words, without the files and images that went with them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, Self
+
+from conversation.caller import Visibility
+from conversation.turns import MESSAGE_TOOL, Turn
+
+
+class Audience(NamedTuple):
+    """The arguments of `Caller.can_read`."""
+
+    visibility: Visibility
+    sender: str
+    sender_type: str
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: int
+    session_id: str
+    audience: Audience
+    kind: str
+    tool: str
+    content: str
+    at: float
+    metadata: Mapping[str, Any]
+    parent: int | None
+    files: tuple[str, ...]
+    words: str  # lower-cased once, for search
+    words_with_metadata: str
+
+    @classmethod
+    def of(cls, turn: Turn, session_id: str) -> Self:
+        if turn.tool == MESSAGE_TOOL:
+            kind, data, content = "message", turn.data, turn.data.get("verbatim", turn.text)
+        else:
+            kind, data = "answer" if turn.role == "assistant" else "question", {}
+            content = "\n\n".join(filter(None, (turn.text, turn.claims)))
+        metadata, words = data.get("metadata", {}), f"{content}\n{turn.sender}".lower()
+        return cls(
+            id=turn.id,
+            session_id=session_id,
+            audience=Audience(turn.visibility, turn.sender, turn.sender_type),
+            kind=kind,
+            tool=turn.tool,
+            content=content,
+            at=turn.at,
+            metadata=metadata,
+            parent=data.get("parent"),
+            files=tuple(dict.fromkeys(excerpt.path for excerpt in turn.shown)),
+            words=words,
+            words_with_metadata="\n".join([words, *_values(metadata)]),
+        )
+
+
+class Filter(NamedTuple):
+    """Narrows what a caller can read. It is applied afterwards, so it can never widen it."""
+
+    visibility: Visibility | None = None
+    sender: str | None = None
+    since: float | None = None
+    until: float | None = None
+
+    def admits(self, message: Message) -> bool:
+        return (
+            self.visibility in (None, message.audience.visibility)
+            and (self.sender is None or self.sender.casefold() == message.audience.sender.casefold())
+            and (self.since is None or message.at >= self.since)
+            and (self.until is None or message.at < self.until + 0.001)  # times are shown to the millisecond
+        )
+
+
+def iso(moment: float | None) -> str | None:
+    return None if moment is None else datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")
+
+
+def clip(text: str, chars: int) -> str:
+    return text if len(text) <= chars else text[: chars - 1] + "…"
+
+
+def _values(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _values(item)
+    elif value is not None:
+        yield str(value).lower()

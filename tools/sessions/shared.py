@@ -1,0 +1,80 @@
+"""What the session and memory tools have in common: who is acting, and the form of their replies."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field, StringConstraints, model_validator
+
+from conf.errors import ConferError, RefusedError
+from conversation.caller import Caller
+from conversation.sessions import Sessions
+from tools.arguments import Arguments, Mark
+from tools.base import Reply, Tool
+from tools.call import Call
+from tools.services import Services
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+Metadata = Annotated[dict[str, Any], Field(description="JSON object")]
+
+_SUGGESTIONS = {
+    "SESSION_NOT_FOUND": ["Find the id with list_sessions or search_context.", "Start afresh with create_session."],
+    "MESSAGE_NOT_FOUND": ["See the ids with get_messages."],
+    "MEMORY_NOT_FOUND": ['See every key with list_memory and session_id "all".'],
+    "KEY_EXISTS": ["Read it with get_memory.", "Replace it with overwrite true."],
+    "CONTENT_TOO_LARGE": ["Split it, or save it to a file and give the path."],
+    "INVALID_INPUT": ["Correct the argument that the error names, and call again."],
+    "STORE_UNAVAILABLE": ["Retry shortly. If this was a write, first check whether it arrived."],
+}
+
+
+class AgentRequest(Arguments):
+    agent: Name | None = Field(None, description="Your name, if agents share this client")
+    # Shared Context Server's clients send this with every call. Here identity comes with the connection.
+    auth_token: Annotated[str | None, Mark.UNLISTED] = Field(None, repr=False)
+
+
+class ScopedRequest(AgentRequest):
+    session_id: Name | None = None
+    continuation_id: Annotated[Name | None, Mark.UNLISTED] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_either_id(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not (other := given.get("continuation_id")):
+            return given
+        if (given.get("session_id") or other) != other:
+            raise ValueError("session_id and continuation_id mean the same, but differ; give one")
+        return given | {"session_id": other}
+
+
+R = TypeVar("R", bound=AgentRequest)
+
+
+def sessions(services: Services) -> Sessions:
+    """Use as `services.shared(sessions)`."""
+    return Sessions(services.store, services.threads, services.audit)
+
+
+def _failure(error: ConferError) -> Reply:
+    suggestions = _SUGGESTIONS.get(error.code, ["Do as the error says; the same call would fail again now."])
+    return {"success": False, "error": str(error), "suggestions": suggestions}
+
+
+def _acting(caller: Caller, agent: str | None) -> Caller:
+    if agent is None or agent == caller.name:
+        return caller
+    if caller.remote:
+        raise RefusedError(f"Your token says that you are {caller.name}. Leave out `agent`, or use that agent's token.")
+    return replace(caller, name=agent, permissions=caller.permissions - {"admin"})
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentTool(Tool[R]):
+    answer: Callable[[R, Call], Awaitable[Reply]]
+    failure: Callable[[ConferError], Reply] | None = _failure
+
+    async def run(self, request: R, call: Call) -> Reply:
+        call.run.thread = getattr(request, "session_id", None)  # both of these reach the audit of a refusal
+        call.caller = _acting(call.caller, request.agent)
+        return {"success": True} | await self.answer(request, call)

@@ -1,0 +1,83 @@
+"""create_session, get_session and list_sessions."""
+
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from conversation.messages import iso
+from conversation.threads import SESSION_PREFIX, Thread
+from tools.arguments import Mark
+from tools.base import Reply
+from tools.call import Call
+from tools.sessions.shared import AgentRequest, AgentTool, Metadata, Name, ScopedRequest, sessions
+
+_PURPOSE_SCORE = 70
+
+
+class CreateRequest(AgentRequest):
+    purpose: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+    metadata: Metadata = {}
+
+
+class GetRequest(ScopedRequest):
+    session_id: Name
+    recap: bool = Field(False, description="A short digest instead of messages")
+    limit: int = Field(50, ge=0, le=1000)
+
+
+class ListRequest(AgentRequest):
+    query: str | None = Field(None, max_length=200, description="Words of the purpose")
+    limit: int = Field(20, ge=1, le=200)
+    sessions_only: Annotated[bool, Mark.UNLISTED] = False
+
+
+async def create_session(request: CreateRequest, call: Call) -> Reply:
+    thread = await call.services.shared(sessions).create(call.caller, request.purpose, request.metadata)
+    return {"session_id": thread.id, "created_by": thread.created_by, "created_at": iso(thread.created_at)}
+
+
+async def get_session(request: GetRequest, call: Call) -> Reply:
+    reading = await call.services.shared(sessions).read(request.session_id, call.caller)
+    session = {"id": reading.thread.id, **reading.summary(), "metadata": reading.thread.metadata}
+    reply = {"session": session, "message_count": len(reading.messages)}
+    if request.recap:
+        return reply | {"recap": reading.recap()}
+    return reply | {"messages": [reading.show(message) for message in reading.messages[::-1][: request.limit]]}
+
+
+async def list_sessions(request: ListRequest, call: Call) -> Reply:
+    def matches(thread: Thread) -> bool:
+        if not request.query:
+            return True
+        from conversation.search import similarity
+
+        return similarity(request.query, thread.purpose) >= _PURPOSE_SCORE
+
+    shared, prefix = call.services.shared(sessions), SESSION_PREFIX if request.sessions_only else ""
+    found = await shared.listing(call.caller, request.limit + 1, matches=matches, id_prefix=prefix)
+    shown = [reading.summary() for reading in found[: request.limit]]
+    return {"sessions": shown, "count": len(shown), "has_more": len(found) > request.limit}
+
+
+TOOLS = [
+    AgentTool(
+        name="create_session",
+        description="Start a record that agents and models share. Its id also works as any tool's continuation_id.",
+        request=CreateRequest,
+        answer=create_session,
+    ),
+    AgentTool(
+        name="get_session",
+        description="Read a session or thread, newest first. After losing your context, ask for its recap.",
+        request=GetRequest,
+        permission="read",
+        answer=get_session,
+    ),
+    AgentTool(
+        name="list_sessions",
+        description="Find earlier sessions and threads, latest first.",
+        request=ListRequest,
+        permission="read",
+        answer=list_sessions,
+    ),
+]
