@@ -91,7 +91,8 @@ class RedisLink:
         cause = str(error).partition(" script: ")[0].rstrip(".")
         if self._password:
             cause = cause.replace(self._password, "***")
-        if isinstance(error, exceptions.AuthenticationError | exceptions.NoPermissionError) or "ACL" in cause:
+        denied_in_script = "ACL" in cause or "The user executing" in cause
+        if denied_in_script or isinstance(error, exceptions.AuthenticationError | exceptions.NoPermissionError):
             remedy = "Check the user and password in CONFER_STORE; the user needs keys and channels named confer:*."
         elif "maxmemory" in cause:
             remedy = "Raise its maxmemory or delete some threads, then retry."

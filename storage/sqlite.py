@@ -32,7 +32,7 @@ class SqliteStore(Store):
     """All work happens on one thread of its own, so a locked file or slow disk never stalls the event loop."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self._db: sqlite3.Connection | None = None
         self._thread = ThreadPoolExecutor(1, "confer-sqlite")
         self._waiters = Waiters(self._watch_other_processes)
@@ -45,11 +45,11 @@ class SqliteStore(Store):
             if self._locked_out is not known:  # whoever queued behind a time-out has waited long enough
                 raise StoreError(str(self._locked_out))
             try:
-                self._db = self._db or sqlite_file.connect(self._path)
+                self._db = self._db or sqlite_file.connect(self.path)
                 return work(self._db)
             except (sqlite3.Error, OSError, json.JSONDecodeError) as error:
                 self._disconnect()  # so that a repaired or replaced file is opened afresh
-                failure = sqlite_file.explain(error, self._path)
+                failure = sqlite_file.explain(error, self.path)
                 if sqlite_file.code_of(error) == sqlite3.SQLITE_BUSY:
                     self._locked_out = failure
                 raise failure from error

@@ -38,6 +38,8 @@ def connect(path: Path) -> sqlite3.Connection:
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     if not path.exists():
         path.touch(mode=0o600)
+    elif path.stat().st_size == 1 and path.read_bytes() != b"S":  # SQLite would take it for empty; "S" is its own mark
+        raise sqlite3.DatabaseError("file is not a database")
     db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
     try:
         version = _format_of(db, path)

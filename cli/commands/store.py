@@ -1,0 +1,57 @@
+"""confer store: moving everything to another back end."""
+
+import asyncio
+from contextlib import aclosing
+from typing import Annotated
+
+import typer
+
+from cli.runtime import JsonFlag, print_json
+from cli.terminal import say
+from conf.errors import ConfigError, InputError
+from conf.plugins import load_plugins
+from conf.settings import load_settings
+from storage.backends import open_store
+from storage.base import Store
+from storage.copying import Copied, copy_store
+from storage.memory import MemoryStore
+from storage.sqlite import SqliteStore
+
+_URL = "sqlite:///PATH, redis://HOST:PORT, or `current` for the store in use."
+
+
+def _open(url: str, argument: str) -> Store:
+    try:
+        store = open_store(load_settings().store if url == "current" else url, load_plugins().stores)
+    except ConfigError as error:
+        raise InputError(str(error).replace("CONFER_STORE", argument)) from None
+    if isinstance(store, MemoryStore):
+        raise InputError(f"{argument} is a memory store, which ends with its process. Give {_URL}")
+    return store
+
+
+async def _copy(source_url: str, target_url: str) -> Copied:
+    async with aclosing(_open(source_url, "FROM")) as source, aclosing(_open(target_url, "TO")) as target:
+        if isinstance(source, SqliteStore) and not source.path.exists():
+            raise InputError(f"There is no store at {source.path}. Check FROM.")
+        return await copy_store(source, target)
+
+
+def copy(
+    source: Annotated[str, typer.Argument(metavar="FROM", help=_URL)],
+    target: Annotated[str, typer.Argument(metavar="TO", help="Likewise. Nothing in it is overwritten.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Copy everything to another store, and check the result. Stop the servers first."""
+    copied = asyncio.run(_copy(source, target))
+    if as_json:
+        print_json({"status": "complete", **copied._asdict()})
+    else:
+        say(f"Copied and checked. Logs: {copied.logs:,}, entries: {copied.entries:,}, records: {copied.records:,}.")
+        say("Set CONFER_STORE to the new store to use it.")
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(help="Move threads, tokens and the rest between stores.", no_args_is_help=True)
+    group.command()(copy)
+    app.add_typer(group, name="store", rich_help_panel="Team")
