@@ -29,6 +29,10 @@ MODELS = [
 ]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--own-keys", metavar="MODEL", help="run simulator_tests/test_real_model.py with your own keys")
+
+
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"

@@ -1,0 +1,196 @@
+"""What Confer adds to a bare bridge: start-up, one chat, memory, a panel, concurrency and a long thread.
+
+Every server runs as a process of its own against one scripted endpoint on loopback. The servers take turns, so
+that a busy moment hits them alike. The client speaks JSON-RPC by hand, so that its own cost dilutes no ratio.
+"""
+
+import argparse
+import asyncio
+import itertools
+import json
+import os
+import shlex
+import sys
+import tempfile
+import time
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from statistics import linear_regression, median
+
+import psutil
+
+from tests.support.clients import SERVER
+from tests.support.endpoint import Say, scripted_endpoint
+
+ANSWER = "A scripted answer."
+MODELS = [f"model-{number}" for number in range(5)]
+
+
+class Connection:
+    def __init__(self, process, folder):
+        self.process, self.folder = process, folder
+        self.ids, self.waiting = itertools.count(1), {}
+        self.reader = asyncio.create_task(self._read())
+
+    async def _read(self):
+        async for line in self.process.stdout:
+            message = json.loads(line)
+            if message.get("id") in self.waiting:
+                self.waiting.pop(message["id"]).set_result(message)
+
+    def send(self, **message):
+        self.process.stdin.write(json.dumps({"jsonrpc": "2.0"} | message).encode() + b"\n")
+
+    async def request(self, method, **params):
+        number = next(self.ids)
+        reply = self.waiting[number] = asyncio.get_running_loop().create_future()
+        self.send(id=number, method=method, params=params)
+        return (await asyncio.wait_for(reply, 120))["result"]
+
+    async def call(self, tool, **arguments):
+        text = (await self.request("tools/call", name=tool, arguments=arguments))["content"][0]["text"]
+        assert ANSWER in text, text
+        return text
+
+    async def chat(self, prompt="What is a monad?", **more):
+        # Zen and its forks require the folder, and a user of Confer would seldom send it.
+        extra = {"working_directory_absolute_path": self.folder} if self.folder else {}
+        return await self.call("chat", prompt=prompt, model=MODELS[0], **extra, **more)
+
+    async def consensus(self):
+        """Step on for as long as the server says that it is not done, as a Zen client does."""
+        step = {"step": "Adopt it?", "findings": "None.", "total_steps": 5, "models": [{"model": m} for m in MODELS]}
+        if not self.folder:
+            return await self.call("consensus", prompt=step["step"], models=MODELS)
+        for number in range(1, 6):
+            reply = json.loads(await self.call("consensus", **step, step_number=number, next_step_required=number < 5))
+            if not reply.get("next_step_required"):
+                break
+            step["continuation_id"] = reply["continuation_offer"]["continuation_id"]
+        return reply
+
+    def peak_mib(self):
+        status = Path(f"/proc/{self.process.pid}/status")
+        if status.exists():
+            return int(status.read_text(encoding="utf-8").partition("VmHWM:")[2].split()[0]) / 1024
+        return psutil.Process(self.process.pid).memory_info().rss / 2**20
+
+
+@asynccontextmanager
+async def started(command, environment, folder):
+    pipe, quiet = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+    process = await asyncio.create_subprocess_exec(
+        *command, env=environment, cwd=environment["HOME"], stdin=pipe, stdout=pipe, stderr=quiet, limit=2**26
+    )
+    connection = Connection(process, folder)
+    try:
+        client = {"name": "benchmark", "version": "1"}
+        await connection.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
+        connection.send(method="notifications/initialized")
+        await connection.request("tools/list")
+        yield connection
+    finally:
+        process.kill()
+        await process.wait()
+
+
+async def seconds(work):
+    start = time.perf_counter()
+    await work
+    return time.perf_counter() - start
+
+
+def answering(delay):
+    message = {"index": 0, "message": {"role": "assistant", "content": ANSWER}, "finish_reason": "stop"}
+    whole = {"choices": [message], "usage": {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}}
+    whole |= {"id": "c", "object": "chat.completion", "created": 0, "model": MODELS[0]}
+    return lambda request: Say(ANSWER, delay=delay, body=None if request.body.get("stream") else whole)
+
+
+def report(title, figures, unit, target):
+    cells = [f"{name} {value:.2f} {unit} ({value / figures['floor']:.2f}x)" for name, value in figures.items()]
+    met = figures["confer"] / figures["floor"] <= target
+    print(f"{title}: {', '.join(cells)}; target {target}x {'met' if met else 'MISSED'}")
+
+
+async def start_up(servers, rounds):
+    times = {name: [] for name in servers}
+    for _ in range(rounds + 1):
+        for name, start in servers.items():
+            begun = time.perf_counter()
+            async with start():
+                times[name].append(time.perf_counter() - begun)
+    report("Start to tools/list", {name: median(all_[1:]) * 1000 for name, all_ in times.items()}, "ms", 1.25)
+
+
+async def one_chat(connections, count):
+    times = {name: [] for name in connections}
+    for _ in range(count // 20 + 1):
+        for name, connection in connections.items():
+            times[name] += [await seconds(connection.chat()) for _ in range(20)]
+    report("One chat", {name: median(all_[20:]) * 1000 for name, all_ in times.items()}, "ms", 1.5)
+    report("Peak memory", {name: connection.peak_mib() for name, connection in connections.items()}, "MiB", 1.2)
+
+
+async def in_parallel(connections, endpoint):
+    endpoint.default = answering(1)
+    for name, connection in connections.items():
+        if name != "floor":
+            took = median([await seconds(connection.consensus()) for _ in range(3)])
+            print(f"Consensus of five 1 s models: {name} {took:.2f} s; target 1.2 s")
+    endpoint.default = answering(0.5)
+    for name, connection in connections.items():
+        one = median([await seconds(connection.chat()) for _ in range(3)])
+        twenty = median([await seconds(asyncio.gather(*(connection.chat() for _ in range(20)))) for _ in range(5)])
+        print(f"20 chats at once, 0.5 s model: {name} {twenty / one:.2f}x one; target 1.14x")
+
+
+async def long_thread(confer, endpoint):
+    endpoint.default, threads = answering(0), []
+    for _ in range(7):
+        thread, turns = None, []
+        for number in range(100):
+            start = time.perf_counter()
+            reply = await confer.chat(f"Question {number}. " + "word " * 400, continuation_id=thread)
+            turns.append((int(endpoint.last.headers["content-length"]) / 1000, (time.perf_counter() - start) * 1000))
+            thread = json.loads(reply)["continuation_id"]
+        threads.append(turns)
+        endpoint.requests.clear()
+    sizes, times = zip(*(map(median, zip(*turn, strict=True)) for turn in zip(*threads, strict=True)), strict=True)
+    early, late = (linear_regression(sizes[half], times[half]).slope for half in (slice(1, 50), slice(50, 100)))
+    print(
+        f"Question 100 of a thread: {times[-1]:.1f} ms for {sizes[-1]:.0f} kB. Each further 100 kB costs"
+        f" {early * 100:.2f} ms in the first half and {late * 100:.2f} ms in the second; linear if they are alike"
+    )
+
+
+async def main(options):
+    async with AsyncExitStack() as stack:
+        home = stack.enter_context(tempfile.TemporaryDirectory())
+        endpoint = await stack.enter_async_context(scripted_endpoint())
+        endpoint.default = answering(0)
+        models = [{"model_name": name, "context_window": 1_000_000, "max_output_tokens": 8000} for name in MODELS]
+        Path(home, "models.json").write_text(json.dumps({"models": models}), encoding="utf-8")
+        environment = {"PATH": os.environ["PATH"], "HOME": home, "CONFER_HOME": home, "CONFER_ENV_FILE": os.devnull}
+        environment |= {"CUSTOM_API_URL": endpoint.url, "CUSTOM_MODELS_CONFIG_PATH": f"{home}/models.json"}
+        servers = {
+            "floor": lambda: started([sys.executable, str(Path(__file__).with_name("floor.py"))], environment, None),
+            "confer": lambda: started(SERVER, environment, None),
+        }
+        if options.peer:
+            servers["peer"] = lambda: started(shlex.split(options.peer), environment, home)
+        await start_up(servers, options.starts)
+        connections = {name: await stack.enter_async_context(start()) for name, start in servers.items()}
+        await one_chat(connections, options.chats)
+        if not options.quick:
+            await in_parallel(connections, endpoint)
+            await long_thread(connections["confer"], endpoint)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer", metavar="COMMAND", help="a Zen-compatible server to measure too")
+    parser.add_argument("--starts", type=int, default=9)
+    parser.add_argument("--chats", type=int, default=600)
+    parser.add_argument("--quick", action="store_true", help="only start-up, one chat and memory")
+    asyncio.run(main(parser.parse_args()))

@@ -1,0 +1,70 @@
+"""Confer outside its checkout. Dependencies come from the test environment, so nothing is downloaded."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+
+import pytest
+
+from tests.support.clients import ROOT, over_pipes
+from tests.support.repository import Repository
+
+PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    """The working tree, committed to a repository of its own."""
+    copy = Repository(tmp_path_factory.mktemp("a checkout"))
+    listed = subprocess.run(
+        ["git", "ls-files", "-coz", "--exclude-standard"], cwd=ROOT, capture_output=True, check=True
+    )
+    for name in listed.stdout.decode().split("\0"):
+        if (ROOT / name).is_file():
+            (copy.path / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy.path / name)
+    copy.commit()
+    return copy.path
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+async def test_an_installed_copy_answers_a_chat(checkout, environment, tmp_path, source):
+    wanted, target = f"git+{checkout.as_uri()}", tmp_path / "installed"
+    if source == "wheel":
+        subprocess.run([*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, checkout], check=True)
+        (wanted,) = tmp_path.glob("*.whl")
+        with zipfile.ZipFile(wanted) as wheel:
+            assert {name.split("/")[0] for name in wheel.namelist() if ".dist-info" not in name} == {"confer_mcp"}
+    subprocess.run([*PIP, "install", *OFFLINE, "--no-compile", "--target", target, wanted], check=True)
+
+    installed = environment | {"PYTHONPATH": str(target)}
+    async with over_pipes(installed, command=[str(target / "bin" / "confer")], cwd=tmp_path) as confer:
+        assert (await confer("chat", prompt="Hello"))["content"] == "A scripted answer."
+        assert str(target) in (await confer("version"))["content"]
+
+
+async def test_the_script_sets_up_once_and_keeps_stdout_for_the_protocol(checkout, environment, tmp_path):
+    # A stand-in for uv that is noisy, and lends the test environment's packages instead of fetching them.
+    tools, calls = tmp_path / "bin", tmp_path / "calls"
+    tools.mkdir()
+    site = checkout / ".venv" / "lib" / f"python{sysconfig.get_python_version()}" / "site-packages"
+    (tools / "uv").write_text(
+        f"#!/bin/sh\necho noise\necho $1 >> '{calls}'\n"
+        f"[ $1 = venv ] && exec '{sys.executable}' -m venv --without-pip '{checkout}/.venv'\n"
+        f"echo '{sysconfig.get_path('purelib')}' > '{site}/lent.pth'\n",
+        encoding="utf-8",
+    )
+    (tools / "uv").chmod(0o755)
+    environment["PATH"] = f"{tools}{os.pathsep}{environment['PATH']}"
+    script = str(checkout / "run-server.sh")
+
+    first = subprocess.run([script, "--version"], env=environment, cwd=tmp_path, capture_output=True, check=True)
+    async with over_pipes(environment, command=[script], cwd=tmp_path) as confer:
+        assert (await confer("chat", prompt="Hello"))["content"] == "A scripted answer."
+
+    assert (first.stdout.split()[0], b"noise" in first.stderr) == (b"confer", True)
+    assert calls.read_text(encoding="utf-8").split() == ["venv", "pip"]
