@@ -38,14 +38,22 @@ class Embedder:
         asked = self._vector(query)
         return [float(asked @ self._vector(text)) for text in texts]
 
+    def similarities_within(self, seconds: float, query: str, texts: Sequence[str]) -> dict[int, float]:
+        """By position, for the texts seen before and as many others as the time allows. Asking again gets further."""
+        asked, deadline = self._vector(query), time.monotonic() + seconds
+        return {
+            position: float(asked @ self._vector(text))
+            for position, text in enumerate(texts)
+            if time.monotonic() < deadline or _key(text) in self._vectors
+        }
+
     def _vector(self, text: str) -> Any:
-        text = well_formed(text[:_CHARS])
-        key = hashlib.blake2b(text.encode(), digest_size=16).digest()
+        key = _key(text)
         with self._lock:
             if key in self._vectors:
                 self._vectors.move_to_end(key)
             else:
-                self._vectors[key] = self._embed(text)
+                self._vectors[key] = self._embed(well_formed(text[:_CHARS]))
                 if len(self._vectors) > _CACHED_VECTORS:
                     self._vectors.popitem(last=False)
             return self._vectors[key]
@@ -90,6 +98,10 @@ def fuse(*rankings: Sequence[K], weights: Sequence[float] = ()) -> list[K]:
         for rank, item in enumerate(ranking, 1):
             scores[item] += weight / (_FUSION_OFFSET + rank)
     return sorted(scores, key=lambda item: -scores[item])
+
+
+def _key(text: str) -> bytes:
+    return hashlib.blake2b(text[:_CHARS].encode("utf-8", "replace"), digest_size=16).digest()
 
 
 def _load(settings: Settings) -> tuple[Any, Any]:

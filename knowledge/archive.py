@@ -1,0 +1,56 @@
+"""Knowledge as one JSON document, for backups, review and moving between stores."""
+
+from dataclasses import asdict
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from conf.errors import InputError, describe_invalid
+from knowledge.model import Entry, Knowledge, Scope, namespace_name, scope_name
+
+
+class Archive(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    confer_knowledge: Literal[1]  # the format's version
+    namespaces: dict[str, str] = {}
+    scopes: dict[str, Scope] = {}
+    entries: list[Entry] = []
+
+
+def export(knowledge: Knowledge) -> dict[str, Any]:
+    return {
+        "confer_knowledge": 1,
+        "namespaces": dict(sorted(knowledge.namespaces.items())),
+        "scopes": {name: asdict(scope) for name, scope in sorted(knowledge.scopes.items())},
+        "entries": [asdict(entry) for entry in knowledge.entries.values()],
+    }
+
+
+def parse(document: Any) -> Archive:
+    try:
+        archive = Archive.model_validate(document)
+    except ValidationError as error:
+        remedy = "Give a file that `confer knowledge export` of this release wrote."
+        raise InputError(f"This is not an export of knowledge. {describe_invalid(error)}. {remedy}") from None
+    if len({entry.id for entry in archive.entries}) < len(archive.entries):
+        raise InputError("Two entries of the file have the same id. Remove one of those ids.")
+    return archive
+
+
+def restore(knowledge: Knowledge, archive: Archive, *, replacing: bool) -> None:
+    """What has the same name or id is overwritten; with `replacing`, all else goes."""
+    if replacing:
+        empty = Knowledge()
+        knowledge.namespaces, knowledge.scopes, knowledge.entries = empty.namespaces, empty.scopes, empty.entries
+    for name, description in archive.namespaces.items():
+        knowledge.put_namespace(namespace_name(name), description)
+    for name, scope in archive.scopes.items():
+        knowledge.put_scope(scope_name(name), scope.description, scope.parents)
+    knowledge.check_scopes()
+    for entry in archive.entries:
+        try:
+            knowledge.put_entry(entry)
+        except InputError as error:
+            raise InputError(f"Entry {entry.id[:80]} cannot be imported. {error}") from None
+    knowledge.check_conflicts()
