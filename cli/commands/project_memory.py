@@ -1,0 +1,95 @@
+"""confer memory: the design passages and knowledge that a project's calls have used."""
+
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli.runtime import JsonFlag, print_json, with_dispatcher
+from cli.terminal import note, say, short_path, show_table
+from conversation.caller import Caller
+from tools.base import Reply
+from tools.knowledge import project_memory
+from tools.services import Services
+from workspace.reach import repository_of
+
+Folder = Annotated[Path, typer.Argument(help="Anywhere in the project.", show_default="here")]
+
+
+def _run(
+    action: Callable[[Services, Caller, Path], Awaitable[Reply]],
+    folder: Path,
+    printer: Callable[[Reply], None],
+    as_json: bool,
+) -> None:
+    place = folder.expanduser().resolve()
+    reply = with_dispatcher(
+        lambda dispatcher, caller: action(dispatcher.services, caller, repository_of(place) or place)
+    )
+    (print_json if as_json else printer)(reply)
+
+
+def _moment(at: float | None) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(at)) if at else "never"
+
+
+def _snapshot(reply: Reply) -> None:
+    rows = [
+        (
+            f"{each['importance']:.2f}",
+            str(each["frequency"]),
+            _moment(each["last_seen"]),
+            short_path(each["source"]),
+            each["content"],
+        )
+        for each in reply["top_contexts"]
+    ]
+    if rows:
+        show_table(["Importance", "Uses", "Last used", "Source", "Content"], rows, right=["Importance", "Uses"])
+    else:
+        note(f"No call has used a design passage or knowledge entry for {reply['project_id']} lately.")
+
+
+def show(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
+    """Show what was used most, by frequency and recency."""
+    _run(project_memory.show, folder, _snapshot, as_json)
+
+
+def refresh(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
+    """Read the documents again, and drop what is gone."""
+    _run(project_memory.refresh, folder, _snapshot, as_json)
+
+
+def forget(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
+    """Erase the snapshot and its history. Documents and knowledge stay."""
+
+    def printer(reply: Reply) -> None:
+        say("Forgot " if reply["deleted"] else "There was no memory of ", reply["project_id"], ".")
+
+    _run(project_memory.forget, folder, printer, as_json)
+
+
+def history(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
+    """List what the last 50 calls used."""
+
+    def printer(reply: Reply) -> None:
+        rows = [(_moment(each["ts"]), ", ".join(map(short_path, each["contexts"]))) for each in reply["history"]]
+        show_table(["When", "Used"], rows)
+
+    _run(project_memory.history, folder, printer, as_json)
+
+
+def stats(as_json: JsonFlag = False) -> None:
+    """Count the memories of all projects."""
+    reply = with_dispatcher(lambda dispatcher, caller: project_memory.stats(dispatcher.services, caller))
+    line = "Projects: {project_count}; passages: {total_entries}; retrievals: {total_history_items}; last update: "
+    print_json(reply) if as_json else say(line.format(**reply), _moment(reply["latest_update"]), ".")
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(help="See which rules a project's calls have used.", no_args_is_help=True)
+    for command in (show, refresh, forget, history, stats):
+        group.command()(command)
+    app.add_typer(group, name="memory", rich_help_panel="Project")

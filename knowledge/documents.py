@@ -1,0 +1,186 @@
+"""A project's design documents, kept current at the cost of one `stat` for each file and folder."""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice, takewhile
+from pathlib import Path, PurePosixPath
+
+from conf import limits
+from conf.text import well_formed
+from knowledge.passages import Passage, split
+from knowledge.relevance import Index
+from workspace.excerpt import Omission
+from workspace.files import UnreadableError, read_text
+from workspace.project_file import NAME, ProjectFile, read_project_file
+from workspace.reach import Reach
+from workspace.walk import is_ignored, walk
+
+_AGENT_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+_DEFAULT_GLOBS = (
+    *_AGENT_FILES,
+    *("ARCHITECTURE*", "DESIGN*", "CONTRIBUTING*", "CONVENTIONS*", "CODING_*", "API_CONTRACT*", "STYLE*GUIDE*"),
+    *(".github/CONTRIBUTING.md", ".github/copilot-instructions.md", ".claude/CLAUDE.md", ".cursor/rules"),
+    *("docs", "doc", "adr", "adrs", "decisions", "architecture"),
+)
+_PROSE = frozenset({".md", ".markdown", ".mdx", ".mdc", ".rst", ".adoc", ".txt"})
+_WITHDRAWN = re.compile(
+    r"^[ \t#*_>-]*status[\s:*_\"'=-]{1,40}(?:superseded|deprecated|rejected|withdrawn)", re.I | re.M
+)
+_WILDCARD = re.compile(r"[*?\[]")
+_DOCUMENTS, _BYTES, _WALKED, _NESTED = 1000, 4 * limits.MIB, 50_000, 200
+_RELIST_SECONDS = 60  # for what no stamp shows, such as a file in a folder that was deep and empty
+_TICK_NS = 50_000_000
+
+
+@dataclass(frozen=True)
+class _Document:
+    stamp: object
+    passages: list[Passage] = field(default_factory=list)
+    masked: int = 0
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class Design:
+    scope: str | None = None
+    index: Index = field(default_factory=Index)
+    omitted: list[Omission] = field(default_factory=list)
+    redactions: dict[str, int] = field(default_factory=dict)
+
+
+class Shelf:
+    """One project's documents. They came with a clone, so no link may lead out of it and nothing ignored is read."""
+
+    def __init__(self, folder: Path, reach: Reach) -> None:
+        self._folder, self._reach = folder, reach
+        self._lock = threading.Lock()
+        self._settings = ProjectFile(folder / NAME)
+        self._listed: list[str] = []
+        self._left_out: list[Omission] = []
+        self._watched: dict[str, object] = {}
+        self._listed_at = float("-inf")
+        self._documents: dict[str, _Document] = {}
+        self._design: Design | None = None
+
+    def design(self, *, afresh: bool = False) -> Design:
+        """Raises ConfigError for a bad `.confer.toml`. This blocks."""
+        with self._lock:
+            aged = time.monotonic() - self._listed_at > _RELIST_SECONDS
+            if afresh or aged or any(_stamp(path) != stamp for path, stamp in self._watched.items()):
+                self._relist()
+            known = {} if afresh else self._documents
+            documents = {path: self._read(path, known.get(path)) for path in self._listed}
+            if self._design is None or documents != self._documents:
+                self._documents, self._design = documents, _assemble(documents, self._left_out)
+            return replace(self._design, scope=self._settings.knowledge_scope)
+
+    def instructions_for(self, files: Iterable[Path]) -> Design:
+        """From the AGENTS.md and the like in the subfolders that hold these files, nearest first. This blocks."""
+        above = {folder for file in islice(files, _NESTED) for folder in file.parents}
+        inside = [folder for folder in above if folder != self._folder and folder.is_relative_to(self._folder)]
+        found = [folder / name for folder in sorted(inside, reverse=True) for name in _AGENT_FILES]
+        usable = [str(file) for file in found if os.path.lexists(file) and not is_ignored(file, self._folder)]
+        wanted = usable if self._settings.design_globs is None else []
+        return _assemble({path: self._read(path, None) for path in wanted}, [], for_all_code=True)
+
+    def _relist(self) -> None:
+        self._listed_at, started = float("-inf"), time.time_ns()
+        self._settings = read_project_file(self._folder, self._reach)
+        globs = _DEFAULT_GLOBS if self._settings.design_globs is None else self._settings.design_globs
+        folders = {self._folder}
+        files = list(dict.fromkeys(_matching(self._folder, globs, folders)))
+        self._listed, left, size = [], list[str](), 0
+        for path in map(str, files):
+            weight = os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202 - never raises
+            fits = len(self._listed) < _DOCUMENTS and weight <= limits.MIB and size + weight <= _BYTES
+            (self._listed if fits else left).append(path)
+            size += weight * fits
+        reason = f"beyond the limits for design documents; narrow the globs in {NAME}"
+        left_out = [Omission(well_formed(left[0]) if len(left) == 1 else f"{len(left)} files", reason)] if left else []
+        if left_out != self._left_out:
+            self._left_out, self._design = left_out, None
+        ignore_files = [file for folder in folders if os.path.lexists(file := folder / ".gitignore")]
+        watched = [*folders, *ignore_files, self._folder / NAME, self._folder / ".git" / "info" / "exclude"]
+        self._watched = {str(path): _stamp(str(path), started) for path in watched}
+        self._listed_at = time.monotonic()
+
+    def _read(self, path: str, known: _Document | None) -> _Document:
+        stamp = _stamp(path)
+        if known and known.stamp == stamp:
+            return known
+        real = Path(os.path.realpath(path))
+        if not real.is_relative_to(self._folder) or (str(real) != path and is_ignored(real, self._folder)):
+            return _Document(stamp, fault="a link that leaves the project's own files")
+        try:
+            text, masked = read_text(Path(path), self._reach)
+        except UnreadableError as error:
+            return _Document(stamp, fault=str(error))
+        withdrawn = _WITHDRAWN.search(text[:1000])
+        return _Document(stamp, [] if withdrawn else split(well_formed(str(real)), text), masked)
+
+
+def _assemble(documents: dict[str, _Document], left_out: list[Omission], *, for_all_code: bool = False) -> Design:
+    distinct: dict[str, Passage] = {}  # CLAUDE.md is often a link to AGENTS.md, or a copy of it
+    for document in documents.values():
+        for passage in document.passages:
+            distinct.setdefault(passage.content, passage)
+    omitted = [Omission(well_formed(path), each.fault) for path, each in documents.items() if each.fault]
+    redactions = {
+        passage.excerpt.path: each.masked for each in documents.values() if each.masked for passage in each.passages
+    }
+    return Design(None, Index(list(distinct.values()), for_all_code=for_all_code), omitted + left_out, redactions)
+
+
+def _stamp(path: str, read_at: int | None = None) -> object:
+    """Equal only while the file stays as it is. One written within a clock tick may change again unnoticed."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 - several times faster, on every call's path
+    except OSError:
+        return None
+    if (read_at or time.time_ns()) - _TICK_NS < status.st_mtime_ns < time.time_ns() + _TICK_NS:
+        return object()
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+
+
+def _matching(top: Path, globs: Iterable[str], folders: set[Path]) -> Iterator[Path]:
+    """The files that the globs name, from the project's top. Notes in `folders` where a new one could appear."""
+    from pathspec import GitIgnoreSpec
+
+    globs = list(globs)
+    spec = GitIgnoreSpec.from_lines(re.sub(r"^!?", r"\g<0>/", glob.lower()) for glob in globs)
+    suffixes = _PROSE | {PurePosixPath(glob).suffix.lower() for glob in globs} - {""}
+    for start, deep in dict.fromkeys(_start(top, glob) for glob in globs if not glob.startswith("!")):
+        folders.update(folder for folder in (start, *start.parents) if folder.is_relative_to(top))
+        real = os.path.isdir(start) and os.path.realpath(start) == str(start)  # noqa: PTH112 - never raises
+        if not real or is_ignored(start / "any", top):
+            continue
+        walked = islice(walk(start), _WALKED)
+        files = list(walked if deep else takewhile(lambda file: file.parent == start, walked))  # noqa: B023
+        if deep:
+            folders.update(_folders_under(start, files))
+        for file in files:
+            is_prose = file.suffix.lower() in suffixes or (file.name.isupper() and not file.suffix)
+            if is_prose and spec.match_file(file.relative_to(top).as_posix().lower()):
+                yield file
+
+
+def _start(top: Path, glob: str) -> tuple[Path, bool]:
+    """The folder where a glob's matches begin, and whether they can lie deeper."""
+    parts = PurePosixPath(glob).parts
+    plain = list(takewhile(lambda part: not _WILDCARD.search(part), parts))
+    place = top.joinpath(*plain)
+    if len(plain) < len(parts):
+        return place, len(parts) - len(plain) > 1 or "**" in glob
+    return (place, True) if os.path.isdir(place) else (place.parent, False)  # noqa: PTH112 - never raises
+
+
+def _folders_under(start: Path, files: list[Path]) -> set[Path]:
+    """Those that hold the files, and their empty subfolders."""
+    holders = {folder for near in {file.parent for file in files} for folder in (near, *near.parents)}
+    found = {start} | {folder for folder in holders if folder.is_relative_to(start)}
+    inner = [folder / name for folder in found for name in next(os.walk(folder), ("", [], []))[1]]
+    return found | {folder for folder in inner if not folder.name.startswith(".")}

@@ -1,0 +1,116 @@
+"""Which rules bear on a call. Unlike a search, this must often answer "none", so scores are on a fixed scale."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from knowledge.meaning import Meaning
+from knowledge.model import Entry
+from knowledge.passages import Passage
+from knowledge.words import count_stems, stems
+
+# 1 is about what one rare word of a short question earns in a passage's text.
+_BEARS = 0.55
+_OF_BEST = 0.3
+_KEYWORD_WEIGHT = 2
+_USUAL_WORDS = 60
+# Up to this many different words count in full; in a longer text, each is likelier to match by chance.
+_TEXT_WORDS, _PATH_WORDS, _CODE_WORDS = 6, 6, 12
+_SAMPLE_CHARS = 60_000
+
+_EMPTY_WORDS = """
+    code file line function method use using used make get set new need want please look see way thing work one two
+    like good right wrong best help tell think know must never always may might kind full project src lib app main
+    index def class return import self none true false null nil else elif try except catch finally raise pass const
+    let var func fn pub mut public private static void int str string bool package end value name data diff git
+"""
+_TASK_WORDS = "review debug refactor analyze check fix bug issue problem change commit explain add write"
+_LANGUAGES = {
+    ".py": "python",
+    ".js": "javascript",
+    ".jsx": "javascript react",
+    ".ts": "typescript",
+    ".go": "golang",
+    ".tsx": "typescript react",
+    ".rs": "rust",
+    ".rb": "ruby",
+    ".kt": "kotlin",
+    ".cs": "c#",
+    ".cpp": "c++",
+    ".sh": "shell bash",
+    ".tf": "terraform",
+    ".yml": "yaml",
+}
+# Rules under such a heading need share no word with the code that breaks them.
+_FOR_ALL_CODE = re.compile(
+    r"cod(?:e|ing)[ _-](?:style|standards?|conventions?|rules|guidelines|review)|style ?guide|review checklist", re.I
+)
+
+
+Rule = Passage | Entry
+
+
+class Subject:
+    """What a call is about: stems, each with a weight of at most 1. `paths` start at the project's top."""
+
+    def __init__(self, text: str, paths: Sequence[PurePath] = (), code: Sequence[str] = ()) -> None:
+        empty, tasks = set(stems(_EMPTY_WORDS)), set(stems(_TASK_WORDS))
+        said = count_stems(text[:_SAMPLE_CHARS])
+        places = " ".join(f"{path.as_posix()} {_LANGUAGES.get(path.suffix, '')}" for path in paths[:500])
+        sample = "\n".join(each[: max(_SAMPLE_CHARS // len(code), 600)] for each in code[:100])
+        self.weights: dict[str, float] = {}
+        parts = (
+            (said, _TEXT_WORDS, 0.0),
+            (count_stems(places), _PATH_WORDS, 0.0),
+            (count_stems(sample), _CODE_WORDS, 0.4),
+        )
+        for counts, in_full, doubt in parts:
+            telling = {stem: times for stem, times in counts.items() if _telling(stem) and stem not in empty | tasks}
+            for stem, times in telling.items():
+                weight = min(1, math.sqrt(in_full / len(telling))) * times / (times + doubt)
+                self.weights[stem] = max(weight, self.weights.get(stem, 0))
+        # "review" says nothing in a passage's text, and much in its heading.
+        self.tasks = sorted(tasks & said.keys())
+        self.questions = [text] if any(stem in self.weights for stem in said) else []
+        self.has_code = bool(code)
+
+
+def _telling(stem: str) -> bool:
+    return not stem.isdigit() and (len(stem) > 1 or not stem.isascii())
+
+
+class Index:
+    def __init__(self, rules: Sequence[Rule] = (), *, for_all_code: bool = False) -> None:
+        self.rules = rules
+        self.general = [rule for rule in rules if for_all_code or _FOR_ALL_CODE.search(rule.context)]
+        self._damping = [0.25 + 0.75 * max(1, rule.words.total() / _USUAL_WORDS) for rule in rules]
+        self._holders: defaultdict[str, list[int]] = defaultdict(list)
+        for position, rule in enumerate(rules):
+            for stem in rule.keywords.keys() | rule.words.keys():
+                self._holders[stem].append(position)
+
+    def bearing_on(self, subject: Subject) -> dict[Rule, float]:
+        """BM25, with rarity scaled to at most 1, so that a score means the same among 3 rules as among 3,000."""
+        scores: defaultdict[int, float] = defaultdict(float)
+        size = max(len(self.rules), 20)  # among a handful, a shared word is not yet a common one
+        for stem, weight in [*subject.weights.items(), *((task, _BEARS) for task in subject.tasks)]:
+            holders = self._holders.get(stem, ())
+            rarity = math.log1p(size / max(len(holders), 1)) / math.log1p(size)
+            for position in holders:
+                rule = self.rules[position]
+                times = 0 if stem in subject.tasks else rule.words[stem]
+                strength = max(2 * times / (times + self._damping[position]), _KEYWORD_WEIGHT * (stem in rule.keywords))
+                scores[position] += weight * rarity * strength
+        floor = max(_BEARS, max(scores.values(), default=0) * _OF_BEST)
+        return {self.rules[position]: scores[position] for position in sorted(scores) if scores[position] >= floor}
+
+
+def choose(indexes: Sequence[Index], subject: Subject, meaning: Meaning) -> list[Rule]:
+    """Best first. Each index has its own floor: a strong passage is no reason to drop an entry. This blocks."""
+    scores = {rule: score for index in indexes for rule, score in index.bearing_on(subject).items()}
+    candidates = [rule for index in indexes for rule in index.rules]
+    ranked = meaning.widen(sorted(scores, key=lambda rule: -scores[rule]), candidates, subject.questions)
+    general = [rule for index in indexes for rule in index.general if subject.has_code]
+    return list(dict.fromkeys([*ranked, *general]))

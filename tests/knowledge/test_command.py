@@ -1,0 +1,70 @@
+"""`confer knowledge`."""
+
+import json
+
+import pytest
+
+from conf.errors import InputError
+from knowledge import archive
+from knowledge.model import Knowledge
+from tests.knowledge.test_actions import found, shop
+from tests.support.clients import run_command
+
+
+async def test_an_export_imported_elsewhere_exports_the_same(confer, write, command, environment, redis_url, tmp_path):
+    await shop(confer)
+    old, new = await write("Tabs\x1b[31m\n\u00e9\U0001f600", task_size="L"), await write("Spaces", scope="shop:api")
+    await confer("resolve_knowledge_conflict", active_id=new, suppressed_ids=[old])
+    elsewhere, file = environment | {"CONFER_STORE": redis_url}, tmp_path / "knowledge.json"
+
+    await command("knowledge", "export", file)
+    imported = await run_command(elsewhere, "knowledge", "import", file, "--json")
+
+    assert imported.json == {"scopes_count": 5, "knowledge_count": 2}
+    assert (await run_command(elsewhere, "knowledge", "export")).json == json.loads(file.read_text(encoding="utf-8"))
+
+
+async def test_an_import_is_all_or_nothing_and_can_replace(confer, write, command):
+    await write("Before.")
+    good = {"scope": "global:default", "content": "After.", "context": "general"}
+
+    def document(*entries):
+        return json.dumps({"confer_knowledge": 1, "entries": entries})
+
+    refused = await command("knowledge", "import", "-", "--replace", stdin=document(good, good | {"scope": "no:such"}))
+    assert (refused.code, "no scope no:such" in refused.err) == (2, True)
+    assert await found(confer, "general") == ["Before."]
+
+    await command("knowledge", "import", "-", "--replace", stdin=document(good))
+    assert await found(confer, "general") == ["After."]
+
+
+def entry(id, *suppressed_by):
+    return {"id": id, "scope": "global:default", "content": "x", "context": "x", "suppressed_by": suppressed_by}
+
+
+@pytest.mark.parametrize(
+    ("document", "cause"),
+    [
+        ({"confer_knowledge": 2}, "not an export"),
+        ({"entries": [entry("a"), entry("a")]}, "same id"),
+        ({"entries": [entry("a") | {"task_sise": "M"}]}, "task_sise"),
+        ({"entries": [entry("a", "b"), entry("b", "a")]}, "cycle of suppressed"),
+        ({"entries": [entry("a", "gone")]}, "gone"),
+        ({"scopes": {"global:a": {"description": "A", "parents": ["a"]}}}, "cycle of parents"),
+    ],
+)
+def test_an_edited_export_is_held_to_the_same_rules(document, cause):
+    with pytest.raises(InputError, match=cause):
+        archive.restore(Knowledge(), archive.parse({"confer_knowledge": 1} | document), replacing=False)
+
+
+async def test_writing_and_searching_default_to_the_projects_scope(confer, command, repo):
+    await shop(confer)
+    repo.write(".confer.toml", '[knowledge]\nscope = "shop:api"\n')
+
+    written = await command("knowledge", "write", "-c", "routes", stdin="Version [b]them\x1b[2J.\n", cwd=repo.path)
+    searched = await command("knowledge", "search", "route", cwd=repo.path)
+
+    assert searched.out.splitlines()[1].split(None, 2) == [written.out.strip(), "shop:api", "Version [b]them\\x1b[2J."]
+    assert "Entries: 1" in (await command("knowledge", "delete-scope", "shop:api")).out
