@@ -1,0 +1,67 @@
+"""confer prompts: see and override the system prompts."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli.runtime import JsonFlag, print_json, with_dispatcher
+from cli.terminal import note, plain, say, show_table, warn
+from conf.errors import NotFoundError
+from conf.files import read_config_text
+from conf.settings import load_settings
+from systemprompts.overrides import BUNDLED, prompt_name
+from tools.base import Reply
+from tools.prompts import add_prompt, list_prompts, pin_prompt, prompts_folder
+
+
+def _listed() -> Reply:
+    return with_dispatcher(lambda dispatcher, _: list_prompts(dispatcher.services))
+
+
+def listing(as_json: JsonFlag = False) -> None:
+    """List every version of every prompt."""
+    reply = _listed()
+    if as_json:
+        print_json(reply)
+        return
+    rows = [(p["name"], p["version"], p["source"], "active" * p["active"], p["description"]) for p in reply["prompts"]]
+    show_table(["Prompt", "Version", "Source", "State", "Description"], rows)
+    note(f"To override one, save NAME.VERSION.md in {prompts_folder(load_settings())}.")
+    for warning in reply.get("warnings", []):
+        warn(warning)
+
+
+def show(name: str, version: Annotated[str | None, typer.Argument(help="Else the active one.")] = None) -> None:
+    """Print a prompt's text, as a start for your own."""
+    name = prompt_name(name)
+    for each in _listed()["prompts"]:
+        is_it = version == each["version"] or version == BUNDLED == each["source"] if version else each["active"]
+        if each["name"] == name and is_it:
+            print(plain(each["template"]).rstrip("\n"))
+            return
+    raise NotFoundError(f"The prompt {name} has no version {version!r}. See `confer prompts list`.")
+
+
+def add(name: str, version: str, file: Path, description: str = "", as_json: JsonFlag = False) -> None:
+    """Keep a version in the store, for every server that shares it."""
+    fields = {"type": name, "version": version, "template": read_config_text(file), "description": description}
+    added = with_dispatcher(lambda dispatcher, caller: add_prompt(dispatcher.services, caller, fields))
+    state = "now active" if added["active"] else f"not active; see `confer prompts use {added['name']} {version}`"
+    print_json(added) if as_json else say(f"Added {added['name']} {version}, which is {state}.")
+
+
+def use(
+    name: str, version: Annotated[str | None, typer.Argument(help="Or `bundled`; else the newest.")] = None
+) -> None:
+    """Hold a prompt at one version, or let it follow the newest again."""
+    chosen = with_dispatcher(lambda dispatcher, caller: pin_prompt(dispatcher.services, caller, name, version))
+    say(f"{chosen['name']} now uses {chosen['version']}.")
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(help="See and override the system prompts.", no_args_is_help=True)
+    group.command("list")(listing)
+    for command in (show, add, use):
+        group.command()(command)
+    app.add_typer(group, name="prompts", rich_help_panel="Set up")
