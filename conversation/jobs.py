@@ -55,7 +55,9 @@ class Jobs:
     async def listing(self, caller: Caller) -> list[Job]:
         """The caller's jobs, newest first."""
         stored = {record.value["id"]: Job(**record.value) for record in await self._store.scan(JOB_PREFIX)}
-        jobs = [_judged(job) for job in (stored | self._unsaved).values() if caller.owns(job.owner)]
+        # A paged reply may hold private messages, so even local agents are not shown each other's ids.
+        own = [job for job in (stored | self._unsaved).values() if job.owner == caller.name or caller.may("admin")]
+        jobs = map(_judged, own)
         return sorted(jobs, key=lambda job: job.created_at, reverse=True)
 
     async def signal(self, job_id: str, signal: Literal["cancel", "end"]) -> None:

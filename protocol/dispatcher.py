@@ -20,6 +20,7 @@ from tools.arguments import ThreadRequest
 from tools.base import EarlyReply, Reply, Tool
 from tools.call import Call
 from tools.services import Services
+from tools.sessions.shared import sessions
 from tools.toolsets import enabled_tools, why_absent
 
 log = logging.getLogger("confer.calls")
@@ -90,6 +91,8 @@ class Dispatcher:
     async def _open_thread(self, call: Call, request: ThreadRequest) -> None:
         if request.continuation_id:
             call.loaded = await self.services.threads.load(request.continuation_id.strip(), call.caller)
+            if call.caller.remote:
+                await self.services.shared(sessions).directory.join(call.loaded, call.caller)
         else:
             opening = redact(getattr(request, "prompt", "")[:1000], self.services.secrets)[0]
             call.loaded = self.services.threads.new(call.caller, " ".join(opening.split())[:120] or call.tool)

@@ -236,3 +236,19 @@ async def test_an_unreadable_follow_up_does_not_call_findings_gone(confer, endpo
 
     assert "since_last" not in await confer("codereview", continuation_id=thread)
     assert (await confer("codereview", continuation_id=thread))["since_last"]["gone"][0]["code"] == "unchanged"
+
+
+@pytest.mark.parametrize("header", ["diff --git a/{0} b/{0}\n", ""])
+async def test_a_diff_that_is_brought_cites_the_real_file_and_keeps_secrets_home(confer, endpoint, repo, header):
+    section = header + "--- a/{0}\n+++ b/{0}\n@@ -40,3 +40,3 @@\n before\n-{1}\n+{2}\n after\n"
+    diff = section.format("shop.py", "check(user)", DIVISION) + section.format(".env", "KEY=HIDDEN", "KEY=HIDDEN2")
+    endpoint.say(review(finding("Division by zero", 6), finding("The check was removed", 41, "-check(user)", "low")))
+
+    reply = await confer("codereview", inline_files={"change.diff": diff}, path=str(repo))
+
+    assert [(f["file"], f["line"], f["citation"]) for f in reply["findings"]] == [
+        (f"{repo}/shop.py", 41, "moved"),
+        (f"{repo}/shop.py", 41, "exact"),
+    ]
+    assert "HIDDEN" not in endpoint.last.text
+    assert reply["files"]["omitted"] == [{"path": f"{repo}/.env", "reason": "credential file"}]

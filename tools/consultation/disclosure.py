@@ -27,6 +27,7 @@ def disclose(call: Call, material: Material, fits: Mapping[str, Fitted]) -> None
         if excerpt.label in nobody_got:
             remedy = "only the parts in `added` were sent" if excerpt.path in paths else "name a range, as path:10-80"
             omitted.append(Omission(excerpt.label, f"does not fit the model's window; {remedy}"))
+    unsent = {excerpt.path for excerpt in material.excerpts} - paths
     for label, fitted in fits.items():
         if missed := sorted(lacking[label] - nobody_got):
             call.warn(f"{label} has a smaller window, and did not get {_some(missed)}.")
@@ -36,9 +37,7 @@ def disclose(call: Call, material: Material, fits: Mapping[str, Fitted]) -> None
             call.warn(f"History was trimmed: earlier copies of files were left out to fit the window of {label}.")
         if material.pictures and not fitted.question.pictures:
             call.warn(f"{label} does not take images, and was asked without them.")
-    if masked := [
-        f"{count} in {path}" for path, count in material.redactions.items() if path in paths | {"the prompt"}
-    ]:
+    if masked := [f"{count} in {path}" for path, count in material.redactions.items() if path not in unsent]:
         call.warn(f"Secrets were redacted before sending: {_some(masked)}.")
     call.run.sent = [*(excerpt.label for excerpt in shown), *(picture.name for picture in material.pictures)]
     call.run.omitted = omitted

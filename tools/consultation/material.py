@@ -12,9 +12,11 @@ from tools.call import Call
 from tools.consultation import code_source, design_source
 from tools.consultation.inquiry import Inquiry, Topic
 from tools.consultation.project import Project
+from workspace.diffs import split_diff
 from workspace.excerpt import Excerpt, Omission
 from workspace.files import Gathered, UnreadableError, gather
 from workspace.images import Picture, image_name, load_image
+from workspace.reach import Reach
 
 log = logging.getLogger("confer.context")
 
@@ -76,6 +78,7 @@ def _read(
     for file in request.inline_files:
         brought.add_text(file.path, file.content, project.reach, "inline")
     brought.extend(gather(request.files, project.reach))
+    _split_diffs(brought, request, project.reach)
     material.extend(brought)
     material.named = {excerpt.path for excerpt in brought.excerpts}
     fresh = {excerpt.label for excerpt in brought.excerpts}
@@ -91,6 +94,15 @@ def _read(
             material.pictures.append(load_image(source, project.reach, allowance // len(request.images)))
         except UnreadableError as error:
             material.omitted.append(Omission(image_name(source), str(error)))
+
+
+def _split_diffs(brought: Gathered, request: ModelRequest, reach: Reach) -> None:
+    """A patch that merely lies in a named folder stays an ordinary file."""
+    outright = {str(reach.resolve(name)) for name in request.files}
+    files, brought.excerpts = brought.excerpts, []
+    for file in files:
+        split = split_diff(file, reach) if file.origin == "inline" or file.path in outright else None
+        brought.extend(split or Gathered([file]))
 
 
 def _topic(

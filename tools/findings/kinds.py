@@ -17,7 +17,7 @@ _WORDING = {
     "access": (r"authori[sz]|authenticat|permission|access control|idor\b|ownership|privilege|any(?:one| user) can"),
     "secret": (
         r"hard-?coded (?:\w+ )?(?:secret|password|key|credential|token)|plain-?text|clear-?text"
-        r"|(?:secret|password|key|credential|token)s?\b.{0,30}(?:logg?|expos|leak|commit|in (?:the )?source|hard-?coded)"
+        r"|(?:secret|password|key|credential|token)s?\b.{0,30}(?:logg?|expos|leak|commit|in source|hard-?coded)"
     ),
     "crypto": (
         r"md5|sha-?1\b|weak (?:\w+ )?(?:hash|cipher|random)|unsalted|salt\b|bcrypt|argon|predictable|cryptograph"
