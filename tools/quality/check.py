@@ -1,0 +1,55 @@
+"""check: the project's own linter, tests and coverage."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from conf import limits
+from conf.errors import InputError
+from tools.arguments import Arguments, InlineFile, InlineFiles
+from tools.base import Reply, SimpleTool
+from tools.call import Call
+from tools.consultation.project import Project, open_folder, project_at
+from tools.quality.bench import open_bench
+from tools.quality.cases import as_pytest
+from workspace.checks.report import report
+
+# pytest would read a leading - as an option, and a leading @ as a file of options.
+Selection = Annotated[
+    list[Annotated[str, Field(pattern=r"^[^-@\x00][^\x00]*$", max_length=500)]],
+    Field(description="Only these pytest files or ids", max_length=100),
+]
+
+
+class CheckRequest(Arguments):
+    path: str | None = Field(None, description="Project folder")
+    select: Selection = []
+    code: str = Field("", description="Python source, saved as app.py", max_length=limits.FILE_BYTES)
+    tests: str = Field("", description="pytest source for it, or JSON cases", max_length=limits.FILE_BYTES)
+    inline_files: InlineFiles = Field([], description="Laid over the project's files, or alone")
+    background: bool = False
+
+
+async def check(request: CheckRequest, call: Call) -> Reply:
+    sources = {"app.py": request.code, "test_app.py": as_pytest(request.tests)}
+    files = [*request.inline_files, *(InlineFile(path=name, content=text) for name, text in sources.items() if text)]
+    path = request.path or (None if files or call.caller.remote else call.settings.project)
+    if not (path or files):
+        raise InputError("check has nothing to run. Give the project's `path`, or `code` and `tests`.")
+    project = await call.services.off_loop(_project, call, str(path)) if path else Project(call.reach)
+    async with open_bench(call, project, files, written=bool(files), select=request.select) as bench:
+        return report(await bench.check(), await bench.changed())
+
+
+def _project(call: Call, path: str) -> Project:
+    return project_at(call, open_folder(call, path))
+
+
+TOOL = SimpleTool(
+    name="check",
+    description="Run a project's own linter, tests and coverage on a sandboxed copy. No model is asked.",
+    request=CheckRequest,
+    answer=check,
+    runs_code=True,
+    lengthy=True,
+)

@@ -1,0 +1,29 @@
+"""`run_checks`: a check's report as evidence for a model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from conf.errors import InputError
+from tools.call import Call
+from tools.consultation.inquiry import Evidence
+from tools.consultation.project import Project
+from tools.quality.bench import open_bench
+from workspace.checks.report import as_text, report
+from workspace.excerpt import Excerpt
+
+
+def report_excerpt(name: str, whole: Mapping[str, Any]) -> Excerpt:
+    return Excerpt(name, as_text(whole), start=0, origin="report")
+
+
+async def check_evidence(call: Call, project: Project, evidence: Evidence, *, dry_run: bool = False) -> None:
+    """Check the working tree, and add the report to `evidence`. The reply's metadata gets the verdict."""
+    if project.folder is None:
+        raise InputError("run_checks needs a project to check. Give its folder as `path`.")
+    async with open_bench(call, project, written=False) as bench:
+        if dry_run:
+            call.warn("A dry run runs no checks, so their report is not in the estimate.")
+            return
+        whole = report(await bench.check(), await bench.changed(evidence.changed))
+    evidence.excerpts.append(report_excerpt("lint, tests and coverage of the working tree", whole))
+    call.metadata["checks"] = {key: whole[key] for key in ("verdict", "isolation")}

@@ -1,0 +1,1 @@
+"""Running a project's own linter and tests on a copy of it."""

@@ -1,0 +1,57 @@
+"""Ways in which a patch may pass by weakening the checks. Each can be right, so a person decides."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from workspace.checks.results import Results, is_test_path
+from workspace.patch import Change
+
+_CONFIGURATION = re.compile(
+    r"""(?:^|/)(?:
+        conftest\.py | \.?pytest\.(?:ini|toml) | pyproject\.toml | setup\.cfg | tox\.ini | \.?ruff\.toml | \.flake8
+        | \.coveragerc[^/]* | \.?mypy\.ini | (?:site|user)customize\.py | (?:_?pytest|coverage)(?:\.py|/__\w+__\.py)
+        | package\.json | tsconfig[^/]*\.json | biome\.jsonc? | \.(?:eslint|mocha|nyc|c8)rc[^/]*
+        | (?:eslint|jest|vitest|vite|playwright)\.(?:config|setup)\.\w+ | \.\w*ignore | Makefile | Cargo\.toml
+        | \.golangci\.\w+ | pom\.xml | build\.gradle[^/]* | \.github/workflows/[^/]+
+    )$""",
+    re.VERBOSE,
+)
+_SILENCER = re.compile(
+    rb"noqa|pragma: no cover|type: ignore|eslint-disable|@ts-(?:ignore|nocheck)|(?:c8|istanbul) ignore|nolint"
+    rb"|(?:pytest|mark|unittest|test|it|describe)\.(?:skip|xfail|only|todo)|@Disabled|#\[ignore\]|t\.Skip"
+)
+_NEW_TEST = re.compile(rb"\s*(?:(?:async )?def |class |import |from |@|(?:test|it|describe)\(|func |#|//|\Z)")
+
+
+def flags(changes: Sequence[Change], before: Results, after: Results | None, commands: str) -> list[str]:
+    """`commands` is the text of the project's check commands, which may name scripts of its own."""
+    found = [flag for change in changes for flag in _flags_of(change, commands)]
+    if after is None or after.test.status not in ("passed", "failed", "no_tests"):
+        return found
+    ran = {case.test for case in after.test.cases if case.outcome != "skipped"}
+    # A module that could not be collected is reported as one failed test, which goes when it is mended.
+    due = [case.test for case in before.test.cases if case.outcome != "skipped" and "::" in case.test]
+    if gone := [test for test in due if test not in ran]:
+        more = f" and {len(gone) - 5} more" if len(gone) > 5 else ""
+        found.append(f"Tests that ran before no longer do: {', '.join(gone[:5])}{more}")
+    return found
+
+
+def _flags_of(change: Change, commands: str) -> Iterator[str]:
+    if _CONFIGURATION.search(change.path):
+        yield f"Changes how the project is checked: {change.path}"
+    elif is_test_path(change.path) and change.before is not None:
+        if change.after is None:
+            yield f"Deletes existing tests: {change.path}"
+        elif not _only_adds_tests(change):
+            yield f"Changes existing tests: {change.path}"
+    elif re.search(rf"(?<![\w.-]){re.escape(change.path)}(?![\w.-])", commands):
+        yield f"Changes a file that a check command names: {change.path}"
+    if len(_SILENCER.findall(change.after or b"")) > len(_SILENCER.findall(change.before or b"")):
+        yield f"Adds a skip, or a comment that silences a check: {change.path}"
+
+
+def _only_adds_tests(change: Change) -> bool:
+    new = change.lines[1]
+    edits = [(kind, b"".join(new[start:end])) for kind, _, _, start, end in change.steps if kind != "equal"]
+    return all(kind == "insert" and _NEW_TEST.match(text) for kind, text in edits)

@@ -1,0 +1,75 @@
+"""What a check found. Paths start at the project's top, and all text is redacted."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from workspace.excerpt import Omission
+
+Status = Literal[
+    "ok", "violations", "passed", "failed", "no_tests", "not_installed", "not_configured", "timed_out", "error"
+]
+Verdict = Literal["passed", "failed", "incomplete"]
+BAD: frozenset[Status] = frozenset({"violations", "failed", "timed_out", "error"})
+
+_TEST_PATH = re.compile(
+    r"(?:^|/)(?:tests?|specs?|__tests__|__snapshots__|testdata)/|(?:^|/)(?:test[_-][^/]*|tests?\.\w+|conftest\.py)$"
+    r"|[._-](?:test|spec)\.\w+$|[a-z]Tests?\.\w+$"
+)
+
+
+def is_test_path(name: str) -> bool:
+    return bool(_TEST_PATH.search(name))
+
+
+class Violation(NamedTuple):
+    file: str
+    line: int
+    column: int
+    code: str
+    severity: str
+    message: str
+
+
+class Case(NamedTuple):
+    test: str
+    outcome: Literal["passed", "failed", "skipped"]
+    file: str = ""
+    line: int = 0
+    detail: str = ""
+
+
+@dataclass
+class Outcome:
+    """What one command came to, with everything in the reports that it wrote."""
+
+    status: Status = "not_configured"
+    detail: str = ""
+    formats: set[str] = field(default_factory=set)
+    violations: list[Violation] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
+    lines: dict[str, dict[int, bool]] = field(default_factory=dict)  # by file: whether each line ran
+
+    def tests(self, outcome: str) -> list[Case]:
+        return [case for case in self.cases if case.outcome == outcome]
+
+    @property
+    def percent(self) -> float | None:
+        ran = [hit for lines in self.lines.values() for hit in lines.values()]
+        return sum(ran) * 1000 // len(ran) / 10 if ran else None  # rounded down: 100 means every line
+
+
+@dataclass(frozen=True)
+class Results:
+    isolation: str
+    lint: Outcome
+    test: Outcome
+    coverage: Outcome
+    omitted: list[Omission]
+
+    @property
+    def verdict(self) -> Verdict:
+        """Coverage informs and never decides. A pass needs tests that ran, and the linter if there is to be one."""
+        if {self.lint.status, self.test.status} & BAD:
+            return "failed"
+        return "passed" if self.test.status == "passed" and self.lint.status != "not_installed" else "incomplete"

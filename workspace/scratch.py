@@ -1,0 +1,123 @@
+"""A disposable copy of a project, uncommitted work included, for commands that must not touch the original."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+from conf.errors import InputError
+from conf.limits import MIB
+from workspace.excerpt import Omission
+from workspace.reach import Reach
+from workspace.walk import walk
+
+MOST_FILES: Final = 100_000
+MOST_BYTES: Final = 2048 * MIB
+_MODULE_CACHES = frozenset({".cache", ".vite", ".vite-temp", ".vitest", ".tmp"})
+
+
+class Scratch:
+    """Every method blocks."""
+
+    def __init__(self, origin: Path, reach: Reach) -> None:
+        self.origin = origin
+        self.omitted: list[Omission] = []
+        self._reach = reach
+        self._holder = tempfile.TemporaryDirectory(prefix="confer-check-", ignore_cleanup_errors=True)
+        self.root = Path(self._holder.name).resolve()
+        self.tree = self.root / "tree" / (origin.name or "project")
+        self.reports = self.root / "reports"
+        self._packages: list[Path] = []  # the folders that hold a package.json, from the top
+        self.tree.mkdir(parents=True)
+        self.reports.mkdir()
+
+    def remove(self) -> None:
+        self._holder.cleanup()
+
+    def fill(self, tracked: Iterable[str], overlay: Mapping[str, bytes | None]) -> None:
+        """Copy what git would, then put `overlay` over it; None there deletes. Git tracks some files it ignores."""
+        names = {file.relative_to(self.origin) for file in walk(self.origin)}
+        names |= {name for name in map(Path, tracked) if not name.anchor and ".." not in name.parts}
+        size = 0
+        for count, name in enumerate(sorted(names - {Path(name) for name in overlay})):
+            size += self._copy(name)
+            if count >= MOST_FILES or size > MOST_BYTES:
+                raise InputError(
+                    f"{self.origin} has more than {MOST_FILES:,} files or {MOST_BYTES // MIB:,} MiB to copy."
+                    " List data and build output in .gitignore."
+                )
+        for spelled, content in overlay.items():
+            if content is not None:
+                self._write(spelled, content)
+        self._packages = sorted({Path(), *(name.parent for name in names if name.name == "package.json")})
+
+    def lend_modules(self, seen_at: Path) -> dict[Path, Path]:
+        """Link to each installed Node package, as found under `seen_at`. Returns those places, with their sources.
+
+        The copy has node_modules folders of its own, so caches land in it and workspace links lead into it.
+        """
+        lent = {}
+        for package in self._packages:
+            name = package / "node_modules"
+            source = Path(os.path.realpath(self.origin / name))
+            if source.name != name.name or not source.is_dir() or self._reach.refusal(source):
+                continue
+            try:
+                self._link_modules(source, self.tree / name, seen_at / name)
+                lent[seen_at / name] = source
+            except OSError as error:
+                self._omit(name, f"cannot be linked: {error.strerror}")
+        return lent
+
+    def _link_modules(self, source: Path, copy: Path, seen_at: Path) -> None:
+        copy.mkdir(parents=True)
+        for entry in source.iterdir():
+            if entry.is_symlink():
+                self._link(entry, copy / entry.name)
+            elif entry.is_dir() and (entry.name.startswith("@") or entry.name == ".bin"):
+                self._link_modules(entry, copy / entry.name, seen_at / entry.name)
+            elif entry.name not in _MODULE_CACHES:
+                (copy / entry.name).symlink_to(seen_at / entry.name, entry.is_dir())
+
+    def _link(self, link: Path, copy: Path) -> None:
+        target = Path(os.path.realpath(link))
+        if target.is_relative_to(self.origin):
+            copy.symlink_to(os.path.relpath(self.tree / target.relative_to(self.origin), copy.parent), target.is_dir())
+        else:
+            copy.symlink_to(link.readlink(), target.is_dir())
+
+    def _copy(self, name: Path) -> int:
+        source, copy = self.origin / name, self.tree / name
+        real = Path(os.path.realpath(source))
+        if not real.is_relative_to(self.origin):
+            if not os.path.exists(real / "pyvenv.cfg"):  # noqa: PTH110 - never raises
+                self._omit(name, "a link that leaves the project")
+        elif refusal := self._reach.refusal(source) or self._reach.refusal(real):
+            self._omit(name, refusal)
+        elif "node_modules" not in name.parts:
+            try:
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                if source.is_symlink():
+                    self._link(source, copy)
+                elif source.is_file():
+                    shutil.copy(source, copy)
+                    return copy.stat().st_size
+            except OSError as error:
+                self._omit(name, (error.strerror or "unreadable").lower())
+        return 0
+
+    def _write(self, name: str, content: bytes) -> None:
+        copy = self.tree / name
+        try:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(content)
+        except OSError as error:
+            raise InputError(f"{name} cannot be written: {error.strerror}. Choose another path.") from None
+        with suppress(FileNotFoundError):
+            shutil.copymode(self.origin / name, copy)
+
+    def _omit(self, name: Path, reason: str) -> None:
+        self.omitted.append(Omission(name.as_posix(), reason))
