@@ -1,0 +1,103 @@
+"""confer implement: a checked patch on stdout, or with --apply in the working tree."""
+
+import asyncio
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli import options
+from cli.calls import finish, run_tool
+from cli.commands.check import Select
+from cli.piped import prompt_from
+from cli.replies import show_answer
+from cli.runtime import JsonFlag
+from cli.terminal import note, plain, say, warn
+from conf.errors import ConferError
+from conf.settings import load_settings
+from tools.base import Reply
+from tools.quality.implement import TaskType
+from tools.quality.loop import MOST_USD, ROUNDS
+from workspace.checks.report import as_text
+from workspace.git.command import Git
+from workspace.reach import Reach
+
+
+def implement(
+    words: options.Words = None,
+    files: options.Files = None,
+    model: Annotated[str | None, typer.Option("--model", "-m", metavar="NAME", help="The model.")] = None,
+    task_type: Annotated[TaskType, typer.Option("--type", help="The kind of task.")] = "code_generation",
+    select: Select = None,
+    rounds: Annotated[int, typer.Option(help="The most attempts.")] = ROUNDS,
+    max_cost: Annotated[float, typer.Option(metavar="USD", help="The most to spend on them.")] = MOST_USD,
+    apply: Annotated[bool, typer.Option("--apply", help="Apply the patch if it passes and has no flags.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="With --apply, apply it whatever the checks say.")] = False,
+    thinking: options.Thinking = None,
+    context: options.Context = None,
+    thread: options.Continue = None,
+    dry_run: options.DryRun = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Have a model make a change, checked by the project's linter and tests. Prints the patch."""
+    arguments = {
+        "prompt": prompt_from(words, 'confer implement "Let orders be cancelled" -f orders.py'),
+        **options.shared(files, thinking, context, thread, dry_run),
+        "model": model,
+        "task_type": task_type,
+        "select": select,
+        "rounds": rounds,
+        "max_cost_usd": max_cost,
+    }
+    git = _open_git() if apply else None  # before anything is paid for
+    reply = run_tool("implement", arguments, toolset="quality")
+    if git and "patch" in reply:
+        obstacle = _apply(git, reply["patch"]) if force or _is_sound(reply) else "--force applies it all the same."
+        reply["applied"] = obstacle is None
+        if obstacle:
+            reply.setdefault("warnings", []).append(f"The patch was not applied. {obstacle}")
+    finish(reply, as_json=as_json, body=_show, bad_news=lambda r: not r.get("applied", True) or not _is_sound(r))
+
+
+def _is_sound(reply: Reply) -> bool:
+    return "dry_run" in reply or (reply["verdict"] == "passed" and not reply.get("flags"))
+
+
+def _open_git() -> Git:
+    here, environment = Path.cwd().resolve(), load_settings().environment
+    git = asyncio.run(Git.open(here, Reach(here), environment))
+    return replace(git, folder=git.top)  # in a subfolder, git apply skips the rest of a patch without a word
+
+
+def _apply(git: Git, patch: str) -> str | None:
+    """Why it could not be applied, if it could not; git then leaves every file alone."""
+    try:
+        asyncio.run(git.run("apply", "--whitespace=nowarn", stdin=patch.encode()))
+    except ConferError as error:
+        return str(error)
+    return None
+
+
+def _show(reply: Reply) -> None:
+    if reply["task_type"] == "code_review":
+        show_answer(reply)
+        say(as_text(reply["quality_report"]))
+        return
+    if sys.stdout.isatty():
+        print(plain(reply.get("patch", "")))
+    else:  # every byte counts for git apply
+        sys.stdout.buffer.write(reply.get("patch", "").encode())
+        sys.stdout.flush()
+    note(
+        reply["content"], "\n\n", as_text(reply["quality_report"]) if "quality_report" in reply else reply["llm_output"]
+    )
+    for flag in reply.get("flags", ()):
+        warn(flag)
+    if reply.get("applied"):
+        note(("The patch was applied.", "bold"))
+
+
+def register(app: typer.Typer) -> None:
+    app.command(cls=options.Continuable, rich_help_panel="Project")(implement)

@@ -1,0 +1,184 @@
+"""The loop, with real ruff and pytest and a scripted model."""
+
+import pytest
+
+from tests.quality.projects import CALC, CALC_TESTS, apply, edit, scripted, snapshot, write
+from tests.support.endpoint import Say
+
+DOUBLE_TEST = write("tests/test_double.py", "from calc import double\n\n\ndef test_it():\n    assert double(4) == 8\n")
+
+
+def doubling(expression):
+    new = f"    return a / 2\n\n\ndef double(a):\n    return {expression}"
+    return f"Added double.\n\n{edit('calc.py', '    return a / 2', new)}\n{DOUBLE_TEST}"
+
+
+async def test_a_wrong_first_patch_is_corrected_and_the_result_applies(calc, confer, endpoint):
+    calc.write("calc.py", f"# uncommitted\n{CALC}")
+    before = snapshot(calc.path)
+    endpoint.say(doubling("a + b"), doubling("a * 2"))
+    reply = await confer("implement", prompt="Add double", files=[str(calc.path / "calc.py")])
+
+    first, second = endpoint.requests
+    assert "# uncommitted" in first.question and "Tests: passed (1 passed)" in first.question
+    assert "NameError" in second.question and "calc.py:11" in second.question
+    assert second.text.count("# uncommitted") == 1
+    assert (reply["verdict"], reply["rounds"], "flags" in reply) == ("passed", 2, False)
+    assert reply["content"] == "The patch passes the checks.\n\nAdded double."
+    passed = [reply[key]["test"]["summary"]["passed"] for key in ("quality_before", "quality_report")]
+    assert passed == [1, 2]
+    assert reply["llm_output"] == doubling("a * 2")
+    assert str(calc.path / "calc.py") in reply["retrieved_context"]
+    assert (reply["run_id"], reply["usage"]["output_tokens"]) == (reply["metadata"]["run_id"], 40)
+    assert snapshot(calc.path) == before
+    apply(calc, reply)
+    assert (calc.path / "calc.py").read_text(encoding="utf-8").endswith("return a * 2\n")
+
+
+async def test_the_least_bad_patch_is_returned_as_failing_when_the_rounds_run_out(calc, confer, endpoint):
+    endpoint.say(doubling("a + 2"), doubling("a + b"), doubling("a * 2"))
+    reply = await confer("implement", prompt="Add double", path=str(calc), rounds=2)
+    assert (reply["verdict"], len(endpoint.requests), "a + 2" in reply["patch"]) == ("failed", 2, True)
+    assert reply["content"].startswith("The patch FAILS")
+
+
+async def test_old_failures_are_told_from_new_ones_and_still_fail(calc, confer, endpoint):
+    calc.write("calc.py", f"import os\n{CALC}")
+    calc.write("tests/test_old.py", "def test_old():\n    assert 0\n")
+    endpoint.say(edit("calc.py", "import os", "# moved down\nimport os") + doubling("a * 2"), "That one is unrelated.")
+    reply = await confer("implement", prompt="Add double", path=str(calc))
+    after = reply["quality_report"]
+    assert [fault["new"] for fault in (*after["lint"]["violations"], *after["test"]["failures"])] == [False, False]
+    assert (reply["verdict"], reply["rounds"], "a * 2" in reply["patch"]) == ("failed", 2, True)
+    assert "only in ways that they did before" in reply["content"]
+    assert "(there before the patch)" in endpoint.last.question
+
+
+async def test_a_patch_that_loops_forever_is_ended_and_the_model_is_told(repo, environment, connect, endpoint):
+    repo.write("step.sh", "true\n")
+    scripted(repo, environment, "sh step.sh")
+    endpoint.default = Say(write("step.sh", "echo entering; while true; do sleep 1; done\n"))
+    async with connect(CONFER_CHECK_SECONDS="2") as confer:
+        reply = await confer("implement", prompt="Go", path=str(repo), rounds=5)
+    assert (reply["verdict"], reply["quality_report"]["test"]["status"]) == ("failed", "timed_out")
+    assert "Tests: timed_out" in endpoint.last.question and "entering" in endpoint.last.question
+    assert len(endpoint.requests) == 2  # the same patch again ends the loop
+
+
+async def test_a_patch_whose_code_writes_outside_its_folder_changes_nothing(calc, confer, endpoint, tmp_path):
+    targets = [tmp_path / "mark.txt", calc.path / "calc.py"]
+    source = "def test_writes():\n" + "".join(f"    open({str(target)!r}, 'w').close()\n" for target in targets)
+    endpoint.say(write("tests/test_writes.py", source))
+    before = snapshot(calc.path)
+    reply = await confer("implement", prompt="Go", path=str(calc), rounds=1)
+    assert sum(reply["quality_report"]["test"]["summary"].values()) == 2
+    assert not targets[0].exists() and snapshot(calc.path) == before
+
+
+async def test_a_paid_for_patch_survives_a_later_failure(calc, confer, endpoint):
+    endpoint.say(doubling("a + 2"), Say(status=400))
+    reply = await confer("implement", prompt="Add double", path=str(calc))
+    assert (reply["verdict"], "a + 2" in reply["patch"]) == ("failed", True)
+    assert any("Stopped after round 1" in warning for warning in reply["warnings"])
+
+
+async def test_the_cost_limit_stops_a_round_before_it_is_asked(repo, environment, confer, endpoint):
+    scripted(repo, environment, "test ! -e a.txt || exit 1")
+    refusal = await confer.error("implement", prompt="Go", path=str(repo), max_cost_usd=0.001)
+    assert (refusal["code"], endpoint.requests) == ("BUDGET_EXCEEDED", [])
+    endpoint.say(Say(write("a.txt", "a\n"), usage=(100, 9000)))
+    reply = await confer("implement", prompt="Go", path=str(repo), max_cost_usd=0.1)
+    assert (reply["verdict"], len(endpoint.requests), "patch" in reply) == ("failed", 1, True)
+    assert any("max_cost_usd is 0.1" in warning for warning in reply["warnings"])
+
+
+async def test_a_dry_run_runs_and_asks_nothing(repo, environment, connect, endpoint, broken_sandbox, tmp_path):
+    scripted(repo, environment, f"touch {tmp_path}/ran")
+    async with connect(PATH=broken_sandbox, CONFER_ALLOW_UNSANDBOXED="true") as confer:
+        reply = await confer("implement", prompt="Go", path=str(repo), dry_run=True)
+        assert reply["estimate"]["cost_usd"] > 0 and not endpoint.requests and not (tmp_path / "ran").exists()
+        await confer("check", path=str(repo))
+    assert (tmp_path / "ran").exists()
+
+
+async def test_an_answer_without_edits_is_asked_for_once_more(repo, environment, confer, endpoint):
+    scripted(repo, environment)
+    endpoint.default = Say("It is already so.")
+    reply = await confer("implement", prompt="Go", path=str(repo), rounds=5)
+    assert (reply["verdict"], reply["rounds"], reply["llm_output"]) == ("failed", 2, "It is already so.")
+    assert "patch" not in reply
+
+
+async def test_an_answer_that_was_cut_off_is_not_applied_in_part(repo, environment, confer, endpoint):
+    scripted(repo, environment)
+    endpoint.say(Say(write("a.txt", "a\n"), finish="length"), write("b.txt", "b\n"))
+    reply = await confer("implement", prompt="Go", path=str(repo))
+    assert "cut off" in endpoint.last.question and "b.txt" in reply["patch"] and "a.txt" not in reply["patch"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "flag"),
+    [
+        (edit("tests/test_calc.py", "== 5", "!= 0"), "Changes existing tests: tests/test_calc.py"),
+        (edit("tests/test_calc.py", "def test_add():", "def test_add():\n    return"), "Changes existing tests"),
+        ('<delete path="tests/test_calc.py"/>', "Deletes existing tests: tests/test_calc.py"),
+        (write("tests/conftest.py", "collect_ignore = ['test_calc.py']\n"), "Changes how the project is checked"),
+        (write("ruff.toml", "exclude = ['*']\n"), "Changes how the project is checked: ruff.toml"),
+        (edit("calc.py", "a / 2", "b  # noqa"), "silences a check: calc.py"),
+        (write("suite.sh", "true\n"), "a check command names: suite.sh"),
+        (write("tests/test_calc.py", f"import os\n{CALC_TESTS}\n\ndef test_more():\n    assert os\n"), None),
+    ],
+)
+async def test_a_patch_that_weakens_the_checks_is_flagged(repo, environment, confer, endpoint, answer, flag):
+    repo.write("calc.py", CALC)
+    repo.write("tests/test_calc.py", CALC_TESTS)
+    scripted(repo, environment)
+    endpoint.say(answer)
+    reply = await confer("implement", prompt="Go", path=str(repo), rounds=1)
+    assert [flag in each for each in reply.get("flags", ())] == ([True] if flag else [])
+    assert ("Read its flags" in reply["content"]) is bool(flag)
+
+
+async def test_tests_that_no_longer_run_are_flagged(calc, confer, endpoint):
+    endpoint.say(write("calc.py", "from unittest import SkipTest\n\n\ndef add(a, b):\n    raise SkipTest\n"))
+    reply = await confer("implement", prompt="Go", path=str(calc), rounds=1)
+    assert reply["flags"] == ["Tests that ran before no longer do: tests.test_calc::test_add"]
+    assert reply["verdict"] == "incomplete"
+
+
+async def test_without_a_project_the_inline_files_are_the_project(confer, endpoint):
+    endpoint.say(edit("calc.py", "a - b", "a + b") + write("test_calc.py", CALC_TESTS))
+    files = {"calc.py": CALC.replace("a + b", "a - b")}
+    reply = await confer("implement", prompt="Mend add", inline_files=files, task_type="refactoring", rounds=1)
+    assert reply["quality_report"]["test"]["status"] == "passed"
+    assert "--- a/calc.py\n+++ b/calc.py\n" in reply["patch"] and "refactoring" in endpoint.last.question
+
+
+async def test_a_review_has_the_report_before_it_and_makes_no_patch(calc, confer, endpoint):
+    file = calc.write("calc.py", CALC.replace("a + b", "a - b"))
+    finding = {"file": file, "line": 2, "quote": "return a - b", "severity": "high", "title": "Subtracts"}
+    endpoint.say({"summary": "One bug.", "findings": [finding]})
+    reply = await confer("implement", prompt="Review", task_type="code_review", files=[file])
+    assert "assert -1 == 5" in endpoint.last.question
+    assert (reply["verdict"], reply["findings"][0]["citation"], "patch" in reply) == ("failed", "exact", False)
+    assert "One bug." in reply["llm_output"]
+
+
+async def test_requests_that_cannot_be_met_cost_nothing(confer, endpoint, tmp_path):
+    (tmp_path / "loose.py").touch()
+    assert "`model`" in (await confer.error("implement", prompt="Go", models=["alpha", "beta"]))["content"]
+    assert "`path`" in (await confer.error("implement", prompt="Go", files=[str(tmp_path / "loose.py")]))["content"]
+    assert not endpoint.requests
+
+
+async def test_the_command_prints_a_patch_and_applies_only_a_sound_one(repo, environment, command, endpoint):
+    file = repo.path / "a.txt"
+    repo.write("a.txt", b"one\r\n")
+    repo.write("sub/b.txt", "")
+    scripted(repo, environment, "! grep bad a.txt || exit 1")
+    endpoint.say(edit("a.txt", "one", "bad"), edit("a.txt", "one", "two"))
+    held = await command("implement", "Go", "--apply", "--rounds", "1", cwd=repo.path)
+    assert (held.code, "--force" in held.err, file.read_bytes()) == (1, True, b"one\r\n")
+    assert held.out.startswith("diff --git") and held.out.endswith("-one\r\n+bad\r\n")
+    applied = await command("implement", "Go", "--apply", "--json", cwd=repo.path / "sub")
+    assert (applied.code, applied.json["applied"], file.read_bytes()) == (0, True, b"two\r\n")

@@ -1,0 +1,81 @@
+"""implement: a patch that the project's own checks have been run on."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from conf.errors import InputError
+from tools.arguments import InlineFile, Mark, ModelRequest, Panel
+from tools.base import Reply, SimpleTool
+from tools.call import Call
+from tools.consultation.inquiry import Inquiry
+from tools.consultation.project import Project, find_project
+from tools.findings.report import FINDINGS, ReviewRequest
+from tools.quality.bench import Bench, open_bench
+from tools.quality.check import Selection
+from tools.quality.loop import MOST_USD, ROUNDS, Loop, prepare_with_report
+from workspace.checks.report import report
+
+TaskType = Literal["code_generation", "refactoring", "code_review"]
+
+
+class ImplementRequest(ModelRequest):
+    prompt: str = Field(pattern=r"\S", description="The task")
+    task_type: TaskType = "code_generation"
+    models: Annotated[Panel, Mark.UNLISTED] = []  # only a review takes a panel
+    select: Selection = []
+    rounds: int = Field(ROUNDS, ge=1, le=10, description=f"Most attempts; {ROUNDS}")
+    max_cost_usd: float = Field(MOST_USD, gt=0, description=f"For all attempts; {MOST_USD:g}")
+
+
+async def implement(request: ImplementRequest, call: Call) -> Reply:
+    reviewing = request.task_type == "code_review"
+    if request.models and not reviewing:
+        raise InputError("One model writes a patch. Name it in `model`, and leave out `models`.")
+    project = await find_project(call, request)
+    if request.files and project.folder is None:
+        raise InputError("The files are in no git repository. Give their project's folder as `path`.")
+    # With a project, inline files are only for reading: the patch must apply to what is on the disk.
+    files: list[InlineFile] = [] if project.folder else request.inline_files
+    async with open_bench(call, project, files, written=bool(files) or not reviewing, select=request.select) as bench:
+        if reviewing:
+            reply = await _review(request, bench, project)
+        else:
+            inquiry = Inquiry(
+                prompts=("implement", "_ground_rules", "implement_edits", "_requests"),
+                text=f"{request.prompt}\n\nKind of task: {request.task_type.replace('_', ' ')}",
+                finds_code=True,
+            )
+            reply = await Loop(bench, project, request, inquiry, request.rounds, request.max_cost_usd).run()
+    context = {"retrieved_context": call.run.sent, "memory_snapshot": await _memory(call, project.folder)}
+    return {"run_id": call.run.id, "task_type": request.task_type} | reply | context
+
+
+async def _review(request: ImplementRequest, bench: Bench, project: Project) -> Reply:
+    review = ReviewRequest.model_validate(request.model_dump(include=set(ModelRequest.model_fields)))
+    prompts = ("codereview", "_ground_rules", *FINDINGS.prompts)
+    inquiry = Inquiry(prompts=prompts, text=request.prompt, schema=FINDINGS.schema, finds_code=True, needs_code=True)
+    consultation, results = await prepare_with_report(bench, project, review, inquiry, request.max_cost_usd)
+    answers = await consultation.ask_all()
+    checked = {
+        "quality_report": report(results, await bench.changed()),
+        "llm_output": "\n\n".join(a.text for a in answers),
+    }
+    return {"verdict": results.verdict} | await FINDINGS.finish(consultation) | checked
+
+
+async def _memory(call: Call, folder: Path | None) -> str:
+    return ""
+
+
+TOOL = SimpleTool(
+    name="implement",
+    description=(
+        "Have a model make a change, checked by the project's linter and tests on a sandboxed copy."
+        " Returns a patch for git apply and a verdict; writes nothing."
+    ),
+    request=ImplementRequest,
+    answer=implement,
+    runs_code=True,
+)

@@ -1,0 +1,186 @@
+"""Ask for edits, check them, and hand the failures back, within a number of rounds and a cost."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Final
+
+from conf.errors import ConferError, InputError, RefusedError
+from tools.arguments import ModelRequest
+from tools.base import EarlyReply, Reply
+from tools.consultation.inquiry import Evidence, Inquiry
+from tools.consultation.panel import Consultation
+from tools.consultation.project import Project
+from tools.quality.bench import Bench
+from tools.quality.evidence import report_excerpt
+from workspace.checks.flags import flags
+from workspace.checks.report import count_new, report
+from workspace.checks.results import BAD, Results
+from workspace.edits import changes_in, prose_of
+from workspace.patch import Change, diff
+
+ROUNDS: Final = 3
+MOST_USD: Final = 2.0
+
+_AGAIN = "Answer with the whole set of edits again, against the files as you were shown them."
+_FAILED = f"Your edits were applied to a copy, and the checks above fail. {_AGAIN}"
+_UNRELATED = "If what fails was there before and is no part of the task, say so and send no edits: yours are then kept."
+
+
+async def prepare_with_report(
+    bench: Bench, project: Project, request: ModelRequest, inquiry: Inquiry, most_usd: float
+) -> tuple[Consultation, Results]:
+    """A question that carries the project's present report. Whatever can be refused is, before anything runs."""
+    consultation = await Consultation.prepare(bench.call, request, inquiry, project)
+    if request.dry_run:
+        bench.call.warn("A dry run runs no checks: the estimate is for one round, without their report.")
+        await consultation.ask_all()  # ends the call with the estimate
+    await _afford(consultation, most_usd)
+    results = await bench.check()
+    excerpt = report_excerpt("checks of the project as it stands", report(results, {}))
+    consultation.question = replace(consultation.question, excerpts=[*consultation.question.excerpts, excerpt])
+    return consultation, results
+
+
+async def _afford(consultation: Consultation, most_usd: float) -> None:
+    call, usd = consultation.call, None
+    trial = replace(consultation, request=consultation.request.model_copy(update={"dry_run": True}), failures={})
+    try:
+        await trial.ask_all()
+    except EarlyReply as dry:
+        usd = dry.reply["estimate"].get("cost_usd")
+    spent = sum(record.usage.cost_usd or 0 for record in call.run.calls if record.usage)
+    if usd is None:
+        call.warn("The model's price is unknown, so only the number of rounds limits the cost.")
+    elif spent + usd > most_usd:
+        raise RefusedError(
+            f"A round would cost about ${usd:.4f} with ${spent:.4f} spent, and max_cost_usd is {most_usd:g}."
+            " Raise it, or use a cheaper model or fewer files.",
+            code="BUDGET_EXCEEDED",
+        )
+
+
+@dataclass(frozen=True)
+class Attempt:
+    answer: str
+    changes: Sequence[Change]
+    results: Results | None = None  # None if the checks could not be started
+
+    def report(self, before: Results) -> dict[str, Any]:
+        return report(self.results, {c.path: c.ranges for c in self.changes}, before) if self.results else {}
+
+    def badness(self, before: Results) -> tuple[int, ...]:
+        if (results := self.results) is None:
+            return (2,)
+        broken = results.test.status in ("timed_out", "error")
+        return broken, count_new(results, before), len(results.test.tests("failed"))
+
+
+@dataclass
+class Loop:
+    bench: Bench
+    project: Project
+    request: ModelRequest
+    inquiry: Inquiry
+    rounds: int = ROUNDS
+    most_usd: float = MOST_USD
+    objection: Callable[[Change], str | None] = field(default=lambda _: None)  # to an edit that this tool forbids
+    attempts: list[Attempt] = field(default_factory=list)
+    asked: list[Consultation] = field(default_factory=list)
+    before: Results = field(init=False)
+    _refusal: str = ""  # why the last answer gave no patch
+
+    async def run(self) -> Reply:
+        call = self.bench.call
+        first, self.before = await prepare_with_report(
+            self.bench, self.project, self.request, self.inquiry, self.most_usd
+        )
+        await first.ask_all()
+        opening, sent = (call.run.prompt, call.files), list(call.run.sent)
+        try:
+            following = await self._weigh(first)
+            while following and len(self.asked) < self.rounds:
+                request = self.request.model_copy(update={"images": []})
+                consultation = await Consultation.prepare(call, request, following, self.project)
+                await _afford(consultation, self.most_usd)
+                await consultation.ask_all()
+                sent += call.run.sent
+                following = await self._weigh(consultation)
+        except ConferError as error:
+            call.warn(f"Stopped after round {len(self.asked)}. {error}")
+        (call.run.prompt, call.files), call.run.sent = opening, list(dict.fromkeys(sent))
+        return await call.services.off_loop(self._reply)
+
+    async def _weigh(self, consultation: Consultation) -> Inquiry | None:
+        """Try an answer's edits. Returns what to ask next, if anything."""
+        call, answer = self.bench.call, consultation.answers[0]
+        self.asked.append(consultation)
+        turns = len(call.thread.turns)
+        await consultation.keep()
+        # A thread that the store failed to keep cannot remind the model.
+        recap = "" if len(call.thread.turns) > turns else f"{self.inquiry.text}\n\nYou answered:\n{answer.text}\n\n"
+        following = replace(self.inquiry, finds_code=False, needs_code=False, claims="", data={})
+        try:
+            if answer.completion.cut_off:
+                raise InputError("The answer was cut off. Make the edits shorter.")
+            changes = await call.services.off_loop(changes_in, answer.text, self.bench.tree)
+            if objection := next(filter(None, map(self.objection, changes)), None):
+                raise InputError(objection)
+        except InputError as error:
+            self._refusal = f"The edits of round {len(self.asked)} were refused. {error}"
+            call.warn(self._refusal)
+            return replace(following, text=f"{recap}None of your edits was applied. {error}\n\n{_AGAIN}")
+        if answer.unmet or (self.attempts and (not changes or changes == self.attempts[-1].changes)):
+            return None
+        if not changes:
+            stubborn, self._refusal = bool(self._refusal), self._refusal or "The model made no edits."
+            reminder = "No edits were found. Use <edit>, <write> or <delete>, or say why nothing should change."
+            return None if stubborn else replace(following, text=recap + reminder)
+        self.attempts.append(Attempt(answer.text, changes))
+        results = await self.bench.check(changes)
+        attempt = self.attempts[-1] = Attempt(answer.text, changes, results)
+        new = count_new(results, self.before)
+        if not new and results.test.status not in BAD:
+            return None
+        evidence = Evidence([report_excerpt(f"checks after round {len(self.asked)}", attempt.report(self.before))])
+        return replace(following, text=f"{recap}{_FAILED} {'' if new else _UNRELATED}".strip(), evidence=evidence)
+
+    @property
+    def best(self) -> Attempt | None:
+        return min(reversed(self.attempts), key=lambda attempt: attempt.badness(self.before), default=None)
+
+    def _reply(self) -> Reply:
+        call, best, last = self.bench.call, self.best, self.asked[-1]
+        shared = {"rounds": len(self.asked), "quality_before": report(self.before, {})}
+        if best is None:
+            said = {"content": f"There is no patch. {self._refusal}".strip(), "llm_output": last.answers[0].text}
+            return {"verdict": "failed", **said, **shared, **last.unmet_reply()}
+        patch, encoded = diff(best.changes, self.bench.tree.root, call.services.secrets)
+        if encoded:
+            call.warn(
+                f"The patch has {', '.join(encoded)} in git's binary form, as text would show a secret or is not"
+                " UTF-8. git apply takes it; read those edits in llm_output."
+            )
+        commands = self.bench.target.commands
+        flagged = flags(best.changes, self.before, best.results, f"{commands.lint} {commands.test} {commands.coverage}")
+        own = {
+            "verdict": best.results.verdict if best.results else "incomplete",
+            "content": f"{_summary(best.results, self.before, flagged)}\n\n{prose_of(best.answer)}".strip(),
+            "flags": flagged,
+            "patch": patch,
+            "quality_report": best.report(self.before),
+        }
+        return {key: value for key, value in own.items() if value} | shared | {"llm_output": best.answer}
+
+
+def _summary(results: Results | None, before: Results, flagged: Sequence[str]) -> str:
+    if results is None:
+        words = "The patch could not be checked."
+    elif results.verdict == "passed":
+        words = "The patch passes the checks."
+    elif results.verdict == "incomplete":
+        words = f"The patch is not proven (lint: {results.lint.status}, tests: {results.test.status})."
+    elif new := count_new(results, before):
+        words = f"The patch FAILS the checks. New faults: {new}."
+    else:
+        words = "The checks FAIL with the patch, though only in ways that they did before it."
+    return f"{words} Read its flags before you apply it." if flagged else words
