@@ -117,19 +117,19 @@ InlineFiles = Annotated[list[InlineFile], BeforeValidator(_files_by_path), Field
 class ThreadRequest(Arguments):
     """The dispatcher loads, or starts, a thread for any request of this kind."""
 
-    continuation_id: str | None = None
+    continuation_id: str | None = Field(None, description="From an earlier reply")
 
 
 class ModelRequest(ThreadRequest):
-    """The server's instructions explain these words once, so that each schema need not."""
+    """The server's instructions explain these words once. Some clients hide those, so a few keep a hint."""
 
     prompt: str = ""
-    files: list[str] = Field(
-        [], description="Absolute files, folders, globs, path:10-80", max_length=limits.FOLDER_FILES
-    )
+    files: list[str] = Field([], description="Absolute paths, globs, path:10-80", max_length=limits.FOLDER_FILES)
     images: list[str] = Field([], max_length=limits.IMAGES)
-    model: str | None = None
-    models: Annotated[Panel, Field(json_schema_extra={"items": {"type": "string"}})] = []
+    model: str | None = Field(None, description="Optional")
+    models: Annotated[
+        Panel, Field(description="Several at once, or auto", json_schema_extra={"items": {"type": "string"}})
+    ] = []
     thinking_mode: ThinkingMode | None = None
     path: Annotated[str | None, Mark.KEPT] = Field(None, description="Project folder")
     inline_files: Annotated[InlineFiles, Mark.REMOTE] = []

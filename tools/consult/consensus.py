@@ -4,6 +4,8 @@ import hashlib
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
 from string import ascii_uppercase
 from typing import Annotated, Any, NamedTuple
 
@@ -51,11 +53,19 @@ def _recent_polls(_: Services) -> defaultdict[str, deque[_Poll]]:
 
 
 async def consensus(request: ConsensusRequest, call: Call) -> Reply:
-    if request.step_number and request.step_number > 1:
-        return await _stored_result(request, call)
-    if request.step_number and not request.dry_run:
-        polls = call.services.shared(_recent_polls)[call.caller.name]
-        polls.appendleft(_Poll(call.thread.id, request.prompt, request.models))
+    if request.step_number is None:
+        return await _poll(request, call)
+    polls = call.services.shared(_recent_polls)[call.caller.name]
+    if request.step_number == 1:
+        if not request.dry_run:
+            polls.appendleft(_Poll(call.thread.id, request.prompt, request.models))
+        result, prompt = await _poll(request, call), request.prompt
+    else:
+        result, prompt = await _stored_result(request, call, polls)
+    return result | {"work": {"step_number": request.step_number, "prompt": redact(prompt, call.services.secrets)[0]}}
+
+
+async def _poll(request: ConsensusRequest, call: Call) -> Reply:
     judge = await resolve(call, request.judge) if request.judge and request.use_assistant_model else None
     if judge and request.dry_run:
         call.warn(f"The estimate leaves out the judge, {judge.name}, which reads every answer.")
@@ -128,23 +138,17 @@ def _anonymous(letter: str, answer: Answer, consultation: Consultation) -> str:
     return Excerpt(title, text, start=0, origin="report").rendered
 
 
-async def _stored_result(request: ConsensusRequest, call: Call) -> Reply:
-    """Zen's clients call once for each model, and need not say which consensus they mean."""
-    polls = call.services.shared(_recent_polls)[call.caller.name]
+async def _stored_result(request: ConsensusRequest, call: Call, polls: Sequence[_Poll]) -> tuple[Reply, str]:
+    """With its question. Zen's clients call once for each model, and need not say which consensus they mean."""
     if polls and not request.continuation_id:
         poll = max(polls, key=lambda poll: (poll.prompt == request.prompt, poll.models == request.models))
-        try:
+        with suppress(NotFoundError):  # its first step failed, so the thread was never stored
             call.loaded = await call.services.threads.load(poll.thread, call.caller)
-        except NotFoundError:
-            raise _no_result() from None
-        call.run.thread = poll.thread
-    if result := call.thread.latest("consensus", tool=call.tool):
-        return dict(result)
-    raise _no_result()
-
-
-def _no_result() -> InputError:
-    return InputError(
+            call.run.thread = poll.thread
+    for question, answer in reversed(list(pairwise(call.thread.turns))):
+        if "consensus" in answer.data and (question.sender == call.caller.name or not call.thread.is_session):
+            return dict(answer.data["consensus"]), question.text
+    raise InputError(
         "There is no finished consensus to step through. Pass step 1's continuation_id, wait for its job, or start"
         " again with step_number 1."
     )

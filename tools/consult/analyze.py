@@ -1,0 +1,29 @@
+"""analyze: how code is built, and what that costs."""
+
+from typing import Annotated, Literal
+
+from tools.arguments import Mark
+from tools.findings.report import FINDINGS, ReviewRequest
+from tools.workflow import WorkflowTool
+
+AnalysisType = Literal["architecture", "performance", "security", "quality", "general"]
+
+
+class AnalyzeRequest(ReviewRequest):
+    analysis_type: Annotated[AnalysisType, Mark.KEPT] = "general"
+    output_format: Annotated[Literal["summary", "detailed", "actionable"], Mark.UNLISTED, Mark.KEPT] = "detailed"
+
+
+TOOL = WorkflowTool(
+    name="analyze",
+    description="Explain and assess a module or codebase as a whole: structure, scaling, upkeep. For line-level bugs"
+    " use codereview.",
+    request=AnalyzeRequest,
+    task="Explain how this code is built, and assess its design.",
+    phases=(
+        "Map the entry points, the main parts and who owns which data.",
+        "Follow one typical change and one heavy load through the design, and note where each hurts.",
+    ),
+    brief=lambda request: {"Kind": request.analysis_type, "Format": request.output_format},
+    report=FINDINGS,
+)

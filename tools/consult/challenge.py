@@ -1,0 +1,33 @@
+"""challenge: a claim, handed back for scrutiny."""
+
+from pydantic import ConfigDict, Field
+
+from tools.arguments import Arguments
+from tools.base import Reply, SimpleTool
+from tools.call import Call
+from tools.prompts import system_prompt
+
+
+class Statement(Arguments):
+    model_config = ConfigDict(extra="ignore")  # as in Zen, whose clients add `model` to every call
+
+    prompt: str = Field(pattern=r"\S")
+
+
+async def challenge(request: Statement, call: Call) -> Reply:
+    return {
+        "status": "challenge_accepted",
+        "original_statement": request.prompt,
+        "challenge_prompt": f"Is this true?\n\n{request.prompt}",
+        "instructions": await system_prompt(call, "challenge"),
+    }
+
+
+TOOL = SimpleTool(
+    name="challenge",
+    description="Use when the user disputes your answer or asserts something doubtful, before you agree. Returns a"
+    " method for testing the claim. Asks no model.",
+    request=Statement,
+    permission="read",
+    answer=challenge,
+)
