@@ -2,14 +2,54 @@
 
 from typing import Any
 
+from protocol.zen.consensus import dress_consensus
+from protocol.zen.statuses import WORDS
+from protocol.zen.steps import dress_step
 from tools.base import Reply
 from tools.call import Call
+
+_OFFERING = ("chat", "clink", "consensus")
+_ZEN_ONLY = ("step_number", "absolute_file_paths", "working_directory_absolute_path")
+_TOO_LARGE = {"PROMPT_TOO_LARGE": "resend_prompt", "FILES_TOO_LARGE": "code_too_large"}
+_BAD_ARGUMENTS = "INVALID_INPUT"
 
 
 def dress(call: Call, arguments: dict[str, Any], reply: Reply) -> Reply:
     """`arguments` are as they came, before translation; `reply` is finished, and may be an error."""
-    if call.tool in ("chat", "clink", "consensus") and "continuation_id" in reply and reply["status"] != "error":
-        remaining = call.services.threads.remaining(call.thread)
-        offer = {"continuation_id": call.thread.id, "note": "Pass this id to continue.", "remaining_turns": remaining}
-        return reply | {"continuation_offer": offer}
-    return reply
+    if call.tool not in WORDS and call.tool not in _OFFERING:
+        return reply
+    as_zen = any(arguments.get(name) is not None for name in _ZEN_ONLY)
+    if arguments.get("use_websearch") is True:
+        reply = reply | {"warnings": [*reply.get("warnings", ()), "use_websearch does nothing: no model searches."]}
+    if reply["status"] == "error":
+        return _failure(call.tool, arguments, reply) if as_zen else reply
+    if call.tool in WORDS:
+        return dress_step(call.tool, reply) if "work" in reply else reply
+    if "work" in reply:
+        reply = dress_consensus(arguments, reply)
+    elif as_zen:
+        metadata = reply.get("metadata", {}) | {"conversation_ready": "continuation_id" in reply}
+        reply = reply | {"content_type": "text", "metadata": metadata}
+    return _with_offer(call, reply) if "continuation_id" in reply else reply
+
+
+def _with_offer(call: Call, reply: Reply) -> Reply:
+    remaining = call.services.threads.remaining(call.thread)
+    if remaining == 0:
+        status = "success" if reply["status"] == "continuation_available" else reply["status"]
+        return reply | {"status": status, "continuation_offer": None}
+    offer = {"continuation_id": call.thread.id, "note": "Pass this id to continue.", "remaining_turns": remaining}
+    return reply | {"continuation_offer": offer}
+
+
+def _failure(tool: str, arguments: dict[str, Any], reply: Reply) -> Reply:
+    """Whatever its status becomes, the `error` key keeps it an error."""
+    number = arguments.get("step_number")
+    stepping = number is not None and (tool in WORDS or tool == "consensus")
+    status = _TOO_LARGE.get(
+        reply["code"], f"{tool}_failed" if stepping and reply["code"] == _BAD_ARGUMENTS else "error"
+    )
+    sizes = {key: reply[key] for key in ("prompt_size", "limit") if key in reply}
+    metadata = {"tool_name": tool} | reply.get("metadata", {}) | sizes
+    step = {"step_number": number} if stepping and isinstance(number, int) else {}
+    return reply | {"status": status, "error": reply["content"], "metadata": metadata} | step

@@ -1,5 +1,9 @@
 """chat: a second opinion."""
 
+import re
+import secrets
+from pathlib import Path
+
 from pydantic import Field
 
 from providers.types import Category
@@ -7,7 +11,11 @@ from tools.arguments import ModelRequest
 from tools.base import Reply, SimpleTool
 from tools.call import Call
 from tools.consultation.inquiry import Inquiry
-from tools.consultation.panel import consult
+from tools.consultation.panel import Consultation
+from tools.prompts import system_prompt
+
+_CODE_FILE = "pal_generated.code"
+_CODE_BLOCK = re.compile(r"<GENERATED-CODE>.*</GENERATED-CODE>", re.DOTALL | re.IGNORECASE)
 
 
 class ChatRequest(ModelRequest):
@@ -16,14 +24,50 @@ class ChatRequest(ModelRequest):
 
 async def chat(request: ChatRequest, call: Call) -> Reply:
     inquiry = Inquiry(prompts=("chat", "_ground_rules", "_requests"), text=request.prompt, category=Category.FAST)
-    consultation = await consult(call, request, inquiry)
+    consultation = await Consultation.prepare(call, request, inquiry)
+    # The user opts in, with allow_code_generation in their catalogue. Nobody else's call writes to their disk.
+    generates = consultation.seats[0].model.code_generation and not (request.models or call.caller.remote)
+    if generates:
+        consultation.system += "\n\n" + await system_prompt(call, "_generated_code")
+    answer, *_ = await consultation.ask_all()
     await consultation.keep()
-    return {"status": "continuation_available"} | consultation.plain_reply()
+    reply = {"status": "continuation_available"} | consultation.plain_reply()
+    if generates and answer.completion.model.code_generation and (block := _CODE_BLOCK.search(answer.text)):
+        project = consultation.project
+        reply |= await _save_code(call, project.reach.base if request.path else project.folder, block[0])
+    return reply
+
+
+async def _save_code(call: Call, folder: Path | None, code: str) -> Reply:
+    if folder is None:
+        call.warn(f"{_CODE_FILE} was not written, because the call has no `path`. The code is in content.")
+        return {}
+    try:
+        await call.services.off_loop(_write, folder / _CODE_FILE, code)
+    except OSError as error:
+        call.warn(f"{folder / _CODE_FILE} was not written: {error.strerror or error}. The code is in content.")
+        return {}
+    return {"generated_code": str(folder / _CODE_FILE)}
+
+
+def _write(file: Path, code: str) -> None:
+    """By renaming, which cannot write through a hard link, or a symbolic one made after the check."""
+    if file.is_symlink():
+        raise OSError("it is a link")
+    draft = file.with_name(f".{file.name}.{secrets.token_hex(8)}")
+    try:
+        with draft.open("x", encoding="utf-8") as opened:
+            opened.write(code + "\n")
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 TOOL = SimpleTool(
     name="chat",
-    description="Ask another model for a second opinion, an explanation or ideas. Pass code as files, not pasted.",
+    description="Ask another model for a second opinion, an explanation or ideas. It sees only what you pass. Name"
+    " code in files; do not paste it.",
     request=ChatRequest,
+    read_only=False,  # it may write pal_generated.code
     answer=chat,
 )

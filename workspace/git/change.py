@@ -12,13 +12,12 @@ from conf import limits
 from conf.errors import ConferError, InputError
 from conf.redaction import MASK
 from conf.text import decode, well_formed
-from workspace.excerpt import Excerpt, Omission
+from workspace.excerpt import DIFF_SUFFIX, Excerpt, Omission
 from workspace.files import Gathered, UnreadableError, read_bytes, read_text
 from workspace.git.command import Git
 from workspace.git.patches import Patch, split_patches
 from workspace.reach import Reach, repository_of
 
-DIFF_SUFFIX = " (diff)"
 CREDENTIAL = "credential file"
 
 _RANGE = re.compile(r"(.*?)(\.\.\.?)(.*)")
