@@ -2,50 +2,67 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Final
+from typing import Any
 
 from rich.padding import Padding
 from rich.text import Text
 
-from cli.terminal import console, counted, markdown, plain, reading_width, say, short_path, styled
-from conf import limits
-from conf.redaction import redact
-from conf.text import decode
+from cli.terminal import console, counted, markdown, plain, reading_width, say, short_path, show_markdown, styled
+from conf.settings import load_settings
+from tools.base import Reply
+from tools.findings.finding import SEVERITIES
+from workspace.files import gather
+from workspace.reach import Reach
 
 Finding = dict[str, Any]
 
-SEVERITIES: Final = ("critical", "high", "medium", "low")
 _STYLES = {"critical": "bold reverse red", "high": "bold red", "medium": "bold yellow", "low": "bold blue"}
 _CITATIONS = {"exact": "citation checked", "moved": "citation checked, line corrected", "missing": "quote not found"}
 _AROUND = 2
 _LINE_CHARS = 200
 
 
-def show_findings(findings: Sequence[Finding]) -> None:
+def show_review(reply: Reply) -> None:
+    """The summary, each finding, and the counts."""
+    if reply.get("content"):
+        show_markdown(str(reply["content"]))
+    findings = reply.get("findings", [])
     for finding in findings:
-        severity = finding["severity"]
-        say("\n", (severity.upper(), _STYLES.get(severity, "bold")), " ", (finding["title"], "bold"))
-        if finding.get("file"):
-            line = f":{finding['line']}" if finding.get("line") else ""
-            say("  ", (f"{short_path(finding['file'])}{line}", "cyan"))
-        for code in _excerpt(finding):
-            console().print(code, no_wrap=True, overflow="ellipsis")
-        _show_indented(finding.get("detail", ""))
-        _show_indented(finding.get("fix") and f"Fix:{_gap(finding['fix'])}{finding['fix']}")
-        say("  ", (" · ".join(provenance(finding)), "dim"))
+        _show_finding(finding)
+    for gone in reply.get("since_last", {}).get("gone", []):
+        remark = {"changed": "its code changed", "unchanged": "but its code is unchanged"}.get(gone.get("code"))
+        say("\n", ("GONE ", "bold green"), gone["title"], (f"  {_place(gone)}", "cyan"))
+        say("  ", (", ".join(filter(None, ["not reported again", remark])), "dim"))
     counts = Counter(finding["severity"] for finding in findings)
     spread = ", ".join(f"{counts[severity]} {severity}" for severity in SEVERITIES if counts[severity])
-    say("\n", (f"{counted(len(findings), 'finding')}: {spread}", "bold") if findings else ("No findings.", "green"))
+    totals = [f"{counted(len(findings), 'finding')}: {spread}."] if findings else []
+    totals += [f"{reply['filtered_out']} less severe not shown."] if reply.get("filtered_out") else []
+    if totals:
+        say("\n", (" ".join(totals), "bold"))
 
 
 def provenance(finding: Finding) -> list[str]:
-    facts = [f"found by {', '.join(finding['found_by'])}" if finding.get("found_by") else ""]
-    facts += [_CITATIONS.get(finding.get("citation", ""), ""), finding.get("since_last", "").replace("_", " ")]
+    facts = [f"found by {', '.join(finding['found_by'])}", _CITATIONS[finding["citation"]]]
+    return [*facts, finding["since_last"].replace("_", " ")] if "since_last" in finding else facts
+
+
+def _show_finding(finding: Finding) -> None:
+    say("\n", (finding["severity"].upper(), _STYLES[finding["severity"]]), " ", (finding["title"], "bold"))
+    if finding.get("file"):
+        say("  ", (_place(finding), "cyan"))
+    for code in _excerpt(finding):
+        console().print(code, no_wrap=True, overflow="ellipsis")
+    _show_indented(finding.get("detail"))
+    _show_indented(finding.get("fix") and f"Fix:{_gap(finding['fix'])}{finding['fix']}")
+    _show_indented("\n\n".join(f"{also['model']} calls it: {also['title']}" for also in finding.get("also", [])))
     if check := finding.get("cross_check"):
-        facts.append(f"cross-check: {', '.join(map(str, check.values())) if isinstance(check, dict) else check}")
-    return [fact for fact in facts if fact]
+        _show_indented(f"Cross-check by {check['model']}: {check['verdict']}. {check['reason']}")
+    say("  ", (" · ".join(provenance(finding)), "dim"))
+
+
+def _place(finding: Finding) -> str:
+    return short_path(finding.get("file", "")) + (f":{finding['line']}" if finding.get("line") else "")
 
 
 def _gap(text: str) -> str:
@@ -66,7 +83,7 @@ def _excerpt(finding: Finding) -> list[Text]:
     A model chooses the path, so a file is opened only for a checked citation, which means that it was sent.
     """
     quote, number = finding.get("quote", "").strip(), finding.get("line") or 0
-    lines = _lines(Path(finding["file"])) if finding.get("citation") in ("exact", "moved") else []
+    lines = _lines(finding["file"]) if finding.get("citation") in ("exact", "moved") else []
     first = "".join(quote.split("\n")[0].split())
     if not (0 < number <= len(lines) and first in "".join(lines[number - 1].split())):
         return [styled(("       │ ", "dim"), line[:_LINE_CHARS]) for line in quote.splitlines()[: 2 * _AROUND + 1]]
@@ -81,11 +98,7 @@ def _excerpt(finding: Finding) -> list[Text]:
     ]
 
 
-def _lines(file: Path) -> list[str]:
-    """With secrets masked, since this output ends up in CI logs."""
-    try:
-        readable = file.is_absolute() and file.is_file() and file.stat().st_size <= limits.FILE_BYTES
-        text = decode(file.read_bytes()) if readable else None
-    except OSError:
-        return []
-    return redact(text or "", ())[0].removesuffix("\n").split("\n")
+def _lines(file: str) -> list[str]:
+    """Under the rules for sending a file, since this output ends up in CI logs."""
+    excerpts = gather([file], Reach(Path.cwd(), secrets=load_settings().secrets)).excerpts
+    return excerpts[0].lines if len(excerpts) == 1 else []

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Callable
 
-from cli.findings import show_findings
+from cli.findings import show_review
 from cli.terminal import counted, dollars, note, plain, say, short_path, show_markdown, show_table, warn
 from tools.base import Reply
 
 Body = Callable[[Reply], None]
 
 _ENVELOPE = ("continuation_id", "continuation_offer", "status", "code", "warnings", "files", "usage", "metadata")
-_BODY = ("content", "answers", "partial", "findings", "unparsed", "tally", "dry_run", "estimate", "would_send")
+_BODY = ("content", "answers", "partial", "findings", "unparsed", "since_last", "filtered_out", "tally", "judge")
 _FOR_AGENTS = ("next_steps", "files_needed")
 
 
@@ -28,14 +28,11 @@ def show_reply(reply: Reply, body: Body | None = None) -> None:
 
 def show_answer(reply: Reply) -> None:
     _show_answers(reply.get("answers", []))
-    if reply.get("content"):
-        if reply.get("answers"):
-            say(("── Conclusion", "bold cyan"), "\n")
-        show_markdown(str(reply["content"]))
-    if reply.get("tally"):
-        say("\n", ("Votes: ", "bold"), ", ".join(f"{count} {verdict}" for verdict, count in reply["tally"].items()))
-    if "findings" in reply:
-        show_findings(reply["findings"])
+    if "judge" in reply:
+        say((f"── {reply['judge']}", "bold cyan"), (" · judge", "dim"), "\n")
+    show_review(reply)
+    if "judge" in reply:  # otherwise the content is the tally
+        say("\n", ("Positions: ", "bold"), ", ".join(f"{name} {count}" for name, count in reply["tally"].items()))
 
 
 def show_everything(reply: Reply) -> None:
@@ -47,7 +44,9 @@ def show_everything(reply: Reply) -> None:
 
 def _show_answers(answers: list[Reply], remark: str = "") -> None:
     for answer in answers:
-        remarks = [answer.get("stance", "").replace("neutral", ""), answer.get("verdict"), remark]
+        letter, stance, position = (answer.get(key) for key in ("letter", "stance", "position"))
+        remarks = [letter and f"answer {letter}", stance in ("for", "against") and f"told to argue {stance}"]
+        remarks += [position and f"position: {position}", remark]
         say((f"── {answer['model']}", "bold cyan"), ("".join(f" · {each}" for each in remarks if each), "dim"), "\n")
         show_markdown(answer.get("content") or "No answer.")  # the reason is among the warnings
         say()

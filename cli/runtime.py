@@ -58,8 +58,12 @@ def with_dispatcher(work: Callable[[Dispatcher, Caller], Awaitable[T]], toolset:
     return asyncio.run(main())
 
 
+def json_text(value: Any) -> str:
+    return json.dumps(value, indent=2, default=str)
+
+
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, default=str))
+    print(json_text(value))
 
 
 def report_failure(error: ConferError, *, as_json: bool) -> Exit:

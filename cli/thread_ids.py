@@ -4,9 +4,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
+from cli.runtime import with_dispatcher
 from conf.errors import InputError, NotFoundError
 from conf.settings import Settings
-from conversation.threads import LOG_PREFIX
+from conversation.caller import Caller
+from conversation.threads import LOG_PREFIX, Thread
+from protocol.dispatcher import Dispatcher
 from tools.services import Services
 
 LAST: Final = "last"
@@ -26,6 +29,14 @@ async def find_thread(services: Services, name: str) -> str:
     if len(matches) > 1 and name not in matches:
         raise InputError(f"{len(matches)} threads start with {name}. Give more of the id.")
     return matches[0] if matches else name
+
+
+def load_threads(names: list[str]) -> list[Thread]:
+    async def load(dispatcher: Dispatcher, caller: Caller) -> list[Thread]:
+        ids = dict.fromkeys([await find_thread(dispatcher.services, name) for name in names])
+        return [await dispatcher.services.threads.load(thread_id, caller) for thread_id in ids]
+
+    return with_dispatcher(load)
 
 
 def remember_thread(settings: Settings, thread_id: str) -> None:

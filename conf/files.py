@@ -2,7 +2,9 @@
 
 import io
 import json
+import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,11 @@ from conf.text import decode
 _TYPOGRAPHIC_QUOTES = "\u201c\u201d\u2018\u2019"
 # Inside double quotes dotenv reads `\n` and `\t` as escapes, which would mangle "C:\new\tools".
 _QUOTED_WINDOWS_PATH = re.compile(r'=[ \t]*"([A-Za-z]:\\[^"\'\n]*)"')
+_INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
+_NAME = re.compile(r"[\w.-]+", re.ASCII)
+_STRING = r'("[^"\\\n]*(?:\\.[^"\\\n]*)*")'
+_COMMENT = re.compile(rf"{_STRING}|//[^\r\n]*|/\*[\s\S]*?\*/|[\xa0\u200b]")
+_TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
 
 
 def read_config_text(path: Path) -> str:
@@ -25,25 +32,45 @@ def read_config_text(path: Path) -> str:
 
 
 def read_config_json(path: Path) -> Any:
+    return parse_json(read_config_text(path), path)
+
+
+def parse_json(text: str, path: Path) -> Any:
+    """JSON as people write it by hand: comments and trailing commas are fine."""
     try:
-        return json.loads(read_config_text(path))
+        return json.loads(without_trailing_commas(without_comments(text)))
     except json.JSONDecodeError as error:
         raise ConfigError(f"{path}, line {error.lineno}: {error.msg}. Correct the JSON there.") from error
+    except (RecursionError, ValueError) as error:
+        raise ConfigError(f"{path} is nested too deeply, or holds too long a number. Correct the JSON.") from error
+
+
+def without_comments(text: str) -> str:
+    """Comments, and the spaces that come with text pasted from a web page, become blanks: every offset stays."""
+    return _COMMENT.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
+
+
+def without_trailing_commas(text: str) -> str:
+    return _TRAILING_COMMA.sub(lambda found: found[1] or " ", text)
 
 
 def read_env_file(path: Path) -> dict[str, str]:
     """The variables in a `.env` file; none if it is absent. `${VAR}` is not expanded."""
-    if not path.is_file():
-        return {}
+    return parse_env(read_config_text(path), str(path)) if os.path.isfile(path) else {}  # noqa: PTH113 - never raises
+
+
+def parse_env(text: str, source: str) -> dict[str, str]:
+    return {name: value for name, value, _ in env_statements(text, source) if name}
+
+
+def env_statements(text: str, source: str) -> Iterator[tuple[str | None, str, str]]:
+    """Each statement's name (None for a comment), value and text."""
     from dotenv.parser import parse_stream
 
-    text = _QUOTED_WINDOWS_PATH.sub(r"='\1'", read_config_text(path).replace("\xa0", " ").replace("\u200b", ""))
-    variables = {}
+    text = _QUOTED_WINDOWS_PATH.sub(r"='\1'", text.translate(_INVISIBLE))
     for binding in parse_stream(io.StringIO(text)):
-        if binding.error or (binding.key and binding.value is None):
-            source = binding.original.string
-            line = binding.original.line + source[: len(source) - len(source.lstrip())].count("\n")
-            raise ConfigError(f"{path}, line {line}: expected NAME=value. Correct the line, or start it with #.")
-        if binding.key and binding.value is not None:
-            variables[binding.key] = binding.value.strip().strip(_TYPOGRAPHIC_QUOTES)
-    return variables
+        written, value = binding.original.string, (binding.value or "").strip()
+        if binding.error or (binding.key and (binding.value is None or not _NAME.fullmatch(binding.key))):
+            line = binding.original.line + written[: len(written) - len(written.lstrip())].count("\n")
+            raise ConfigError(f"{source}, line {line}: expected NAME=value. Correct the line, or start it with #.")
+        yield binding.key, value.strip(_TYPOGRAPHIC_QUOTES), written

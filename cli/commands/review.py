@@ -1,0 +1,126 @@
+"""confer review: findings in the uncommitted change, a branch, files or a piped diff."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from cli import options
+from cli.calls import outcome, run_tool
+from cli.findings import show_review
+from cli.piped import read_piped
+from cli.replies import show_reply
+from cli.runtime import Exit, JsonFlag, print_json
+from cli.sarif import to_sarif
+from cli.terminal import counted, note, say
+from cli.thread_ids import load_threads
+from conf.errors import InputError
+from tools.base import Reply
+from tools.findings.finding import SEVERITIES
+from workspace.reach import repository_of
+
+Severity = Literal["critical", "high", "medium", "low"]
+
+_DIFF = re.compile(r"^(?:diff --git |--- .*\n\+\+\+ .*\n@@ )", re.MULTILINE)
+
+
+def review(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PATH]...", help="Files, folders, globs or path:10-80; - is piped input."),
+    ] = None,
+    base: Annotated[
+        str | None, typer.Option("--base", "--compare-to", metavar="REF", help="Review the change since this, or A..B.")
+    ] = None,
+    staged: Annotated[bool, typer.Option("--staged", help="Review only what is staged.")] = False,
+    prompt: Annotated[str | None, typer.Option("--prompt", "-p", help="The intent, or what to look for.")] = None,
+    models: options.Models = None,
+    panel: options.Panel = False,
+    cross_check: Annotated[bool, typer.Option("--cross-check", help="Have lone findings challenged.")] = False,
+    severity: Annotated[Severity, typer.Option(help="Hide findings below this.")] = "low",
+    fail_on: Annotated[
+        Severity | None, typer.Option(help="Exit with 1 at a finding this severe, and 4 if the review is incomplete.")
+    ] = None,
+    form: Annotated[Literal["text", "json", "sarif"], typer.Option("--format", help="The output.")] = "text",
+    thinking: options.Thinking = None,
+    context: options.Context = None,
+    thread: options.Continue = None,
+    dry_run: options.DryRun = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Review the uncommitted change, a branch, files or a piped diff."""
+    if staged and base:
+        raise InputError("--staged and --base name different changes. Give one of them.")
+    files = [path for path in paths or [] if path != "-"]
+    tool, subject = _subject(files, base, thread, staged=staged, dash="-" in (paths or []))
+    arguments = subject | options.shared(files, thinking, context, thread, dry_run) | options.seats(models, panel=panel)
+    shown = max(severity, fail_on or severity, key=SEVERITIES.index)  # nothing that fails the run is hidden
+    reply = run_tool(tool, arguments | {"prompt": prompt, "cross_check": cross_check, "severity_filter": shown})
+    problem = _problem(reply)
+    if form == "sarif":
+        print_json(to_sarif(reply, repository_of(Path.cwd()) or Path.cwd(), problem))
+        if problem:
+            note(("confer: ", "bold red"), problem)
+    elif as_json or form == "json":
+        print_json(reply)
+    else:
+        show_reply(reply, _show)
+    raise typer.Exit(outcome(reply) or (_gate(reply, fail_on) if fail_on else Exit.OK))
+
+
+def _subject(
+    files: list[str], base: str | None, thread: str | None, *, staged: bool, dash: bool
+) -> tuple[str, dict[str, Any]]:
+    """The tool, and the arguments that say what it is to look at."""
+    piped = read_piped(wait=dash) if dash or not (base or staged) else ""
+    if dash and not piped:
+        raise InputError("The piped input is empty, so there is nothing to review.")
+    is_diff = bool(_DIFF.search(piped))
+    given: dict[str, Any] = {"inline_files": {"stdin.diff" if is_diff else "stdin": piped}} if piped else {}
+    if staged:
+        return "precommit", given | {"include_unstaged": False}
+    if base:
+        return "precommit", given | {"compare_to": base}
+    if files or dash or is_diff:
+        return "codereview", given
+    earlier = [turn.tool for turn in load_threads([thread])[0].turns] if thread else []
+    # Hooks pipe in refs or JSON, which must not take the place of the change: other text only joins it.
+    return next((tool for tool in reversed(earlier) if tool in ("codereview", "precommit")), "precommit"), given
+
+
+def _problem(reply: Reply) -> str | None:
+    """Why the absence of findings proves nothing."""
+    if reply["status"] == "error":
+        return str(reply["content"])
+    if reply["status"] == "needs_files":
+        return f"The model could not review without {', '.join(reply['files_needed'])}."
+    if reply.get("unparsed"):
+        return "An answer could not be read as a whole list of findings, so the review is incomplete."
+    return "This was a dry run." if reply.get("dry_run") else None
+
+
+def _gate(reply: Reply, fail_on: Severity) -> Exit:
+    failing = SEVERITIES[: SEVERITIES.index(fail_on) + 1]
+    if count := sum(finding["severity"] in failing for finding in reply.get("findings", [])):
+        note(("Failed: ", "bold red"), f"{counted(count, 'finding')} of {fail_on} severity or worse.")
+        return Exit.FOUND
+    if reply.get("unparsed"):
+        note(
+            ("Failed: ", "bold red"), "the review is incomplete, so it cannot pass. Run it again, or try another model."
+        )
+        return Exit.FAILED
+    return Exit.OK
+
+
+def _show(reply: Reply) -> None:
+    if reply.get("no_changes"):
+        say("No changes to review. For commits, add --base REF; for files, name them.")
+        return
+    show_review(reply)
+    if not (reply.get("findings") or reply.get("filtered_out") or _problem(reply)):
+        say("\n", ("No findings.", "bold green"))
+
+
+def register(app: typer.Typer) -> None:
+    app.command(cls=options.Continuable, rich_help_panel="Consult")(review)

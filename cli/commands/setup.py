@@ -1,0 +1,139 @@
+"""confer setup: keys and settings in the per-user file."""
+
+import re
+import sys
+from getpass import getpass
+from typing import Annotated
+
+import typer
+
+from cli.env_file import store_variables
+from cli.install.clients import Machine
+from cli.install.survey import survey
+from cli.piped import read_piped
+from cli.runtime import JsonFlag, print_json
+from cli.terminal import note, say, warn
+from cli.variables import PROVIDER_VARIABLES, invalid_values, meant
+from conf.errors import InputError
+from conf.files import parse_env
+from conf.settings import Sources, read_sources, without_placeholders
+from providers.vendors import VENDORS
+
+_NAME = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|LOCALE")
+_OFFERED = tuple(vendor for vendor in VENDORS if vendor.name != "vertex")  # Vertex signs in through gcloud
+
+
+def setup(
+    assignments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME[=VALUE]]...",
+            help="NAME alone is asked for, or read from stdin; - reads NAME=value lines. Leave out for a menu.",
+        ),
+    ] = None,
+    from_env: Annotated[bool, typer.Option("--from-env", help="Store the providers' variables of this shell.")] = False,
+    unset: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Remove a variable. Repeatable.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Store keys and settings in a file that only you can read."""
+    sources, typing = read_sources(), bool(sys.stdin and sys.stdin.isatty())
+    exported = without_placeholders(sources.environment)
+    values = {name: value for name, value in exported.items() if from_env and name in PROVIDER_VARIABLES}
+    if not (assignments or from_env or unset):
+        values = _menu(sources) if typing else _piped_lines()
+    for assignment in assignments or []:
+        values |= _piped_lines() if assignment == "-" else _assigned(assignment, typing=typing)
+    _check(sources, values)
+    removed = [_name(name) for name in unset or []]
+    if not (values or removed):
+        raise InputError("There is nothing to store. Run `confer setup` on a terminal, or `confer setup NAME=value`.")
+    file = sources.folders.env_file
+    store_variables(file, dict.fromkeys(removed) | values)
+    in_force = read_sources().variables
+    warnings = [
+        f"{name} is also set in the environment or the .env beside server.py, and that value wins."
+        for name in (*values, *removed)
+        if in_force.get(name) != values.get(name)
+    ] + [f"Confer does not read {name}. Did you mean {meant(name)}?" for name in values if meant(name)]
+    if as_json:
+        print_json({"file": file, "stored": list(values), "removed": removed, "warnings": warnings})
+        return
+    for verb, names in (("Stored", values), ("Removed", removed)):
+        if names:
+            say(("✓ ", "green"), f"{verb} {', '.join(names)} ({file})")
+    for warning in warnings:
+        warn(warning)
+    if typing and not (assignments or unset):
+        waiting = [s.client.name for s in survey(Machine(sources.environment)) if s.state == "not installed"]
+        say("\nNext:", *((f"\n  confer {step}", "cyan") for step in ("doctor", *(f"install {c}" for c in waiting))))
+
+
+def _menu(sources: Sources) -> dict[str, str]:
+    values: dict[str, str] = {}
+    note(("Which provider do you have? One is enough; several make a panel.\n", "bold"))
+    for number, vendor in enumerate(_OFFERED, 1):
+        has_it = vendor.needs.split()[0] in sources.variables
+        note((f"  {number}  ", "cyan"), vendor.title, ("  ✓ set" if has_it else "", "green"))
+    choices = {key: v for number, v in enumerate(_OFFERED, 1) for key in (str(number), v.name, v.catalogue or v.name)}
+    while choice := _asked(f"\n{'Another number' if values else 'Number'}, or Enter to finish").lower():
+        if choice not in choices:
+            note(f"Choose from 1 to {len(_OFFERED)}.")
+            continue
+        vendor = choices[choice]
+        example = " (Ollama's is http://localhost:11434/v1)" if vendor.custom else ""
+        asked = {} if vendor.url else {vendor.url_variables[0]: _asked(f"{vendor.url_variables[0]}{example}")}
+        asked[vendor.key_variable] = _asked(f"{vendor.key_variable} (not shown; Enter skips)", hidden=True)
+        given = {name: value for name, value in asked.items() if value}
+        try:
+            _check(sources, given)
+            values |= given
+        except InputError as error:
+            warn(str(error))
+    return values
+
+
+def _asked(question: str, *, hidden: bool = False) -> str:
+    if hidden:  # typer would show the question first, and echo a key that is pasted at once
+        return _unquoted(getpass(f"{question}: "))
+    return _unquoted(typer.prompt(question, default="", show_default=False, err=True))
+
+
+def _assigned(assignment: str, *, typing: bool) -> dict[str, str]:
+    spelled, equals, value = assignment.partition("=")
+    name = _name(spelled)
+    if equals:
+        return {name: _unquoted(value)}
+    return {name: _asked(f"{name} (not shown)", hidden=True) if typing else _unquoted(read_piped(wait=True))}
+
+
+def _piped_lines() -> dict[str, str]:
+    return without_placeholders(parse_env(read_piped(wait=True), "Standard input"))
+
+
+def _name(spelled: str) -> str:
+    if not _NAME.fullmatch(spelled.strip()):
+        # It is not repeated, since it may be a key that was pasted in the wrong place.
+        raise InputError("That is not a variable's name, such as OPENAI_API_KEY. Write NAME or NAME=value.")
+    return spelled.strip()
+
+
+def _unquoted(value: str) -> str:
+    value = value.strip().strip("\u200b\ufeff")
+    return value[1:-1].strip() if value[:1] in "\"'\u201c\u2018" and value[-1:] in "\"'\u201d\u2019" else value
+
+
+def _check(sources: Sources, values: dict[str, str]) -> None:
+    faults = list(invalid_values(sources, values).values())
+    for name, value in values.items():
+        if not without_placeholders({name: value}):
+            faults.append(f"{name} is empty or a placeholder. To remove it, use --unset {name}.")
+        elif name.endswith("_KEY") and not re.fullmatch(r"[!-~]+", value):
+            faults.append(f"{name} has a space or a character that no key has. Copy it again.")
+        elif name.endswith(("_URL", "_ENDPOINT")) and not re.match(r"(?i)https?://\S+$", value):
+            faults.append(f"{name} must be an address that starts with http:// or https://.")
+    if faults:
+        raise InputError(f"Nothing was stored. {' '.join(faults)}")
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Set up")(setup)

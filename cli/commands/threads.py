@@ -1,0 +1,150 @@
+"""confer threads: the conversations in the store, whichever agent or command began them."""
+
+import sys
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cli.replies import short_id
+from cli.runtime import JsonFlag, json_text, print_json, with_dispatcher
+from cli.saving import save
+from cli.terminal import counted, note, plain, say, short_path, show_markdown, show_table
+from cli.thread_ids import load_threads
+from conf.errors import InputError
+from conversation.caller import Caller
+from conversation.threads import Listed, Thread
+from conversation.turns import Turn
+from protocol.dispatcher import Dispatcher
+
+threads = typer.Typer(help="List, show, export or delete threads.")
+
+ThreadId = Annotated[str, typer.Argument(metavar="ID", help="A thread's id, the start of it, or `last`.")]
+Limit = Annotated[int, typer.Option("--limit", "-n", min=1, help="How many to list.")]
+_SUBJECT_CHARS = 70
+
+
+@threads.callback(invoke_without_command=True)
+def list_by_default(context: typer.Context, limit: Limit = 20, as_json: JsonFlag = False) -> None:
+    if context.invoked_subcommand is None:
+        list_threads(limit, as_json)
+
+
+@threads.command("list")
+def list_threads(limit: Limit = 20, as_json: JsonFlag = False) -> None:
+    """List threads, most recently used first."""
+    listing = with_dispatcher(lambda dispatcher, caller: dispatcher.services.threads.listing(caller, limit))
+    if as_json:
+        rows = [_header(t) | {"turn_count": turns, "updated_at": _iso(updated)} for t, turns, updated in listing]
+        print_json({"threads": rows})
+    elif listing:
+        show_table(("Thread", "Last used", "Turns", "Started by", "Subject"), map(_row, listing), right=("Turns",))
+    else:
+        say('No threads yet. Start one with: confer ask "..."')
+
+
+@threads.command()
+def show(name: ThreadId = "last", as_json: JsonFlag = False) -> None:
+    """Show a thread's questions and answers."""
+    (thread,) = load_threads([name])
+    if as_json:
+        print_json(_exported(thread))
+        return
+    say((thread.purpose or thread.id, "bold"), "\n", (f"{thread.id} · {counted(len(thread.turns), 'turn')}", "dim"))
+    for turn in thread.turns:
+        colour = "bold cyan" if turn.role == "assistant" else "bold green"
+        say("\n", (f"── {turn.sender}", colour), (f" · {turn.tool} · {_local(turn.at)}", "dim"))
+        if files := _files(turn):
+            say((", ".join(map(short_path, files)), "dim"))
+        say()
+        (show_markdown if turn.role == "assistant" else say)(_said(turn))
+
+
+@threads.command()
+def export(
+    name: ThreadId = "last",
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write this file instead of stdout.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a thread as Markdown, or as JSON."""
+    (thread,) = load_threads([name])
+    text = json_text(_exported(thread)) if as_json else plain(_as_markdown(thread))
+    if output:
+        save(output, f"{text}\n".encode())
+        note(f"Wrote {output}.")
+    else:
+        print(text)
+
+
+@threads.command()
+def delete(
+    names: Annotated[list[str], typer.Argument(metavar="ID...", help="Threads' ids, their starts, or `last`.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Erase threads, with the text of their runs. What they cost stays in `confer usage`."""
+    doomed = load_threads(names)
+    if not yes and sys.stdin and sys.stdin.isatty():
+        for thread in doomed:
+            note((short_id(thread.id), "cyan"), f"  {thread.purpose}")
+        if not typer.confirm(f"Erase {counted(len(doomed), 'thread')} for good?", err=True):
+            raise InputError("Nothing was erased.")
+
+    async def erase(dispatcher: Dispatcher, _: Caller) -> None:
+        for thread in doomed:
+            await dispatcher.services.ledger.erase_thread(thread)
+
+    with_dispatcher(erase)
+    if as_json:
+        print_json({"deleted": [thread.id for thread in doomed]})
+    else:
+        say(f"Erased {counted(len(doomed), 'thread')}.")
+
+
+def _row(listed: Listed) -> tuple[tuple[str, str], str, str, str, str]:
+    thread, subject = listed.thread, " ".join(listed.thread.purpose.split())
+    subject = subject if len(subject) <= _SUBJECT_CHARS else f"{subject[: _SUBJECT_CHARS - 1]}…"
+    return (short_id(thread.id), "cyan"), _local(listed.updated_at), str(listed.turn_count), thread.created_by, subject
+
+
+def _header(thread: Thread) -> dict[str, Any]:
+    created = {"created_by": thread.created_by, "created_at": _iso(thread.created_at)}
+    return {"id": thread.id, "purpose": thread.purpose} | created
+
+
+def _exported(thread: Thread) -> dict[str, Any]:
+    names = ("id", "role", "sender", "tool", "visibility", "text", "claims")
+    turns = [
+        {n: getattr(turn, n) for n in names} | {"at": _iso(turn.at), "files": _files(turn)} for turn in thread.turns
+    ]
+    return _header(thread) | {"turns": turns}
+
+
+def _as_markdown(thread: Thread) -> str:
+    blocks = [f"# {thread.purpose or thread.id}", f"Thread `{thread.id}`, started by {thread.created_by}."]
+    for turn in thread.turns:
+        files = "\n".join(f"- `{file}`" for file in _files(turn))
+        blocks += [f"## {turn.sender} ({turn.tool}, {_iso(turn.at)})", files, _said(turn)]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _said(turn: Turn) -> str:
+    return f"{turn.text}\n\n{turn.claims}".strip()
+
+
+def _files(turn: Turn) -> list[str]:
+    return [*(excerpt.label for excerpt in turn.shown), *(picture.name for picture in turn.pictures)]
+
+
+def _iso(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
+
+
+def _local(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
+
+
+def register(app: typer.Typer) -> None:
+    app.add_typer(threads, name="threads", rich_help_panel="Records")

@@ -1,0 +1,78 @@
+"""confer usage: model calls, tokens and cost, by day, model and tool."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import typer
+
+from cli.runtime import JsonFlag, print_json, with_dispatcher
+from cli.terminal import Piece, counted, dollars, say, show_table
+from conversation.caller import Caller
+from conversation.ledger import utc_day
+from protocol.dispatcher import Dispatcher
+
+Figures = dict[str, Any]
+
+_GROUPS = ("day", "model", "tool")
+_COLUMNS = {"Calls": "calls", "Failed": "failed", "Tokens in": "input_tokens", "Tokens out": "output_tokens"}
+
+
+def usage(
+    days: Annotated[int, typer.Option(min=1, help="Today and the days before it, in UTC.")] = 30,
+    by: Annotated[Literal["day", "model", "tool", "caller"] | None, typer.Option(help="Show one grouping.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show what model calls have cost."""
+
+    async def read(dispatcher: Dispatcher, caller: Caller) -> tuple[list[Figures], float | None]:
+        services = dispatcher.services
+        return await services.ledger.summaries(caller, days), services.settings.daily_budget_usd
+
+    runs, budget = with_dispatcher(read)
+    calls = [
+        call | {"day": utc_day(run["created_at"] + run["seconds"]), "tool": run["tool"], "caller": run["caller"]}
+        for run in runs
+        for call in run["calls"]
+    ]
+    total, groups = _summed(calls), {group: _grouped(calls, group) for group in ([by] if by else _GROUPS)}
+    today = _summed([call for call in calls if call["day"] == utc_day()])["cost_usd"]
+    if as_json:
+        limit = {} if budget is None else {"budget": {"daily_usd": budget, "spent_today_usd": today}}
+        print_json({"days": days, "total": total} | {f"by_{group}": rows for group, rows in groups.items()} | limit)
+        return
+    for group, rows in groups.items() if calls else ():
+        show_table((group.title(), *_COLUMNS, "Cost"), [_row(group, row) for row in rows], right=(*_COLUMNS, "Cost"))
+        say()
+    say((f"{dollars(total['cost_usd'])} for {counted(total['calls'], 'call')} in {counted(days, 'day')}.", "bold"))
+    if total["unpriced"]:
+        say(f"+ leaves out {counted(total['unpriced'], 'call')} to models whose price is unknown.")
+    if budget is not None:
+        say(f"Today: {dollars(today)} of the daily budget of {dollars(budget)}.")
+
+
+def _grouped(calls: Sequence[Figures], group: str) -> list[Figures]:
+    members = defaultdict(list)
+    for call in calls:
+        members[call[group]].append(call)
+    rows = [{group: name} | _summed(calls) for name, calls in members.items()]
+    return sorted(rows, key=lambda row: row["day"] if group == "day" else (-row["cost_usd"], -row["calls"]))
+
+
+def _summed(calls: Sequence[Figures]) -> Figures:
+    return {
+        "calls": len(calls),
+        "failed": sum(call["outcome"] == "error" for call in calls),
+        **{name: sum(call[name] for call in calls) for name in ("input_tokens", "output_tokens", "cached_tokens")},
+        "cost_usd": round(sum(call["cost_usd"] or 0 for call in calls), 8),
+        "unpriced": sum(call["cost_usd"] is None for call in calls),
+    }
+
+
+def _row(group: str, row: Figures) -> list[Piece]:
+    cost = dollars(row["cost_usd"]) + "+" * bool(row["unpriced"])
+    return [(row[group], "cyan"), *(f"{row[name]:,}" for name in _COLUMNS.values()), cost]
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Records")(usage)

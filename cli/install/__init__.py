@@ -1,0 +1,1 @@
+"""Adding Confer to an MCP client's configuration."""

@@ -1,0 +1,105 @@
+"""The MCP clients: where each keeps its servers, and what Confer's entry there says."""
+
+import os
+import re
+import sys
+import sysconfig
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Final
+
+from conf.errors import InputError
+from conf.folders import INSTALL_FOLDER
+from protocol.validation import nearest
+
+ENTRY: Final = "confer"
+# Clients pass on few variables, and without these the server would look for its keys and threads elsewhere.
+_LOCATING = ("CONFER_HOME", "CONFER_ENV_FILE", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+
+
+@dataclass(frozen=True)
+class Machine:
+    environment: Mapping[str, str]
+    system: str = sys.platform
+    home: Path = field(default_factory=Path.home)
+
+    def folder(self, variable: str, default: str = "") -> Path:
+        return Path(self.environment.get(variable) or self.home / default)
+
+    @property
+    def applications(self) -> Path:
+        if self.system == "darwin":
+            return self.home / "Library/Application Support"
+        if self.system == "win32":
+            return self.folder("APPDATA", "AppData/Roaming")
+        return self.folder("XDG_CONFIG_HOME", ".config")
+
+
+@dataclass(frozen=True)
+class Client:
+    name: str
+    title: str
+    config: Callable[[Machine], Path]
+    table: str = "mcpServers"
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # written only where the user has not chosen
+
+
+def _claude_desktop(machine: Machine) -> Path:
+    # The packaged Windows build has a private copy of APPDATA, and does not read the documented one.
+    packages = machine.folder("LOCALAPPDATA", "AppData/Local") / "Packages"
+    packaged = sorted(packages.glob("Claude_*/LocalCache/Roaming/Claude")) if machine.system == "win32" else []
+    return next(iter(packaged), machine.applications / "Claude") / "claude_desktop_config.json"
+
+
+_STDIO = {"type": "stdio"}
+CLIENTS: Final = (
+    Client("claude-desktop", "Claude Desktop", _claude_desktop),
+    Client("claude-code", "Claude Code", lambda m: m.folder("CLAUDE_CONFIG_DIR") / ".claude.json", defaults=_STDIO),
+    Client(
+        "codex",
+        "Codex",
+        lambda m: m.folder("CODEX_HOME", ".codex") / "config.toml",
+        "mcp_servers",
+        {"startup_timeout_sec": 60, "tool_timeout_sec": 300},  # older versions give up before a call becomes a job
+    ),
+    Client("gemini", "Gemini CLI", lambda m: m.folder("GEMINI_CLI_HOME") / ".gemini/settings.json"),
+    Client("cursor", "Cursor", lambda m: m.home / ".cursor/mcp.json"),
+    Client("vscode", "VS Code", lambda m: m.applications / "Code/User/mcp.json", "servers", _STDIO),
+)
+
+
+def find_client(name: str) -> Client:
+    def squeezed(text: str) -> str:
+        return re.sub(r"[\W_]", "", text.lower())
+
+    for client in CLIENTS:
+        if squeezed(name) in (squeezed(client.name), squeezed(client.title)):
+            return client
+    names = [client.name for client in CLIENTS]
+    raise InputError(f"There is no client {name[:80]!r}.{nearest(name, names)} Choose from {', '.join(names)}.")
+
+
+def launch_command() -> list[str]:
+    """Absolute, since a desktop client has neither the user's PATH nor their working directory."""
+    windows = sys.platform == "win32"
+    script = Path(sysconfig.get_path("scripts")) / ("confer.exe" if windows else "confer")
+    if INSTALL_FOLDER.name == "confer_mcp" and script.is_file():
+        return [str(script)]
+    launcher = INSTALL_FOLDER / "run-server.sh"  # it keeps the checkout's environment up to date
+    if not windows and os.access(launcher, os.X_OK) and Path(sys.prefix).resolve() == INSTALL_FOLDER / ".venv":
+        return [str(launcher)]
+    return [sys.executable, str(INSTALL_FOLDER / "server.py")]
+
+
+def entry_for(client: Client, machine: Machine, present: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys to write. Whatever else an earlier entry holds stays."""
+    command, *arguments = launch_command()
+    chosen = present.get("env") or {}
+    locating = {
+        name: str(Path(value).expanduser().absolute())
+        for name in _LOCATING
+        if (value := machine.environment.get(name)) and name not in chosen
+    }
+    defaults = {key: value for key, value in client.defaults.items() if key not in present}
+    return {"command": command, "args": arguments} | defaults | ({"env": locating} if locating else {})

@@ -1,0 +1,98 @@
+"""A client's configuration file, read so that it can be written back byte for byte."""
+
+import codecs
+import tomllib
+from collections.abc import Iterator, Mapping, MutableMapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cli.install.clients import ENTRY, Client
+from cli.install.json_edit import line_end, merge_json
+from conf.errors import ConfigError
+from conf.files import parse_json, without_comments
+
+_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be", b"": "utf-8"}
+
+
+class ConfigFile:
+    def __init__(self, client: Client, path: Path) -> None:
+        """Raises ConfigError if the file is there and cannot be understood."""
+        self.path, self._table = path, client.table
+        self._is_toml = client.table == "mcp_servers"
+        try:
+            self.raw = path.read_bytes() if path.exists() else None
+            self._mark = next(mark for mark in _MARKS if (self.raw or b"").startswith(mark))
+            self._text = (self.raw or b"").removeprefix(self._mark).decode(_MARKS[self._mark], "surrogateescape")
+        except OSError as error:
+            raise ConfigError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+        except UnicodeError as error:
+            raise ConfigError(f"{path} is not valid UTF-16. Save it as UTF-8.") from error
+        self._data = self._object(self._parse(self._text), "the file")
+        self.servers = self._object(self._data.get(client.table), client.table)
+        self.entry = self._object(self.servers.get(ENTRY), f"{client.table}.{ENTRY}")
+        self._object(self.entry.get("env"), f"{client.table}.{ENTRY}.env")
+
+    def with_entry(self, entry: Mapping[str, Any]) -> bytes:
+        """The file's new bytes, which are parsed again to prove that nothing else changed."""
+        changes = {self._table: {ENTRY: entry}}
+        expected = _merged(self._data, changes)
+        if expected == self._data and self.raw is not None:
+            return self.raw
+        for text in self._toml_edits(changes) if self._is_toml else [merge_json(self._json_object(), changes)]:
+            with suppress(ConfigError):
+                if self._parse(text) == expected:
+                    return self._mark + text.encode(_MARKS[self._mark], "surrogateescape")
+        raise ConfigError(
+            f"{self.path} cannot be edited without changing more than Confer's entry, so it was left alone."
+            f" Add {self._table}.{ENTRY} yourself, with command {entry['command']} and args {entry['args']}."
+        )
+
+    def _parse(self, text: str) -> Any:
+        if not self._is_toml:
+            return parse_json(text, self.path) if without_comments(text).strip() else {}
+        try:
+            return tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            raise ConfigError(f"{self.path}: {error}. Correct the TOML there.") from error
+
+    def _object(self, value: Any, place: str) -> dict[str, Any]:
+        if not isinstance(value, dict) and (value is not None or place == "the file"):
+            raise ConfigError(f"{self.path}: {place} should hold named entries, not a list or a value. Correct it.")
+        return value or {}
+
+    def _json_object(self) -> str:
+        return self._text if without_comments(self._text).strip() else f"{self._ended()}{{}}{line_end(self._text)}"
+
+    def _ended(self) -> str:
+        return self._text + (line_end(self._text) if self._text and not self._text.endswith("\n") else "")
+
+    def _toml_edits(self, changes: Mapping[str, Any]) -> Iterator[str]:
+        import tomlkit
+
+        newline = line_end(self._text)
+        if not self.entry:
+            yield (
+                self._ended() + (newline if self._text.strip() else "") + tomlkit.dumps(changes).replace("\n", newline)
+            )
+        with suppress(tomlkit.exceptions.TOMLKitError, ValueError):
+            document = tomlkit.parse(self._text)
+            if document.as_string() == self._text:  # it reorders some layouts
+                _merge_into(document, changes)
+                text = document.as_string()
+                only_crlf = self._text.count("\n") == self._text.count("\r\n")
+                yield text.replace("\r\n", "\n").replace("\n", newline) if only_crlf else text
+
+
+def _merged(data: Any, changes: Any) -> Any:
+    if not (isinstance(data, dict) and isinstance(changes, dict)):
+        return changes
+    return data | {key: _merged(data.get(key), value) for key, value in changes.items()}
+
+
+def _merge_into(table: MutableMapping[str, Any], changes: Mapping[str, Any]) -> None:
+    for key, value in changes.items():
+        if isinstance(value, dict) and key in table:
+            _merge_into(table[key], value)
+        elif table.get(key) != value:
+            table[key] = value

@@ -1,0 +1,63 @@
+"""Replacing a file that belongs to the user: whole or not at all, through links, and no more readable than it was."""
+
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from conf.errors import ConfigError
+
+
+def save(path: Path, content: bytes, *, private: bool = False) -> None:
+    """A new file, or a `private` one, is readable by its owner alone; any other keeps its permissions."""
+    target = Path(os.path.realpath(path))
+    with _writing(target):
+        target.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f"{target.name}.")
+        draft = Path(name)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(descriptor)
+            if target.exists():
+                _take_after(draft, target, mode=not private)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def back_up(path: Path) -> Path:
+    """Beside the file, or beside the link to it, which keeps keys out of a repository of dotfiles."""
+    stamp = time.strftime("%Y%m%d-%H%M%S")
+    names = (path.with_name(f"{path.name}.{stamp}{f'-{n}' if n else ''}.bak") for n in count())
+    backup = next(name for name in names if not os.path.lexists(name))
+    with _writing(path):
+        save(backup, path.read_bytes())
+        _take_after(backup, path, mode=True)
+    return backup
+
+
+def _take_after(copy: Path, original: Path, *, mode: bool) -> None:
+    if sys.platform != "win32":
+        with suppress(PermissionError):  # only root may, and only under sudo does it matter
+            os.chown(copy, original.stat().st_uid, original.stat().st_gid)
+    if mode:
+        shutil.copymode(original, copy)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        if path.exists() and not os.access(path, os.W_OK):
+            raise ConfigError(f"{path} is read-only, so it was left alone. Make it writable, or edit it yourself.")
+        yield
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot write {path}: {error.strerror}. Check its folder's permissions and space."
+        ) from error
