@@ -14,7 +14,7 @@ def store_variables(path: Path, changes: Mapping[str, str | None]) -> None:
     """None removes a variable."""
     pending, kept = dict(changes), []
     for name, _, written in env_statements(read_config_text(path) if path.is_file() else "", str(path)):
-        if name in changes:
+        if name and name in changes:
             blank_lines = written[: len(written) - len(written.lstrip("\n"))]
             written = blank_lines + _statement(name, pending.pop(name, None))
         kept.append(written)

@@ -60,7 +60,7 @@ def _result(finding: Finding, root: Path) -> dict[str, Any]:
     if finding.get("line"):
         place["region"] = {"startLine": finding["line"]}
     # From the code, since a model words one fault differently each time, and lines move.
-    identity = f"{artifact['uri']}\n{''.join(finding.get('quote', finding['title']).split())}"
+    identity = f"{artifact['uri']}\n{''.join((finding.get('quote') or finding['title']).split())}"
     fingerprint = {"quote/v1": hashlib.sha256(identity.encode()).hexdigest()}
     return result | {"locations": [{"physicalLocation": place}], "partialFingerprints": fingerprint}
 
