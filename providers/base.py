@@ -3,11 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from providers.types import Completion, Listener, Model, Prompt
+from providers.types import Completion, Listener, Model, Prompt, ProviderCheck
 
 
 class Provider(ABC):
     name: str  # the prefix in `provider/model`
+
+    @property
+    def allowed_variable(self) -> str:
+        """The variable that holds its allow-list, which the registry enforces."""
+        return f"{self.name.upper().replace('-', '_')}_ALLOWED_MODELS"
 
     @abstractmethod
     async def models(self) -> Sequence[Model]:
@@ -15,11 +20,27 @@ class Provider(ABC):
 
     async def find(self, name: str) -> Model | None:
         """The model that this name or alias means here, if any."""
-        return next((model for model in await self.models() if model.name.lower() == name.lower()), None)
+        wanted = name.lower()
+        return next((m for m in await self.models() if wanted in map(str.lower, (m.name, *m.aliases))), None)
+
+    async def assume(self, name: str) -> Model | None:
+        """A model that `find` does not offer, if this provider lets such names through."""
+        return None
 
     @abstractmethod
     async def stream(self, model: Model, prompt: Prompt, listener: Listener) -> Completion:
-        """One attempt, with no retries. Raises ProviderError; on cancellation, stops the work upstream."""
+        """One attempt, with no retries. On cancellation, stops the work upstream.
+
+        Raises ProviderError: a TransientError is retried, and a WindowError refitted.
+        """
+
+    async def refresh(self) -> str:
+        """Bring `models` up to date if that is due, waiting briefly. Returns what prevented it, if anything."""
+        return ""
+
+    async def check(self) -> ProviderCheck:
+        """Whether it can be used, found out without spending anything."""
+        return ProviderCheck(self.name, True, ", ".join(model.name for model in await self.models()))
 
     async def warm(self) -> None:  # noqa: B027 - optional
         """Do slow imports ahead of the first call, off the event loop."""

@@ -1,75 +1,164 @@
 """The configured providers: the one door through which the layers above reach a model."""
 
 import asyncio
-from typing import TYPE_CHECKING
+import logging
+import re
+from collections.abc import Iterator, Sequence
 
-from conf.errors import ConfigError
-from conf.files import read_config_json
+from conf.errors import ConferError, ConfigError, RefusedError
 from conf.plugins import Plugins
+from conf.redaction import redact
 from conf.settings import Settings
-from providers.types import Category, Completion, Compose, Listener, Model
+from providers.api import ApiProvider
+from providers.attempts import Attempts
+from providers.base import Provider
+from providers.choice import best, diverse, permitted
+from providers.lookup import PROGRAMS, Lookup
+from providers.types import Category, Completion, Compose, Listener, Model, Offer, ProviderCheck, ProviderError
+from providers.vendors import VENDORS, configured_vendors
 
-if TYPE_CHECKING:
-    import openai
+log = logging.getLogger("confer.providers")
 
 
 class Registry:
     def __init__(self, settings: Settings, plugins: Plugins) -> None:
         self._settings = settings
-        self._client: openai.AsyncOpenAI | None = None
+        providers: list[Provider] = [ApiProvider(vendor, settings) for vendor in configured_vendors(settings)]
+        providers += _plugged_in(plugins, settings, {provider.name for provider in providers})
+        providers.sort(key=lambda provider: provider.name == "openrouter")
+        self._providers = {provider.name: provider for provider in providers}
+        self._lookup = Lookup(self._providers, settings)
 
     async def resolve(self, name: str, category: Category, *, programs: bool = True) -> Model:
         """The model that a name, alias, `provider/model` or `auto` means. CLI models need `programs`."""
-        if not self._settings.variable("CUSTOM_API_URL"):
-            raise ConfigError("No provider is configured. Set CUSTOM_API_URL.")
-        known = self._catalogue()
-        if name == "auto":
-            name = self._settings.variable("CUSTOM_MODEL_NAME") or next(iter(known), "llama3.2")
-        name = name.removeprefix("custom/")
-        return known.get(name) or Model("custom", name, 24_000)
+        if name.lower() in ("auto", ""):
+            return best((await self._shelves(programs, first_only=True))[0], category)
+        if name.lower().startswith(f"{PROGRAMS}/"):
+            _require_programs(name, programs)
+        elif self._providers.keys() <= {PROGRAMS} and not re.match(r"\w+/", name):
+            raise self._nothing_configured()
+        model = await self._lookup.model(name)
+        if model.runs_program:
+            _require_programs(model.id, programs)
+        return model
 
     async def strongest(self, count: int, *, programs: bool = True) -> list[Model]:
         """Up to `count` strong models, from different vendors as far as there are any."""
-        return list(self._catalogue().values())[:count] or [await self.resolve("auto", Category.REASONING)]
+        return diverse(await self._shelves(programs))[:count]
 
     async def complete(
         self, model: Model, compose: Compose, listener: Listener, *, fallback: bool = True, programs: bool = True
     ) -> Completion:
         """One answer, with retries and, if `fallback`, the fallback models. Raises ProviderError."""
-        await self.warm()
-        from providers.wires import chat
+        if model.runs_program:
+            _require_programs(model.id, programs)
+        attempts = Attempts(self._settings, compose, listener)
+        try:
+            return attempts.succeeded(await attempts.ask(self._providers[model.provider], model))
+        except ProviderError as error:
+            if not (fallback and self._settings.fallback_models):
+                raise attempts.failed(error) from error.__cause__
+            failures, tried = [str(error)], {model.id}
+        for name in self._settings.fallback_models:
+            try:
+                other = await self.resolve(name, Category.REASONING, programs=programs)
+                if other.id not in tried:
+                    tried.add(other.id)
+                    listener.restart(f"falling back to {other.id}")
+                    completion = await attempts.ask(self._providers[other.provider], other)
+                    note = f"{other.id} answered as a fallback for {model.id}. {' '.join(failures)}"
+                    return attempts.succeeded(completion, note)
+            except ConferError as error:
+                failures.append(f"Fallback {name}: {error}")
+        raise attempts.failed(ProviderError(" ".join(failures)))
 
-        assert self._client
-        return await chat.stream(self._client, model, await compose(model), listener)
+    async def offers(self, search: str = "") -> list[Offer]:
+        """Each configured provider's usable models; with `search`, those whose id or aliases hold all its words."""
+
+        async def offer(provider: Provider) -> Offer:
+            try:
+                problem = await provider.refresh()
+                models = await permitted(provider, self._settings)
+            except ConferError as error:
+                problem, models = str(error), []
+            words = search.lower().split()
+            found = [m for m in models if all(word in " ".join((m.id, *m.aliases)).lower() for word in words)]
+            return Offer(provider.name, found, redact(problem, self._settings.secrets)[0])
+
+        return list(await asyncio.gather(*map(offer, await self._present())))
+
+    async def check(self) -> list[ProviderCheck]:
+        """Ask each configured provider for its list of models, which costs nothing."""
+
+        async def check(provider: Provider) -> ProviderCheck:
+            try:
+                found = await provider.check()
+            except ConferError as error:
+                found = ProviderCheck(provider.name, False, str(error), "Correct that setting.")
+            return ProviderCheck(found.name, found.ok, redact(found.detail, self._settings.secrets)[0], found.fix)
+
+        return list(await asyncio.gather(*map(check, await self._present())))
 
     async def warm(self) -> None:
-        """Import the configured providers' SDKs, off the event loop."""
-        if self._client is None and self._settings.variable("CUSTOM_API_URL"):
-            client = await asyncio.to_thread(self._connect)
-            self._client = self._client or client
+        """Import the configured providers' SDKs, off the event loop. What fails here is reported by a call."""
+        for provider in self._providers.values():  # in turn, so that the likeliest is ready first
+            (outcome,) = await asyncio.gather(provider.warm(), return_exceptions=True)
+            if outcome:
+                log.warning("not ready", extra={"fields": {"provider": provider.name, "kind": type(outcome).__name__}})
 
     async def aclose(self) -> None:
-        if self._client:
-            await self._client.close()
+        await asyncio.gather(*(provider.aclose() for provider in self._providers.values()), return_exceptions=True)
 
-    def _connect(self) -> "openai.AsyncOpenAI":
-        import openai
+    async def _present(self) -> list[Provider]:
+        return [
+            provider for provider in self._providers.values() if provider.name != PROGRAMS or await provider.models()
+        ]
 
-        key = self._settings.variable("CUSTOM_API_KEY") or "none"
-        return openai.AsyncOpenAI(base_url=self._settings.variable("CUSTOM_API_URL"), api_key=key, max_retries=0)
+    async def _shelves(self, programs: bool, *, first_only: bool = False) -> list[Sequence[Model]]:
+        """What `auto` may pick, by provider. CLI models count only when nothing else is configured."""
+        providers = [provider for provider in self._providers.values() if provider.name != PROGRAMS]
+        shelves: list[Sequence[Model]] = []
+        for provider in providers or (await self._present() if programs else []):
+            models = [m for m in await permitted(provider, self._settings) if programs or not m.runs_program]
+            shelves += [models] if models else []
+            if shelves and first_only:
+                break
+        if shelves:
+            return shelves
+        if not providers:
+            raise self._nothing_configured()
+        raise ConfigError(
+            f"`auto` found no model at {', '.join(provider.name for provider in providers)}. Check that it is running "
+            "and has one, or name a model in `model` or DEFAULT_MODEL; `confer doctor` tests each provider."
+        )
 
-    def _catalogue(self) -> dict[str, Model]:
-        path = self._settings.variable("CUSTOM_MODELS_CONFIG_PATH")
-        entries = read_config_json(self._settings.folders.config / path)["models"] if path else []
-        return {
-            entry["model_name"]: Model(
-                "custom",
-                entry["model_name"],
-                entry.get("context_window", 32_000) * 3 // 4,
-                entry.get("supports_images", False),
-                input_price=entry.get("input_price"),
-                output_price=entry.get("output_price"),
-                code_generation=entry.get("allow_code_generation", False),
-            )
-            for entry in entries
-        }
+    def _nothing_configured(self) -> ConfigError:
+        keys = ", ".join(vendor.key_variable for vendor in VENDORS if vendor.needs == vendor.key_variable)
+        return ConfigError(
+            f"No provider is configured. Set one of {keys}, or CUSTOM_API_URL for a local server, in the client's "
+            f"config or in {self._settings.folders.env_file}; then restart. docs/providers.md has Azure and Vertex AI."
+        )
+
+
+def _require_programs(name: str, programs: bool) -> None:
+    if not programs:
+        raise RefusedError(
+            f"{name} runs a program on the server, which the operator has not allowed (CONFER_REMOTE_CLI)."
+        )
+
+
+def _plugged_in(plugins: Plugins, settings: Settings, taken: set[str]) -> Iterator[Provider]:
+    taken = {*taken, PROGRAMS, *(vendor.name for vendor in VENDORS)}
+    for name, build in plugins.providers.items():
+        try:
+            provider = build(settings)
+        except Exception as error:  # noqa: BLE001 - another package's code can raise anything
+            plugins.skip(name, f"{type(error).__name__}: {error}")
+            continue
+        if not isinstance(provider, Provider) or not re.fullmatch(r"[a-z0-9_-]+", getattr(provider, "name", "")):
+            plugins.skip(name, "it did not give a Provider with a lower-case name")
+        elif provider.name in taken:
+            plugins.skip(name, f"the provider name {provider.name} is taken")
+        else:
+            taken.add(provider.name)
+            yield provider

@@ -1,6 +1,6 @@
 """What goes to a model and what comes back, whatever the wire format."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from conf.errors import ConferError
 from conf.settings import ThinkingMode
+from conf.text import estimate_tokens
 
 
 class Category(Enum):
@@ -45,6 +46,11 @@ class Prompt:
     folder: Path | None = None  # where a CLI model runs
     role: str | None = None  # a CLI profile's role
 
+    @property
+    def tokens(self) -> int:
+        """A high estimate for its text."""
+        return estimate_tokens(self.system) + sum(estimate_tokens(message.text) for message in self.messages)
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -55,6 +61,21 @@ class Usage:
     cached_tokens: int = 0
     reasoning_tokens: int = 0
     cost_usd: float | None = None
+
+
+def total(usages: Iterable[Usage | None]) -> Usage | None:
+    """The sum, whose cost is unknown if any part's is."""
+    known = [usage for usage in usages if usage]
+    if not known:
+        return None
+    costs = [usage.cost_usd for usage in known if usage.cost_usd is not None]
+    return Usage(
+        sum(usage.input_tokens for usage in known),
+        sum(usage.output_tokens for usage in known),
+        sum(usage.cached_tokens for usage in known),
+        sum(usage.reasoning_tokens for usage in known),
+        sum(costs) if len(costs) == len(known) else None,
+    )
 
 
 @dataclass(frozen=True)
@@ -70,6 +91,7 @@ class Model:
     output_price: float | None = None
     code_generation: bool = False  # Zen's `allow_code_generation`
     runs_program: bool = False  # a CLI on this machine
+    local: bool = False  # served on this machine or the user's own network
     aliases: tuple[str, ...] = ()
     context_window: int | None = None  # None if it is not known, and `input_tokens` is a guess
     score: int = 10  # Zen's `intelligence_score`; 0 for a model that only a vendor's live list knows
@@ -97,6 +119,7 @@ class Completion:
     warnings: Sequence[str] = ()
     cut_off: bool = False
     details: Mapping[str, Any] | None = None  # for the reply's metadata
+    estimated: bool = False  # some of `usage` was worked out from the text
 
 
 class ProviderError(ConferError):
@@ -104,6 +127,7 @@ class ProviderError(ConferError):
 
     code = "PROVIDER_ERROR"
     usage: Usage | None = None
+    estimated = False
 
 
 class TransientError(ProviderError):

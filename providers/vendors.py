@@ -30,6 +30,11 @@ class Vendor:
     custom: bool = False  # the user's own server, which may need no key
 
     @property
+    def headers_variable(self) -> str:
+        """Holds further headers, a `Name: value` to a line, as the OpenAI and Anthropic SDKs read them."""
+        return self.key_variable.removesuffix("_KEY").removesuffix("_API") + "_CUSTOM_HEADERS"
+
+    @property
     def needs(self) -> str:
         """The variables that switch it on."""
         if self.name == "vertex":

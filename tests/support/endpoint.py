@@ -5,6 +5,9 @@ import json
 from collections import deque
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from urllib.parse import unquote, urlsplit
+
+from tests.support.wire_scripts import script_for
 
 
 @dataclass
@@ -19,6 +22,11 @@ class Say:
     body: object = None  # sent as JSON instead of a stream
     headers: dict = field(default_factory=dict)
     usage: tuple[int, int] = (100, 20)
+    cached: int = 0  # of the input tokens
+    reasoning: int = 0  # of the output tokens
+    tail: str | None = None  # raw text that replaces all that would follow the first half
+    drop: bool = False  # hang up after half the text
+    endless: str | None = None  # raw text to repeat after the first half, until the client hangs up
 
 
 @dataclass
@@ -31,7 +39,11 @@ class Request:
 
     @property
     def model(self):
-        return self.body["model"]
+        return self.body.get("model") or self.route.rpartition("/")[2].partition(":")[0]
+
+    @property
+    def route(self):
+        return unquote(urlsplit(self.path).path)
 
     @property
     def messages(self):
@@ -62,12 +74,19 @@ class Endpoint:
         self.requests = []
         self.default = Say()  # or a function of the request
         self.url = ""
+        self.pages = {}  # other routes, such as /v1/models: a JSON body, a Say, or a function of the request
+        self.visits = []  # the requests that were not for an answer
+        self.absent = ()  # prefixes of routes that give 404
         self._scripts = {}
         self._arrived = asyncio.Condition()
 
     def say(self, *responses, model=None):
         """Queue responses: a Say, plain text, a dict to answer as JSON text, or a function of the request."""
         self._scripts.setdefault(model, deque()).extend(responses)
+
+    @property
+    def origin(self):
+        return self.url.removesuffix("/v1")
 
     @property
     def last(self):
@@ -79,7 +98,7 @@ class Endpoint:
         return self.requests
 
     def _next(self, request):
-        script = self._scripts.get(request.body.get("model")) or self._scripts.get(None)
+        script = self._scripts.get(request.model) or self._scripts.get(None)
         response = script.popleft() if script else self.default
         response = response(request) if callable(response) else response
         if isinstance(response, Say):
@@ -96,9 +115,10 @@ class Endpoint:
         start, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
         headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
         raw = await reader.readexactly(int(headers.get("content-length", 0)))
-        request = Request(*start.split()[:2], headers, json.loads(raw) if raw else {})
-        if not request.path.endswith("/chat/completions"):
-            writer.write(_json_response(Say(status=404, body={"error": {"message": "no such route"}})))
+        request = Request(*start.split()[:2], headers, json.loads(raw) if raw.startswith(b"{") else {})
+        script = script_for(request.route)
+        if script is None or request.route.startswith(self.absent):
+            writer.write(_json_response(await self._page(request)))
             return True
         response = self._next(request)
         async with self._arrived:
@@ -110,7 +130,12 @@ class Endpoint:
             writer.write(_json_response(response))
             return True
         head = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
-        opening, closing = _chat_events(request, response)
+        opening, closing = script(request, response)
+        closing = closing if response.tail is None else response.tail
+        if response.drop or response.endless:
+            writer.write(head + _chunk(opening))
+            await _repeat(response.endless, request, reader, writer)
+            return False
         if response.gate is None:
             writer.write(head + _chunk(opening + closing) + _chunk(""))
             return True
@@ -127,6 +152,25 @@ class Endpoint:
             writer.write(_chunk(closing) + _chunk(""))
         return not abandoned
 
+    async def _page(self, request):
+        self.visits.append(request)
+        page = self.pages.get(request.route, Say(status=404, body={"error": {"message": "no such route"}}))
+        page = page(request) if callable(page) else page
+        page = page if isinstance(page, Say) else Say(body=page)
+        if page.gate:
+            await page.gate.wait()
+        return page
+
+
+async def _repeat(text, request, reader, writer):
+    try:
+        while text and not reader.at_eof():
+            writer.write(_chunk(text))
+            await writer.drain()
+            await asyncio.sleep(0.005)
+    finally:
+        request.abandoned.set()
+
 
 def _chunk(text):
     data = text.encode()
@@ -138,22 +182,6 @@ def _json_response(response):
     headers = {"content-type": "application/json", "content-length": len(data), **response.headers}
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     return f"HTTP/1.1 {response.status} Scripted\r\n{lines}\r\n".encode() + data
-
-
-def _chat_events(request, response):
-    def event(choices, **more):
-        chunk = {"id": "c", "object": "chat.completion.chunk", "created": 0, "model": request.model}
-        return f"data: {json.dumps(chunk | {'choices': choices} | more)}\n\n"
-
-    def delta(text, finish=None):
-        return event([{"index": 0, "delta": {"content": text}, "finish_reason": finish}])
-
-    half = len(response.text) // 2
-    closing = delta(response.text[half:], response.finish)
-    if response.finish:
-        used = dict(zip(("prompt_tokens", "completion_tokens"), response.usage, strict=True))
-        closing += event([], usage=used | {"total_tokens": sum(response.usage)}) + "data: [DONE]\n\n"
-    return delta(response.text[:half]), closing
 
 
 @asynccontextmanager

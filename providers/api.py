@@ -1,0 +1,83 @@
+"""A vendor's HTTP API as a provider. Nothing is read, imported or connected until it is used."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from conf.settings import Settings
+from providers.base import Provider
+from providers.types import Completion, Listener, Model, Prompt, ProviderCheck
+from providers.vendors import Vendor
+
+if TYPE_CHECKING:
+    from providers.service import Service
+    from providers.shelf import Shelf
+
+
+class ApiProvider(Provider):
+    def __init__(self, vendor: Vendor, settings: Settings) -> None:
+        self.name, self.vendor = vendor.name, vendor
+        self._settings = settings
+        self._opened: Service | None = None
+        self._opening = asyncio.Lock()
+
+    @property
+    def allowed_variable(self) -> str:
+        return self.vendor.allowed_variable
+
+    async def models(self) -> Sequence[Model]:
+        return (await self._shelf()).models
+
+    async def find(self, name: str) -> Model | None:
+        shelf = await self._shelf()
+        entry = shelf.find(name)
+        return shelf.model(entry) if entry and not entry.successor else None
+
+    async def retired(self, name: str) -> bool:
+        entry = (await self._shelf()).find(name)
+        return bool(entry and entry.successor)
+
+    async def assume(self, name: str) -> Model:
+        shelf = await self._shelf()
+        return shelf.model(shelf.entry(name))
+
+    async def stream(self, model: Model, prompt: Prompt, listener: Listener) -> Completion:
+        return await (await self._service()).stream(model, prompt, listener)
+
+    async def refresh(self) -> str:
+        live = (await self._service()).live
+        live.renew()
+        await live.settle()
+        return str(live.problem or "")
+
+    async def check(self) -> ProviderCheck:
+        return await (await self._service()).check()
+
+    async def warm(self) -> None:
+        service = await self._service()
+        if self.vendor.custom:
+            await self.refresh()  # which wire it speaks depends on what it is
+        await service.wire()
+
+    async def aclose(self) -> None:
+        if self._opened:
+            await self._opened.aclose()
+
+    async def _shelf(self) -> "Shelf":
+        service = await self._service()
+        if self.vendor.custom:  # no bundled catalogue can know a user's own server
+            service.live.renew()
+            if service.live.listing is None:
+                await service.live.settle()
+        return service.shelf
+
+    async def _service(self) -> "Service":
+        if self._opened is None:
+            async with self._opening:
+                self._opened = self._opened or await asyncio.to_thread(self._open)
+        return self._opened
+
+    def _open(self) -> "Service":
+        from providers.service import Service
+
+        return Service(self.vendor, self._settings)

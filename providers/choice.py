@@ -1,0 +1,54 @@
+"""Choosing models for `auto`, within the allow-lists."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain, zip_longest
+
+from conf.settings import Settings
+from providers.base import Provider
+from providers.names import loose, unprefixed
+from providers.types import Category, Model
+
+
+async def allow_list(provider: Provider, settings: Settings) -> list[Model] | None:
+    """The models that the provider's allow-list names, by id or alias; None if it has none."""
+    names = [name.removeprefix(f"{provider.name}/") for name in settings.variable_list(provider.allowed_variable)]
+    if not names:
+        return None
+    return [model for name in names if (model := await provider.find(name) or await provider.assume(name))]
+
+
+async def permits(provider: Provider, model: Model, settings: Settings) -> bool:
+    allowed = await allow_list(provider, settings)
+    return allowed is None or any(other.name.lower() == model.name.lower() for other in allowed)
+
+
+async def permitted(provider: Provider, settings: Settings) -> Sequence[Model]:
+    """The provider's models that may be used, strongest first."""
+    models, allowed = await provider.models(), await allow_list(provider, settings)
+    if allowed is None:
+        return models
+    names = {model.name: model for model in allowed}
+    return [names.pop(model.name) for model in models if model.name in names] + list(names.values())
+
+
+def best(models: Sequence[Model], category: Category) -> Model:
+    return next((model for model in models if model.fast and category is Category.FAST), models[0])
+
+
+def diverse(shelves: Iterable[Sequence[Model]]) -> list[Model]:
+    """Each maker's strongest model, then each one's second, and so on. A model on offer twice counts once."""
+    makers: dict[str, list[Model]] = {}
+    seen: set[str] = set()
+    for models in shelves:
+        ranked = [model for model in models if model.score] or models
+        fresh = [model for model in ranked if unprefixed(model.name) not in seen]
+        seen.update(unprefixed(model.name) for model in fresh)
+        for model in fresh:
+            makers.setdefault(_maker(model), []).append(model)
+    rounds = (sorted(filter(None, row), key=lambda model: -model.score) for row in zip_longest(*makers.values()))
+    return list(chain.from_iterable(rounds))
+
+
+def _maker(model: Model) -> str:
+    maker = loose(model.name.partition("/")[0]) if model.provider == "openrouter" else model.provider
+    return {"vertex": "google", "azure": "openai"}.get(maker, maker)

@@ -1,0 +1,91 @@
+"""Where a configured vendor is, and the only headers that it may be sent."""
+
+import ipaddress
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import parse_qsl, urlsplit
+
+from conf.errors import ConfigError
+from conf.settings import Settings
+from providers.vendors import Vendor
+
+_LOCAL_SUFFIXES = (".local", ".internal", ".lan", ".localhost")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    vendor: Vendor
+    url: str
+    other_url: str | None  # tried after a 404, since people write a base URL with and without /v1
+    variable: str  # the one that sets `url`
+    key: str | None = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+    query: Mapping[str, str]
+    by_deployment: bool  # Azure's classic scheme, with the model in the path
+    loopback: bool
+    local: bool
+
+    @property
+    def address(self) -> str:
+        """Fit to show: without a user, password or query."""
+        parts = urlsplit(self.url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def locate(vendor: Vendor, settings: Settings) -> Endpoint:
+    variable = next(filter(settings.variable, vendor.url_variables), vendor.url_variables[0])
+    given = settings.variable(variable) or vendor.url
+    if not given:
+        raise ConfigError(f"{vendor.title} needs its address. Set {variable}.")
+    try:
+        parts = urlsplit(given if "://" in given else f"//{given}")
+        usable = parts.hostname and parts.port != 0 and parts.scheme in ("", "http", "https") and " " not in given
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ConfigError(f"{variable} is not an HTTP address. Write it like http://localhost:11434/v1.")
+    loopback, local = _nearness(parts.hostname or "")
+    origin = f"{parts.scheme or ('http' if local else 'https')}://{parts.netloc}"
+    path, query = parts.path.rstrip("/").removesuffix("/chat/completions"), dict(parse_qsl(parts.query))
+    version, other = None, None
+    if vendor.name in ("azure", "dial"):
+        version = _deployment_version(vendor, settings, path)
+        path = path.partition("/openai")[0] + ("/openai" if version else "/openai/v1")
+        query = {"api-version": version} if version else {}
+    elif vendor.wire in ("gemini", "anthropic"):  # their SDKs add the version
+        path = path.removesuffix("/v1").removesuffix("/v1beta")
+    elif not path.endswith("/v1"):
+        path, other = (path, f"{origin}{path}/v1") if path else ("/v1", origin)
+    key = settings.variable(vendor.key_variable)
+    headers = _headers(vendor, settings, key)
+    return Endpoint(vendor, origin + path, other, variable, key, headers, query, bool(version), loopback, local)
+
+
+def _deployment_version(vendor: Vendor, settings: Settings, path: str) -> str | None:
+    if vendor.name == "dial":
+        return settings.variable("DIAL_API_VERSION") or "2024-12-01-preview"
+    version = settings.variable("AZURE_OPENAI_API_VERSION")
+    return None if path.endswith("/v1") or version in ("v1", "preview") else version
+
+
+def _nearness(host: str) -> tuple[bool, bool]:
+    """Whether the host is this machine, and whether it is on the user's own network."""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rpartition(".")[2] == "localhost", "." not in host or host.endswith(_LOCAL_SUFFIXES)
+    return address.is_loopback or address.is_unspecified, not address.is_global
+
+
+def _headers(vendor: Vendor, settings: Settings, key: str | None) -> dict[str, str]:
+    wanted = [(header, name, settings.variable(name)) for header, name in vendor.header_variables.items()]
+    if key:
+        value = f"Bearer {key}" if vendor.key_header == "Authorization" else key
+        wanted.append((vendor.key_header, vendor.key_variable, value))
+    for line in (settings.variable(vendor.headers_variable) or "").splitlines():
+        header, _, value = line.partition(":")
+        wanted.append((header.strip(), vendor.headers_variable, value.strip()))
+    for header, name, text in wanted:
+        if text and not ((header + text).isascii() and (header + text).isprintable()):
+            raise ConfigError(f"{name} holds a character that an HTTP header cannot carry. Paste it again.")
+    return {header: text for header, _, text in wanted if text}

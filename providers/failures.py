@@ -1,0 +1,98 @@
+"""What went wrong at a provider, whether another attempt can help, and what the user can do."""
+
+import re
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+import httpx2
+
+from providers.connection import Connection
+from providers.types import ProviderError, TransientError, WindowError
+from providers.wires.base import Rejection
+
+# Besides the provider's own errors and the network's: what reading a reply of the wrong shape raises.
+WIRE_ERRORS = (Rejection, httpx2.HTTPError, OSError, ValueError, TypeError, LookupError, AttributeError)
+
+_OVERFLOW = re.compile(
+    r"context[ _](?:length|size|window|limit)|prompt is too long|input token count|maximum prompt length"
+    r"|too many (?:input )?tokens|max_model_len|input is too long|request_too_large|request too large",
+    re.IGNORECASE,
+)
+_WINDOW = re.compile(
+    r'(?:"n_ctx": |(?:context|prompt) (?:length|size|window) (?:is|of(?: only)?) |tokens > |tokens allowed \()(\d{3,})'
+)
+_COUNTED = re.compile(r'(?:"n_prompt_tokens": |resulted in |you requested (?:about )?|too long: |count \()(\d{3,})')
+_NO_CREDIT = re.compile(r"insufficient_quota|credit[ _]balance|billing_(?:error|hard_limit)|PerDay|spending limit")
+_BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid|Incorrect API key|authentication_error|invalid_api_key")
+_NO_MODEL = re.compile(r"model_not_found|not a valid model|model.{0,80}(?:not found|does not exist)", re.IGNORECASE)
+_NO_IMAGES = re.compile(r"image.{0,60}not supported|not support.{0,30}image|mmproj", re.IGNORECASE)
+_FINAL_IN_STREAM = re.compile(r"invalid_|permission_error|not_found_error|content_(?:filter|policy)|moderation")
+_RETRY_DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
+
+
+class MissingModelError(ProviderError):
+    """The provider has no such model, or no such route."""
+
+    of_route = False
+
+
+def diagnose(error: Exception, subject: str, connection: Connection) -> ProviderError:
+    """`subject` is the model's id or the provider's name."""
+    endpoint = connection.endpoint
+    if isinstance(error, Rejection):
+        return _rejected(error, subject, connection)
+    if isinstance(error, httpx2.ReadTimeout):
+        return TransientError(
+            f"{subject} stalled: it sent nothing for {connection.silence_seconds:g} s. "
+            "Retry, or raise CUSTOM_READ_TIMEOUT for a slow model."
+        )
+    cause = str(error) or type(error).__name__
+    if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+        check = "that the server is running" if endpoint.local else "the network and any proxy"
+        return TransientError(
+            f"Cannot connect to {endpoint.address} for {subject} ({cause}). Check {check}, and {endpoint.variable}."
+        )
+    if isinstance(error, httpx2.HTTPError | OSError):
+        return TransientError(f"The connection to {subject} broke before the answer ended ({cause}). Retry.")
+    return TransientError(f"{subject} sent a reply that cannot be read ({cause}). Retry, or check {endpoint.variable}.")
+
+
+def _rejected(error: Rejection, subject: str, connection: Connection) -> ProviderError:
+    endpoint, status, text = connection.endpoint, error.status, error.text
+    said = f"({f'HTTP {status}: ' if status else ''}{error})"
+    wait = _wait_seconds(error)
+    if _NO_CREDIT.search(text) or (status == 402 and wait is None):
+        return ProviderError(f"{subject} is out of credit or quota {said}. Add credit, or use another provider.")
+    if status == 401 or _BAD_KEY.search(text):
+        return ProviderError(f"{subject} did not accept the key {said}. Check {endpoint.vendor.key_variable}.")
+    if status == 413 or _OVERFLOW.search(text):
+        overflow = WindowError(f"The prompt is too long for {subject} {said}. Send less, or choose a larger model.")
+        overflow.window, overflow.counted = (int(m[1]) if (m := p.search(text)) else None for p in (_WINDOW, _COUNTED))
+        return overflow
+    if _NO_IMAGES.search(text):
+        return ProviderError(f"{subject} does not take images {said}. Leave them out, or choose another model.")
+    if status == 404 or _NO_MODEL.search(text):
+        missing = MissingModelError(f"{subject} was not found at {endpoint.address} {said}.")
+        missing.of_route = "model" not in text.lower() and endpoint.url != endpoint.vendor.url
+        return missing
+    if status == 403:
+        return ProviderError(f"{subject} forbade the request {said}. Check the key's permissions, or reword it.")
+    if status and 300 <= status < 400:
+        return ProviderError(f"{endpoint.address} redirects elsewhere. Set {endpoint.variable} to the final address.")
+    if (status in (402, 408, 409, 429) or status >= 500) if status else not _FINAL_IN_STREAM.search(text):
+        trouble = "is rate-limited" if status == 429 else "failed"
+        passing = TransientError(f"{subject} {trouble} {said}. Retry later, or choose another model.")
+        passing.wait_seconds = wait
+        return passing
+    return ProviderError(f"{subject} rejected the request {said}. Change it, or choose another model.")
+
+
+def _wait_seconds(error: Rejection) -> float | None:
+    with suppress(KeyError, ValueError):
+        return float(error.headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(error.headers["retry-after"])
+    with suppress(KeyError, ValueError):
+        return parsedate_to_datetime(error.headers["retry-after"]).timestamp() - time.time()
+    return float(delay[1]) if (delay := _RETRY_DELAY.search(error.text)) else None

@@ -1,0 +1,123 @@
+"""Which model a name means."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import replace
+from typing import cast, get_args
+
+from conf.errors import ConfigError, InputError, RefusedError
+from conf.settings import Settings, ThinkingMode
+from providers.api import ApiProvider
+from providers.base import Provider
+from providers.choice import permits
+from providers.names import suggestion
+from providers.types import Model
+from providers.vendors import VENDORS, Vendor
+
+PROGRAMS = "cli"  # its models run on this machine, so only their prefix selects them
+
+_ALSO_ON_OPENROUTER = ("openai", "google", "anthropic")
+
+
+class Lookup:
+    def __init__(self, providers: Mapping[str, Provider], settings: Settings) -> None:
+        self._providers, self._settings = providers, settings
+        self._by_priority = [provider for provider in providers.values() if provider.name != PROGRAMS]
+        self._apis = [provider for provider in providers.values() if isinstance(provider, ApiProvider)]
+        self._custom = [provider for provider in self._apis if provider.vendor.custom]
+
+    async def model(self, name: str) -> Model:
+        base, _, option = name.rpartition(":")
+        if base and option.lower() in get_args(ThinkingMode) and not await self._is_tag(name):
+            return replace(await self.model(base), thinking_mode=cast(ThinkingMode, option.lower()))
+        prefix, _, rest = name.partition("/")
+        provider = self._providers.get({"gemini": "google"}.get(prefix.lower(), prefix.lower()))
+        search = self._at(provider, rest, name) if provider and rest else self._anywhere(name)
+        async for candidates in search:
+            for model in candidates:
+                if await permits(self._providers[model.provider], model, self._settings):
+                    return model
+            if candidates:
+                variable = self._providers[candidates[0].provider].allowed_variable
+                allowed = ", ".join(self._settings.variable_list(variable))
+                raise RefusedError(f"{candidates[0].id} is not allowed by {variable}. Choose one of: {allowed}.")
+        known = [n for p in self._providers.values() for m in await p.models() for n in (m.name, m.id, *m.aliases)]
+        raise InputError(
+            f"No configured provider has a model {name!r}.{suggestion(name, known)} listmodels shows the models; "
+            f"provider/model sends any id to one of: {', '.join(self._providers)}."
+        )
+
+    async def _is_tag(self, name: str) -> bool:
+        """Whether the colon is part of a local model's name, as in `coder:max`."""
+        return any([await provider.find(name.removeprefix(f"{provider.name}/")) for provider in self._custom])
+
+    async def _at(self, provider: Provider, rest: str, whole: str) -> AsyncIterator[list[Model]]:
+        """Each step is tried only if the one before it found nothing."""
+        yield _some(await provider.find(rest))
+        # LM Studio's `openai/gpt-oss-20b` must not go to OpenAI, and `openrouter/auto` is an id in itself.
+        yield _some(*[await other.find(whole) for other in self._custom])
+        await provider.refresh()
+        yield _some(await provider.find(rest) or await provider.find(whole))
+        yield _some(await _without_option(provider, rest) or await provider.assume(rest))
+
+    async def _anywhere(self, name: str) -> AsyncIterator[list[Model]]:
+        yield await self._known(name)
+        await asyncio.gather(*(provider.refresh() for provider in self._by_priority))
+        yield await self._known(name)
+        yield [await provider.assume(name) for provider in self._apis if await provider.retired(name)]
+        yield _some(*[await _without_option(provider, name) for provider in self._by_priority])
+        if provider := await self._likeliest(name):
+            yield _some(await provider.assume(name))
+
+    async def _known(self, name: str) -> list[Model]:
+        """The first provider's model that is allowed; failing that, those that are not."""
+        found = []
+        for provider in self._by_priority:
+            if (model := await provider.find(name)) and not model.runs_program:
+                if await permits(provider, model, self._settings):
+                    return [model]
+                found.append(model)
+        return found
+
+    async def _likeliest(self, name: str) -> Provider | None:
+        """Where to send an id that no list has."""
+        prefix, slash, _ = name.lower().partition("/")
+        if slash and prefix == PROGRAMS:
+            raise ConfigError(f"{name} is not available: no such command-line model is installed.")
+        named = next((vendor for vendor in VENDORS if slash and vendor.name == prefix), None)
+        if slash and "openrouter" in self._providers and (not named or prefix in _ALSO_ON_OPENROUTER):
+            return self._providers["openrouter"]
+        for provider in self._apis:
+            if provider.vendor.family and re.match(provider.vendor.family, name, re.IGNORECASE):
+                return provider
+        owner = named or await asyncio.to_thread(_owner, name, by_family=not self._custom)
+        if owner and owner.name not in self._providers:
+            elsewhere = f", or write {self._custom[0].name}/{name} for your own server" if self._custom else ""
+            raise ConfigError(f"{name} needs {owner.title}, which is not configured. Set {owner.needs}{elsewhere}.")
+        return next(iter(self._custom), self._apis[0] if len(self._apis) == 1 else None)
+
+
+def _some(*models: Model | None) -> list[Model]:
+    return [model for model in models if model]
+
+
+async def _without_option(provider: Provider, name: str) -> Model | None:
+    """Zen ignores what follows a colon. At OpenRouter it is a variant, and on a custom server a tag."""
+    base = name.rpartition(":")[0]
+    if not base or not isinstance(provider, ApiProvider) or provider.vendor.custom:
+        return None
+    model = await provider.find(base)
+    return await provider.assume(name) if model and provider.name == "openrouter" else model
+
+
+def _owner(name: str, *, by_family: bool) -> Vendor | None:
+    """The vendor whose alias this is or, `by_family`, whose ids look like it. Blocks."""
+    from providers.catalogue import bundled_entries
+
+    for vendor in VENDORS:
+        if vendor.family:
+            aliased = any(name.lower() in entry.aliases for entry in bundled_entries(vendor))
+            if aliased or (by_family and re.match(vendor.family, name, re.IGNORECASE)):
+                return vendor
+    return None

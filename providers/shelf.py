@@ -1,0 +1,105 @@
+"""All that is known of one provider's models: the bundled catalogue, under the live list, under the user's file."""
+
+from collections.abc import Sequence
+
+from conf import limits
+from conf.settings import Settings
+from providers.catalogue import Entry, Index, bundled_entries, own_entries
+from providers.endpoint import Endpoint
+from providers.names import loose
+from providers.types import Model
+
+_GUESSED_WINDOW = 128_000
+_GUESSED_CUSTOM_WINDOW = 32_000
+_ZEN_DEFAULTS = {"supports_extended_thinking": False, "supports_json_mode": False, "supports_images": False}
+
+
+class Shelf:
+    def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
+        """Blocks, to read the catalogues."""
+        self._vendor = vendor = endpoint.vendor
+        self._local = endpoint.local and vendor.custom
+        self._bundled, self._own = bundled_entries(vendor), own_entries(vendor, settings)
+        self._preferred = settings.variable(vendor.model_variable or "")
+        self._windows: dict[str, int] = {}  # as overflows revealed them
+        self.stock(())
+
+    def stock(self, live: Sequence[Entry]) -> None:
+        self.live = live
+        listed = {loose(entry.model_name): entry for entry in live}
+        if self._own is None:
+            described = [_under(entry, listed.get(loose(entry.model_name))) for entry in self._bundled]
+        else:
+            bundled = {loose(entry.model_name): entry for entry in self._bundled if not entry.successor}
+            described = [_own(e, listed.get(loose(e.model_name)), bundled.get(loose(e.model_name))) for e in self._own]
+        taken = {loose(entry.model_name) for entry in described}
+        rank = {"intelligence_score": 1 if self._vendor.custom else 0}
+        self._index = Index([*described, *(e.model_copy(update=rank) for key, e in listed.items() if key not in taken)])
+        on_offer = [
+            entry
+            for entry in self._index.entries
+            if not entry.successor and (not live or self._own is not None or loose(entry.model_name) in listed)
+        ]
+        if self._preferred:
+            first = self.entry(self._preferred)
+            others = [entry.model_copy(update={"fast": False}) for entry in on_offer if entry is not first]
+            on_offer = [first, *others]
+        self.models = [self.model(entry) for entry in on_offer]
+
+    def find(self, name: str) -> Entry | None:
+        return self._index.get(name) or (self.entry(name) if name == self._preferred else None)
+
+    def entry(self, name: str) -> Entry:
+        """An id that no list has is still usable."""
+        if known := self._index.get(name):
+            return known
+        # A variant such as `:nitro` is like its model, and llama.cpp answers to any name with the one that it has.
+        alike = self._index.get(name.rpartition(":")[0]) if self._vendor.name == "openrouter" else None
+        if alike:
+            name = f"{alike.model_name}:{name.rpartition(':')[2]}"
+        elif self._vendor.custom and len(self.live) == 1:
+            alike = self.live[0]
+        unknown = Entry.model_construct(model_name=name, aliases=(), input_price=None, output_price=None)
+        return unknown.over(alike)
+
+    def learn_window(self, name: str, window: int) -> None:
+        self._windows[name] = window
+        self.stock(self.live)
+
+    def window(self, entry: Entry) -> int:
+        """Zero if it is unknown."""
+        return min(filter(None, (entry.context_window, self._windows.get(entry.model_name))), default=0)
+
+    def model(self, entry: Entry) -> Model:
+        known = self.window(entry)
+        guess = _GUESSED_CUSTOM_WINDOW if self._vendor.custom else _GUESSED_WINDOW
+        window = known or entry.max_input_tokens or guess
+        room = window - min(entry.max_output_tokens or window, window // 4)
+        return Model(
+            provider=self._vendor.name,
+            name=entry.model_name,
+            input_tokens=min(room, entry.max_input_tokens or room),
+            supports_images=entry.supports_images is not False,
+            image_bytes=int(entry.max_image_size_mb * limits.MIB) or None,
+            input_price=entry.input_price,
+            output_price=entry.output_price,
+            code_generation=entry.allow_code_generation,
+            local=self._local,
+            aliases=entry.aliases,
+            context_window=known or None,
+            score=entry.intelligence_score,
+            fast=entry.fast,
+        )
+
+
+def _under(bundled: Entry, live: Entry | None) -> Entry:
+    return live.over(bundled) if live else bundled
+
+
+def _own(entry: Entry, live: Entry | None, bundled: Entry | None) -> Entry:
+    """The user's word counts, except that a window cannot be larger than the server's."""
+    base = bundled.model_copy(update={"aliases": ()}) if bundled else entry.model_copy(update=_ZEN_DEFAULTS)
+    base = _under(base, live)
+    windows = (entry.context_window, live.context_window if live else 0)
+    window = min(filter(None, windows), default=base.context_window)
+    return entry.over(base).model_copy(update={"context_window": window})

@@ -1,0 +1,83 @@
+"""Anthropic's Messages format."""
+
+import anthropic
+
+from providers.connection import Connection
+from providers.types import Message
+from providers.wires.base import CUT_OFF, FINISHED, Answer, Json, Rejection, Request, count, present
+
+_ENDINGS = {
+    "end_turn": FINISHED,
+    "stop_sequence": FINISHED,
+    "max_tokens": CUT_OFF,
+    "model_context_window_exceeded": CUT_OFF,
+    "schema_enforcement_failed": CUT_OFF,  # the text is incomplete, but paid for
+}
+_OUTPUT_TOKENS = 32_000  # the API requires a figure
+
+
+class AnthropicWire:
+    def __init__(self, connection: Connection) -> None:
+        self._client = anthropic.AsyncAnthropic(
+            base_url=connection.endpoint.url, api_key="unused", http_client=connection, max_retries=0
+        )
+
+    async def stream(self, request: Request, answer: Answer) -> None:
+        usage: Json = {}
+        try:
+            events = await self._client.post(
+                "/v1/messages", body=_body(request), cast_to=object, stream=True, stream_cls=anthropic.AsyncStream[Json]
+            )
+            async with events:
+                async for event in events:
+                    _take(answer, event, usage)
+        except anthropic.APIStatusError as error:
+            raise Rejection(error.body, error.status_code, error.response.headers) from error
+        except anthropic.APIError as error:
+            raise error.__cause__ or Rejection(error.body) from None
+
+
+def _body(request: Request) -> Json:
+    system: list[Json] = [{"type": "text", "text": request.system}] if request.system else []
+    messages = [_message(message) for message in request.messages]
+    if request.cache_key:  # writing the cache costs extra, so only a thread, which may go on, does it
+        for block in (*system, messages[-1]["content"][-1]):
+            block["cache_control"] = {"type": "ephemeral"}
+    output_tokens = request.output_tokens or _OUTPUT_TOKENS
+    thinking: Json | None = {"type": "adaptive"} if request.effort else None
+    if request.thinking_tokens:
+        thinking = {"type": "enabled", "budget_tokens": max(1024, min(request.thinking_tokens, output_tokens * 3 // 4))}
+    output = present(effort=request.effort, format=request.schema and {"type": "json_schema", "schema": request.schema})
+    return present(
+        model=request.model,
+        system=system or None,
+        messages=messages,
+        max_tokens=output_tokens,
+        temperature=request.temperature,
+        thinking=thinking,
+        output_config=output or None,
+        stream=True,
+    )
+
+
+def _message(message: Message) -> Json:
+    images = [
+        {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}
+        for image in message.images
+    ]
+    return {"role": message.role, "content": [*images, {"type": "text", "text": message.text}]}
+
+
+def _take(answer: Answer, event: Json, usage: Json) -> None:
+    delta = event.get("delta") or {}
+    answer.write(delta.get("text"))
+    if reported := event.get("message", event).get("usage"):
+        usage |= present(**reported)
+        answer.cached_tokens = count(usage, "cache_read_input_tokens")
+        answer.cache_write_tokens = count(usage, "cache_creation_input_tokens")
+        answer.input_tokens = count(usage, "input_tokens") + answer.cached_tokens + answer.cache_write_tokens
+        answer.output_tokens = count(usage, "output_tokens")
+        answer.reasoning_tokens = count(usage, "output_tokens_details", "thinking_tokens")
+    if reason := delta.get("stop_reason"):
+        category = (delta.get("stop_details") or {}).get("category")
+        answer.ending = _ENDINGS.get(reason, f"{reason}: {category}" if category else reason)

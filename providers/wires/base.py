@@ -1,0 +1,86 @@
+"""What every wire format is given, and what it fills in."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from providers.types import Listener, Message
+
+FINISHED = "finished"
+CUT_OFF = "cut off"
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """A prompt in the terms that one model accepts. What is None is not sent."""
+
+    model: str
+    system: str
+    messages: Sequence[Message]
+    temperature: float | None
+    effort: str | None
+    thinking_tokens: int | None
+    schema: Mapping[str, Any] | None
+    output_tokens: int | None
+    cache_key: str | None
+    report_usage: bool | None
+
+
+@dataclass
+class Answer:
+    """An answer as it arrives. Input includes the cached tokens, and output the reasoning tokens."""
+
+    listener: Listener
+    parts: list[str] = field(default_factory=list)
+    ending: str | None = None  # FINISHED, CUT_OFF, or the provider's reason for withholding the rest
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    cost_usd: float | None = None
+
+    def write(self, text: str | None) -> None:
+        if text:
+            if not isinstance(text, str):
+                raise TypeError("the answer is not text")
+            self.parts.append(text)
+            self.listener.write(text)
+
+
+class Rejection(Exception):
+    """An error that the provider sent: with its HTTP status, or inside a 200 with whatever code it names."""
+
+    def __init__(self, body: object, status: int | None = None, headers: Mapping[str, str] | None = None) -> None:
+        if isinstance(body, str):
+            with suppress(ValueError):
+                body = json.loads(body)
+        if isinstance(body, list) and body:
+            body = body[0]
+        error = body.get("error", body) if isinstance(body, dict) else body
+        self.fields: Json = error if isinstance(error, dict) else {"message": error}
+        code = self.fields.get("code")
+        self.status = status if status not in (None, 200) else code if isinstance(code, int) else None
+        self.headers = headers or {}
+        self.text = json.dumps(self.fields, default=str, ensure_ascii=False)  # every field, to search in
+        super().__init__(" ".join(str(self.fields.get("message") or self.text).split())[:500])
+
+
+class Wire(Protocol):
+    async def stream(self, request: Request, answer: Answer) -> None:
+        """Raises Rejection, or the HTTP client's own errors."""
+
+
+def present(**fields: object) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def count(usage: Json, *path: str) -> int:
+    """A figure from nested usage objects, any of which may be null or missing."""
+    for name in path[:-1]:
+        usage = usage.get(name) or {}
+    return int(usage.get(path[-1]) or 0)

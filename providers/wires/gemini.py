@@ -1,0 +1,112 @@
+"""Google's generateContent format, on the Gemini API and on Vertex AI."""
+
+import base64
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from google import genai
+from google.auth.exceptions import GoogleAuthError, TransportError
+from google.genai import errors, types
+
+from conf.errors import ConfigError
+from conf.settings import Settings
+from providers.connection import Connection
+from providers.types import Message
+from providers.wires.base import CUT_OFF, FINISHED, Answer, Json, Rejection, Request, present
+
+_ENDINGS = {"STOP": FINISHED, "MAX_TOKENS": CUT_OFF, "CONTINUATION": CUT_OFF}
+
+
+class GeminiWire:
+    def __init__(self, connection: Connection, settings: Settings) -> None:
+        endpoint = connection.endpoint
+        vertex = endpoint.vendor.name == "vertex"
+        options = types.HttpOptions(
+            base_url=None if vertex and endpoint.url == endpoint.vendor.url else endpoint.url,  # Vertex's is regional
+            api_version="v1" if vertex else "v1beta",
+            httpx_async_client=connection,
+            retry_options=types.HttpRetryOptions(attempts=1),
+        )
+        with _translated():
+            identity = {"api_key": endpoint.key} if endpoint.key else _cloud_identity(settings)
+            self._client = genai.Client(vertexai=vertex, http_options=options, **identity)
+        self._models = self._client.aio.models
+
+    async def stream(self, request: Request, answer: Answer) -> None:
+        thinking = present(thinking_level=request.effort, thinking_budget=request.thinking_tokens)
+        config = present(
+            system_instruction=request.system or None,
+            temperature=request.temperature,
+            thinking_config=thinking or None,
+            response_mime_type=request.schema and "application/json",
+            response_json_schema=request.schema,
+            automatic_continuation=False,  # each continuation is another billed request
+            automatic_function_calling={"disable": True},
+        )
+        with _translated():
+            contents: Any = [_content(message) for message in request.messages]
+            async for chunk in await self._models.generate_content_stream(
+                model=request.model, contents=contents, config=types.GenerateContentConfig(**config)
+            ):
+                _take(answer, chunk)
+
+    async def listed(self) -> list[str]:
+        """Vertex's list needs the SDK's credentials and regional address."""
+        with _translated():
+            return [(model.name or "").rpartition("/")[2] for model in (await self._models.list()).page]
+
+
+def _cloud_identity(settings: Settings) -> Json:
+    from google import auth
+
+    scopes = ["https://www.googleapis.com/auth/cloud-platform"]
+    file = settings.variable("GOOGLE_APPLICATION_CREDENTIALS")
+    load: Any = auth.load_credentials_from_file
+    credentials, project = load(Path(file).expanduser(), scopes=scopes) if file else auth.default(scopes=scopes)
+    project = settings.variable("GOOGLE_CLOUD_PROJECT") or project
+    if not project:
+        raise ConfigError("Vertex AI needs a project. Set GOOGLE_CLOUD_PROJECT.")
+    location = settings.variable("GOOGLE_CLOUD_LOCATION") or "global"
+    return {"credentials": credentials, "project": project, "location": location}
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except errors.APIError as error:
+        raise Rejection(error.details, error.code, getattr(error.response, "headers", None)) from error
+    except TransportError as error:
+        raise httpx2.ConnectError(f"Google's sign-in service: {error}") from error
+    except GoogleAuthError as error:
+        raise ConfigError(
+            f"Vertex AI has no usable credentials: {error} "
+            "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS."
+        ) from error
+
+
+def _content(message: Message) -> types.Content:
+    images = [
+        types.Part.from_bytes(data=base64.b64decode(image.base64), mime_type=image.media_type)
+        for image in message.images
+    ]
+    role = "model" if message.role == "assistant" else "user"
+    return types.Content(role=role, parts=[types.Part(text=message.text), *images])
+
+
+def _take(answer: Answer, chunk: types.GenerateContentResponse) -> None:
+    if usage := chunk.usage_metadata:
+        answer.input_tokens = usage.prompt_token_count or 0
+        answer.cached_tokens = usage.cached_content_token_count or 0
+        answer.reasoning_tokens = usage.thoughts_token_count or 0
+        answer.output_tokens = (usage.candidates_token_count or 0) + answer.reasoning_tokens
+    if chunk.prompt_feedback and chunk.prompt_feedback.block_reason:
+        answer.ending = f"prompt blocked: {chunk.prompt_feedback.block_reason.value}"
+    for candidate in chunk.candidates or ():
+        for part in (candidate.content and candidate.content.parts) or ():
+            answer.write(None if part.thought else part.text)
+        if reason := candidate.finish_reason:
+            answer.ending = _ENDINGS.get(reason.value, reason.value)

@@ -1,0 +1,41 @@
+"""Ollama's own chat format. Its OpenAI-style route cuts a long prompt silently; this one can be told to refuse it."""
+
+import json
+
+from providers.connection import Connection
+from providers.wires.base import CUT_OFF, FINISHED, Answer, Rejection, Request, count, present
+
+
+class OllamaWire:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._url = connection.endpoint.url.removesuffix("/v1") + "/api/chat"
+
+    async def stream(self, request: Request, answer: Answer) -> None:
+        system = [{"role": "system", "content": request.system}] if request.system else []
+        messages = [
+            present(role=message.role, content=message.text, images=[image.base64 for image in message.images] or None)
+            for message in request.messages
+        ]
+        body = present(
+            model=request.model,
+            messages=[*system, *messages],
+            think=request.effort,
+            format=request.schema,
+            options=present(temperature=request.temperature, num_predict=request.output_tokens),
+            truncate=False,
+            shift=False,
+        )
+        async with self._connection.stream("POST", self._url, json=body) as response:
+            if not response.is_success:
+                await response.aread()
+                raise Rejection(response.text, response.status_code, response.headers)
+            async for line in response.aiter_lines():
+                event = json.loads(line or "{}")
+                if "error" in event:
+                    raise Rejection(event)
+                answer.write(event.get("message", {}).get("content"))
+                if event.get("done"):
+                    answer.ending = CUT_OFF if event.get("done_reason") == "length" else FINISHED
+                    answer.input_tokens = count(event, "prompt_eval_count")
+                    answer.output_tokens = count(event, "eval_count")
