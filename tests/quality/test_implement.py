@@ -151,7 +151,7 @@ async def test_without_a_project_the_inline_files_are_the_project(confer, endpoi
     files = {"calc.py": CALC.replace("a + b", "a - b")}
     reply = await confer("implement", prompt="Mend add", inline_files=files, task_type="refactoring", rounds=1)
     assert reply["quality_report"]["test"]["status"] == "passed"
-    assert "--- a/calc.py\n+++ b/calc.py\n" in reply["patch"] and "refactoring" in endpoint.last.question
+    assert "--- a/calc.py\n+++ b/calc.py\n" in reply["patch"] and "a refactoring" in endpoint.last.system
 
 
 async def test_a_review_has_the_report_before_it_and_makes_no_patch(calc, confer, endpoint):
@@ -182,3 +182,12 @@ async def test_the_command_prints_a_patch_and_applies_only_a_sound_one(repo, env
     assert held.out.startswith("diff --git") and held.out.endswith("-one\r\n+bad\r\n")
     applied = await command("implement", "Go", "--apply", "--json", cwd=repo.path / "sub")
     assert (applied.code, applied.json["applied"], file.read_bytes()) == (0, True, b"two\r\n")
+
+
+async def test_the_projects_rules_reach_the_model_and_the_memory_snapshot(repo, environment, confer, endpoint):
+    repo.write("ARCHITECTURE.md", "# Refunds\n\nA refund is always booked in whole cents.\n")
+    scripted(repo, environment)
+    endpoint.say(write("refund.txt", "cents\n"))
+    reply = await confer("implement", prompt="Book a refund in cents", path=str(repo))
+    assert "whole cents" in endpoint.last.question and "whole cents" in reply["memory_snapshot"]
+    assert any("ARCHITECTURE.md" in label for label in reply["retrieved_context"])

@@ -7,7 +7,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from conf.errors import ConfigError, InputError, RefusedError
+from conf.errors import ConferError, ConfigError, InputError, RefusedError
 from tools.arguments import InlineFile
 from tools.call import Call
 from tools.consultation.project import Project
@@ -40,7 +40,10 @@ class Bench:
         self.call.progress.stage = "running checks"
         overlay = {**self.tree.overlay, **{change.path: change.after for change in changes}}
         async with self.call.services.shared(_slots):
-            results = await run_checks(self.target, self.call.settings, overlay)
+            try:
+                results = await run_checks(self.target, self.call.settings, overlay)
+            except OSError as error:
+                raise ConferError(f"The checks could not be run: {error}. Is the temporary folder full?") from error
         if omitted := [f"{path} ({reason})" for path, reason in results.omitted]:
             more = f" and {len(omitted) - 5} more" if len(omitted) > 5 else ""
             self.call.warn(f"The checks ran on a copy without {', '.join(omitted[:5])}{more}.")

@@ -1,20 +1,23 @@
 """implement: a patch that the project's own checks have been run on."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from conf.errors import InputError
+from conf.errors import InputError, RefusedError
+from storage.base import StoreError
 from tools.arguments import InlineFile, Mark, ModelRequest, Panel
 from tools.base import Reply, SimpleTool
 from tools.call import Call
 from tools.consultation.inquiry import Inquiry
 from tools.consultation.project import Project, find_project
 from tools.findings.report import FINDINGS, ReviewRequest
+from tools.knowledge import project_memory
 from tools.quality.bench import Bench, open_bench
 from tools.quality.check import Selection
-from tools.quality.loop import MOST_USD, ROUNDS, Loop, prepare_with_report
+from tools.quality.loop import EDITING, MOST_USD, ROUNDS, Loop, prepare_with_report
 from workspace.checks.report import report
 
 TaskType = Literal["code_generation", "refactoring", "code_review"]
@@ -42,11 +45,8 @@ async def implement(request: ImplementRequest, call: Call) -> Reply:
         if reviewing:
             reply = await _review(request, bench, project)
         else:
-            inquiry = Inquiry(
-                prompts=("implement", "_ground_rules", "implement_edits", "_requests"),
-                text=f"{request.prompt}\n\nKind of task: {request.task_type.replace('_', ' ')}",
-                finds_code=True,
-            )
+            kind = ("implement_refactoring",) if request.task_type == "refactoring" else ()
+            inquiry = Inquiry(prompts=("implement", *kind, *EDITING), text=request.prompt, finds_code=True)
             reply = await Loop(bench, project, request, inquiry, request.rounds, request.max_cost_usd).run()
     context = {"retrieved_context": call.run.sent, "memory_snapshot": await _memory(call, project.folder)}
     return {"run_id": call.run.id, "task_type": request.task_type} | reply | context
@@ -66,6 +66,8 @@ async def _review(request: ImplementRequest, bench: Bench, project: Project) -> 
 
 
 async def _memory(call: Call, folder: Path | None) -> str:
+    with suppress(StoreError, RefusedError):  # the patch is worth more than the snapshot
+        return str((await project_memory.show(call.services, call.caller, folder))["summary"]) if folder else ""
     return ""
 
 

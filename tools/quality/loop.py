@@ -1,28 +1,31 @@
 """Ask for edits, check them, and hand the failures back, within a number of rounds and a cost."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Final
 
 from conf.errors import ConferError, InputError, RefusedError
 from tools.arguments import ModelRequest
 from tools.base import EarlyReply, Reply
-from tools.consultation.inquiry import Evidence, Inquiry
+from tools.consultation.inquiry import Inquiry
 from tools.consultation.panel import Consultation
 from tools.consultation.project import Project
 from tools.quality.bench import Bench
 from tools.quality.evidence import report_excerpt
 from workspace.checks.flags import flags
 from workspace.checks.report import count_new, report
-from workspace.checks.results import BAD, Results
+from workspace.checks.results import BAD, Results, is_test_path
 from workspace.edits import changes_in, prose_of
+from workspace.excerpt import Excerpt
 from workspace.patch import Change, diff
 
 ROUNDS: Final = 3
 MOST_USD: Final = 2.0
+EDITING: Final = ("_ground_rules", "implement_edits", "_requests")  # the system prompt's parts after the task's own
 
 _AGAIN = "Answer with the whole set of edits again, against the files as you were shown them."
 _FAILED = f"Your edits were applied to a copy, and the checks above fail. {_AGAIN}"
+_NO_EDITS = "No edits were found. Use <edit>, <write> or <delete>, or say why nothing should change."
 _UNRELATED = "If what fails was there before and is no part of the task, say so and send no edits: yours are then kept."
 
 
@@ -83,7 +86,7 @@ class Loop:
     inquiry: Inquiry
     rounds: int = ROUNDS
     most_usd: float = MOST_USD
-    objection: Callable[[Change], str | None] = field(default=lambda _: None)  # to an edit that this tool forbids
+    tests_only: bool = False
     attempts: list[Attempt] = field(default_factory=list)
     asked: list[Consultation] = field(default_factory=list)
     before: Results = field(init=False)
@@ -95,54 +98,58 @@ class Loop:
             self.bench, self.project, self.request, self.inquiry, self.most_usd
         )
         await first.ask_all()
-        opening, sent = (call.run.prompt, call.files), list(call.run.sent)
+        files, sent = call.files, list(call.run.sent)
         try:
             following = await self._weigh(first)
             while following and len(self.asked) < self.rounds:
-                request = self.request.model_copy(update={"images": []})
-                consultation = await Consultation.prepare(call, request, following, self.project)
-                await _afford(consultation, self.most_usd)
-                await consultation.ask_all()
+                call.services.threads.require_room(call.thread)
+                await _afford(following, self.most_usd)
+                await following.ask_all()
                 sent += call.run.sent
-                following = await self._weigh(consultation)
+                following = await self._weigh(following)
         except ConferError as error:
             call.warn(f"Stopped after round {len(self.asked)}. {error}")
-        (call.run.prompt, call.files), call.run.sent = opening, list(dict.fromkeys(sent))
+        call.files, call.run.sent = files, list(dict.fromkeys(sent))
         return await call.services.off_loop(self._reply)
 
-    async def _weigh(self, consultation: Consultation) -> Inquiry | None:
+    async def _weigh(self, consultation: Consultation) -> Consultation | None:
         """Try an answer's edits. Returns what to ask next, if anything."""
         call, answer = self.bench.call, consultation.answers[0]
         self.asked.append(consultation)
         turns = len(call.thread.turns)
         await consultation.keep()
         # A thread that the store failed to keep cannot remind the model.
-        recap = "" if len(call.thread.turns) > turns else f"{self.inquiry.text}\n\nYou answered:\n{answer.text}\n\n"
-        following = replace(self.inquiry, finds_code=False, needs_code=False, claims="", data={})
+        kept = len(call.thread.turns) > turns
+        recap = "" if kept else f"{self.asked[0].question.text}\n\nYou answered:\n{answer.text}\n\n"
+
+        def again(text: str, *reports: Excerpt) -> Consultation:
+            # Fitting sends a file again only if the history no longer holds it.
+            question = replace(call.turn(recap + text), excerpts=[*consultation.material.excerpts, *reports])
+            return replace(consultation, question=question, answers=[], failures={})
+
         try:
             if answer.completion.cut_off:
                 raise InputError("The answer was cut off. Make the edits shorter.")
             changes = await call.services.off_loop(changes_in, answer.text, self.bench.tree)
-            if objection := next(filter(None, map(self.objection, changes)), None):
-                raise InputError(objection)
+            if self.tests_only and (stray := [c.path for c in changes if not is_test_path(c.path)]):
+                raise InputError(f"Only tests may be written, and {stray[0]} is not a test file.")
         except InputError as error:
             self._refusal = f"The edits of round {len(self.asked)} were refused. {error}"
             call.warn(self._refusal)
-            return replace(following, text=f"{recap}None of your edits was applied. {error}\n\n{_AGAIN}")
+            return again(f"None of your edits was applied. {error}\n\n{_AGAIN}")
         if answer.unmet or (self.attempts and (not changes or changes == self.attempts[-1].changes)):
             return None
         if not changes:
-            stubborn, self._refusal = bool(self._refusal), self._refusal or "The model made no edits."
-            reminder = "No edits were found. Use <edit>, <write> or <delete>, or say why nothing should change."
-            return None if stubborn else replace(following, text=recap + reminder)
+            reminded, self._refusal = bool(self._refusal), self._refusal or "The model made no edits."
+            return None if reminded else again(_NO_EDITS)
         self.attempts.append(Attempt(answer.text, changes))
         results = await self.bench.check(changes)
         attempt = self.attempts[-1] = Attempt(answer.text, changes, results)
         new = count_new(results, self.before)
         if not new and results.test.status not in BAD:
             return None
-        evidence = Evidence([report_excerpt(f"checks after round {len(self.asked)}", attempt.report(self.before))])
-        return replace(following, text=f"{recap}{_FAILED} {'' if new else _UNRELATED}".strip(), evidence=evidence)
+        excerpt = report_excerpt(f"checks after round {len(self.asked)}", attempt.report(self.before))
+        return again(_FAILED if new else f"{_FAILED} {_UNRELATED}", excerpt)
 
     @property
     def best(self) -> Attempt | None:

@@ -12,7 +12,7 @@ from workspace.project_file import ProjectFile
 
 
 class Commands(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     lint: str = ""
     test: str = ""

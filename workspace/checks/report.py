@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from workspace.checks.results import BAD, Case, Outcome, Results, Violation
+from workspace.checks.results import Case, Outcome, Results, Violation
 
 Changed = Mapping[str, Sequence[tuple[int, int]]]  # by file: the ranges of lines that changed
 
@@ -27,9 +27,9 @@ def report(results: Results, changed: Changed, before: Results | None = None) ->
 
 
 def count_new(results: Results, before: Results) -> int:
-    """How many faults `before` did not have. A command that broke counts as one, and so do tests that vanished."""
+    """How many faults `before` did not have. Tests that vanished count as one, as does a command that broke anew."""
     pairs = ((results.lint, before.lint), (results.test, before.test))
-    broke = sum(now.status in BAD - {"violations", "failed"} and now.status != then.status for now, then in pairs)
+    broke = sum(now.status in ("timed_out", "error") and now.detail != then.detail for now, then in pairs)
     vanished = results.test.status == "no_tests" and bool(before.test.tests("passed") or before.test.tests("failed"))
     listed = sum(new for _, new in (*_mark_violations(results.lint, before), *_mark_failures(results.test, before)))
     return broke + vanished + listed
@@ -77,12 +77,23 @@ def _coverage(coverage: Outcome, changed: Changed) -> dict[str, Any]:
             gaps.append((file, missing, fresh))
     gaps.sort(key=lambda gap: (-len(gap[2]), gap[0] not in changed, -len(gap[1])))
     listed = [
-        _present({"file": f, "changed": spans(fresh), "lines": spans(every)}) for f, every, fresh in gaps[:_FILES]
+        _present({"file": f, "changed": _spans(fresh), "lines": _spans(every)}) for f, every, fresh in gaps[:_FILES]
     ]
     return {"coverage_percent": coverage.percent, "missing_lines": listed, "more_files": len(gaps[_FILES:]) or None}
 
 
-def spans(numbers: Iterable[int]) -> str:
+def coverage_added(now: Outcome, before: Outcome) -> dict[str, Any]:
+    """The lines that run now and did not before, in files that have not changed."""
+    gained = {
+        file: sorted(number for number, ran in lines.items() if ran and not before.lines.get(file, {}).get(number))
+        for file, lines in now.lines.items()
+    }
+    most_first = sorted(filter(gained.get, gained), key=lambda file: -len(gained[file]))
+    listed = [{"file": file, "lines": _spans(gained[file])} for file in most_first[:_FILES]]
+    return _present({"percent_before": before.percent, "percent_after": now.percent}) | {"lines": listed}
+
+
+def _spans(numbers: Iterable[int]) -> str:
     """Sorted line numbers as `3-5,9`."""
     runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
     spelled = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]

@@ -6,9 +6,8 @@ from typing import Literal, NamedTuple
 
 from workspace.excerpt import Omission
 
-Status = Literal[
-    "ok", "violations", "passed", "failed", "no_tests", "not_installed", "not_configured", "timed_out", "error"
-]
+_Unfinished = Literal["not_installed", "not_configured", "not_run", "timed_out", "error"]
+Status = Literal["ok", "violations", "passed", "failed", "no_tests"] | _Unfinished
 Verdict = Literal["passed", "failed", "incomplete"]
 BAD: frozenset[Status] = frozenset({"violations", "failed", "timed_out", "error"})
 

@@ -24,13 +24,14 @@ from workspace.reach import Reach
 from workspace.scratch import Scratch
 
 PYTHON_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
+_BESIDE_CONFER = (str(Path(sys.executable).parent),)
 _REPORT_BYTES = 64 * MIB  # for all the reports of one command
 _MOST_REPORTS = 5000
 _OUTPUT_CHARS = 2000
 _NOT_FOUND = (127, 9009)  # sh's code, and cmd's
 _PYTEST_FOUND_NONE = 5
 _PYTEST = ("--verbosity=1", "--tb=short", "--maxfail=0", "--continue-on-collection-errors", "--color=no")
-_NAMES_SOURCES = re.compile(rb"^\[(?:tool\.coverage\.|coverage:)?run\][^\0]*?^(?:source|include)\w* *=", re.MULTILINE)
+_NAMES_SOURCES = re.compile(rb"(?m)^\[(?:tool\.coverage\.|coverage:)?run\].*\n(?:(?!\[).*\n)*?(?:source|include)\w* *=")
 _EXPORT_COVERAGE = """
 import coverage, sys
 measured = coverage.Coverage(data_file=sys.argv[1])
@@ -95,7 +96,8 @@ class _Check:
         return self.sandbox.scratch.tree / self.target.folder
 
     async def _find_python(self) -> toolchain.Python | None:
-        if environment := toolchain.find_environment(self.target.root, self.target.folder, self.target.reach):
+        target = self.target
+        if environment := await asyncio.to_thread(toolchain.find_environment, target.root, target.folder, target.reach):
             return await toolchain.use_environment(self.sandbox, environment)
         return await toolchain.use_host_python(self.sandbox) if await asyncio.to_thread(self._is_python) else None
 
@@ -126,7 +128,7 @@ class _Check:
             command = self._shell(self.target.commands.lint)
         elif not python:
             return Outcome(detail="Only ruff is detected. Give a [check] lint command in .confer.toml.")
-        elif ruff := toolchain.use_program(self.sandbox, "ruff", [str(Path(sys.executable).parent)]):
+        elif ruff := await asyncio.to_thread(toolchain.use_program, self.sandbox, "ruff", _BESIDE_CONFER):
             options = ["--no-cache", "--no-fix", "--no-fix-only", "--output-format=sarif"]
             command = [ruff, "check", *options, f"--output-file={self.sandbox.reports / 'ruff.sarif'}"]
         else:
@@ -139,9 +141,11 @@ class _Check:
     async def _pytest(self, python: toolchain.Python) -> tuple[Outcome, Outcome]:
         program, reports = str(python.executable), self.sandbox.reports
         if python.fault:
-            return Outcome("error", self.reader.text(f"{program} does not start. {python.fault}", 1000)), Outcome()
+            return Outcome("error", self.reader.text(f"{program} does not start. {python.fault}", 1000)), Outcome(
+                "not_run"
+            )
         if "pytest" not in python.modules:
-            return Outcome("not_installed", f"{program} has no pytest. Install it there."), Outcome()
+            return Outcome("not_installed", f"{program} has no pytest. Install it there."), Outcome("not_run")
         pytest = ["-m", "pytest", *_PYTEST, f"--junitxml={reports / 'junit.xml'}", *self.target.select]
         if "coverage" not in python.modules:
             test = _judge_tests(*await self._step([program, *pytest]))
@@ -153,10 +157,10 @@ class _Check:
         measure = [program, "-m", "coverage", "run", "-p", *sources, *pytest]
         test = _judge_tests(*await self._step(measure, {"COVERAGE_FILE": data}))
         if not test.cases:
-            return test, Outcome(detail="No tests were reported, so nothing was measured.")
+            return test, Outcome("not_run")
         coverage, _ = await self._step([program, "-c", _EXPORT_COVERAGE, data, str(reports / "coverage.xml")])
         if "No data to report" in coverage.detail:
-            return test, Outcome(detail="The tests ran none of the measured files.")
+            return test, Outcome("not_run", "The tests ran none of the measured files.")
         return test, replace(coverage, status="error") if coverage.status == "failed" else coverage
 
     def _names_sources(self) -> bool:

@@ -1,5 +1,6 @@
 """Where a project's commands run: inside bubblewrap where it works, and always without the user's variables."""
 
+import asyncio
 import os
 import shutil
 import sys
@@ -97,7 +98,8 @@ class Sandbox:
             bounds = f"ulimit -d {self.settings.check_memory_mb * 1024}; ulimit -f {_FILE_BLOCKS}; ulimit -c 0"
             command = ["/bin/sh", "-c", f'{{ {bounds}; }} 2>/dev/null; exec "$@" 2>&1', "sh", *command]
         if self.isolation.bwrap:
-            command, home = [self.isolation.bwrap, *self._layout(temporary), "--", *command], Path("/tmp")
+            layout = await asyncio.to_thread(self._layout, temporary)
+            command, home = [self.isolation.bwrap, *layout, "--", *command], Path("/tmp")
         try:
             return await run_program(
                 command,

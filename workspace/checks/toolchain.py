@@ -1,5 +1,6 @@
 """The project's own interpreter and tools, and the least of the disk that they need to be shown."""
 
+import asyncio
 import json
 import os
 import re
@@ -16,6 +17,7 @@ from workspace.reach import Reach
 _SCRIPTS, _PYTHON = ("Scripts", "python.exe") if sys.platform == "win32" else ("bin", "python")
 _INSTALLATION_MARKS = ("pyvenv.cfg", "lib/python3*/os.py", "bin/node", "bin/java", "bin/go")
 _INSTALLATION_PARTS = ("pyvenv.cfg", "bin", "lib", "lib64", "libexec", "include", "conf", "release", "pkg")
+_FOR_SHIMS = re.compile(r"PATH|HOME|SYSTEMROOT|PYENV_(?:ROOT|VERSION)|(?:ASDF|MISE)_\w*(?:DIR|VERSION)")
 _MOST_LINKS = 16
 # setuptools maps an editable package through a finder; other build tools put its folder on sys.path.
 _PROBE = """
@@ -44,7 +46,7 @@ def find_environment(root: Path, folder: Path, reach: Reach) -> Path | None:
 async def use_environment(sandbox: Sandbox, environment: Path) -> Python:
     """Its interpreter is the project's code like any other, so even the probe runs in the sandbox."""
     executable, real = environment / _SCRIPTS / _PYTHON, environment.resolve()
-    sandbox.show(place for place in needs(real / _SCRIPTS / _PYTHON) if not place.is_relative_to(real))
+    await asyncio.to_thread(sandbox.show, (p for p in needs(real / _SCRIPTS / _PYTHON) if not p.is_relative_to(real)))
     sandbox.mounts |= {environment: real, real: real}
     probed = await sandbox.run([str(executable), "-I", "-B", "-c", _PROBE])
     python = _described(probed.stdout)
@@ -56,14 +58,15 @@ async def use_environment(sandbox: Sandbox, environment: Path) -> Python:
 async def use_host_python(sandbox: Sandbox) -> Python:
     """The one on PATH if it has pytest, else Confer's own. Asking it sees through shims such as pyenv's."""
     settings, python = sandbox.settings, Python(Path(sys.executable))
+    variables = {name: value for name, value in settings.environment.items() if _FOR_SHIMS.fullmatch(name)}
     named = (shutil.which(name, path=os.pathsep.join(search_path(settings))) for name in ("python3", "python"))
     for candidate in filter(None, (next(filter(None, named), None), sys.executable)):
         command = [candidate, "-I", "-B", "-c", _PROBE]
-        probed = await run_program(command, environment=settings.environment, folder=sandbox.scratch.root, seconds=60)
+        probed = await run_program(command, environment=variables, folder=sandbox.scratch.root, seconds=60)
         python = _described(probed.stdout) or python
         if "pytest" in python.modules:
             break
-    sandbox.show(needs(python.executable))
+    await asyncio.to_thread(sandbox.show, needs(python.executable))
     return _adopt(sandbox, python)
 
 
