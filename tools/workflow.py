@@ -126,12 +126,16 @@ class WorkflowTool(Tool[S]):
         return reply | {"unfinished": True} if obstacle else reply
 
     async def _record(self, work: Work[S], call: Call, *, closes: bool) -> None:
-        if not work.request.dry_run:
-            step = _stored(work.steps[-1], call)
-            redacted = self.request.model_validate(step)
-            data = {"step": step, "closes": closes, "options": _kept_options(work.request, call)}
-            turn = call.turn(redacted.prompt, data, claims=_claims(Work(redacted, [redacted], ()), [redacted.prompt]))
-            await call.services.threads.append(call.thread, [turn])
+        if work.request.dry_run:
+            return
+        step = _stored(work.steps[-1], call)
+        present = self.request.model_validate(step)
+        text, claims = present.prompt, _claims(Work(present, [present], ()), [present.prompt])
+        data = {"step": step, "closes": closes, "options": _kept_options(work.request, call)}
+        if closes and self.outline:  # other tools then read the outline, not the drafts that led to it
+            text, claims = _redacted([self.outline(work), _claims(work, [each.prompt for each in work.steps])], call)
+            data["folds"] = work.turn_ids
+        await call.services.threads.append(call.thread, [call.turn(text, data, claims=claims)])
 
     async def _consult(self, work: Work[S], call: Call) -> Reply:
         self._require_subject(work, call)
@@ -201,12 +205,16 @@ def fold(kind: type[S], request: S, call: Call, *, resumes: bool = False) -> Wor
         joined = kind.model_validate(({} if request.step_number == 1 else inherited) | _merged(steps))
     except ValidationError as error:
         raise InputError(f"The steps are too much together. {describe_invalid(error)}. Start a new thread.") from None
-    return Work(joined, steps, [turn.id for turn in turns if "folds" not in turn.data])
+    return Work(joined, steps, [turn.id for turn in turns if not _was_asked(turn)])
+
+
+def _was_asked(turn: Turn) -> bool:
+    return "closes" not in turn.data
 
 
 def _restored(kind: type[S], turn: Turn) -> S:
     """A model that was asked once is not asked again by every later step of a resumed run."""
-    spent = ("model", "models") if "folds" in turn.data else ()
+    spent = ("model", "models") if _was_asked(turn) else ()
     return kind.model_validate({name: value for name, value in turn.data["step"].items() if name not in spent})
 
 

@@ -103,3 +103,14 @@ async def test_cancelling_the_judge_keeps_the_answers_in_the_thread(confer, endp
 async def test_a_dry_run_says_that_it_leaves_out_the_judge(confer, endpoint):
     reply = await confer("consensus", prompt=QUESTION, judge="gamma", dry_run=True)
     assert "judge" in reply["warnings"][0] and not endpoint.requests
+
+
+async def test_a_follow_up_goes_to_the_same_panel(confer, endpoint):
+    first = await confer("consensus", prompt=QUESTION, models=[{"model": "tiny", "stance_prompt": "Be thrifty."}])
+    await confer("consensus", prompt="And next year?", continuation_id=first["continuation_id"])
+    assert [request.model for request in endpoint.requests] == ["tiny"] * 2 and "Be thrifty." in endpoint.last.system
+
+
+async def test_naming_one_model_does_not_send_the_question_to_others(confer, endpoint):
+    assert "`models`" in (await confer.error("consensus", prompt=QUESTION, model="tiny"))["content"]
+    assert not endpoint.requests

@@ -52,12 +52,20 @@ async def test_findings_do_not_leak_between_threads(confer, endpoint):
     assert "No continuation_id" in lone["warnings"][0]
 
 
-async def test_a_finished_run_and_another_tools_steps_stay_out_of_the_next_question(confer, endpoint, file, repo):
+async def test_a_finished_run_and_another_tools_steps_stay_out_of_the_next_question(confer, endpoint):
     thread = await record(confer, "debug", prompt="First bug", findings="Old note")
     await confer("debug", continuation_id=thread)
-    await record(confer, "analyze", files=[file], continuation_id=thread)
+    await record(confer, "analyze", model="beta", continuation_id=thread)
     await confer("debug", prompt="Second bug", continuation_id=thread, auto_context=False)
     assert endpoint.last.question == "Second bug" and endpoint.last.text.count("Old note") == 1
+    assert endpoint.last.model == "alpha"
+
+
+async def test_another_tool_reads_a_finished_plan_as_it_stands(confer, endpoint):
+    thread = await record(confer, "planner", prompt="Rewrite it all")
+    await confer("planner", prompt="Patch it", revises_step_number=1, continuation_id=thread)
+    await confer("chat", prompt="Is this wise?", continuation_id=thread)
+    assert endpoint.last.question == "1. Patch it (revised in step 2)\n\nIs this wise?"
 
 
 async def test_agents_in_one_session_keep_their_own_steps(connect, endpoint, file):
@@ -123,7 +131,7 @@ async def test_a_plan_keeps_its_revisions_and_branches_across_restarts_and_compl
             "Branch view, after step 1:\n3. Use a view"
         )
         await confer("planner", model="beta", continuation_id=thread)
-        assert endpoint.last.question == plan["content"]
+        assert endpoint.last.question == plan["content"] and "Backfill at once" not in endpoint.last.text
 
         later = await confer("planner", prompt="Tell the team", continuation_id=thread)
         assert "Tell the team" in later["content"] and len(endpoint.requests) == 1

@@ -346,3 +346,13 @@ async def test_a_remote_caller_cannot_read_history_kept_outside_its_root(environ
     dirty.git(*how, str(tmp_path / "root" / "copy"))
     reply = await remote_precommit(environment, tmp_path / "root", tmp_path / "root" / "copy")
     assert (reply["code"], endpoint.requests) == ("PERMISSION_DENIED", [])
+
+
+@posix_only
+async def test_a_git_too_old_to_take_the_overrides_is_refused(connect, dirty, tmp_path):
+    wrapper = tmp_path / "bin" / "git"
+    wrapper.parent.mkdir()
+    wrapper.write_text(f'#!/bin/sh\nunset GIT_CONFIG_COUNT\nexec {shutil.which("git")} "$@"\n', encoding="utf-8")
+    wrapper.chmod(0o755)
+    async with connect(PATH=str(wrapper.parent)) as confer:
+        assert "git 2.31" in (await confer.error("precommit", path=str(dirty)))["content"]

@@ -243,6 +243,7 @@ async def test_other_toolsets_keep_their_own_arguments(connect):
         session = (await confer("create_session", purpose="Notes"))["session_id"]
         await confer("add_message", continuation_id=session, content="The cache is stale")
         assert (await confer("search_context", session_id=session, query="stale"))["results"]
+        await confer("write_knowledge", scope="global:default", content="Use UTC", context="time zones")
 
 
 async def test_a_prompt_may_come_as_a_file_named_prompt_txt(confer, endpoint, repo):

@@ -18,7 +18,7 @@ from tools.arguments import Mark, Member, ModelRequest, Panel
 from tools.base import Reply, SimpleTool
 from tools.call import Call
 from tools.consultation.asking import ask_aside
-from tools.consultation.inquiry import Answer, Inquiry
+from tools.consultation.inquiry import Answer, Inquiry, Seat
 from tools.consultation.panel import Consultation, consult
 from tools.consultation.seats import resolve
 from tools.prompts import system_prompt
@@ -66,6 +66,8 @@ async def consensus(request: ConsensusRequest, call: Call) -> Reply:
 
 
 async def _poll(request: ConsensusRequest, call: Call) -> Reply:
+    if "models" not in request.model_fields_set:
+        request = _with_usual_panel(request, call)
     judge = await resolve(call, request.judge) if request.judge and request.use_assistant_model else None
     if judge and request.dry_run:
         call.warn(f"The estimate leaves out the judge, {judge.name}, which reads every answer.")
@@ -78,11 +80,26 @@ async def _poll(request: ConsensusRequest, call: Call) -> Reply:
     finally:  # also when the call is cancelled while the judge writes
         said = [f"## {answer.label}\n\n{answer.text}" for answer in consultation.answers]
         said += [f"## Synthesis\n\n{result['content']}"] if "judge" in result else []
-        await consultation.keep("\n\n".join(said), {"consensus": result})
+        panel = [_seat_to_keep(seat, call) for seat in consultation.seats]
+        await consultation.keep("\n\n".join(said), {"consensus": result, "panel": panel})
     return result
 
 
-def position_of(answer: str) -> str:
+def _with_usual_panel(request: ConsensusRequest, call: Call) -> ConsensusRequest:
+    """A follow-up goes to the thread's panel, so that it never reaches vendors whom the caller did not choose."""
+    if earlier := call.thread.latest("panel", tool=call.tool):
+        return request.model_copy(update={"models": [Member.model_validate(member) for member in earlier]})
+    if request.model and request.model != "auto":
+        raise InputError("consensus asks a panel: name its members in `models`. To ask one model, use chat.")
+    return request
+
+
+def _seat_to_keep(seat: Seat, call: Call) -> dict[str, str]:
+    stance_prompt = redact(seat.member.stance_prompt or "", call.services.secrets)[0]
+    return {"model": seat.model.id, "stance": seat.member.stance, "stance_prompt": stance_prompt}
+
+
+def _position_of(answer: str) -> str:
     """The last position that an answer states. It is never guessed from the prose, or from the stance."""
     stated = _POSITION.findall(answer)
     words = " ".join(stated[-1].replace("*", "").replace("`", "").split()).strip("_\"'.! ").lower() if stated else ""
@@ -97,7 +114,7 @@ def _counted(consultation: Consultation) -> Reply:
         member = {"model": seat.model.name, "provider": seat.model.provider, "stance": seat.member.stance}
         if answer := answered.get(seat.label):
             member |= {"model": answer.completion.model.name, "provider": answer.completion.model.provider}
-            member |= {} if answer.unmet else {"position": position_of(answer.text)}
+            member |= {} if answer.unmet else {"position": _position_of(answer.text)}
             members.append(member | {"content": answer.text})
         else:
             cause = redact(str(consultation.failures[seat.label]), consultation.call.services.secrets)[0]
