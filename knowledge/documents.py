@@ -25,6 +25,7 @@ _DEFAULT_GLOBS = (
     *("ARCHITECTURE*", "DESIGN*", "CONTRIBUTING*", "CONVENTIONS*", "CODING_*", "API_CONTRACT*", "STYLE*GUIDE*"),
     *(".github/CONTRIBUTING.md", ".github/copilot-instructions.md", ".claude/CLAUDE.md", ".cursor/rules"),
     *("docs", "doc", "adr", "adrs", "decisions", "architecture"),
+    *("!**/changelog*", "!**/changes.*", "!**/release?notes*", "!**/releases", "!**/announce", "!**/requirements*.txt"),
 )
 _PROSE = frozenset({".md", ".markdown", ".mdx", ".mdc", ".rst", ".adoc", ".txt"})
 _WITHDRAWN = re.compile(

@@ -13,18 +13,23 @@ from knowledge.words import count_stems, stems
 
 # 1 is about what one rare word of a short question earns in a passage's text.
 _BEARS = 0.55
-_OF_BEST = 0.3
+_PER_DOUBLING = 0.14  # of the amount of text, in which some passage will match by chance
+_OF_BEST, _SURE = 0.35, 0.95  # beside a far better rule, only a sure one stays
+_OF_SUBJECT = 0.8  # a rule that has nearly all of a short question bears on it, however much text there is
 _KEYWORD_WEIGHT = 2
 _USUAL_WORDS = 60
 # Up to this many different words count in full; in a longer text, each is likelier to match by chance.
-_TEXT_WORDS, _PATH_WORDS, _CODE_WORDS = 6, 6, 12
+_TEXT_WORDS, _PATH_WORDS, _CODE_WORDS = 6, 6, 10
 _SAMPLE_CHARS = 60_000
+_STEMS = 150
+_HANDFUL = 20  # among fewer rules, a shared word is not yet a common one
 
 _EMPTY_WORDS = """
     code file line function method use using used make get set new need want please look see way thing work one two
     like good right wrong best help tell think know must never always may might kind full project src lib app main
     index def class return import self none true false null nil else elif try except catch finally raise pass const
     let var func fn pub mut public private static void int str string bool package end value name data diff git
+    thanks ok yes sense go idea happen difference between instead really still something anything
 """
 _TASK_WORDS = "review debug refactor analyze check fix bug issue problem change commit explain add write"
 _LANGUAGES = {
@@ -56,21 +61,21 @@ class Subject:
     """What a call is about: stems, each with a weight of at most 1. `paths` start at the project's top."""
 
     def __init__(self, text: str, paths: Sequence[PurePath] = (), code: Sequence[str] = ()) -> None:
-        empty, tasks = set(stems(_EMPTY_WORDS)), set(stems(_TASK_WORDS))
+        tasks = set(stems(_TASK_WORDS))
+        unsaid = tasks.union(stems(_EMPTY_WORDS))
         said = count_stems(text[:_SAMPLE_CHARS])
         places = " ".join(f"{path.as_posix()} {_LANGUAGES.get(path.suffix, '')}" for path in paths[:500])
         sample = "\n".join(each[: max(_SAMPLE_CHARS // len(code), 600)] for each in code[:100])
         self.weights: dict[str, float] = {}
-        parts = (
-            (said, _TEXT_WORDS, 0.0),
-            (count_stems(places), _PATH_WORDS, 0.0),
-            (count_stems(sample), _CODE_WORDS, 0.4),
-        )
-        for counts, in_full, doubt in parts:
-            telling = {stem: times for stem, times in counts.items() if _telling(stem) and stem not in empty | tasks}
-            for stem, times in telling.items():
-                weight = min(1, math.sqrt(in_full / len(telling))) * times / (times + doubt)
-                self.weights[stem] = max(weight, self.weights.get(stem, 0))
+        for counts, in_full in (
+            (said, _TEXT_WORDS),
+            (count_stems(places), _PATH_WORDS),
+            (count_stems(sample), _CODE_WORDS),
+        ):
+            stress = {stem: 1 + math.log(n) for stem, n in counts.items() if _telling(stem) and stem not in unsaid}
+            length = math.hypot(*stress.values()) / math.sqrt(in_full)
+            for stem, value in stress.items():
+                self.weights[stem] = max(min(1, value / length), self.weights.get(stem, 0))
         # "review" says nothing in a passage's text, and much in its heading.
         self.tasks = sorted(tasks & said.keys())
         self.questions = [text] if any(stem in self.weights for stem in said) else []
@@ -86,6 +91,8 @@ class Index:
         self.rules = rules
         self.general = [rule for rule in rules if for_all_code or _FOR_ALL_CODE.search(rule.context)]
         self._damping = [0.25 + 0.75 * max(1, rule.words.total() / _USUAL_WORDS) for rule in rules]
+        amount = sum(rule.words.total() for rule in rules) / _USUAL_WORDS
+        self._chance = _BEARS + _PER_DOUBLING * math.log2(max(1, amount / _HANDFUL))
         self._holders: defaultdict[str, list[int]] = defaultdict(list)
         for position, rule in enumerate(rules):
             for stem in rule.keywords.keys() | rule.words.keys():
@@ -94,17 +101,22 @@ class Index:
     def bearing_on(self, subject: Subject) -> dict[Rule, float]:
         """BM25, with rarity scaled to at most 1, so that a score means the same among 3 rules as among 3,000."""
         scores: defaultdict[int, float] = defaultdict(float)
-        size = max(len(self.rules), 20)  # among a handful, a shared word is not yet a common one
-        for stem, weight in [*subject.weights.items(), *((task, _BEARS) for task in subject.tasks)]:
-            holders = self._holders.get(stem, ())
-            rarity = math.log1p(size / max(len(holders), 1)) / math.log1p(size)
-            for position in holders:
+        weights = {stem: weight * self._rarity(stem) for stem, weight in subject.weights.items()}
+        telling = sorted(weights.keys() & self._holders.keys(), key=lambda stem: (-weights[stem], stem))[:_STEMS]
+        tasks = [(task, _BEARS * self._rarity(task)) for task in subject.tasks]
+        for stem, weight in [*((stem, weights[stem]) for stem in telling), *tasks]:
+            for position in self._holders.get(stem, ()):
                 rule = self.rules[position]
                 times = 0 if stem in subject.tasks else rule.words[stem]
                 strength = max(2 * times / (times + self._damping[position]), _KEYWORD_WEIGHT * (stem in rule.keywords))
-                scores[position] += weight * rarity * strength
-        floor = max(_BEARS, max(scores.values(), default=0) * _OF_BEST)
+                scores[position] += weight * strength
+        enough = min(self._chance, sum(weights.values()) * _OF_SUBJECT)
+        floor = max(_BEARS, enough, min(_SURE, max(scores.values(), default=0) * _OF_BEST))
         return {self.rules[position]: scores[position] for position in sorted(scores) if scores[position] >= floor}
+
+    def _rarity(self, stem: str) -> float:
+        size = max(len(self.rules), _HANDFUL)
+        return math.log1p(size / max(len(self._holders.get(stem, ())), 1)) / math.log1p(size)
 
 
 def choose(indexes: Sequence[Index], subject: Subject, meaning: Meaning) -> list[Rule]:

@@ -25,8 +25,10 @@ class _Clause:
 
     def score(self, entry: Entry) -> tuple[float, float]:
         """The words' mean weight; and, to break ties, how much of the entry they make up."""
-        has_all = self.wanted and all(_has(entry, run) for run in self.wanted)
-        if not has_all or any(_has(entry, run) for run in self.unwanted):
+        for run in self.wanted:
+            if not _has(entry, run):
+                return 0, 0
+        if not self.wanted or any(_has(entry, run) for run in self.unwanted):
             return 0, 0
         words = [word for run in self.wanted for word in run]
         weight = sum(1 if word in entry.keywords else _CONTENT_WEIGHT for word in words) / len(words)
@@ -63,7 +65,7 @@ def _parse(query: str) -> list[_Clause]:
 
 
 def _has(entry: Entry, run: list[str]) -> bool:
-    if not all(word in entry.keywords or word in entry.words for word in run):
-        return False
-    phrase = f" {' '.join(run)} "
-    return len(run) == 1 or any(phrase in f" {' '.join(stems(text))} " for text in (entry.context, entry.content))
+    if len(run) == 1:
+        return run[0] in entry.keywords or run[0] in entry.words
+    phrase, texts = f" {' '.join(run)} ", (entry.context, entry.content)
+    return all(_has(entry, [word]) for word in run) and any(phrase in f" {' '.join(stems(t))} " for t in texts)

@@ -208,3 +208,14 @@ async def test_a_broken_project_file_is_a_warning_until_it_is_mended(confer, rul
     repo.write(".confer.toml", "")
 
     assert await rules("prices") == ["ARCHITECTURE.md:3-5"]
+
+
+async def test_in_long_documents_one_word_in_common_is_chance_unless_it_is_the_whole_question(rules, repo):
+    for page in range(20):
+        sections = (f"## Part {n}\n\n" + " ".join(f"w{page}x{n}y{w}" for w in range(60)) for n in range(15))
+        repo.write(f"docs/{page}.md", "\n\n".join(sections))
+    repo.write("docs/hosting.md", "Run behind a reverse proxy.\n")
+    repo.write("docs/CHANGELOG.md", "Fixed the proxy.\n")
+
+    assert await rules("How do I reverse a linked list?") == []
+    assert await rules("Why a proxy?") == ["docs/hosting.md"]

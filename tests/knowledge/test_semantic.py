@@ -1,9 +1,10 @@
 """Ranking with embeddings, and without them when they fail."""
 
+from conf.settings import load_settings
 from tests.knowledge.model import semantic_variables
 from tests.knowledge.test_actions import found
 from tests.knowledge.test_design import ARCHITECTURE
-from workspace.embeddings import fuse
+from workspace.embeddings import Embedder, fuse
 
 
 async def test_a_paraphrase_is_found_only_with_embeddings(confer, connect, write, repo):
@@ -28,6 +29,12 @@ async def test_without_the_model_words_still_rank_and_the_warning_has_the_remedy
             reply = await confer("get_task_context", queries=["deploy"], scope="global:default")
             assert list(reply["global:default"]) == [id]
             assert "hf download" in reply["warnings"][0]
+
+
+def test_out_of_time_only_the_texts_seen_before_are_compared(bare_environment):
+    model = Embedder(load_settings(bare_environment | semantic_variables()))
+    (cosine,) = model.similarities("A dog", ["A puppy"])
+    assert model.similarities_within(0, "A dog", ["A tax return", "A puppy"]) == {1: cosine}
 
 
 def test_fusion_prefers_what_both_rankings_hold():
