@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -83,18 +82,3 @@ class Run:
             "calls": calls,
             "reply": self.reply,
         }
-
-
-def total(usages: Iterable[Usage | None]) -> Usage | None:
-    """The sum, whose cost is unknown if any part's is."""
-    known: Sequence[Usage] = [usage for usage in usages if usage]
-    if not known:
-        return None
-    costs = [usage.cost_usd for usage in known if usage.cost_usd is not None]
-    return Usage(
-        sum(usage.input_tokens for usage in known),
-        sum(usage.output_tokens for usage in known),
-        sum(usage.cached_tokens for usage in known),
-        sum(usage.reasoning_tokens for usage in known),
-        sum(costs) if len(costs) == len(known) else None,
-    )

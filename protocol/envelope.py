@@ -2,7 +2,7 @@
 
 from conf.errors import ConferError
 from conf.redaction import redact
-from conversation.runs import total
+from providers.types import total
 from tools.base import Reply
 from tools.call import Call
 

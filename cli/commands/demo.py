@@ -13,7 +13,7 @@ from conf.settings import load_settings
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(demo)
+    app.command(rich_help_panel="Set up")(demo)
 
 
 def demo(

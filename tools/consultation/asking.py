@@ -31,8 +31,7 @@ def expected_output(thinking_mode: ThinkingMode | None) -> int:
 
 
 def prompt_tokens(prompt: Prompt) -> int:
-    texts = [prompt.system, *(message.text for message in prompt.messages)]
-    return sum(map(estimate_tokens, texts)) + IMAGE_TOKENS * sum(len(message.images) for message in prompt.messages)
+    return prompt.tokens + IMAGE_TOKENS * sum(len(message.images) for message in prompt.messages)
 
 
 async def hold(call: Call, prompts: Mapping[str, tuple[Model, Prompt]]) -> None:
@@ -52,7 +51,7 @@ async def hold(call: Call, prompts: Mapping[str, tuple[Model, Prompt]]) -> None:
         try:
             await call.services.budget.hold(call.run.id, call.caller, spent + sum(call.held_usd.values()))
         except ConferError:
-            call.held_usd |= dict.fromkeys(wanted, -0.0)
+            call.held_usd |= dict.fromkeys(wanted, 0)
             raise
 
 
@@ -82,11 +81,12 @@ async def ask(
             completion = await models.complete(model, compose, stream, fallback=fallback, programs=programs)
             completion = replace(completion, text=well_formed(completion.text))
             record.outcome = "ok"
-        model, record.usage = completion.model, completion.usage
+        model, record.usage, record.estimated = completion.model, completion.usage, completion.estimated
         stream.parts, stream.state = [completion.text], "done"
     except ConferError as error:
         record.outcome, record.error = "error", str(error)
-        record.usage = error.usage if isinstance(error, ProviderError) else None
+        if isinstance(error, ProviderError):
+            record.usage, record.estimated = error.usage, error.estimated
         stream.state, stream.note = "failed", str(error)
         raise
     finally:
@@ -94,8 +94,8 @@ async def ask(
         record.seconds, record.answer = time.time() - record.started_at, stream.text
         if call.held_usd:
             call.held_usd[label] = 0
-        if record.usage is None and (record.answer or record.outcome == "cancelled"):
-            # A stream that broke or was cancelled is billed, but its usage never arrives.
+        if record.usage is None and record.outcome == "cancelled":
+            # A stream that was cancelled is billed, but its usage never arrives.
             tokens = prompt_tokens(prompt), estimate_tokens(record.answer)
             record.usage, record.estimated = Usage(*tokens, cost_usd=model.cost(*tokens)), True
     for warning in completion.warnings:

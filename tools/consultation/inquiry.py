@@ -19,6 +19,10 @@ class Evidence(Gathered):
 
     changed: dict[str, list[tuple[int, int]]] = field(default_factory=dict)  # absolute path: changed line ranges
 
+    @property
+    def code_paths(self) -> set[str]:
+        return {excerpt.path for excerpt in self.excerpts if excerpt.origin != "report"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Inquiry:

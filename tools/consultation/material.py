@@ -38,7 +38,7 @@ async def collect(
         await call.services.off_loop(_read, material, request, project, models, earlier, Seen.of(call.thread.turns))
     call.run.omitted = material.omitted
     asked_for_files = request.files or request.inline_files
-    if asked_for_files and not material.named and not inquiry.evidence.excerpts:
+    if asked_for_files and not material.named and not inquiry.evidence.code_paths:
         raise InputError(f"None of the files could be sent: {list_omissions(material.omitted)}. No model was asked.")
     if request.images and not material.pictures and not material.named:
         raise InputError(f"None of the images could be sent: {list_omissions(material.omitted)}. No model was asked.")

@@ -54,7 +54,7 @@ class Consultation:
         call.run.project, call.run.prompt = str(project.folder) if project.folder else None, inquiry.text[:500]
         material = await collect(call, request, inquiry, project, [seat.model for seat in seats])
         shown_before = any(turn.excerpts or turn.pictures for turn in call.thread.turns)
-        has_code = any(excerpt.origin not in ("design", "knowledge") for excerpt in material.excerpts)
+        has_code = any(excerpt.origin not in ("design", "knowledge", "report") for excerpt in material.excerpts)
         if inquiry.needs_code and not (has_code or material.pictures or shown_before or "\n" in request.prompt.strip()):
             raise InputError(f"{call.tool} has no code to look at. Name it in `files`, or give the project's `path`.")
         (text, in_text), (claims, in_claims) = (
@@ -158,7 +158,7 @@ class Consultation:
         return await self.call.services.off_loop(build) if heavy else build()
 
     def _require_some_file(self, fitted: Fitted, model: Model) -> None:
-        brought = self.material.named | {excerpt.path for excerpt in self.inquiry.evidence.excerpts}
+        brought = self.material.named | self.inquiry.evidence.code_paths
         if brought and brought.isdisjoint(excerpt.path for excerpt in (*fitted.question.excerpts, *fitted.repeated)):
             smallest = min(fitted.too_large, key=lambda excerpt: excerpt.tokens)
             raise InputError(

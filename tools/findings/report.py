@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
+from pydantic import Field
+
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.consultation.inquiry import Answer
@@ -20,8 +22,8 @@ _MOST_FINDINGS = 200  # from one reviewer; beyond that it is looping
 
 class ReviewRequest(StepRequest):
     severity_filter: Annotated[Literal["critical", "high", "medium", "low", "all"], Mark.KEPT] = "all"
-    cross_check: bool = False
-    blind: bool = False
+    cross_check: bool = Field(False, description="Refute lone findings")
+    blind: bool = Field(False, description="Withhold your notes")
 
 
 @dataclass(frozen=True)
