@@ -16,7 +16,7 @@ from systemprompts.bundled import names
 
 BUNDLED: Final = "bundled"
 
-_TASK_TYPES = {"code_generation": "implement", "refactoring": "refactor", "code_review": "codereview"}
+_TASK_TYPES = {"code_generation": "implement", "refactoring": "implement_refactoring", "code_review": "codereview"}
 # These stay in the user's message, where they cannot pass for instructions or spoil a provider's cache.
 _ELSEWHERE = {"{input}": "(the request in the user's message)", "{context}": "(the material in the user's message)"}
 

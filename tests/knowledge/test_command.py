@@ -1,5 +1,6 @@
 """`confer knowledge`."""
 
+import asyncio
 import json
 
 import pytest
@@ -68,3 +69,32 @@ async def test_writing_and_searching_default_to_the_projects_scope(confer, comma
 
     assert searched.out.splitlines()[1].split(None, 2) == [written.out.strip(), "shop:api", "Version [b]them\\x1b[2J."]
     assert "Entries: 1" in (await command("knowledge", "delete-scope", "shop:api")).out
+
+
+async def test_each_action_has_a_command(confer, write, command):
+    await shop(confer)
+    for name in ("old", "gone"):
+        await confer("create_namespace", name=name, description=name)
+    kept, hidden, deleted = [await write(content) for content in ("Kept.", "Hidden.", "Deleted.")]
+    actions = [
+        ("create-namespace", "app", "App"),
+        ("update-namespace", "old", "--new-name", "new"),
+        ("delete-namespace", "gone"),
+        ("create-scope", "shop:pay", "Pay", "--parent", "api"),
+        ("update-scope", "shop:cart", "--parent", "default"),
+        ("update", kept, "--content", "Changed."),
+        ("resolve", kept, hidden),
+        ("delete", deleted),
+    ]
+
+    finished = await asyncio.gather(*(command("knowledge", *action) for action in actions))
+
+    assert [(each.code, each.err) for each in finished] == [(0, "")] * len(actions)
+    namespaces, entries = await asyncio.gather(command("knowledge", "namespaces"), command("knowledge", "list"))
+    rows = {name: rest for name, *rest in map(str.split, namespaces.out.splitlines()[1:])}
+    assert [name for name in rows if ":" not in name] == ["app", "global", "new", "shop"]
+    assert (rows["shop:pay"], rows["shop:cart"]) == (["Pay", "shop:api,", "shop:default"], ["Cart", "shop:default"])
+    assert [line.split() for line in entries.out.splitlines()[1:]] == [
+        [kept, "global:default", "general", "Changed."],
+        [hidden, "global:default", kept, "general", "Hidden."],
+    ]

@@ -1,5 +1,6 @@
 """The snapshot of what a project's calls have used."""
 
+import asyncio
 import time
 from contextlib import aclosing
 
@@ -63,7 +64,9 @@ async def test_the_command_refreshes_from_the_documents_and_forgets(used, comman
     (context,) = (await command("memory", "refresh", "--json", cwd=repo.path / "deep")).json["top_contexts"]
 
     assert (context["content"], context["frequency"]) == ("## Money Prices are decimals now.", 2)
-    assert "ARCHITECTURE.md:5-7" in (await command("memory", "show", repo)).out
+    shown, history = await asyncio.gather(command("memory", "show", repo), command("memory", "history", repo))
+    assert "ARCHITECTURE.md:5-7" in shown.out
+    assert history.out.count("ARCHITECTURE.md:3-5") == 2
     assert "Forgot" in (await command("memory", "forget", repo)).out
     assert (await project_memory.refresh(services, ME, repo.path))["top_contexts"] == []
     assert (await project_memory.stats(services, ME))["project_count"] == 0

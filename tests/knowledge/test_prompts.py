@@ -106,3 +106,16 @@ async def test_the_command_adds_lists_shows_and_rolls_back(command, tmp_path):
     assert ["chat", "v2", "store", "active"] in [line.split() for line in listed.out.splitlines()]
     assert shown.out == "Be [bold]brief.\n"
     assert "bundled-" in (await command("prompts", "use", "chat", "bundled")).out
+
+
+async def test_prompt_files_and_design_passages_outlast_a_broken_store(save, connect, repo, endpoint, tmp_path):
+    save("chat.v2.md", "Mine.{memory}")
+    repo.write("AGENTS.md", "Prices are cents.\n")
+    (broken := tmp_path / "broken.db").write_bytes(b"not a database" * 100)
+
+    async with connect(CONFER_STORE=f"sqlite:///{broken}") as confer:
+        reply = await confer("chat", prompt="prices", path=str(repo))
+
+    assert endpoint.last.system.startswith("Mine.\n")
+    assert reply["files"]["rules"] == [f"{repo}/AGENTS.md"]
+    assert any("prompt versions" in warning for warning in reply["warnings"])
