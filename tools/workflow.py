@@ -42,6 +42,7 @@ class StepRequest(ModelRequest):
     backtrack_from_step: Annotated[int | None, Mark.UNLISTED] = Field(None, ge=1)  # forget that step and later ones
 
 
+RunChecks = Annotated[bool, Mark.QUALITY, Mark.KEPT]
 S = TypeVar("S", bound=StepRequest)
 
 
@@ -86,6 +87,7 @@ class WorkflowTool(Tool[S]):
     # For a tool whose steps are its subject: they make up the question, and a finished run can be taken up again.
     outline: Callable[[Work[S]], str] | None = None
     evidence: Callable[[S, Call, Project], Awaitable[Evidence]] | None = None
+    checked: Callable[[S, Call, Project, Inquiry], Awaitable[Reply]] | None = None  # its own way with `run_checks`
     report: Report = Report()
     finds_code: bool = True
     needs_code: bool = True
@@ -162,6 +164,12 @@ class WorkflowTool(Tool[S]):
             needs_code=self.needs_code,
             data=data,
         )
+        if getattr(request, "run_checks", False):
+            if self.checked:
+                return await self.checked(request, call, project, inquiry)
+            from tools.quality.evidence import check_evidence  # not at start-up, for a toolset that is off
+
+            await check_evidence(call, project, evidence, dry_run=request.dry_run)
         return await self.report.finish(await consult(call, request, inquiry, project))
 
     def _require_subject(self, work: Work[S], call: Call) -> None:

@@ -1,12 +1,17 @@
 """debug: the root cause of a bug."""
 
 from tools.findings.report import FINDINGS, ReviewRequest
-from tools.workflow import WorkflowTool
+from tools.workflow import RunChecks, WorkflowTool
+
+
+class DebugRequest(ReviewRequest):
+    run_checks: RunChecks = False
+
 
 TOOL = WorkflowTool(
     name="debug",
     description="Find a bug's root cause. Put the symptom and full error or traceback in prompt.",
-    request=ReviewRequest,
+    request=DebugRequest,
     task="",
     phases=(
         "Reproduce the failure, and read the code on the path to it.",
