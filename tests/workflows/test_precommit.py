@@ -356,3 +356,14 @@ async def test_a_git_too_old_to_take_the_overrides_is_refused(connect, dirty, tm
     wrapper.chmod(0o755)
     async with connect(PATH=str(wrapper.parent)) as confer:
         assert "git 2.31" in (await confer.error("precommit", path=str(dirty)))["content"]
+
+
+async def test_a_hooks_temporary_index_counts_only_in_its_own_repository(connect, endpoint, dirty, tmp_path):
+    dirty.git("add", "-A")
+    temporary = (dirty.path / ".git" / "index").rename(dirty.path / ".git" / "next-index.lock")
+    dirty.git("reset", "-q")
+    other = Repository(tmp_path / "other")
+    async with connect(GIT_INDEX_FILE=str(temporary)) as confer:
+        await confer("precommit", path=str(dirty), include_unstaged=False, auto_context=False)
+        assert (await confer("precommit", path=str(other), include_unstaged=False))["no_changes"]
+    assert "+on_disk = 1" in endpoint.last.question

@@ -76,6 +76,8 @@ class Git:
         git = git._with_config(_OVERRIDES | {f"{f}.{key}": off for f in filters for key, off in _FILTER_OFF.items()})
         if reach.roots is not None:
             await git._require_data_within(reach.roots)
+        elif index := environment.get("GIT_INDEX_FILE"):
+            git = await git._with_index(top / index)
         return git
 
     async def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
@@ -124,6 +126,13 @@ class Git:
         for index, (key, value) in enumerate(config.items()):
             variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
         return replace(self, environment={**self.environment, **variables})
+
+    async def _with_index(self, index: Path) -> Self:
+        """`git commit -a` gives its hooks a temporary index, which is meant for that repository alone."""
+        own = await self.lookup("rev-parse", "--absolute-git-dir")
+        if own and os.path.realpath(index.parent) == os.path.realpath(own):
+            return replace(self, environment={**self.environment, "GIT_INDEX_FILE": str(index)})
+        return self
 
     async def _require_data_within(self, roots: tuple[Path, ...]) -> None:
         """A `.git` file, a link or an alternate can lead to another repository's history."""
