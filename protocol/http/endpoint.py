@@ -1,15 +1,13 @@
 """`/mcp`: Streamable HTTP for both protocol eras."""
 
 import asyncio
-from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from conf import limits
 from conf.errors import ConferError
@@ -17,11 +15,12 @@ from conversation.caller import Caller
 from protocol.dispatcher import Dispatcher
 from protocol.http import legacy
 from protocol.http.gate import Gate, read_body
+from protocol.http.legacy_subscriptions import LegacySubscriptions
 from protocol.http.tokens import Holder
 from protocol.jobs import JobRunner
 from protocol.mcp_server import Context, build_server, client_name
 
-_RECHECK_SECONDS = 10
+_RECHECK_SECONDS = 5
 
 
 def _identify(context: Context) -> Caller:
@@ -34,9 +33,10 @@ class McpEndpoint:
     def __init__(self, dispatcher: Dispatcher, runner: JobRunner, gate: Gate, stopping: asyncio.Event) -> None:
         self._gate, self._stopping = gate, stopping
         self._sessions = legacy.LegacySessions(dispatcher.services)
+        self._subscriptions = LegacySubscriptions(dispatcher)
         self.server = build_server(dispatcher, runner, _identify, remote=True)
         # This drops the SDK's own span, which records exception text.
-        self.server.middleware = [self._sessions.cancellable]
+        self.server.middleware = [self._sessions.cancellable, self._subscriptions.intercept]
         # No schema binds an argument to a header; without this the SDK builds tools/list for every call to find out.
         self.server.get_tool_input_schema = lambda _: None
         self.manager = StreamableHTTPSessionManager(
@@ -45,7 +45,7 @@ class McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        holder = await self._gate.admit(request)
+        await self._gate.admit(request)
         body = await read_body(request)
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
@@ -55,7 +55,7 @@ class McpEndpoint:
         if legacy.is_legacy(request):
             await self._serve_legacy(request, body, replay, send)
         elif request.headers.get("mcp-method") == "subscriptions/listen":
-            await self._while_admitted(holder, self.manager.handle_request(scope, replay, send))
+            await self._while_admitted(self.manager.handle_request, request, replay, send)
         else:
             await self.manager.handle_request(scope, replay, send)
 
@@ -71,18 +71,33 @@ class McpEndpoint:
         if in_session and method == "notifications/cancelled":
             await self._sessions.cancel(request, params.get("requestId"))
         if in_session and request.method == "DELETE":
+            await self._subscriptions.forget(request)
             await Response(status_code=204)(request.scope, receive, send)
+        elif in_session and request.method == "GET":
+            await self._while_admitted(self._subscriptions.stream(request), request, receive, send)
         else:
             await self.manager.handle_request(request.scope, receive, send_with_session)
 
-    async def _while_admitted(self, holder: Holder, stream: Coroutine[Any, Any, None]) -> None:
+    async def _while_admitted(self, stream: ASGIApp, request: Request, receive: Receive, send: Send) -> None:
         """A stream has no end of its own, so it ends with its token, or when the server stops."""
-        tasks = [asyncio.create_task(stream), asyncio.create_task(self._stopping.wait())]
+        is_open = False
+
+        async def watched_send(message: Message) -> None:
+            nonlocal is_open
+            is_open = message["type"] == "http.response.start" or message.get("more_body", False)
+            await send(message)
+
+        tasks = [
+            asyncio.ensure_future(each)
+            for each in (stream(request.scope, receive, watched_send), self._stopping.wait())
+        ]
         try:
             with suppress(ConferError):
                 while not (await asyncio.wait(tasks, timeout=_RECHECK_SECONDS, return_when="FIRST_COMPLETED"))[0]:
-                    await self._gate.tokens.holder(str(holder.token))
+                    await self._gate.tokens.holder(request.state.caller.token)
         finally:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
+        if is_open:
+            await send({"type": "http.response.body"})

@@ -1,7 +1,7 @@
 """Sessions for clients of the 2024 and 2025 protocols, without sticky routing.
 
 The SDK keeps a session in one process, so it runs stateless here. What a session is for travels otherwise: the
-client's name inside the session's id, and its cancellations through the store.
+client's name inside the session's id, its cancellations and subscriptions through the store.
 """
 
 import asyncio
@@ -52,7 +52,7 @@ def client_of(request: Request) -> str:
     return unquote(request.headers.get(SESSION_HEADER, "").partition(".")[2])[:100]
 
 
-def _log(request: Request, *parts: object) -> str:
+def session_log(request: Request, *parts: object) -> str:
     """Named under the token, so that knowing another's session id gives nothing."""
     session = json.dumps([request.headers.get(SESSION_HEADER), *parts])
     return f"http-session/{request.state.caller.token}/{hashlib.sha256(session.encode()).hexdigest()[:32]}"
@@ -63,7 +63,7 @@ class LegacySessions:
         self._store = services.store
 
     async def cancel(self, request: Request, request_id: object) -> None:
-        await self._store.append(_log(request, "cancel", str(request_id)), [0], ttl=60)
+        await self._store.append(session_log(request, "cancel", str(request_id)), [0], ttl=60)
 
     async def cancellable(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         """MCP middleware: end a call when its cancellation reaches any replica."""
@@ -71,7 +71,7 @@ class LegacySessions:
         if ctx.method != "tools/call" or request is None or SESSION_HEADER not in request.headers:
             return await call_next(ctx)
         with anyio.CancelScope() as scope:
-            listener = asyncio.create_task(self._obey(_log(request, "cancel", str(ctx.request_id)), scope))
+            listener = asyncio.create_task(self._obey(session_log(request, "cancel", str(ctx.request_id)), scope))
             try:
                 return await call_next(ctx)
             finally:
