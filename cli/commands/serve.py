@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from cli.terminal import note
 from conf.errors import InputError
 from conf.logs import start_logging
 from conf.settings import load_settings
@@ -26,14 +27,15 @@ def serve(
 
         asyncio.run(serve_stdio(settings))
         return
+    from console.site import console_routes
     from protocol.http.server import Replica, serve_http
 
     def ready(replica: Replica) -> None:
         gc.freeze()  # or every full collection would walk the imported SDKs while all calls wait
-        typer.echo(f"MCP at {replica.url}/mcp. Make a token with `confer token create NAME`.", err=True)
+        note(f"MCP at {replica.url}/mcp, the console at /ui. Make a token with `confer token create NAME`.")
 
-    asyncio.run(serve_http(settings, host or "127.0.0.1", 8765 if port is None else port, lambda _: [], ready))
+    asyncio.run(serve_http(settings, host or "127.0.0.1", 8765 if port is None else port, console_routes, ready))
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(serve)
+    app.command(rich_help_panel="Team")(serve)

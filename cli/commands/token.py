@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar, get_args
 import typer
 
 from cli.runtime import JsonFlag, print_json, with_dispatcher
+from cli.terminal import note, say, show_table
 from conf.errors import ConfigError, InputError
 from conversation.caller import Caller, Permission
 from protocol.dispatcher import Dispatcher
@@ -36,32 +37,32 @@ def create(
         raise InputError("--daily-usd must be a number of dollars. Leave it out for the server's default.")
     expires_at = int(time.time() + _seconds(expires))
     token = Token(name, agent_type, _permissions(permissions), expires_at, rate, concurrency, daily_usd)
-    typer.echo(_with_tokens(lambda tokens, operator: tokens.issue(token, operator)))
-    typer.echo(f"{token.id} for {name}: {', '.join(token.permissions)}, until {_moment(expires_at)}.", err=True)
+    say(_with_tokens(lambda tokens, operator: tokens.issue(token, operator)))
+    note(f"{token.id} for {name}: {', '.join(token.permissions)}, until {_moment(expires_at)}.")
 
 
 def listing(as_json: JsonFlag = False) -> None:
     """List tokens, without their secrets."""
-    from rich.console import Console
-    from rich.table import Table
-
     found = _with_tokens(lambda tokens, _: tokens.listing())
     if as_json:
         print_json({"tokens": [vars(token) | {"state": token.state} for token in found]})
         return
-    table = Table("Id", "Name", "Type", "Permissions", "State", "Expires", "Limits", box=None, pad_edge=False)
+    rows = []
     for token in found:
         own = {"{}/min": token.rate, "{} at once": token.concurrency, "${}/day": token.daily_usd}
         limits = ", ".join(form.format(limit) for form, limit in own.items() if limit is not None) or "default"
         grants = ",".join(token.permissions)
-        table.add_row(token.id, token.name, token.agent_type, grants, token.state, _moment(token.expires_at), limits)
-    Console(width=400).print(table if found else "No tokens yet. Make one with `confer token create NAME`.")
+        rows.append((token.id, token.name, token.agent_type, grants, token.state, _moment(token.expires_at), limits))
+    if rows:
+        show_table(("Id", "Name", "Type", "Permissions", "State", "Expires", "Limits"), rows)
+    else:
+        say("No tokens yet. Make one with `confer token create NAME`.")
 
 
 def revoke(token: Annotated[str, typer.Argument(help="A token's id, or a name for all its tokens.")]) -> None:
     """Revoke at once, on every replica."""
     for revoked in _with_tokens(lambda tokens, operator: tokens.revoke(token, operator)):
-        typer.echo(f"Revoked {revoked.id} ({revoked.name}).")
+        say(f"Revoked {revoked.id} ({revoked.name}).")
 
 
 def _with_tokens(work: Callable[["Tokens", Caller], Awaitable[T]]) -> T:
@@ -99,4 +100,4 @@ def register(app: typer.Typer) -> None:
     token.command()(create)
     token.command("list")(listing)
     token.command()(revoke)
-    app.add_typer(token, name="token")
+    app.add_typer(token, name="token", rich_help_panel="Team")

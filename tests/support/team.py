@@ -12,6 +12,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_types import Implementation
 
 from conf.settings import load_settings
+from console.site import console_routes
 from conversation.caller import Caller
 from protocol.http.server import running_replica
 from protocol.http.tokens import Token, Tokens
@@ -24,6 +25,7 @@ class Team:
     url: str
     services: Services  # on the server's store
     process: asyncio.subprocess.Process | None = None
+    greeting: str = ""  # the process's first line
 
     async def token(self, name="ada", permissions=("read", "write"), agent_type="generic", seconds=3600, **limits):
         token = Token(name, agent_type, list(permissions), int(time.time() + seconds), **limits)
@@ -47,7 +49,7 @@ class Team:
 
 @asynccontextmanager
 async def team_server(environment):
-    async with running_replica(load_settings(environment), "127.0.0.1", 0, lambda _: []) as replica:
+    async with running_replica(load_settings(environment), "127.0.0.1", 0, console_routes) as replica:
         yield Team(replica.url, replica.dispatcher.services)
 
 
@@ -63,7 +65,7 @@ async def team_process(environment, *arguments, command=SERVER):
         line = (await process.stderr.readline()).decode()
         address = re.search(r"http://[\d.]+:\d+", line)
         assert address, line + (await process.stderr.read()).decode()
-        yield Team(address[0], services, process)
+        yield Team(address[0], services, process, line)
     finally:
         with suppress(ProcessLookupError):
             process.kill()

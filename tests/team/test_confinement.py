@@ -74,9 +74,10 @@ async def test_denied_files_are_audited(serve, disk):
     secret = f"{disk}/private/salaries.py"
     async with serve(CONFER_ROOTS=str(disk / "shared")) as team, team.connect() as confer:
         await confer("chat", prompt="A private question", files=["app.py", secret])
+        await confer.error("chat", prompt="A private question", files=[secret])
         entries = await team.services.audit.read(2)
     calls = [entry["metadata"] for entry in entries if entry["event_type"] == "call"]
-    assert [(call["files_sent"], call["outside_roots"]) for call in calls] == [(1, [secret])]
+    assert [(call["files_sent"], call["outside_roots"]) for call in calls] == [(1, [secret]), (0, [secret])]
     assert "private question" not in json.dumps(entries)
 
 

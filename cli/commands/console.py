@@ -1,0 +1,40 @@
+"""confer console: the web console for one user, signed in."""
+
+import asyncio
+import threading
+import webbrowser
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from cli.runtime import operator
+from cli.terminal import note
+from conf.logs import start_logging
+from conf.settings import load_settings
+
+
+def console(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the link, besides printing it.")] = True,
+) -> None:
+    """Browse threads, runs and spend, and start runs."""
+    from console.signin import Invitation
+    from console.site import console_routes
+    from protocol.http.server import Replica, serve_http
+
+    settings = load_settings()
+    start_logging(settings)
+    invitation = Invitation(operator(settings))
+
+    def ready(replica: Replica) -> None:
+        link = f"{replica.url}/ui/sign-in#code={invitation.code}"
+        note(f"The console is at {link} (the link works once). Stop it with Ctrl-C.")
+        if browser:  # opening may block until the browser exits
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+
+    asyncio.run(serve_http(settings, "127.0.0.1", port, partial(console_routes, invitation=invitation), ready))
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Records")(console)

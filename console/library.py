@@ -1,0 +1,57 @@
+"""What Confer adds to a question: the team's knowledge, prompt versions and each project's memory."""
+
+from pathlib import Path
+
+from starlette.responses import Response
+
+from console.visit import Action, Visit, read_form, redirect
+from tools.knowledge import project_memory
+from tools.knowledge.access import read_knowledge
+from tools.prompts import list_prompts, pin_prompt
+
+_ENTRIES = 300
+_PROJECT_DAYS = 30
+
+
+async def _knowledge(visit: Visit) -> Response:
+    knowledge, words = await read_knowledge(visit.services), visit.query("q").lower().split()
+    matching = [
+        entry
+        for entry in reversed(knowledge.entries.values())
+        if all(word in f"{entry.scope} {entry.gist}".lower() for word in words)
+    ]
+    return await visit.page("knowledge", knowledge=knowledge, entries=matching[:_ENTRIES], count=len(matching))
+
+
+async def _prompts(visit: Visit) -> Response:
+    return await visit.page("prompts", **await list_prompts(visit.services))
+
+
+async def _pin(visit: Visit) -> Response:
+    form = await read_form(visit.request)
+    await pin_prompt(visit.services, visit.caller, form.get("name", ""), form.get("version"))
+    return redirect("/ui/prompts")
+
+
+async def _memory(visit: Visit) -> Response:
+    services, caller = visit.services, visit.caller
+    used = dict.fromkeys(run["project"] for run in await services.ledger.summaries(caller, _PROJECT_DAYS))
+    folders = [Path(name) for name in used if name and not services.reach(caller).refusal(Path(name))]
+    memories = [await project_memory.show(services, caller, folder) for folder in folders]
+    return await visit.page("memory", memories=[memory for memory in memories if memory["top_contexts"]])
+
+
+async def _change_memory(visit: Visit) -> Response:
+    form = await read_form(visit.request)
+    change = project_memory.forget if "forget" in form else project_memory.refresh
+    await change(visit.services, visit.caller, await visit.project(form.get("project_id", "")))
+    return redirect("/ui/memory")
+
+
+ACTIONS = [
+    Action("GET", "/ui/knowledge", _knowledge),
+    Action("GET", "/ui/prompts", _prompts),
+    Action("POST", "/ui/prompts", _pin, "admin"),
+    Action("GET", "/ui/memory", _memory),
+    Action("POST", "/ui/memory", _change_memory, "write"),
+]

@@ -1,0 +1,127 @@
+"""Runs: what was asked, what each model was shown, and what it said."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from starlette.responses import Response
+
+from conf.errors import NotFoundError
+from console.visit import Action, Visit, redirect
+from conversation.turns import Turn
+from tools.findings.parsing import Review, parse_review
+from workspace.excerpt import Excerpt
+
+Detail = dict[str, Any]
+
+_PAGE = 50
+_LINES_AROUND = 3
+
+
+async def latest(visit: Visit, limit: int) -> list[Detail]:
+    """The newest runs whose text is still kept, of the project in the query if it names one."""
+    ledger, named = visit.services.ledger, visit.query("project_id")
+    project = named and str(await visit.project(named))
+
+    async def detail(run_id: str) -> Detail | None:
+        with suppress(NotFoundError):
+            return await ledger.detail(run_id, visit.caller)
+        return None
+
+    found: dict[str, Detail | None] = {}
+    for days in (2, int(visit.services.threads.ttl // 86400) + 2):  # a busy server's older days are long to read
+        lines = await ledger.summaries(visit.caller, days)
+        ids = [line["id"] for line in lines if line["id"] not in found and project in ("", line["project"])]
+        for start in range(0, len(ids), _PAGE):
+            batch = ids[start : start + _PAGE]
+            found |= zip(batch, await asyncio.gather(*map(detail, batch)), strict=True)
+            if sum(map(bool, found.values())) >= limit:
+                return list(filter(None, found.values()))[:limit]
+    return list(filter(None, found.values()))
+
+
+async def erase(visit: Visit) -> None:
+    run = await visit.services.ledger.detail(visit.subject, visit.caller)
+    await visit.services.ledger.erase_run(run["id"])
+    await visit.services.audit.record("run_deleted", visit.caller.name, run["thread"], run=run["id"])
+
+
+def question_of(run: Detail) -> str:
+    """In full, and without the line that implement adds."""
+    text = str(run["questions"][0]["text"] if run["questions"] else run["prompt"])
+    return text.rsplit("\n\nKind of task: ", 1)[0] if run["tool"] == "implement" else text
+
+
+def as_review(text: str) -> Review | None:
+    """A reviewer answers in JSON, which reads better taken apart."""
+    review = parse_review(text, "") if '"findings"' in text else None
+    return review if review and review.parsed else None
+
+
+def _cited(finding: dict[str, Any], shown: Sequence[Excerpt]) -> Excerpt | None:
+    """The lines around a finding as the model saw them, which may not be as they are now."""
+    line = finding.get("line", 0)
+    for excerpt in reversed(shown):
+        if excerpt.path == finding.get("file") and 0 < excerpt.start <= line <= excerpt.end:
+            return (
+                excerpt.part(line - _LINES_AROUND, line + _LINES_AROUND) if finding["citation"] != "missing" else None
+            )
+    return None
+
+
+async def _listing(visit: Visit) -> Response:
+    limit = visit.number("limit", _PAGE, 1000)
+    runs, jobs = await asyncio.gather(latest(visit, limit + 1), visit.services.jobs.listing(visit.caller))
+    running = [job for job in jobs if job.state == "running"]
+    return await visit.page("runs", runs=runs[:limit], more=len(runs) > limit, jobs=running)
+
+
+async def _run(visit: Visit) -> Response:
+    run = await visit.services.ledger.detail(visit.subject, visit.caller)
+    asked = [Turn.from_json(question) for question in run["questions"]]
+    earlier, until = [], max(call["until"] for call in run["calls"])
+    if until and run["reply"].get("findings"):
+        with suppress(NotFoundError):
+            turns = (await visit.services.threads.load(run["thread"], visit.caller)).turns
+            earlier = [turn for turn in turns if turn.id <= until and turn.visibility == "public"]
+    shown = [excerpt for turn in (*earlier, *asked) for excerpt in turn.shown]
+    return await visit.page(
+        "run",
+        run=run,
+        reply=run["reply"],
+        question=question_of(run),
+        findings=[(finding, _cited(finding, shown)) for finding in run["reply"].get("findings", ())],
+        excerpts={excerpt.label: excerpt for excerpt in shown},
+        as_review=as_review,
+    )
+
+
+async def _prompt(visit: Visit) -> Response:
+    ledger = visit.services.ledger
+    run = await ledger.detail(visit.subject, visit.caller)
+    call = run["calls"][visit.number("call", 1, len(run["calls"])) - 1]
+    (messages,) = await ledger.prompts(run | {"calls": [call]}, visit.caller)
+    return await visit.page("prompt", run=run, call=call, messages=messages)
+
+
+async def _patch(visit: Visit) -> Response:
+    run = await visit.services.ledger.detail(visit.subject, visit.caller)
+    if "patch" not in run["reply"]:
+        raise NotFoundError(f"The run {run['id']} made no patch.")
+    saved_as = {"content-disposition": f'attachment; filename="{run["id"]}.patch"'}
+    return Response(run["reply"]["patch"], headers=saved_as, media_type="text/x-diff")
+
+
+async def _delete(visit: Visit) -> Response:
+    await erase(visit)
+    return redirect("/ui/runs")
+
+
+ACTIONS = [
+    Action("GET", "/ui/runs", _listing),
+    Action("GET", "/ui/runs/{id}", _run),
+    Action("GET", "/ui/runs/{id}/prompt", _prompt),
+    Action("GET", "/ui/runs/{id}/patch", _patch),
+    Action("POST", "/ui/runs/{id}/delete", _delete, "write"),
+]

@@ -1,0 +1,52 @@
+"""Threads and sessions, read as agents read them, so that the same messages are hidden."""
+
+import re
+
+from starlette.responses import Response
+
+from console.runs import as_review
+from console.visit import Action, Visit
+from conversation.search import Search
+from tools.sessions.shared import sessions
+
+_PAGE = 50
+_REVIEWER = re.compile(r"(?:^|\n\n)## (.+)\n\n(?=\{|```json)")
+
+
+def _by_reviewer(answer: str) -> list[tuple[str, str]]:
+    """A panel's reviews are stored as one text, each under its model's name."""
+    pieces = ["", *_REVIEWER.split(answer)]
+    return [(label, text) for label, text in zip(pieces[::2], pieces[1::2], strict=True) if text]
+
+
+async def _listing(visit: Visit) -> Response:
+    shared, limit = visit.services.shared(sessions), visit.number("limit", _PAGE, 1000)
+    if words := visit.query("q")[:500]:
+        return await visit.page("search", hits=await Search(words, threshold=75, limit=_PAGE).run(shared, visit.caller))
+    found = [reading.summary() for reading in await shared.listing(visit.caller, limit + 1)]
+    return await visit.page("threads", live=found, threads=found[:limit], more=len(found) > limit)
+
+
+async def _thread(visit: Visit) -> Response:
+    reading = await visit.services.shared(sessions).read(visit.subject, visit.caller)
+    until = visit.number("until", 999_999_999, 999_999_999)
+    upto = [message for message in reading.messages if message.id <= until]
+    shown = upto[-2 * _PAGE :]
+    turns = []
+    if shown and not visit.has_seen(reading.last_id):  # only turns know the runs behind the answers
+        first, last = shown[0].id, shown[-1].id
+        turns = await visit.services.threads.turns_after(reading.thread, first - 1, last - first + 1)
+    return await visit.page(
+        "thread",
+        live=reading.last_id,
+        thread=reading.summary(),
+        messages=[reading.show(message) | {"files": message.files} for message in shown],
+        runs={turn.id: turn.data.get("run") for turn in turns if turn.role == "assistant"},
+        earlier=upto[-len(shown) - 1].id if len(upto) > len(shown) else None,
+        later=len(upto) < len(reading.messages),
+        as_review=as_review,
+        by_reviewer=_by_reviewer,
+    )
+
+
+ACTIONS = [Action("GET", "/ui", _listing), Action("GET", "/ui/threads/{id}", _thread)]

@@ -1,0 +1,70 @@
+"""Spend and latency by day and model, as figures for the page's tables and charts."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from starlette.responses import Response
+
+from console.visit import Action, Visit
+from conversation.ledger import utc_day
+
+Figures = dict[str, Any]
+
+_COLOURS = 6  # more cannot be told apart, so the cheapest models share the last
+
+
+def _figures(calls: Sequence[Figures]) -> Figures:
+    seconds = sorted(call["seconds"] for call in calls if call["outcome"] == "ok")
+    return {
+        "calls": len(calls),
+        "failed": [call["outcome"] for call in calls].count("error"),
+        "unpriced": [call["cost_usd"] for call in calls].count(None),
+        **{name: sum(call[name] or 0 for call in calls) for name in ("input_tokens", "output_tokens", "cost_usd")},
+        **{f"p{rank}": seconds[math.ceil(len(seconds) * rank / 100) - 1] if seconds else None for rank in (50, 95)},
+    }
+
+
+def _by(key: str, calls: Sequence[Figures]) -> dict[str, list[Figures]]:
+    groups = defaultdict(list)
+    for call in calls:
+        groups[call[key]].append(call)
+    return groups
+
+
+def _axis_top(highest: float) -> float:
+    """A round number at or above it, whose half is round too."""
+    unit = 10.0 ** math.floor(math.log10(highest or 1))
+    return next(step * unit for step in (1, 2, 3, 4, 6, 8, 10) if step * unit >= highest * (1 - 1e-9))
+
+
+def _survey(runs: Sequence[Figures], count: int) -> Figures:
+    calls = [call | {"day": utc_day(run["created_at"] + run["seconds"])} for run in runs for call in run["calls"]]
+    models = [{"name": name} | _figures(own) for name, own in _by("model", calls).items()]
+    models.sort(key=lambda model: (model["cost_usd"], model["calls"]), reverse=True)
+    named = [model["name"] for model in models[: _COLOURS - (len(models) > _COLOURS)]]
+    series = named + ["other models"] * (len(models) > len(named))
+    by_day = _by("day", [call | {"series": call["model"] if call["model"] in named else series[-1]} for call in calls])
+    days: list[Figures] = []
+    for day in (utc_day(time.time() - ago * 86400) for ago in reversed(range(count))):
+        parts = _by("series", by_day[day])
+        days.append({"name": day, "parts": [_figures(parts[name]) for name in series]} | _figures(by_day[day]))
+    return {
+        "total": _figures(calls),
+        "models": models,
+        "series": series,
+        "days": days,
+        "most_usd": _axis_top(max(day["cost_usd"] for day in days)),
+        "most_seconds": _axis_top(max((part["p50"] or 0 for day in days for part in day["parts"]), default=0)),
+    }
+
+
+async def _usage(visit: Visit) -> Response:
+    days = visit.number("days", 14, 400)
+    runs = await visit.services.ledger.summaries(visit.caller, days)
+    return await visit.page("usage", **await visit.services.off_loop(_survey, runs, days))
+
+
+ACTIONS = [Action("GET", "/ui/usage", _usage)]

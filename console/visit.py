@@ -1,0 +1,105 @@
+"""One request to the console or its API, from someone who is known."""
+
+import hashlib
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import parse_qsl
+
+from pydantic import BaseModel, ValidationError
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from conf import limits
+from conf.errors import ConferError, InputError, describe_invalid
+from console.rendering import Templates
+from conversation.caller import Caller, Permission
+from protocol.http.gate import read_body
+from protocol.http.server import Replica
+from tools.base import Reply
+from tools.services import Services
+
+M = TypeVar("M", bound=BaseModel)
+
+
+async def read_form(request: Request, limit: int = limits.REQUEST_BYTES) -> dict[str, str]:
+    """The fields that were filled in."""
+    fields = parse_qsl((await read_body(request, limit)).decode(errors="replace"))
+    return {name: value.replace("\r\n", "\n") for name, value in fields}
+
+
+def redirect(path: str) -> Response:
+    return RedirectResponse(path, 303)
+
+
+@dataclass(frozen=True)
+class Visit:
+    request: Request
+    caller: Caller
+    replica: Replica
+    templates: Templates
+
+    @property
+    def services(self) -> Services:
+        return self.replica.dispatcher.services
+
+    @property
+    def subject(self) -> str:
+        """The id in the path."""
+        return str(self.request.path_params["id"])
+
+    def query(self, name: str) -> str:
+        return self.request.query_params.get(name, "").strip()
+
+    def number(self, name: str, default: int, most: int) -> int:
+        given = self.query(name) or str(default)
+        if not (given.isascii() and given.isdigit() and len(given) < 10 and 1 <= int(given) <= most):
+            raise InputError(f"`{name}` must be a whole number from 1 to {most:,}.")
+        return int(given)
+
+    async def project(self, name: str) -> Path:
+        """A project's id is its folder. A root's own name will do, and so will a path from the first root."""
+        reach = self.services.reach(self.caller)
+        root = next((root for root in reach.roots or () if root.name == name), None)
+        return root or await self.services.off_loop(reach.resolve, name)
+
+    async def body(self, shape: type[M]) -> M:
+        try:
+            return shape.model_validate(json.loads(await read_body(self.request) or b"{}"))
+        except ValidationError as error:
+            raise InputError(f"The body cannot be used: {describe_invalid(error)}.") from None
+        except (ValueError, RecursionError):
+            raise InputError("The body is not JSON. Send one JSON object.") from None
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Reply:
+        """A tool's whole reply; its failure is raised."""
+        reply = await self.replica.dispatcher.call(tool, arguments, self.caller)
+        if reply["status"] == "error":
+            details = {key: value for key, value in reply.items() if key not in ("status", "content", "code")}
+            raise ConferError(reply["content"], code=reply.get("code"), **details)
+        return reply
+
+    async def page(self, name: str, *, live: object = None, status: int = 200, **context: object) -> Response:
+        """A page with `live` keeps asking for itself, and is sent again only when that value has changed."""
+        if live is not None:
+            if self.has_seen(live):
+                return Response(status_code=204)
+            context["version"] = _version(live)
+        context |= {"caller": self.caller, "query": self.request.query_params}
+        return HTMLResponse(await self.services.off_loop(self.templates.render, name, context), status)
+
+    def has_seen(self, live: object) -> bool:
+        return self.request.headers.get("x-confer-seen") == _version(live)
+
+
+def _version(live: object) -> str:
+    return hashlib.sha256(ascii(live).encode()).hexdigest()[:16]
+
+
+class Action(NamedTuple):
+    method: str
+    path: str
+    handler: Callable[[Visit], Awaitable[Response]]
+    permission: Permission = "read"
