@@ -4,19 +4,31 @@ import importlib
 import io
 import pkgutil
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from cli import commands
 from cli.runtime import report_failure
 from conf.errors import ConferError
 from conf.version import __version__
 
+_PANELS = ("Consult", "Set up", "Records", "Project", "Team")
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        """Help shows the panels in the order in which their commands first appear."""
+        rank = {panel: position for position, panel in enumerate(_PANELS)}
+        panels = {name: getattr(command, "rich_help_panel", "") for name, command in self.commands.items()}
+        return sorted(panels, key=lambda name: (rank.get(panels[name], len(rank)), name))
+
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
         name="confer",
+        cls=_Commands,
         add_completion=False,
         pretty_exceptions_enable=False,
         no_args_is_help=True,

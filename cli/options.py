@@ -12,7 +12,7 @@ from conf.settings import ThinkingMode
 _THREAD = re.compile(rf"[0-9a-f]{{8}}[0-9a-f-]*|session_[\w-]+|{LAST}")
 
 Words = Annotated[
-    list[str] | None, typer.Argument(metavar="[PROMPT]...", help="Piped input is added to it; - waits for that input.")
+    list[str] | None, typer.Argument(metavar="PROMPT", help="Piped input is added to it; - waits for that input.")
 ]
 Files = Annotated[
     list[str] | None,
@@ -24,7 +24,9 @@ Models = Annotated[
     typer.Option("--model", "--models", "-m", metavar="NAME", help="The model. Several, or a,b,c, make a panel."),
 ]
 Panel = Annotated[bool, typer.Option("--panel", help="Ask strong models from different vendors.")]
-Thinking = Annotated[ThinkingMode | None, typer.Option("--thinking", help="How hard the model should think.")]
+Thinking = Annotated[
+    ThinkingMode | None, typer.Option("--thinking", metavar="MODE", help="minimal, low, medium, high or max.")
+]
 Continue = Annotated[
     str | None, typer.Option("--continue", "-c", metavar="[ID]", help="Go on with the last thread, or with this one.")
 ]

@@ -54,6 +54,8 @@ def _take_after(copy: Path, original: Path, *, mode: bool) -> None:
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
     try:
+        if path.exists() and not path.is_file():
+            raise ConfigError(f"{path} is not a regular file, so it was left alone. Name a file.")
         if path.exists() and not os.access(path, os.W_OK):
             raise ConfigError(f"{path} is read-only, so it was left alone. Make it writable, or edit it yourself.")
         yield

@@ -9,7 +9,7 @@ from conf.settings import Settings, Sources
 from providers.vendors import VENDORS
 
 _OWN: Final = frozenset(str(f.validation_alias) for f in Settings.model_fields.values() if f.validation_alias)
-PROVIDER_VARIABLES: Final = frozenset(
+_PROVIDERS: Final = frozenset(
     name
     for vendor in VENDORS
     for name in (
@@ -20,11 +20,15 @@ PROVIDER_VARIABLES: Final = frozenset(
 )
 
 
+def sets_up_a_provider(name: str) -> bool:
+    return name in _PROVIDERS or name.startswith("CONFER_ENDPOINT_")
+
+
 def meant(name: str) -> str | None:
     """The variable that this one is probably a misspelling of."""
     from rapidfuzz.distance import OSA
 
-    known = _OWN | PROVIDER_VARIABLES | {"CONFER_HOME", "CONFER_ENV_FILE"}
+    known = _OWN | _PROVIDERS | {"CONFER_HOME", "CONFER_ENV_FILE"}
     closest = min(sorted(known), key=lambda candidate: OSA.distance(name.upper(), candidate))
     # Two letters are all that tell some vendors' variables apart.
     return closest if name not in known and OSA.distance(name.upper(), closest) <= 1 else None

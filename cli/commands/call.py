@@ -17,8 +17,8 @@ from tools.toolsets import TOOLSETS, tools_of
 
 
 def call(
-    tool: Annotated[str | None, typer.Argument(metavar="[TOOL]", help="Leave it out to list the tools.")] = None,
-    arguments: Annotated[str | None, typer.Argument(metavar="[JSON]", help="An object; - reads it from stdin.")] = None,
+    tool: Annotated[str | None, typer.Argument(metavar="TOOL", help="Leave it out to list the tools.")] = None,
+    arguments: Annotated[str | None, typer.Argument(metavar="JSON", help="An object; - reads it from stdin.")] = None,
     thread: options.Continue = None,
     dry_run: options.DryRun = False,
     as_json: JsonFlag = False,

@@ -26,7 +26,7 @@ _STATE_STYLES = {"installed": "green", "broken": "red", "not found": "dim"}
 def install(
     name: Annotated[
         str | None,
-        typer.Argument(metavar="[CLIENT]", help=f"{', '.join(c.name for c in CLIENTS)}. Leave it out to see them all."),
+        typer.Argument(metavar="CLIENT", help=f"{', '.join(c.name for c in CLIENTS)}. Leave it out to see them all."),
     ] = None,
     config: Annotated[Path | None, typer.Option(help="Edit this file instead of the client's per-user one.")] = None,
     carry_over: Annotated[

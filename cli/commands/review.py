@@ -28,21 +28,24 @@ _DIFF = re.compile(r"^(?:diff --git |--- .*\n\+\+\+ .*\n@@ )", re.MULTILINE)
 def review(
     paths: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[PATH]...", help="Files, folders, globs or path:10-80; - is piped input."),
+        typer.Argument(metavar="PATH", help="Files, folders, globs or path:10-80; - is piped input."),
     ] = None,
-    base: Annotated[
-        str | None, typer.Option("--base", "--compare-to", metavar="REF", help="Review the change since this, or A..B.")
-    ] = None,
+    base: Annotated[str | None, typer.Option(metavar="REF", help="Review the change since this, or A..B.")] = None,
     staged: Annotated[bool, typer.Option("--staged", help="Review only what is staged.")] = False,
-    prompt: Annotated[str | None, typer.Option("--prompt", "-p", help="The intent, or what to look for.")] = None,
+    prompt: Annotated[
+        str | None, typer.Option("--prompt", "-p", metavar="TEXT", help="The intent, or what to look for.")
+    ] = None,
     models: options.Models = None,
     panel: options.Panel = False,
     cross_check: Annotated[bool, typer.Option("--cross-check", help="Have lone findings challenged.")] = False,
-    severity: Annotated[Severity, typer.Option(help="Hide findings below this.")] = "low",
+    severity: Annotated[Severity, typer.Option(metavar="LEVEL", help="Hide findings below this.")] = "low",
     fail_on: Annotated[
-        Severity | None, typer.Option(help="Exit with 1 at a finding this severe, and 4 if the review is incomplete.")
+        Severity | None,
+        typer.Option(metavar="LEVEL", help="critical, high, medium or low: exit with 1 at such a finding or worse."),
     ] = None,
-    form: Annotated[Literal["text", "json", "sarif"], typer.Option("--format", help="The output.")] = "text",
+    form: Annotated[
+        Literal["text", "json", "sarif"], typer.Option("--format", metavar="NAME", help="text, json or sarif.")
+    ] = "text",
     thinking: options.Thinking = None,
     context: options.Context = None,
     thread: options.Continue = None,
@@ -56,10 +59,13 @@ def review(
     tool, subject = _subject(files, base, thread, staged=staged, dash="-" in (paths or []))
     arguments = subject | options.shared(files, thinking, context, thread, dry_run) | options.seats(models, panel=panel)
     shown = max(severity, fail_on or severity, key=SEVERITIES.index)  # nothing that fails the run is hidden
+    root = repository_of(Path.cwd())
+    if root and not files:  # a commit takes the whole repository, whichever of its folders one is in
+        arguments["path"] = str(root)
     reply = run_tool(tool, arguments | {"prompt": prompt, "cross_check": cross_check, "severity_filter": shown})
     problem = _problem(reply)
     if form == "sarif":
-        print_json(to_sarif(reply, repository_of(Path.cwd()) or Path.cwd(), problem))
+        print_json(to_sarif(reply, root or Path.cwd(), problem))
         if problem:
             note(("confer: ", "bold red"), problem)
     elif as_json or form == "json":

@@ -13,7 +13,7 @@ from cli.install.survey import survey
 from cli.piped import read_piped
 from cli.runtime import JsonFlag, print_json
 from cli.terminal import note, say, warn
-from cli.variables import PROVIDER_VARIABLES, invalid_values, meant
+from cli.variables import invalid_values, meant, sets_up_a_provider
 from conf.errors import InputError
 from conf.files import parse_env
 from conf.settings import Sources, read_sources, without_placeholders
@@ -27,7 +27,7 @@ def setup(
     assignments: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[NAME[=VALUE]]...",
+            metavar="NAME=VALUE",
             help="NAME alone is asked for, or read from stdin; - reads NAME=value lines. Leave out for a menu.",
         ),
     ] = None,
@@ -38,7 +38,7 @@ def setup(
     """Store keys and settings in a file that only you can read."""
     sources, typing = read_sources(), bool(sys.stdin and sys.stdin.isatty())
     exported = without_placeholders(sources.environment)
-    values = {name: value for name, value in exported.items() if from_env and name in PROVIDER_VARIABLES}
+    values = {name: value for name, value in exported.items() if from_env and sets_up_a_provider(name)}
     if not (assignments or from_env or unset):
         values = _menu(sources) if typing else _piped_lines()
     for assignment in assignments or []:
@@ -46,7 +46,7 @@ def setup(
     _check(sources, values)
     removed = [_name(name) for name in unset or []]
     if not (values or removed):
-        raise InputError("There is nothing to store. Run `confer setup` on a terminal, or `confer setup NAME=value`.")
+        raise InputError("There is nothing to store. Choose a provider in the menu on a terminal, or give NAME=value.")
     file = sources.folders.env_file
     store_variables(file, dict.fromkeys(removed) | values)
     in_force = read_sources().variables
@@ -127,6 +127,8 @@ def _check(sources: Sources, values: dict[str, str]) -> None:
     for name, value in values.items():
         if not without_placeholders({name: value}):
             faults.append(f"{name} is empty or a placeholder. To remove it, use --unset {name}.")
+        elif name in ("CONFER_HOME", "CONFER_ENV_FILE"):
+            faults.append(f"{name} says where settings are, so it must be set in the environment.")
         elif name.endswith("_KEY") and not re.fullmatch(r"[!-~]+", value):
             faults.append(f"{name} has a space or a character that no key has. Copy it again.")
         elif name.endswith(("_URL", "_ENDPOINT")) and not re.match(r"(?i)https?://\S+$", value):

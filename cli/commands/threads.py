@@ -1,5 +1,6 @@
 """confer threads: the conversations in the store, whichever agent or command began them."""
 
+import re
 import sys
 import time
 from datetime import UTC, datetime
@@ -18,12 +19,14 @@ from conversation.caller import Caller
 from conversation.threads import Listed, Thread
 from conversation.turns import Turn
 from protocol.dispatcher import Dispatcher
+from tools.findings.parsing import parse_review
 
 threads = typer.Typer(help="List, show, export or delete threads.")
 
 ThreadId = Annotated[str, typer.Argument(metavar="ID", help="A thread's id, the start of it, or `last`.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=1, help="How many to list.")]
 _SUBJECT_CHARS = 70
+_PANEL_MEMBER = re.compile(r"^(?=## \S+\n\n)", re.MULTILINE)
 
 
 @threads.callback(invoke_without_command=True)
@@ -80,7 +83,7 @@ def export(
 
 @threads.command()
 def delete(
-    names: Annotated[list[str], typer.Argument(metavar="ID...", help="Threads' ids, their starts, or `last`.")],
+    names: Annotated[list[str], typer.Argument(metavar="ID", help="Threads' ids, their starts, or `last`.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -131,7 +134,19 @@ def _as_markdown(thread: Thread) -> str:
 
 
 def _said(turn: Turn) -> str:
+    if turn.role == "assistant" and "findings" in turn.data:
+        return "\n\n".join(map(_review_as_markdown, filter(None, _PANEL_MEMBER.split(turn.text))))
     return f"{turn.text}\n\n{turn.claims}".strip()
+
+
+def _review_as_markdown(answer: str) -> str:
+    review = parse_review(answer, "")
+    blocks = [review.text]
+    for finding in review.findings:
+        place = finding.file and f" (`{finding.file}:{finding.line or '?'}`)"
+        blocks += [f"**{finding.severity}: {finding.title}**{place}", finding.detail]
+        blocks += [finding.fix and f"Fix:\n{finding.fix}"]
+    return "\n\n".join(filter(None, blocks))
 
 
 def _files(turn: Turn) -> list[str]:

@@ -17,6 +17,7 @@ async def test_an_agents_thread_is_listed_shown_and_exported(cli, confer, endpoi
     assert re.search(r"── test-agent · chat.*\n.*a\.py[\s\S]*── alpha[\s\S]*Use a \*\*lock\*\*\.\\x1b", shown)
     assert re.search(r"^# Is[\s\S]*## alpha \(chat", (await cli("threads", "export", thread)).out)
     await cli("threads", "export", thread, "--json", "-o", "out.json")
+    assert "not a regular file" in (await cli("threads", "export", thread, "-o", repo.path)).err
     question, answer = json.loads((tmp_path / "out.json").read_bytes())["turns"]
     assert (question["files"], answer["text"]) == ([file], "Use a **lock**.\x1b[2J")
 

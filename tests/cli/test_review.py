@@ -158,3 +158,20 @@ async def test_sarif_tells_a_clean_review_from_a_failed_one(review, endpoint, va
     endpoint.say(answer)
     run = valid_run(await review("--format", "sarif"))
     assert (run.get("results"), run["invocations"][0]["executionSuccessful"]) == (results, results == [])
+
+
+async def test_a_piped_diff_is_cited_by_its_files_and_keeps_credentials_home(review, repo, endpoint):
+    repo.write(".env", "PLAIN=stays-at-home\n")
+    repo.git("add", "-A")
+    endpoint.say(found(FAULT))
+    (finding,) = (await review("--json", "--no-context", stdin=repo.git("diff", "--staged"))).json["findings"]
+    assert (finding["file"], finding["line"]) == (str(repo.path / "my stats.py"), 4)
+    assert "stays-at-home" not in endpoint.last.text
+
+
+async def test_a_subfolder_reviews_the_whole_change_and_its_thread_reads_well(cli, review, repo, endpoint):
+    endpoint.default = Say(json.dumps(found(FAULT)))
+    (repo.path / "docs").mkdir()
+    assert (await cli("review", "--fail-on", "high", "-m", "alpha,beta", cwd=repo.path / "docs")).code == 1
+    exported = (await cli("threads", "export")).out
+    assert "## beta\n\nThe summary.\n\n**high: Division by zero** (`my stats.py:1`)\n\nAn empty list fails." in exported

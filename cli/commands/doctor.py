@@ -1,0 +1,158 @@
+"""confer doctor: each part is examined alone, so that one fault hides no other."""
+
+import asyncio
+import secrets
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import aclosing
+from typing import Literal, NamedTuple
+
+import typer
+
+from cli.install.clients import Machine
+from cli.install.survey import survey
+from cli.runtime import Exit, JsonFlag, print_json
+from cli.terminal import counted, say
+from cli.variables import invalid_values, meant
+from conf.errors import ConferError, ConfigError
+from conf.files import read_env_file
+from conf.logs import start_logging
+from conf.plugins import Plugins, load_plugins
+from conf.redaction import redact
+from conf.settings import Settings, Sources, read_sources
+from conf.version import __version__
+from providers.registry import Registry
+from providers.types import Category
+from providers.vendors import configured_vendors
+from storage.backends import open_store
+from tools.toolsets import enabled_tools
+
+_MARKS = {"ok": ("✓", "green"), "warning": ("!", "bold yellow"), "fault": ("✗", "bold red")}
+
+
+class Check(NamedTuple):
+    name: str
+    status: Literal["ok", "warning", "fault"]
+    detail: str  # an error's own message includes its remedy
+    fix: str = ""
+
+
+def doctor(as_json: JsonFlag = False) -> None:
+    """Check settings, the store, providers and clients, and name the fix for each fault. It costs nothing."""
+    try:
+        checks = _examine(read_sources())
+    except ConfigError as error:
+        checks = [Check("settings", "fault", str(error), "Nothing else can be checked until the file can be read.")]
+    faults = sum(check.status == "fault" for check in checks)
+    if as_json:
+        print_json({"version": __version__, "ok": not faults, "checks": [check._asdict() for check in checks]})
+    else:
+        _show(checks, faults)
+    raise typer.Exit(Exit.FOUND if faults else Exit.OK)
+
+
+def _examine(sources: Sources) -> list[Check]:
+    invalid = invalid_values(sources, sources.variables)
+    settings = sources._replace(variables={n: v for n, v in sources.variables.items() if n not in invalid}).settings()
+    start_logging(settings)
+    plugins = load_plugins()
+
+    async def remote() -> list[Check]:
+        store, providers = await asyncio.gather(_store(settings, plugins), _providers(settings, plugins))
+        return [store, *providers]
+
+    checks = [Check("settings", "fault", problem) for problem in invalid.values()]
+    checks = [*checks, *_settings(settings, valid=not invalid), *_tools(settings, plugins)]
+    checks += [*asyncio.run(remote()), *_clients(settings)]
+    return [c._replace(detail=redact(c.detail, settings.secrets)[0]) for c in checks]
+
+
+def _settings(settings: Settings, *, valid: bool) -> Iterator[Check]:
+    file = settings.folders.env_file
+    stored = read_env_file(file)
+    if valid:
+        yield Check("settings", "ok", str(file) if stored else f"nothing is stored in {file}")
+    if stored and sys.platform != "win32" and file.stat().st_mode & 0o077:
+        yield Check("settings", "warning", f"Other users may read {file}.", f"chmod 600 '{file}'")
+    for name in settings.variables:
+        if known := meant(name):
+            yield Check("settings", "warning", f"Confer does not read {name}.", f"Rename it to {known}.")
+    filed = read_sources({n: v for n, v in settings.environment.items() if n.startswith("CONFER_")}).variables
+    switches = [(v.url_variables[0] if v.custom else v.key_variable) for v in configured_vendors(settings)]
+    if shell_only := [name for name in switches if name in settings.variables and name not in filed]:
+        detail = f"Only this shell has {', '.join(shell_only)}, and most clients do not pass that on."
+        yield Check("settings", "warning", detail, "confer setup --from-env")
+
+
+def _tools(settings: Settings, plugins: Plugins) -> Iterator[Check]:
+    try:
+        tools = enabled_tools(settings, plugins)
+        yield Check("tools", "ok", f"{len(tools)} from {', '.join(settings.toolsets)}")
+    except ConfigError as error:
+        yield Check("tools", "fault", str(error))
+    yield from (Check("plugins", "fault", problem) for problem in plugins.problems)
+    if not shutil.which("git"):
+        yield Check("git", "warning", "git is not on PATH, so changes cannot be reviewed.", "Install git.")
+
+
+async def _store(settings: Settings, plugins: Plugins) -> Check:
+    key = f"doctor/{secrets.token_hex(8)}"
+    try:
+        async with aclosing(open_store(settings.store, plugins.stores)) as store:
+            await store.put(key, True, ttl=60)
+            await store.delete(key)
+    except ConferError as error:
+        return Check("store", "fault", str(error))
+    if settings.store.startswith("memory:"):
+        return Check("store", "warning", "It is in memory, so threads end with their process.", "Unset CONFER_STORE.")
+    return Check(
+        "store", "ok", settings.store if settings.store.startswith("sqlite:") else settings.store.split(":")[0]
+    )
+
+
+async def _providers(settings: Settings, plugins: Plugins) -> list[Check]:
+    try:
+        async with aclosing(Registry(settings, plugins)) as registry:
+            checks = [Check(c.name, "ok" if c.ok else "fault", c.detail, c.fix) for c in await registry.check()]
+            if not checks:
+                return [Check("providers", "fault", "None is configured.", "confer setup")]
+            if any(check.status == "ok" for check in checks):
+                checks.append(await _model(registry, "default model", settings.default_model, "DEFAULT_MODEL"))
+                for name in settings.fallback_models:
+                    checks.append(await _model(registry, "fallback model", name, "CONFER_FALLBACK_MODELS"))
+            return checks
+    except ConferError as error:
+        return [Check("providers", "fault", str(error))]
+
+
+async def _model(registry: Registry, role: str, name: str, variable: str) -> Check:
+    try:
+        model = await registry.resolve(name, Category.REASONING)
+    except ConferError as error:
+        return Check(role, "fault", str(error), f"Correct {variable}; `confer models` lists the names.")
+    return Check(role, "ok", f"auto, which picks {model.id} for reviews" if name == "auto" else model.id)
+
+
+def _clients(settings: Settings) -> Iterator[Check]:
+    standings = survey(Machine(settings.environment))
+    for client, config, state, problem in standings:
+        if state in ("installed", "broken"):
+            yield Check(client.name, "ok" if state == "installed" else "fault", problem or str(config))
+    if not any(standing.state == "installed" for standing in standings):
+        found = next((s.client.name for s in standings if s.state == "not installed"), "CLIENT")
+        yield Check("clients", "warning", "No client's per-user configuration has Confer.", f"confer install {found}")
+
+
+def _show(checks: list[Check], faults: int) -> None:
+    width = max(len(check.name) for check in checks)
+    say((f"Confer {__version__}", "bold"), (f" on Python {sys.version.split()[0]}\n", "dim"))
+    for name, status, detail, fix in checks:
+        say(_MARKS[status], f" {name:<{width}}  ", (detail, "dim" if status == "ok" else ""))
+        if fix:
+            say(" " * (width + 4), ("→ ", "cyan"), (fix, "cyan"))
+    say("\n", (f"{counted(faults, 'fault')} to fix.", "bold red") if faults else ("No faults.", "bold green"))
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Set up")(doctor)
