@@ -18,8 +18,9 @@ class Connection(httpx2.AsyncClient):
     def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
         self.endpoint = endpoint
         self.silence_seconds = settings.read_seconds or (1800 if endpoint.local else 600)
-        self._other_url = endpoint.other_url
-        self._prefer_other = False
+        either = (endpoint.url, endpoint.other_url) if endpoint.other_url else ()
+        self._bases = [httpx2.URL(f"{url}/").path for url in either]
+        self._proven_base: str | None = None
         self._kept = _FRAMING + _SDK_HEADERS.get(endpoint.vendor.name, ())
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
         timeout = httpx2.Timeout(
@@ -45,24 +46,19 @@ class Connection(httpx2.AsyncClient):
         if self.endpoint.query:
             request.url = request.url.copy_merge_params(self.endpoint.query)
         options["follow_redirects"] = False
-        response = None if self._prefer_other else await super().send(request, **options)
-        if response and not (response.status_code == 404 and self._other_url):
-            return response
-        return await self._send_elsewhere(request, response, options)
+        if not (self._bases and request.url.path.startswith(self._bases[0])):
+            return await super().send(request, **options)
+        return await self._send_to_either(request, request.url.path.removeprefix(self._bases[0]), options)
 
-    async def _send_elsewhere(
-        self, request: httpx2.Request, missed: httpx2.Response | None, options: dict[str, Any]
-    ) -> httpx2.Response:
-        if missed:
-            await missed.aread()
-        base, other = (httpx2.URL(f"{url}/").path for url in (self.endpoint.url, self._other_url))
-        if request.url.path.startswith(base):
-            request.url = request.url.copy_with(path=other + request.url.path.removeprefix(base))
-        elif missed:
-            return missed
-        response = await super().send(request, **options)
-        if missed and response.status_code in (404, 405):
-            await response.aclose()
-            return missed
-        self._prefer_other |= request.method == "POST" and request.url.path.endswith(("completions", "responses"))
-        return response
+    async def _send_to_either(self, request: httpx2.Request, route: str, options: dict[str, Any]) -> httpx2.Response:
+        """Try the base URL with and without /v1, until one has answered a prompt."""
+        misses, prompt = [], route.endswith(("completions", "responses"))
+        for base in [self._proven_base] if self._proven_base else self._bases:
+            request.url = request.url.copy_with(path=base + route)
+            response = await super().send(request, **options)
+            if response.status_code not in (404, 405) or (b"model" in await response.aread() and prompt):
+                if prompt and response.is_success:
+                    self._proven_base = base
+                return response
+            misses.append(response)
+        return misses[0]

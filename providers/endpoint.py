@@ -34,9 +34,7 @@ class Endpoint:
 
 def locate(vendor: Vendor, settings: Settings) -> Endpoint:
     variable = next(filter(settings.variable, vendor.url_variables), vendor.url_variables[0])
-    given = settings.variable(variable) or vendor.url
-    if not given:
-        raise ConfigError(f"{vendor.title} needs its address. Set {variable}.")
+    given = settings.variable(variable) or vendor.url or ""
     try:
         parts = urlsplit(given if "://" in given else f"//{given}")
         usable = parts.hostname and parts.port != 0 and parts.scheme in ("", "http", "https") and " " not in given

@@ -115,20 +115,21 @@ class Registry:
         ]
 
     async def _shelves(self, programs: bool, *, first_only: bool = False) -> list[Sequence[Model]]:
-        """What `auto` may pick, by provider. CLI models count only when nothing else is configured."""
-        providers = [provider for provider in self._providers.values() if provider.name != PROGRAMS]
+        """What `auto` may pick, by provider. Programs count only when no vendor is configured."""
+        vendors = [provider for provider in self._providers.values() if isinstance(provider, ApiProvider)]
+        programs = programs and not vendors
         shelves: list[Sequence[Model]] = []
-        for provider in providers or (await self._present() if programs else []):
+        for provider in self._providers.values():
             models = [m for m in await permitted(provider, self._settings) if programs or not m.runs_program]
             shelves += [models] if models else []
             if shelves and first_only:
                 break
         if shelves:
             return shelves
-        if not providers:
+        if not vendors:
             raise self._nothing_configured()
         raise ConfigError(
-            f"`auto` found no model at {', '.join(provider.name for provider in providers)}. Check that it is running "
+            f"`auto` found no model at {', '.join(provider.name for provider in vendors)}. Check that it is running "
             "and has one, or name a model in `model` or DEFAULT_MODEL; `confer doctor` tests each provider."
         )
 

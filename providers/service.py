@@ -71,8 +71,8 @@ class Service:
             return ProviderCheck(name, True, f"{endpoint.address} answers, but does not list its models")
         if problem:
             return ProviderCheck(name, False, str(problem), f"Check {self._vendor.needs}.")
-        if self._vendor.name == "azure":
-            return ProviderCheck(name, True, f"{endpoint.address} accepts the key")
+        if self._vendor.name in ("azure", "vertex"):
+            return ProviderCheck(name, True, f"{endpoint.address} accepts the credentials")
         if count := len(self.shelf.live):
             return ProviderCheck(name, True, f"{endpoint.address} lists {count} model{'s' * (count > 1)}")
         return ProviderCheck(name, False, f"{endpoint.address} lists no models.", "Pull or load one there.")
@@ -89,7 +89,9 @@ class Service:
             from providers.wires.gemini import GeminiWire
 
             assert isinstance(wire, GeminiWire)
-            return Listing(entries=tuple(Entry(model_name=name) for name in await wire.listed() if "gemini" in name))
+            for model in self.shelf.models[:1]:
+                await wire.probe(model.name)
+            return Listing()
         except WIRE_ERRORS as error:
             raise diagnose(error, self._vendor.name, self._connection) from error
 

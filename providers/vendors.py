@@ -44,8 +44,10 @@ class Vendor:
         return self.key_variable if self.url else f"{self.key_variable} and {self.url_variables[0]}"
 
     def enabled(self, settings: Settings) -> bool:
-        if self.custom:
-            return bool(settings.variable(self.url_variables[0]))
+        if not self.url:
+            return bool(
+                settings.variable(self.url_variables[0]) and (self.custom or settings.variable(self.key_variable))
+            )
         switches = ("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE") if self.name == "vertex" else ()
         switched_on = any((settings.variable(name) or "").lower() in ("true", "1") for name in switches)
         return switched_on or bool(settings.variable(self.key_variable))

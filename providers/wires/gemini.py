@@ -53,10 +53,10 @@ class GeminiWire:
             ):
                 _take(answer, chunk)
 
-    async def listed(self) -> list[str]:
-        """Vertex's list needs the SDK's credentials and regional address."""
+    async def probe(self, model: str) -> None:
+        """Counting tokens is free, and unlike Vertex's list of models it works with either kind of credentials."""
         with _translated():
-            return [(model.name or "").rpartition("/")[2] for model in (await self._models.list()).page]
+            await self._models.count_tokens(model=model, contents="Hello")
 
 
 def _cloud_identity(settings: Settings) -> Json:
