@@ -46,6 +46,11 @@ class Settings(BaseModel):
     variables: Mapping[str, str] = Field(repr=False)
     environment: Mapping[str, str] = Field(repr=False)  # the process's own, for child processes
 
+    home: Path | None = _variable("CONFER_HOME", None, "One folder for config, data, cache and logs.")
+    env_file: Path | None = _variable(
+        "CONFER_ENV_FILE", None, "A file to read instead of the `.env` beside `server.py`."
+    )
+
     # Models
     default_model: str = _variable("DEFAULT_MODEL", "auto", "The model for a call and thread that name none.")
     fallback_models: Names = _variable("CONFER_FALLBACK_MODELS", (), "Models to try, in order, when one fails.")

@@ -53,7 +53,8 @@ class Excerpt:
         # The numbers also keep a file's own text from passing for the closing tag.
         body = "\n".join(f"{number}| {line}" for number, line in enumerate(self.lines, self.start))
         part = "" if self.whole else f' lines="{self.start}-{self.end}"'
-        return f'<file path="{path}"{part}>\n{body}\n</file>'
+        kind = ' kind="design"' if self.origin == "design" else ""
+        return f'<file path="{path}"{part}{kind}>\n{body}\n</file>'
 
     @cached_property
     def tokens(self) -> int:

@@ -8,19 +8,17 @@ every finding on that line uses them.
 import math
 import re
 from collections import Counter
-from functools import cached_property
+from functools import cache, cached_property
 
+from knowledge.words import count_stems
 from tools.findings.finding import Finding
 from tools.findings.kinds import kinds_of
 
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[<>=!]=|[<>+*]")  # a fix may be just an operator or a number
-_STOP_LIST = """
-a about add after all also an and any are as at be because been before being bug but by call can cause code could do
-does each error for from function has have here if in incorrect instead into is issue it its lead line make may method
-might missing no not of on only or possible potential problem result return risk should so than that the then there
-this to too use used uses using value variable when where which while will with without would wrong
+_SYMBOL = re.compile(r"[<>=!]=|[<>+*]")  # a fix may be just an operator
+_FILLER = """
+    add bug call cause code error function incorrect instead issue lead line make may method might missing possible
+    potential problem result return risk use value variable without wrong
 """
-_STOP_WORDS = frozenset(_STOP_LIST.split())
 _NEAR_LINES = 3
 _FAR_LINES = 25
 _CODE_WORD_WEIGHT = 0.2
@@ -45,8 +43,8 @@ class Profile:
     @cached_property
     def weights(self) -> dict[str, float]:
         finding = self.finding
-        title, code = set(_stems(finding.title)), set(_stems(finding.quote))
-        counts = Counter([*title, *title, *set(_stems(finding.detail)), *set(_stems(finding.fix))])
+        title, code = _stems(finding.title), _stems(finding.quote)
+        counts = Counter([*title, *title, *_stems(finding.detail), *_stems(finding.fix)])
         weights = {stem: count * (_CODE_WORD_WEIGHT if stem in code else 1) for stem, count in counts.items()}
         length = math.hypot(*weights.values()) or 1
         return {stem: weight / length for stem, weight in weights.items()}
@@ -64,11 +62,14 @@ def _kinds(text: str) -> frozenset[str]:
     return kinds_of(text[:_TEXT_CHARS])
 
 
-def _stems(text: str) -> list[str]:
-    import snowballstemmer
+@cache
+def _filler() -> frozenset[str]:
+    return frozenset(count_stems(_FILLER))
 
-    words = [word for word in map(str.lower, _WORD.findall(text[:_TEXT_CHARS])) if word not in _STOP_WORDS]
-    return list(snowballstemmer.stemmer("english").stemWords(words))
+
+def _stems(text: str) -> set[str]:
+    text = text[:_TEXT_CHARS]
+    return {*count_stems(text), *_SYMBOL.findall(text)} - _filler()
 
 
 def likeness(one: Profile, other: Profile, *, across_edits: bool = False) -> float:
