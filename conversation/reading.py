@@ -18,10 +18,7 @@ class Reading:
         self.thread = transcript.thread
         self.length = len(transcript.messages)  # hidden messages too: for waiting, never for showing
         self._audiences = {audience for audience in transcript.audiences if caller.can_read(*audience)}
-        if len(self._audiences) == len(transcript.audiences):
-            self.messages = transcript.messages.copy()
-        else:
-            self.messages = [message for message in transcript.messages if message.audience in self._audiences]
+        self.messages = transcript.readable_by(caller)
 
     @property
     def last_id(self) -> int:

@@ -75,11 +75,12 @@ class Search:
         size = 0
         for message in reversed(messages):
             batch.append(message)
-            size += len(message.words_with_metadata)
+            size += len(message.words_with_metadata) + len(self._query)
             if size > _SLICE_CHARS:
                 yield batch
                 batch, size = [], 0
-        yield batch
+        if batch:
+            yield batch
 
     def _rank(self, reading: Reading, messages: list[Message]) -> None:
         # Only what could displace the last hit matters, and a higher cutoff is much quicker to test.

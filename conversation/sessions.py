@@ -77,9 +77,11 @@ class Sessions:
     async def add(self, session_id: str, caller: Caller, message: Turn) -> Turn:
         if not caller.can_read(message.visibility, message.sender, message.sender_type):
             raise RefusedError("Only an admin may write admin_only messages. Choose another visibility.")
-        # A session has no cap to check, so its turns are not needed.
-        thread = await self._threads.load(session_id, caller, turns=not session_id.startswith(SESSION_PREFIX))
-        self._threads.require_room(thread)
+        # A session has no owner or cap to check, and appending finds out whether it exists.
+        thread = Thread(session_id, "", 0, stored=True)
+        if not thread.is_session:
+            thread = await self._threads.load(session_id, caller)
+            self._threads.require_room(thread)
         if (parent := message.data.get("parent")) and not (await self.read(session_id, caller)).has(parent):
             raise NotFoundError(
                 f"There is no message {parent} in {session_id}. Take parent_message_id from get_messages.",

@@ -12,7 +12,8 @@ from conversation.turns import Turn
 from storage.base import LogInfo
 
 CACHE_BYTES: Final = 64 * 1024 * 1024
-_OVERHEAD = 700  # of an object's own fields, roughly
+_OVERHEAD = 900  # a message's own fields and its place in each view, roughly
+_VIEWS = 32
 _BATCH = 500  # turns parsed before other calls get their turn
 
 
@@ -25,6 +26,16 @@ class Transcript:
     audiences: set[Audience] = field(default_factory=set)
     size: int = 0
     listed_as: LogInfo | None = None
+    _views: dict[Caller, tuple[int, list[Message]]] = field(default_factory=dict)
+
+    def readable_by(self, caller: Caller) -> list[Message]:
+        """Each message is judged once for each of the latest readers."""
+        judged, readable = self._views.pop(caller, (0, []))
+        readable += [message for message in self.messages[judged:] if caller.can_read(*message.audience)]
+        self._views[caller] = len(self.messages), readable
+        if len(self._views) > _VIEWS:
+            del self._views[next(iter(self._views))]
+        return readable.copy()
 
     def extend(self, turns: Iterable[Turn]) -> None:
         for turn in turns:

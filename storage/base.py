@@ -5,6 +5,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Final, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -50,6 +51,8 @@ class Store(ABC):
     Logs and records have separate names. `ttl` is in seconds from now, and None is for ever; each write
     replaces the previous one's. What has expired is absent to every operation. A store connects on first use.
     """
+
+    files: tuple[Path, ...] = ()  # where it keeps data on this machine, which no tool may read
 
     @abstractmethod
     async def append(

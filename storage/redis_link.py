@@ -10,7 +10,6 @@ from redis.asyncio import Redis, RedisCluster
 from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.driver_info import DriverInfo
 
 from conf.errors import ConfigError
 from storage.base import FORMAT_VERSION, StoreError, newer_format
@@ -69,7 +68,7 @@ class RedisLink:
             "socket_connect_timeout": 2,
             "socket_timeout": 4,
             "retry": Retry(NoBackoff(), 0),
-            "driver_info": DriverInfo(),  # else each connection looks up the package's version
+            "driver_info": None,  # else each connection looks up the package's version, and sends it
         }
         client: Any = Redis.from_url(self._url, **options)
         try:

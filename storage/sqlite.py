@@ -32,7 +32,8 @@ class SqliteStore(Store):
     """All work happens on one thread of its own, so a locked file or slow disk never stalls the event loop."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self._path = path
+        self.files = tuple(Path(f"{path}{suffix}") for suffix in ("", "-wal", "-shm"))
         self._db: sqlite3.Connection | None = None
         self._thread = ThreadPoolExecutor(1, "confer-sqlite")
         self._waiters = Waiters(self._watch_other_processes)
@@ -45,11 +46,11 @@ class SqliteStore(Store):
             if self._locked_out is not known:  # whoever queued behind a time-out has waited long enough
                 raise StoreError(str(self._locked_out))
             try:
-                self._db = self._db or sqlite_file.connect(self.path)
+                self._db = self._db or sqlite_file.connect(self._path)
                 return work(self._db)
             except (sqlite3.Error, OSError, json.JSONDecodeError) as error:
                 self._disconnect()  # so that a repaired or replaced file is opened afresh
-                failure = sqlite_file.explain(error, self.path)
+                failure = sqlite_file.explain(error, self._path)
                 if sqlite_file.code_of(error) == sqlite3.SQLITE_BUSY:
                     self._locked_out = failure
                 raise failure from error
@@ -86,9 +87,10 @@ class SqliteStore(Store):
                 db.executemany("INSERT INTO entries VALUES (?, ?, ?)", rows)
             return int(state[0])
 
-        length = await self._run(work)
-        self._waiters.wake(log)
-        return length
+        try:
+            return await self._run(work)
+        finally:
+            self._waiters.wake(log)  # if this task was cancelled, the write may still go through
 
     async def read(self, log: str, *, after: int = 0, limit: int | None = None) -> list[Entry]:
         query = (

@@ -40,7 +40,7 @@ class Services:
         self._shared: dict[object, Any] = {}
         # Apart from anyio's pool, which the transports need.
         self._workers = ThreadPoolExecutor(8, "confer-work")
-        private = (settings.folders.config, settings.folders.data, settings.server_env_file)
+        private = (settings.folders.config, settings.folders.data, settings.server_env_file, *self.store.files)
         self._private = tuple(path.resolve() for path in private)
 
     def shared(self, build: Callable[["Services"], T]) -> T:

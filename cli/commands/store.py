@@ -15,7 +15,6 @@ from storage.backends import open_store
 from storage.base import Store
 from storage.copying import Copied, copy_store
 from storage.memory import MemoryStore
-from storage.sqlite import SqliteStore
 
 _URL = "sqlite:///PATH, redis://HOST:PORT, or `current` for the store in use."
 
@@ -32,8 +31,8 @@ def _open(url: str, argument: str) -> Store:
 
 async def _copy(source_url: str, target_url: str) -> Copied:
     async with aclosing(_open(source_url, "FROM")) as source, aclosing(_open(target_url, "TO")) as target:
-        if isinstance(source, SqliteStore) and not source.path.exists():
-            raise InputError(f"There is no store at {source.path}. Check FROM.")
+        if source.files and not source.files[0].exists():
+            raise InputError(f"There is no store at {source.files[0]}. Check FROM.")
         return await copy_store(source, target)
 
 

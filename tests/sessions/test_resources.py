@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 from mcp import MCPError
@@ -10,6 +10,7 @@ from mcp_types import ResourceUpdatedNotification
 
 from tests.sessions.seeding import other_process
 from tests.support.clients import in_process, over_pipes
+from tests.support.programs import free_port, redis_server
 
 pytestmark = pytest.mark.filterwarnings("ignore:resources/.*subscribe is removed")
 eras = pytest.mark.parametrize("mode", ["legacy", "auto"])
@@ -125,3 +126,22 @@ async def test_subscriptions_are_limited_and_a_closed_stream_frees_its_share(con
     for _ in range(3):
         async with confer.client.listen(resource_subscriptions=uris[:40]):
             await confer("version")
+
+
+async def test_subscriptions_outlive_a_restart_of_redis(environment, connect, tmp_path):
+    port, durable = free_port(), ("--appendonly", "yes", "--appendfsync", "always")
+    environment["CONFER_STORE"] = f"redis://127.0.0.1:{port}"
+    async with connect() as confer, AsyncExitStack() as stack:
+        with redis_server(tmp_path, *durable, port=port):
+            session_id = (await confer("create_session", purpose="Outage"))["session_id"]
+            uris = f"session://{session_id}", "agent://bob/memory"
+            bob, told = await stack.enter_async_context(subscribed(in_process, environment, "auto", *uris))
+        for attempt in (bob.client.list_resources(), bob.client.read_resource(uris[0])):
+            with pytest.raises(MCPError, match="Redis at"):
+                await attempt
+        with redis_server(tmp_path, *durable, port=port):
+            while (await confer.attempt("list_sessions"))[1]:  # until it has loaded its data
+                await asyncio.sleep(0.02)
+            await confer("add_message", session_id=session_id, content="Back")
+            await confer("set_memory", key="key", value=1, agent="bob")
+            assert {await told(), await told()} == set(uris)

@@ -22,14 +22,14 @@ def until(condition, seconds=60):
 
 
 @contextmanager
-def redis_cluster(folder):
+def redis_cluster(folder, *settings):
     """Yields the URLs of three primaries."""
     with ExitStack() as stack:
         urls, buses = [], []
         for number in range(3):
             (folder / str(number)).mkdir()
             buses.append(free_port())
-            options = "--cluster-enabled", "yes", "--cluster-port", str(buses[-1])
+            options = "--cluster-enabled", "yes", "--cluster-port", str(buses[-1]), *settings
             urls.append(stack.enter_context(redis_server(folder / str(number), *options)))
         nodes = [stack.enter_context(admin(url)) for url in urls]
         for number, node in enumerate(nodes):

@@ -12,7 +12,7 @@ import pytest
 from conf.errors import ConfigError
 from storage.backends import open_store
 from storage.base import StoreError
-from tests.storage.servers import admin, flush
+from tests.storage.servers import admin, flush, redis_cluster
 from tests.support.programs import free_port, redis_server, require
 
 one_server = pytest.mark.parametrize("url", ["redis"], indirect=True)
@@ -212,17 +212,22 @@ async def test_a_cluster_is_detected_from_any_node_and_every_node_holds_a_share(
             assert len(node.keys("confer:*:log:*")) > 10
 
 
-async def test_a_cluster_heals_after_a_node_turned_its_clients_away(running_cluster):
-    flush(*running_cluster)
-    async with opened(running_cluster[0]) as store:
-        for number in range(30):
-            await store.append(f"log{number}", ["entry"])
-        with admin(running_cluster[1]) as node:
-            node.config_set("maxclients", 1)
-            try:
-                node.client_kill_filter(_type="normal", skipme=True)
-                with pytest.raises(StoreError, match="reconnects by itself"):
-                    await store.logs("")
-            finally:
-                node.config_set("maxclients", 1000)
-        assert len(await healed(lambda: store.logs(""))) == 30
+@pytest.mark.skipif(os.name == "nt", reason="POSIX signals")
+async def test_a_cluster_heals_after_the_node_in_the_url_was_killed(tmp_path):
+    with redis_cluster(tmp_path, *DURABLE) as urls:
+        with admin(urls[0]) as node:
+            pid, bus = node.info()["process_id"], node.config_get("cluster-port")["cluster-port"]
+        async with opened(urls[0]) as store:
+            for number in range(30):
+                await store.append(f"log{number}", ["entry"])
+            os.kill(pid, signal.SIGKILL)
+            with pytest.raises(StoreError, match="reconnects by itself"):
+                await asyncio.wait_for(store.logs(""), 20)
+
+            options = "--cluster-enabled", "yes", "--cluster-port", bus, *DURABLE
+            with redis_server(tmp_path / "0", *options, port=urlsplit(urls[0]).port):
+                assert len(await healed(lambda: store.logs(""))) == 30
+                waiting = asyncio.create_task(store.wait("log0", after=1, timeout=60))
+                async with opened(urls[1]) as other:
+                    await healed(lambda: other.append("log0", ["news"]))
+                assert await waiting == 2
