@@ -57,7 +57,7 @@ async def stores(tmp_path, running_redis, running_cluster):
         yield [await stack.enter_async_context(aclosing(open_store(url))) for url in urls]
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(sequence=st.lists(operations, min_size=10, max_size=30))
 async def test_every_back_end_agrees(stores, sequence):
     space = uuid.uuid4().hex

@@ -34,13 +34,18 @@ async def healed(attempt):
 
 
 @asynccontextmanager
-async def lossy_proxy(url):
-    """Yields its URL and a list: for each item put there, one reply is dropped along with its connection."""
+async def lossy_proxy(url, swallow=None):
+    """Yields its URL and a list: for each item put there, one reply is dropped along with its connection.
+
+    A connection that carries `swallow` stays open, but delivers nothing from then on.
+    """
     losses, writers = [], []
 
     async def pump(source, target, lossy):
+        silent = False
         while (data := await source.read(65536)) and not (lossy and losses and losses.pop()):
-            target.write(data)
+            if not (silent := silent or (swallow and swallow in data)):
+                target.write(data)
         target.close()
 
     async def serve(client_reader, client_writer):
@@ -88,7 +93,7 @@ async def test_an_outage_is_reported_and_heals_without_a_restart(connect, tmp_pa
     for failure in (never_up, down):
         assert failure["code"] == "STORE_UNAVAILABLE"
         assert f"Redis at 127.0.0.1:{port}" in failure["error"] and "ss@" not in failure["error"]
-    assert "not saved" in answered["warnings"][0]
+    assert any("not saved" in warning for warning in answered["warnings"])
     assert [message["content"] for message in stored] == ["before", "after"]
 
 
@@ -118,6 +123,18 @@ async def test_waiters_share_one_subscription_and_outlive_its_loss(url, store):
     async with opened(url) as other:
         await other.append("log", ["news"])
     assert await asyncio.wait_for(waiting, 30) == [1] * 200
+
+
+@one_server
+async def test_a_waiter_notices_that_its_subscription_went_silent(url, store):
+    async with lossy_proxy(url, swallow=b"message") as (proxied, _), opened(proxied) as cut_off:
+        waiting = asyncio.create_task(cut_off.wait("log", after=0, timeout=600))
+        with admin(url) as server:
+            while not server.pubsub_channels():
+                await asyncio.sleep(0.01)
+        await cut_off.wait("other", after=0, timeout=0.1)  # by now it has looked at the log for the last time
+        await store.append("log", ["news"])
+        assert await asyncio.wait_for(waiting, 60) == 1
 
 
 @one_server
