@@ -54,7 +54,7 @@ class _Resources:
         self._dispatcher = dispatcher
         self._identify = identify
         self._subscriptions = dispatcher.services.shared(Subscriptions)
-        self._legacy: dict[str, asyncio.Task[None]] = {}  # of the one local client
+        self._legacy: dict[str, asyncio.Task[None]] = {}  # the one local client's; HTTP keeps its own in the store
 
     async def templates(self, _: Context, __: object) -> types.ListResourceTemplatesResult:
         offered = [
@@ -105,12 +105,6 @@ class _Resources:
 
     async def subscribe(self, context: Context, params: types.SubscribeRequestParams) -> types.EmptyResult:
         caller, changes = self._identify(context), await self._updates(context, params.uri)
-        if caller.remote:
-            raise MCPError(
-                types.INVALID_REQUEST,
-                "Over HTTP this server keeps no stream open for clients before protocol 2026-07-28. Use"
-                " subscriptions/listen, or get_messages with wait_seconds.",
-            )
         if params.uri not in self._legacy or self._legacy[params.uri].done():
             notify: Callable[[], Awaitable[None]] = partial(context.session.send_resource_updated, params.uri)
             self._legacy[params.uri] = self._subscriptions.start(caller, changes, notify)

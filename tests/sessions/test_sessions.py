@@ -127,7 +127,7 @@ async def test_a_wait_ends_before_the_client_gives_up(connect, session_id):
         ({"parent_message_id": 9}, "MESSAGE_NOT_FOUND", "no message 9"),
         ({"session_id": "session_0000"}, "SESSION_NOT_FOUND", "session_0000"),
         ({"session_id": "../audit"}, "SESSION_NOT_FOUND", "list_sessions"),
-        ({"continuation_id": "other"}, "INVALID_INPUT", "differ"),
+        ({"continuation_id": "other"}, "INVALID_INPUT", "another value"),
     ],
 )
 async def test_a_bad_message_is_explained_and_changes_nothing(confer, session_id, arguments, code, cause):

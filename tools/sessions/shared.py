@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypeVar
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints
 
 from conf.errors import ConferError, RefusedError
 from conversation.caller import Caller
@@ -36,16 +36,6 @@ class AgentRequest(Arguments):
 
 class ScopedRequest(AgentRequest):
     session_id: Name | None = None
-    continuation_id: Annotated[Name | None, Mark.UNLISTED] = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _accept_either_id(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or not (other := given.get("continuation_id")):
-            return given
-        if (given.get("session_id") or other) != other:
-            raise ValueError("session_id and continuation_id mean the same, but differ; give one")
-        return given | {"session_id": other}
 
 
 R = TypeVar("R", bound=AgentRequest)
