@@ -1,5 +1,7 @@
 """confer ask, debug and consensus: a question for one model or several."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -10,46 +12,23 @@ from cli.piped import prompt_from
 from cli.runtime import JsonFlag
 
 
-def ask(
-    words: options.Words = None,
-    files: options.Files = None,
-    images: options.Images = None,
-    models: options.Models = None,
-    panel: options.Panel = False,
-    thinking: options.Thinking = None,
-    context: options.Context = None,
-    thread: options.Continue = None,
-    dry_run: options.DryRun = False,
-    as_json: JsonFlag = False,
-) -> None:
-    """Ask a model, or several side by side."""
-    arguments = {
-        "prompt": prompt_from(words, 'confer ask "Is this lock needed?" -f cache.py'),
-        **options.shared(files, thinking, context, thread, dry_run),
-        **options.seats(models, panel=panel),
-    }
-    finish(run_tool("chat", arguments | {"images": images}), as_json=as_json)
+def _asking(tool: str, example: str) -> Callable[..., None]:
+    def command(
+        words: options.Words = None,
+        files: options.Files = None,
+        images: options.Images = None,
+        models: options.Models = None,
+        panel: options.Panel = False,
+        thinking: options.Thinking = None,
+        context: options.Context = None,
+        thread: options.Continue = None,
+        dry_run: options.DryRun = False,
+        as_json: JsonFlag = False,
+    ) -> None:
+        arguments = options.shared(files, thinking, context, thread, dry_run) | options.seats(models, panel=panel)
+        finish(run_tool(tool, arguments | {"prompt": prompt_from(words, example), "images": images}), as_json=as_json)
 
-
-def debug(
-    words: options.Words = None,
-    files: options.Files = None,
-    images: options.Images = None,
-    models: options.Models = None,
-    panel: options.Panel = False,
-    thinking: options.Thinking = None,
-    context: options.Context = None,
-    thread: options.Continue = None,
-    dry_run: options.DryRun = False,
-    as_json: JsonFlag = False,
-) -> None:
-    """Find the root cause of a symptom or traceback."""
-    arguments = {
-        "prompt": prompt_from(words, "pytest 2>&1 | confer debug"),
-        **options.shared(files, thinking, context, thread, dry_run),
-        **options.seats(models, panel=panel),
-    }
-    finish(run_tool("debug", arguments | {"images": images}), as_json=as_json)
+    return command
 
 
 def consensus(
@@ -73,5 +52,7 @@ def consensus(
 
 
 def register(app: typer.Typer) -> None:
-    for command in (ask, debug, consensus):
-        app.command(cls=options.Continuable, rich_help_panel="Consult")(command)
+    add = partial(app.command, cls=options.Continuable, rich_help_panel="Consult")
+    add("ask", help="Ask a model, or several side by side.")(_asking("chat", 'confer ask "Is it safe?" -f cache.py'))
+    add("debug", help="Find the root cause of a symptom or traceback.")(_asking("debug", "pytest 2>&1 | confer debug"))
+    add()(consensus)

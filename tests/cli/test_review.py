@@ -1,10 +1,14 @@
+import asyncio
 import json
 import re
+import shlex
+from pathlib import Path
 
 import jsonschema
 import pytest
 
 from tests.cli.node import node_module
+from tests.support.clients import SERVER
 from tests.support.endpoint import Say
 
 CODE = "def mean(values):\n    # \x1b[2J [red]\n    total = sum(values)\n    return total / len(values)\n"
@@ -175,3 +179,15 @@ async def test_a_subfolder_reviews_the_whole_change_and_its_thread_reads_well(cl
     assert (await cli("review", "--fail-on", "high", "-m", "alpha,beta", cwd=repo.path / "docs")).code == 1
     exported = (await cli("threads", "export")).out
     assert "## beta\n\nThe summary.\n\n**high: Division by zero** (`my stats.py:1`)\n\nAn empty list fails." in exported
+
+
+async def test_a_hook_stops_a_commit_that_stages_as_it_goes(review, repo, endpoint, environment):
+    repo.commit()
+    repo.write("my stats.py", f"{CODE}changed = True\n")
+    hook = repo.write(".git/hooks/pre-commit", f"#!/bin/sh\nexec {shlex.join(SERVER)} review --staged --fail-on high\n")
+    Path(hook).chmod(0o755)
+    endpoint.say(found(FAULT))
+    command = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid", "commit", "-am", "A fault"]
+    git = await asyncio.create_subprocess_exec(*command, cwd=repo.path, env=environment, stderr=asyncio.subprocess.PIPE)
+    assert b"Division by zero" in (await git.communicate())[1]
+    assert git.returncode == 1
