@@ -35,6 +35,12 @@ class Scratch:
         self.reports.mkdir()
 
     def remove(self) -> None:
+        # Before Python 3.11.8, cleanup meets a locked folder with a chmod that follows the links inside it.
+        for folder, inner, _ in os.walk(self.root):
+            for path in (Path(folder, name) for name in inner):
+                with suppress(OSError):
+                    if not path.is_symlink():
+                        path.chmod(0o700)
         self._holder.cleanup()
 
     def fill(self, tracked: Iterable[str], overlay: Mapping[str, bytes | None]) -> None:

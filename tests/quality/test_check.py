@@ -78,11 +78,23 @@ async def test_a_package_of_a_monorepo_runs_only_the_selected_tests(calc, confer
     assert [(f["file"], f["line"]) for f in reply["test"]["failures"]] == [("pkg/test_two.py", 6)]
 
 
-@pytest.mark.parametrize("sandboxed", [True, False])
-async def test_an_editable_install_imports_the_copy(calc, connect, broken_sandbox, sandboxed):
+FINDER = """import sys
+from importlib.machinery import PathFinder
+MAPPING = {{"shop": "{src}/shop"}}
+class Finder:
+    def find_spec(name, path=None, target=None):
+        return PathFinder.find_spec(name, ["{src}"]) if name in MAPPING else None
+sys.meta_path.append(Finder)
+"""
+
+
+@pytest.mark.parametrize(("sandboxed", "by_finder"), [(True, False), (False, False), (False, True)])
+async def test_an_editable_install_imports_the_copy(calc, connect, broken_sandbox, sandboxed, by_finder):
     calc.write("src/shop/__init__.py", "PRICE = 1\n")
     calc.write("tests/test_calc.py", "import shop\n\n\ndef test_price():\n    assert shop.PRICE == 2\n")
-    (install(calc.path / ".venv") / "shop.pth").write_text(f"{calc.path / 'src'}\n", encoding="utf-8")
+    packages, src = install(calc.path / ".venv"), calc.path / "src"
+    calc.write(packages / "__editable___shop_finder.py", FINDER.format(src=src))
+    calc.write(packages / "shop.pth", "import __editable___shop_finder\n" if by_finder else f"{src}\n")
     before = snapshot(calc.path)
     async with connect(**({} if sandboxed else {"PATH": broken_sandbox, "CONFER_ALLOW_UNSANDBOXED": "true"})) as confer:
         reply = await confer("check", path=str(calc), inline_files={"src/shop/__init__.py": "PRICE = 2\n"})
@@ -127,6 +139,17 @@ async def test_a_project_in_another_language_is_told_how_to_configure_checks(rep
     reply = await confer("check", path=str(repo))
     assert (reply["verdict"], reply["test"]["status"]) == ("incomplete", "not_configured")
     assert ".confer.toml" in reply["test"]["detail"]
+
+
+async def test_a_home_folder_is_not_taken_for_a_project(command, environment):
+    finished = await command("check", environment["HOME"])
+    assert (finished.code, "whole home folder" in finished.err) == (2, True)
+
+
+async def test_a_repository_that_git_cannot_read_is_still_checked(calc, confer):
+    calc.write(".git/index", "damaged")
+    reply = await confer("check", path=str(calc))
+    assert reply["verdict"] == "passed" and "git ls-files failed" in reply["warnings"][0]
 
 
 async def test_the_command_prints_the_report_and_fails_with_the_tests(calc, command):

@@ -1,7 +1,12 @@
 """The loop, with real ruff and pytest and a scripted model."""
 
+import asyncio
+
 import pytest
 
+from conf.settings import load_settings
+from conversation.threads import LOG_PREFIX
+from protocol.dispatcher import open_dispatcher
 from tests.quality.projects import CALC, CALC_TESTS, apply, edit, scripted, snapshot, write
 from tests.support.endpoint import Say
 
@@ -85,7 +90,7 @@ async def test_a_paid_for_patch_survives_a_later_failure(calc, confer, endpoint)
 async def test_the_cost_limit_stops_a_round_before_it_is_asked(repo, environment, confer, endpoint):
     scripted(repo, environment, "test ! -e a.txt || exit 1")
     refusal = await confer.error("implement", prompt="Go", path=str(repo), max_cost_usd=0.001)
-    assert (refusal["code"], endpoint.requests) == ("BUDGET_EXCEEDED", [])
+    assert (refusal["code"], endpoint.requests, "files" in refusal) == ("BUDGET_EXCEEDED", [], False)
     endpoint.say(Say(write("a.txt", "a\n"), usage=(100, 9000)))
     reply = await confer("implement", prompt="Go", path=str(repo), max_cost_usd=0.1)
     assert (reply["verdict"], len(endpoint.requests), "patch" in reply) == ("failed", 1, True)
@@ -191,3 +196,20 @@ async def test_the_projects_rules_reach_the_model_and_the_memory_snapshot(repo, 
     reply = await confer("implement", prompt="Book a refund in cents", path=str(repo))
     assert "whole cents" in endpoint.last.question and "whole cents" in reply["memory_snapshot"]
     assert any("ARCHITECTURE.md" in label for label in reply["retrieved_context"])
+
+
+async def test_a_later_round_is_reminded_of_the_task_when_the_thread_is_gone(repo, environment, connect, endpoint):
+    repo.write("a.txt", "one\n")
+    scripted(repo, environment, "! grep bad a.txt || exit 1")
+    gate = asyncio.Event()
+    endpoint.say("Hello.", Say(edit("a.txt", "one", "bad"), gate=gate), edit("a.txt", "one", "two"))
+    async with connect() as confer, open_dispatcher(load_settings(environment)) as other:
+        thread = (await confer("chat", prompt="Hello"))["continuation_id"]
+        arguments = {"prompt": "Count up", "files": [str(repo.path / "a.txt")], "continuation_id": thread}
+        call = asyncio.create_task(confer("implement", **arguments))
+        await endpoint.arrivals(2)
+        await other.services.store.drop(LOG_PREFIX + thread)
+        gate.set()
+        reply = await call
+    assert reply["verdict"] == "passed"
+    assert all(words in endpoint.last.question for words in ("Count up", "1| one", "<new>\nbad"))

@@ -3,11 +3,22 @@
 from typing import Annotated
 
 from tools.arguments import Mark
-from tools.workflow import StepRequest, WorkflowTool
+from tools.base import Reply
+from tools.call import Call
+from tools.consultation.inquiry import Inquiry
+from tools.consultation.project import Project
+from tools.workflow import RunChecks, StepRequest, WorkflowTool
 
 
 class TestGenRequest(StepRequest):
     test_examples: Annotated[list[str], Mark.UNLISTED, Mark.KEPT] = []
+    run_checks: RunChecks = False
+
+
+async def write_and_run(request: TestGenRequest, call: Call, project: Project, inquiry: Inquiry) -> Reply:
+    from tools.quality.proven_tests import proven_tests  # not at start-up, for a toolset that is off
+
+    return await proven_tests(request, call, project, inquiry)
 
 
 TOOL = WorkflowTool(
@@ -23,4 +34,5 @@ TOOL = WorkflowTool(
     brief=lambda request: {"Tests to take the style from": request.test_examples},
     adjust=lambda request, _: {"files": [*request.files, *request.test_examples]},
     skip=lambda request: "your confidence is certain" if request.confidence == "certain" else None,
+    checked=write_and_run,
 )

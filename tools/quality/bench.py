@@ -107,7 +107,8 @@ async def _isolation(call: Call, *, written: bool) -> Isolation:
 
 def _survey(call: Call, tree: Tree, files: Sequence[InlineFile]) -> tuple[Path, Commands, Tree]:
     """Commands start in the nearest folder that says how it is checked, so a monorepo's packages stand alone."""
-    root, start = tree.root, tree.reach.base
+    root = tree.root
+    start = tree.reach.base if tree.reach.base.is_relative_to(root) else root  # the call may have given only files
     commands, chosen = Commands(), None
     for folder in (start, *start.parents):
         if not folder.is_relative_to(root):

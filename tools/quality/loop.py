@@ -46,11 +46,13 @@ async def prepare_with_report(
 
 async def _afford(consultation: Consultation, most_usd: float) -> None:
     call, usd = consultation.call, None
+    disclosed = call.files, call.run.sent  # an estimate reports what it would send
     trial = replace(consultation, request=consultation.request.model_copy(update={"dry_run": True}), failures={})
     try:
         await trial.ask_all()
     except EarlyReply as dry:
         usd = dry.reply["estimate"].get("cost_usd")
+    call.files, call.run.sent = disclosed
     spent = sum(record.usage.cost_usd or 0 for record in call.run.calls if record.usage)
     if usd is None:
         call.warn("The model's price is unknown, so only the number of rounds limits the cost.")

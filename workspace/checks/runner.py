@@ -82,7 +82,8 @@ class _Check:
         elif python:
             test, coverage = await self._pytest(python)
         else:
-            test = coverage = Outcome(detail="Only pytest is detected. Give a [check] test command in .confer.toml.")
+            test = Outcome(detail="Only pytest is detected. Give a [check] test command in .confer.toml.")
+            coverage = Outcome("not_run")
         if commands.coverage:
             coverage = (await self._step(self._shell(commands.coverage)))[0]
         if coverage.percent is not None:
@@ -198,9 +199,9 @@ class _Check:
         outcome = Outcome("failed", f"Exit code {finished.code}. {output}") if finished.code else Outcome("ok")
         room, root = _REPORT_BYTES, self.sandbox.scratch.root
         for file, _ in sorted(self._report_files().items() - earlier.items()):
+            if not Path(os.path.realpath(file)).is_relative_to(root):
+                return Outcome("error", "A report is a link that leaves the copy, or lies behind one.")
             try:
-                if not Path(os.path.realpath(file)).is_relative_to(root):
-                    raise UnreadableError("a link that leaves the copy")
                 raw = read_bytes(file, Reach(root), room)
                 room -= len(raw)
                 self.reader.read(raw, outcome)
