@@ -1,9 +1,11 @@
 """A vendor's HTTP API as a provider. Nothing is read, imported or connected until it is used."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from conf.errors import InputError
 from conf.settings import Settings
 from providers.base import Provider
 from providers.types import Completion, Listener, Model, Prompt, ProviderCheck
@@ -12,6 +14,9 @@ from providers.vendors import Vendor
 if TYPE_CHECKING:
     from providers.service import Service
     from providers.shelf import Shelf
+
+_VENDOR_ID = re.compile(r"(?!.*\.\.)[\w@~][\w.:/@+~-]*")
+_LONGEST_ID = 300
 
 
 class ApiProvider(Provider):
@@ -38,6 +43,10 @@ class ApiProvider(Provider):
         return bool(entry and entry.successor)
 
     async def assume(self, name: str) -> Model:
+        # A vendor's id may become part of a URL. A local server's may be any file's path.
+        plausible = name.isprintable() if self.vendor.custom else _VENDOR_ID.fullmatch(name)
+        if not plausible or len(name) > _LONGEST_ID:
+            raise InputError(f"{name[:80]!r} is not a model's name. listmodels shows the models.")
         shelf = await self._shelf()
         return shelf.model(shelf.entry(name))
 
@@ -45,10 +54,7 @@ class ApiProvider(Provider):
         return await (await self._service()).stream(model, prompt, listener)
 
     async def refresh(self) -> str:
-        live = (await self._service()).live
-        live.renew()
-        await live.settle()
-        return str(live.problem or "")
+        return await (await self._service()).refresh()
 
     async def check(self) -> ProviderCheck:
         return await (await self._service()).check()
@@ -67,7 +73,7 @@ class ApiProvider(Provider):
         service = await self._service()
         if self.vendor.custom:  # no bundled catalogue can know a user's own server
             service.live.renew()
-            if service.live.listing is None:
+            if not service.live.usable:
                 await service.live.settle()
         return service.shelf
 

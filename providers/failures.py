@@ -16,7 +16,7 @@ WIRE_ERRORS = (Rejection, httpx2.HTTPError, OSError, ValueError, TypeError, Look
 
 _OVERFLOW = re.compile(
     r"context[ _](?:length|size|window|limit)|prompt is too long|input token count|maximum prompt length"
-    r"|too many (?:input )?tokens|max_model_len|input is too long|request_too_large|request too large",
+    r"|too many input tokens|max_model_len|input is too long|request_too_large|request too large",
     re.IGNORECASE,
 )
 _WINDOW = re.compile(

@@ -32,10 +32,12 @@ class LiveList:
         self._due = 0.0
         self._task: asyncio.Task[None] | None = None
         self._patient_until = 0.0
-        if self._lifetime == _CLOUD_SECONDS:
-            with suppress(OSError, ValueError):  # missing, damaged, or from another version
-                self.listing = Listing.model_validate_json(self._file.read_bytes())
-                self._due = self._file.stat().st_mtime + self._lifetime
+        self.usable = False  # without waiting for a fetch
+        with suppress(OSError, ValueError):  # missing, damaged, or from another version
+            self.listing = Listing.model_validate_json(self._file.read_bytes())
+            # A local server's old list only keeps its names from going to the cloud while it is down.
+            if self._lifetime == _CLOUD_SECONDS:
+                self._due, self.usable = self._file.stat().st_mtime + self._lifetime, True
 
     def renew(self, *, now: bool = False) -> None:
         """Start a fetch if one is due."""
@@ -58,9 +60,8 @@ class LiveList:
         try:
             async with asyncio.timeout(_FETCH_SECONDS):
                 self.listing, self.problem = await self._fetch(), None
-            self._due = started + self._lifetime
-            if self._lifetime == _CLOUD_SECONDS:
-                await asyncio.to_thread(self._save, self.listing)
+            self._due, self.usable = started + self._lifetime, True
+            await asyncio.to_thread(self._save, self.listing)
         except TimeoutError:
             where = self._endpoint
             self.problem = TransientError(f"{where.address} gave no list of models in time. Check {where.variable}.")

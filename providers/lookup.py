@@ -1,7 +1,6 @@
 """Which model a name means."""
 
 import asyncio
-import re
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 from typing import cast, get_args
@@ -26,6 +25,7 @@ class Lookup:
         self._by_priority = [provider for provider in providers.values() if provider.name != PROGRAMS]
         self._apis = [provider for provider in providers.values() if isinstance(provider, ApiProvider)]
         self._custom = [provider for provider in self._apis if provider.vendor.custom]
+        self._aliases: dict[str, Vendor] = {}
 
     async def model(self, name: str) -> Model:
         base, _, option = name.rpartition(":")
@@ -89,13 +89,19 @@ class Lookup:
         if slash and "openrouter" in self._providers and (not named or prefix in _ALSO_ON_OPENROUTER):
             return self._providers["openrouter"]
         for provider in self._apis:
-            if provider.vendor.family and re.match(provider.vendor.family, name, re.IGNORECASE):
+            if provider.vendor.resembles(name):
                 return provider
-        owner = named or await asyncio.to_thread(_owner, name, by_family=not self._custom)
+        owner = named or await self._owner(name)
         if owner and owner.name not in self._providers:
             elsewhere = f", or write {self._custom[0].name}/{name} for your own server" if self._custom else ""
             raise ConfigError(f"{name} needs {owner.title}, which is not configured. Set {owner.needs}{elsewhere}.")
         return next(iter(self._custom), self._apis[0] if len(self._apis) == 1 else None)
+
+    async def _owner(self, name: str) -> Vendor | None:
+        """The vendor that a name belongs to. A custom server may be a proxy for its ids, but not for our aliases."""
+        self._aliases = self._aliases or await asyncio.to_thread(_family_aliases)
+        alike = (vendor for vendor in VENDORS if vendor.resembles(name) and not self._custom)
+        return self._aliases.get(name.lower()) or next(alike, None)
 
 
 def _some(*models: Model | None) -> list[Model]:
@@ -111,13 +117,9 @@ async def _without_option(provider: Provider, name: str) -> Model | None:
     return await provider.assume(name) if model and provider.name == "openrouter" else model
 
 
-def _owner(name: str, *, by_family: bool) -> Vendor | None:
-    """The vendor whose alias this is or, `by_family`, whose ids look like it. Blocks."""
+def _family_aliases() -> dict[str, Vendor]:
+    """Blocks."""
     from providers.catalogue import bundled_entries
 
-    for vendor in VENDORS:
-        if vendor.family:
-            aliased = any(name.lower() in entry.aliases for entry in bundled_entries(vendor))
-            if aliased or (by_family and re.match(vendor.family, name, re.IGNORECASE)):
-                return vendor
-    return None
+    makers = [vendor for vendor in reversed(VENDORS) if vendor.family]
+    return {alias: vendor for vendor in makers for entry in bundled_entries(vendor) for alias in entry.aliases}

@@ -63,6 +63,11 @@ class Service:
                 return await self.stream(model, prompt, listener)
             raise MissingModelError(f"{error}{self._instead_of(entry)}") from error
 
+    async def refresh(self) -> str:
+        self.live.renew()
+        await self.live.settle()
+        return "" if isinstance(self.live.problem, MissingModelError) else str(self.live.problem or "")
+
     async def check(self) -> ProviderCheck:
         self.live.renew(now=True)
         await self.live.settle(fully=True)

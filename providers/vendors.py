@@ -43,6 +43,9 @@ class Vendor:
             return self.url_variables[0]
         return self.key_variable if self.url else f"{self.key_variable} and {self.url_variables[0]}"
 
+    def resembles(self, model: str) -> bool:
+        return bool(self.family and re.match(self.family, model, re.IGNORECASE))
+
     def enabled(self, settings: Settings) -> bool:
         if not self.url:
             return bool(

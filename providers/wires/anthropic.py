@@ -1,5 +1,7 @@
 """Anthropic's Messages format."""
 
+from typing import cast
+
 import anthropic
 
 from providers.connection import Connection
@@ -26,11 +28,15 @@ class AnthropicWire:
         usage: Json = {}
         try:
             events = await self._client.post(
-                "/v1/messages", body=_body(request), cast_to=object, stream=True, stream_cls=anthropic.AsyncStream[Json]
+                "/v1/messages",
+                body=_body(request),
+                cast_to=object,
+                stream=True,
+                stream_cls=anthropic.AsyncStream[object],
             )
             async with events:
                 async for event in events:
-                    _take(answer, event, usage)
+                    _take(answer, cast(Json, event), usage)
         except anthropic.APIStatusError as error:
             raise Rejection(error.body, error.status_code, error.response.headers) from error
         except anthropic.APIError as error:

@@ -1,6 +1,7 @@
 """The openai SDK, as its two wire formats use it."""
 
 from collections.abc import Callable
+from typing import cast
 
 import openai
 
@@ -20,7 +21,7 @@ class OpenAIStreams:
     async def post(self, path: str, body: Json, take: Callable[[Json], None]) -> None:
         try:
             events = await self._client.post(
-                path, body=body | {"stream": True}, cast_to=object, stream=True, stream_cls=openai.AsyncStream[Json]
+                path, body=body | {"stream": True}, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
             )
             async with events:
                 if "json" in events.response.headers.get("content-type", ""):  # an error, or a server that won't stream
@@ -31,7 +32,7 @@ class OpenAIStreams:
                     take(whole)
                     return
                 async for event in events:
-                    take(event)
+                    take(cast(Json, event))
         except openai.APIStatusError as error:
             raise Rejection(error.body, error.status_code, error.response.headers) from error
         except openai.APIError as error:

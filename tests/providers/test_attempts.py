@@ -52,7 +52,11 @@ async def test_final_failures_are_tried_once_and_name_their_remedy(connect, endp
         ("deepseek", refusal(402, "Insufficient credits"), "Add credit"),
         ("alpha", refusal(500, "image input is not supported - hint: provide the mmproj"), "does not take images"),
         ("alpha", refusal(429, "Slow down", {"retry-after": "900"}), "wait of 900 s"),
-        ("alpha", refusal(429, "Slow down", {"retry-after": formatdate(time.time() + 9000, usegmt=True)}), "wait of 8"),
+        (
+            "alpha",
+            refusal(429, "Slow down", {"retry-after": formatdate(time.time() + 9000, usegmt=True)}),
+            "too long to hold",
+        ),
         ("alpah", refusal(404, "model 'alpah' not found"), "Did you mean alpha"),
     ]
     async with connect(
@@ -61,7 +65,7 @@ async def test_final_failures_are_tried_once_and_name_their_remedy(connect, endp
         for count, (model, say, remedy) in enumerate(cases, 1):
             endpoint.say(say)
             message = (await confer.error("chat", prompt="Hello", model=model))["content"]
-            assert remedy in message.replace("wait of 9000", "wait of 8999")
+            assert remedy in message
             assert len(endpoint.requests) == count
 
 
@@ -80,6 +84,7 @@ async def test_a_broken_attempt_is_disclosed_and_counted_when_a_retry_completes(
     assert reply["content"] == "The whole answer."
     assert warned(reply, "may have been billed")
     assert reply["usage"]["output_tokens"] == 100 + 20
+    assert reply["usage"]["estimated"]
 
 
 async def test_text_from_a_broken_attempt_survives_a_retry_that_gives_none(connect, endpoint):

@@ -90,9 +90,18 @@ async def test_openrouter_alone_serves_other_vendors_names(registry, endpoint):
         assert "Set CUSTOM_API_URL" in (await meanings(models, ["custom/qwen"]))["custom/qwen"]
 
 
+async def test_a_local_models_name_stays_local_while_its_server_is_down(registry, endpoint):
+    for page in (listing("mistral:latest"), refusal(503, "Down")):
+        endpoint.pages["/v1/models"] = page
+        async with registry(**vendors(endpoint, "openrouter")) as models:
+            assert (await models.resolve("mistral", Category.FAST)).id == "custom/mistral:latest"
+
+
 async def test_a_name_that_nobody_serves_says_what_to_do(registry, endpoint):
     expected = {
         "flsh": "Did you mean flash",
+        "google/../files": "is not a model's name",
+        "gemini-x?alt=media": "is not a model's name",
         "opus": "Set ANTHROPIC_API_KEY",
         "grok-9": "Set XAI_API_KEY",
         "azure/mine": "Set AZURE_OPENAI_API_KEY and AZURE_OPENAI_ENDPOINT",

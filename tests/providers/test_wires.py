@@ -273,6 +273,7 @@ async def test_servers_that_bend_the_format_are_understood_and_their_usage_estim
         reply = await confer("chat", prompt="Hello")
     assert reply["content"] == "Whole."
     assert reply["usage"]["output_tokens"] == 2
+    assert reply["usage"]["estimated"]
 
 
 @every_wire
