@@ -8,7 +8,6 @@ import argparse
 import asyncio
 import itertools
 import json
-import os
 import shlex
 import sys
 import tempfile
@@ -17,10 +16,9 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from statistics import linear_regression, median
 
-import psutil
-
+from benchmarks.scene import peak_mib, scene
 from tests.support.clients import SERVER
-from tests.support.endpoint import Say, scripted_endpoint
+from tests.support.endpoint import Say
 
 ANSWER = "A scripted answer."
 MODELS = [f"model-{number}" for number in range(5)]
@@ -68,12 +66,6 @@ class Connection:
                 break
             step["continuation_id"] = reply["continuation_offer"]["continuation_id"]
         return reply
-
-    def peak_mib(self):
-        status = Path(f"/proc/{self.process.pid}/status")
-        if status.exists():
-            return int(status.read_text(encoding="utf-8").partition("VmHWM:")[2].split()[0]) / 1024
-        return psutil.Process(self.process.pid).memory_info().rss / 2**20
 
 
 @asynccontextmanager
@@ -129,7 +121,7 @@ async def one_chat(connections, count):
         for name, connection in connections.items():
             times[name] += [await seconds(connection.chat()) for _ in range(20)]
     report("One chat", {name: median(all_[20:]) * 1000 for name, all_ in times.items()}, "ms", 1.5)
-    report("Peak memory", {name: connection.peak_mib() for name, connection in connections.items()}, "MiB", 1.2)
+    report("Peak memory", {name: peak_mib(connection.process) for name, connection in connections.items()}, "MiB", 1.2)
 
 
 async def in_parallel(connections, endpoint):
@@ -167,12 +159,9 @@ async def long_thread(confer, endpoint):
 async def main(options):
     async with AsyncExitStack() as stack:
         home = stack.enter_context(tempfile.TemporaryDirectory())
-        endpoint = await stack.enter_async_context(scripted_endpoint())
+        endpoint, environment = await stack.enter_async_context(scene(home, MODELS))
+        del environment["CONFER_TOOLSETS"]
         endpoint.default = answering(0)
-        models = [{"model_name": name, "context_window": 1_000_000, "max_output_tokens": 8000} for name in MODELS]
-        Path(home, "models.json").write_text(json.dumps({"models": models}), encoding="utf-8")
-        environment = {"PATH": os.environ["PATH"], "HOME": home, "CONFER_HOME": home, "CONFER_ENV_FILE": os.devnull}
-        environment |= {"CUSTOM_API_URL": endpoint.url, "CUSTOM_MODELS_CONFIG_PATH": f"{home}/models.json"}
         servers = {
             "floor": lambda: started([sys.executable, str(Path(__file__).with_name("floor.py"))], environment, None),
             "confer": lambda: started(SERVER, environment, None),

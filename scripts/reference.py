@@ -74,14 +74,8 @@ def settings_page():
 
     variables = [field for field in Settings.model_fields.values() if field.validation_alias]
     rows = [[f"`{field.validation_alias}`", default(field), field.description] for field in variables]
-    vendors = [
-        [
-            vendor.title,
-            *(f"`{name}`" for name in (vendor.key_variable, vendor.url_variables[0], vendor.allowed_variable)),
-        ]
-        + [f"`{vendor.catalogue_variable}`"]
-        for vendor in VENDORS
-    ]
+    named = [(v.title, v.key_variable, v.url_variables[0], v.allowed_variable, v.catalogue_variable) for v in VENDORS]
+    vendors = [[title, *(f"`{name}`" for name in names)] for title, *names in named]
     return [
         NOTICE,
         "# Settings",
