@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from workspace.reach import repository_of
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-_Rules = tuple[tuple[int, "GitIgnoreSpec"], ...]  # each with the length of its folder's prefix
+_Rules = tuple[tuple[int, str], ...]  # the text of each ignore file, after the length of its folder's prefix
 
 # Never a project's own text, even where no .gitignore says so.
 _MACHINERY = frozenset(
@@ -70,24 +71,35 @@ def _rules_above(path: Path, top: Path) -> _Rules:
 
 
 def _with_rules(rules: _Rules, folder: Path, file: Path) -> _Rules:
-    from pathspec import GitIgnoreSpec
-
     try:
         text = decode(file.read_bytes()) if file.is_file() else None
     except OSError:
         return rules
+    return (*rules, (len(str(folder / "x")) - 1, text)) if text else rules
+
+
+def _ignored(rules: _Rules, path: str) -> bool:
+    for prefix, text in reversed(rules):
+        verdict = _verdict(text, path[prefix:]) if path[prefix:] else None
+        if verdict is not None:
+            return verdict
+    return False
+
+
+@lru_cache(maxsize=100_000)
+def _verdict(text: str, path: str) -> bool | None:
+    """Remembered, because every search walks its project again, and matching patterns is most of a walk."""
+    return _parsed(text).check_file(path).include
+
+
+@lru_cache(maxsize=256)
+def _parsed(text: str) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
     patterns: list[Any] = []
-    for line in (text or "").split("\n"):
+    for line in text.split("\n"):
         try:
             patterns += GitIgnoreSpec.from_lines([line]).patterns
         except ValueError:
             continue  # git passes over a malformed pattern too
-    return (*rules, (len(str(folder / "x")) - 1, GitIgnoreSpec(patterns))) if patterns else rules
-
-
-def _ignored(rules: _Rules, path: str) -> bool:
-    for prefix, spec in reversed(rules):
-        verdict = spec.check_file(path[prefix:]).include if path[prefix:] else None
-        if verdict is not None:
-            return verdict
-    return False
+    return GitIgnoreSpec(patterns)
