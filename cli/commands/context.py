@@ -1,40 +1,40 @@
 """confer context: the code that a question would be sent with."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cli.runtime import JsonFlag, print_json, with_dispatcher
-from conf.errors import ConferError
-from conf.text import decode
+from cli.calls import finish, run_tool
+from cli.options import Files, Words
+from cli.piped import prompt_from
+from cli.runtime import JsonFlag
+from cli.terminal import counted, note, say, short_path
+from tools.base import Reply
 
 
 def context(
-    prompt: Annotated[str, typer.Argument(help="A question, traceback or diff; - reads standard input.")] = "",
-    path: Annotated[Path, typer.Option("--path", "-p", help="The project's folder.")] = Path(),
-    files: Annotated[list[str] | None, typer.Option("--file", "-f", help="A file under review. Repeatable.")] = None,
+    words: Words = None,
+    files: Files = None,
+    path: Annotated[str | None, typer.Option(help="The project's folder; by default, the working directory.")] = None,
     max_tokens: Annotated[int | None, typer.Option(help="The budget; by default, CONFER_CONTEXT_TOKENS.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show the code that matters to a question, best first. No model is called."""
-    if prompt == "-" or not (prompt or files or sys.stdin.isatty()):
-        prompt = decode(sys.stdin.buffer.read()) or ""
-    arguments = {"prompt": prompt, "path": str(path.expanduser().absolute()), "files": files, "max_tokens": max_tokens}
-    reply = with_dispatcher(lambda dispatcher, caller: dispatcher.call("context", arguments, caller), "consult")
-    if reply["status"] == "error":
-        raise ConferError(reply["content"], code=reply.get("code"))
-    if as_json:
-        print_json(reply)
-        return
+    """Show the code that matters to a question, a traceback or a diff. No model is called."""
+    prompt = prompt_from(words, "git diff | confer context") if words or not files else ""
+    reply = run_tool("context", {"prompt": prompt, "files": files, "path": path, "max_tokens": max_tokens})
+    finish(reply, as_json=as_json, body=_show_items)
+
+
+def _show_items(reply: Reply) -> None:
     for item in reply.get("items", ()):
-        note = "" if item.get("sent", True) else " (too weak a match to send)"
-        line = f"{item['file']}:{item['start_line']}-{item['end_line']}  {item['reason']}{note}"
-        print("".join(character if character.isprintable() else "?" for character in line))
-    for note in (*reply.get("warnings", ()), reply.get("content") or f"About {reply['tokens']:,} tokens."):
-        print(note, file=sys.stderr)
+        place = f"{short_path(Path(reply['path'], item['file']))}:{item['start_line']}-{item['end_line']}"
+        if item.get("sent", True):
+            say((place, "cyan"), f"  {item['reason']}")
+        else:
+            say((f"{place}  {item['reason']} (too weak a match to send)", "dim"))
+    note((reply.get("content") or f"About {counted(reply['tokens'], 'token')}.", "dim"))
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(context)
+    app.command(rich_help_panel="Project")(context)

@@ -3,6 +3,7 @@
 from tools.call import Call
 from tools.consultation.inquiry import Topic
 from tools.services import Services
+from workspace.embeddings import embedder
 from workspace.retrieval.index import Indexes
 from workspace.retrieval.search import Found, Search
 
@@ -18,13 +19,13 @@ def _indexes(services: Services) -> Indexes:
 
 async def find(call: Call, topic: Topic, *, patience: float = _INDEX_SECONDS) -> Found:
     """Excerpts of origin `found`, best first, each with its reason. `patience` is the longest wait for the index."""
-    search = Search(topic.text, call.reach, topic.named, topic.changed)
+    search = Search(topic.text, call.reach, topic.named, topic.changed, call.services.shared(embedder))
     if topic.cramped:
         await call.services.off_loop(search.within_files, topic.cramped, topic.code_tokens or DEFAULT_TOKENS)
     tokens = topic.code_tokens - sum(excerpt.tokens for excerpt in search.found.excerpts)
     if topic.project and tokens > 0 and not call.reach.refusal(topic.project):
         snapshot = await call.services.shared(_indexes).snapshot(topic.project, call.reach, patience)
-        if snapshot.warning:
-            call.warn(snapshot.warning)
         await call.services.off_loop(search.within_project, topic.project, snapshot.outlines, tokens)
+        for warning in filter(None, (snapshot.warning, *search.warnings)):
+            call.warn(warning)
     return search.found

@@ -4,9 +4,10 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
-from workspace.retrieval.terms import WORD, is_compound, parts, spelled, stemmed
+from workspace.retrieval.terms import WORD, is_compound, parts, phrases, spelled, stemmed
 
 _PATH = r"(?<![\w.@~+/\\-])(?P<path>[\w.@~+/\\-]{1,300}\.[A-Za-z]\w{0,5})\b"
 _FRAMES = tuple(
@@ -19,7 +20,7 @@ _FRAMES = tuple(
         r"\((?P<path>[^()\n]{1,500}?\.\w+):(?P<line>\d{1,9}):\d+\)",  # JavaScript
         rf"{_PATH} in (?P<name>\w+)\((?:.*\n){{1,12}}?-+> *(?P<line>\d{{1,9}})",  # IPython
         # Go, Rust, gdb, sanitizers, compilers, pytest, and links to a line
-        rf"{_PATH}(?::|#L|\(|,? line )(?P<line>\d{{1,9}})(?:[:,] in [`']?(?P<name>\w+))?",
+        rf"{_PATH}(?::|#L|\(|,? line )(?P<line>\d{{1,9}})(?:[:,] in [`']?(?:\w{{1,80}}[.#])?(?P<name>\w+))?",
     )
 )
 _MENTION = re.compile(_PATH)
@@ -29,7 +30,7 @@ _INSTALLED = re.compile(
 )
 _DIFF_LINE = re.compile(r"\+\+\+ \"?(?:b/)?(?P<path>[^\t\"]+)|@@ -\d+(?:,\d+)? \+(?P<start>\d{1,9})(?:,\d+)? @@")
 _MARKED_AS_CODE = re.compile(r"`([\w.]{2,200})(?:\(\))?`|\b(\w{2,80})\(|\.(\w{2,80})")
-_COMMENT = re.compile(r"<!--.{0,2000}?-->", re.DOTALL)  # the instructions of an issue template
+_COMMENT = re.compile(r"<!--[^<]{0,2000}?-->")  # the instructions of an issue template
 _STOP_WORDS = frozenset(
     """about after all also am an and any are as at be because been before being both but by can could did do does doesn
     don each else for from had has have here how however if in into is isn it its just like may me might more most my no
@@ -42,6 +43,9 @@ _LONGEST_TEXT = 60_000
 _MOST_WORDS = 400
 _MOST_FRAMES = 30
 _OPENING_WEIGHT = 2.0
+_CODE_WEIGHT = 0.5  # a word that occurs only in pasted code or output is mostly scaffolding
+_IMPORT = re.compile(r"\bfrom [\w.]{1,200} import\b|^[> ]{0,8}import [\w.]+", re.MULTILINE)
+_QUOTED_CODE = re.compile(r"^```(?s:.*?)(?:^```|\Z)|^(?:>>>|\.\.\.|In \[|  |\t).*", re.MULTILINE)
 _OPENING_CHARS = 200
 
 
@@ -91,33 +95,50 @@ class Clues:
         frames = (frame for source in (text, *map(_shortened, logs)) for frame in _frames(source, paths))
         self.frames = list(dict.fromkeys(frames))[:_MOST_FRAMES]  # innermost first
         prose = text
-        for pattern in _FRAMES[:3]:
-            prose = pattern.sub(" ", prose)  # or another machine's folder names would count as words
-        dotted = [re.split(r"\.|::", name) for name in dict.fromkeys(_DOTTED.findall(prose))][:_MOST_WORDS]
-        spellings = list(dict.fromkeys(_MENTION.findall(prose)))[:_MOST_WORDS]
-        self.mentioned: dict[str, float] = {}
-        for files in (*map(paths.matching, spellings), *map(paths.of_module, dotted)):
-            self.mentioned |= {path: max(1 / len(files), self.mentioned.get(path, 0)) for path in files}
-        self.members = {pair for name in dotted for pair in zip(name, name[1:], strict=False)}  # noqa: RUF007
-        opening = set(WORD.findall(prose.partition("\n")[0][:_OPENING_CHARS]))
-        marked = {word for groups in _MARKED_AS_CODE.findall(prose) for word in WORD.findall(" ".join(groups))}
-        counts = Counter(WORD.findall(prose))
+        for pattern in _FRAMES:  # or another machine's folder names would count as words
+            prose = pattern.sub(lambda frame: frame.string[frame.end("path") : frame.end()], prose)
+        self.mentioned = _mentioned(_IMPORT.sub("", prose), paths)
+        self.members = {pair for name in _dotted(prose) for pair in pairwise(name)}
+        self.phrases = set(phrases(prose))
         self.symbols: dict[str, float] = {}  # words that may name a definition, by how likely they are to
         self.terms: dict[int, float] = {}
         self.words: dict[int, str] = {}  # each term as it was written
-        for word in sorted(counts, key=lambda word: (word not in opening, not is_compound(word)))[:_MOST_WORDS]:
-            weight = (1 + math.log(counts[word]) / 2) * (_OPENING_WEIGHT if word in opening else 1)
-            self._add(word, weight, is_code=is_compound(word) or word in marked or len(counts) == 1)
+        self._weigh(prose)
+
+    def _weigh(self, prose: str) -> None:
+        opening = WORD.findall(prose.partition("\n")[0][:_OPENING_CHARS])
+        marked = {word for groups in _MARKED_AS_CODE.findall(prose) for word in WORD.findall(" ".join(groups))}
+        counts, said = Counter(WORD.findall(prose)), set(WORD.findall(_QUOTED_CODE.sub("", prose)))
+        for word in sorted(counts, key=lambda word: (word not in opening, word not in said))[:_MOST_WORDS]:
+            weight = _OPENING_WEIGHT if word in opening else 1 if word in said else _CODE_WEIGHT
+            is_code = is_compound(word) or word in marked or len(counts) == 1
+            self._add(word, weight * (1 + 0.3 * math.log(counts[word])), is_code=is_code)
 
     def _add(self, word: str, weight: float, *, is_code: bool) -> None:
-        terms = {stemmed(part): part for part in parts(word[:80]) if part not in _STOP_WORDS}
+        pieces = parts(word[:80])
+        if len(pieces) > 1:
+            pieces.append("".join(pieces))  # `TypeHints` may live in typehints.py
+        terms = {stemmed(piece): piece for piece in pieces if piece not in _STOP_WORDS}
         if is_code:
             terms[spelled(word)] = word
         if terms:
             self.symbols[word] = weight * (1 if is_code else 0.6 if word[0].isupper() else 0.3)
+        if is_compound(word):
+            self.symbols.setdefault(f"_{word}", weight)  # people drop a private name's underscore
         for term, written in terms.items():
             self.terms[term] = max(weight, self.terms.get(term, 0))
             self.words.setdefault(term, written)
+
+
+def _dotted(text: str) -> list[list[str]]:
+    return [re.split(r"\.|::", name) for name in dict.fromkeys(_DOTTED.findall(text))][:_MOST_WORDS]
+
+
+def _mentioned(text: str, paths: Paths) -> dict[str, float]:
+    """Files named by path or as modules. A name that fits several is shared among them."""
+    spellings = list(dict.fromkeys(_MENTION.findall(text)))[:_MOST_WORDS]
+    groups = [*map(paths.matching, spellings), *map(paths.of_module, _dotted(text))]
+    return {path: 1 / len(files) for files in sorted(groups, key=len, reverse=True) for path in files}
 
 
 def _shortened(text: str) -> str:
@@ -156,6 +177,7 @@ def _changed_lines(text: str, paths: Paths) -> dict[str, list[tuple[int, int]]]:
             number = 0
         elif path and number:
             if line[:1] in ("+", "-"):
-                changed.setdefault(path, []).append((number, number))
+                runs = changed.setdefault(path, [])
+                runs.append((runs.pop()[0] if runs and 0 <= number - runs[-1][1] <= 1 else number, number))
             number += line[:1] not in ("-", "\\")
     return changed

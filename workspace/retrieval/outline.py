@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from itertools import accumulate, chain
 from typing import Self
 
+from workspace.retrieval.roles import family_of
 from workspace.retrieval.syntax import Unit, cut
-from workspace.retrieval.terms import WORD, defined, terms_of
+from workspace.retrieval.terms import WORD_OR_CALL, defined, messages, terms_of
 
 
 def digest_of(text: str) -> str:
@@ -37,9 +38,10 @@ class Outline:
         lines, sizes = text.split("\n"), array("I")
         postings: defaultdict[int, list[int]] = defaultdict(list)
         for number, unit in enumerate(units):
-            words = WORD.findall("\n".join(lines[unit.start - 1 : unit.end]))
+            code = "\n".join(lines[unit.start - 1 : unit.end])
+            words, quoted = WORD_OR_CALL.findall(code), messages(code) if family_of(path) else ()
             sizes.append(len(words))
-            for term, count in Counter(chain.from_iterable(map(terms_of, words))).items():
+            for term, count in Counter(chain(quoted, *map(terms_of, words))).items():
                 postings[term] += number, count
         starts = [unit.start for unit in units]
         for name, line in definitions:

@@ -12,8 +12,8 @@ from workspace.retrieval.terms import WORD, terms_of
 
 _BREADTH = 10  # files; a ranking is often wrong about the first, and seldom about all ten
 _GLIMPSE = 40  # each of them is sure of this fraction of the budget
-_RELEVANT = 0.25  # of the best score
-_SMALLEST = 60  # tokens
+_RELEVANT = 0.3  # of the best score
+_SMALLEST, _LONG = 100, 2000  # tokens of a glimpse, and of a unit that may be cut although it fits
 _MOST_HITS = 600
 
 
@@ -30,36 +30,36 @@ def pack(
     shown: Sequence[Excerpt],
 ) -> Packed:
     """Whole units, best first, apart from what is `shown` already. One too long for its share is cut to its core."""
-    packed = Packed([], [])
     floor = _RELEVANT * max((hit.score for hit in hits), default=0)
     taken: dict[str, list[Excerpt]] = {}
     for excerpt in shown:
         taken.setdefault(excerpt.path, []).append(excerpt)
     owed = set(list(dict.fromkeys(hit.path for hit in hits))[:_BREADTH])
-    glimpse, room = max(_SMALLEST * 2, tokens // _GLIMPSE), tokens
-    for position, hit in enumerate(hits):
-        weak, first = hit.score < floor and not hit.pinned, hit.path in owed
-        if room < _SMALLEST // 2 or ((weak or position > _MOST_HITS) and not first):
-            continue
+    glimpse, room = max(_SMALLEST, tokens // _GLIMPSE), tokens
+    chosen: dict[int, Excerpt] = {}
+    weak = {position for position, hit in enumerate(hits) if hit.score < floor and not hit.pinned}
+    for position, hit in sorted(enumerate(hits), key=lambda ranked: not ranked[1].pinned):
+        first = hit.path in owed
         owed.discard(hit.path)
-        urgent = hit.pinned or not packed.excerpts
-        allowed = room if urgent else room - min(glimpse * len(owed), tokens // 2)
-        allowed = max(allowed, min(glimpse, room)) if first else allowed
-        if allowed < min(_SMALLEST, room) or not (file := read(hit.path)) or hit.unit.start > file.end:
+        allowed = room - min(glimpse * len(owed), tokens * 2 // 3)
+        if not (first or hit.pinned) and (position in weak or position > _MOST_HITS or allowed < _SMALLEST // 2):
             continue
-        piece = _unseen(file.part(hit.unit.start, hit.unit.end), taken.get(file.path, ()), hit.line)
-        if piece is None:
+        if room < _SMALLEST // 4 or not (file := read(hit.path)) or hit.unit.start > file.end:
             continue
-        # No one unit may take a large budget's whole room.
-        limit = min(allowed, max(tokens // 2, 2000))
-        if piece.tokens > limit:
-            piece = _core(piece, limit // 2 if limit > 1000 else limit, hit.line, terms) if urgent or first else None
+        if not (piece := _unseen(file.part(hit.unit.start, hit.unit.end), taken.get(file.path, ()), hit.line)):
+            continue
+        allowed = min(max(allowed, glimpse if first else 0), room)
+        # The best unit is worth sending whole from a small budget; none may take more than half of a large one.
+        if piece.tokens > min(allowed if chosen else room, max(tokens // 2, _LONG)):
+            share = glimpse if chosen and not hit.pinned else max(tokens // 4, _LONG // 2)
+            piece = _core(piece, min(allowed, share), hit.line, terms) if first or hit.pinned else None
             hit = replace(hit, reason=f"{hit.reason} (in part)")
         if piece:
-            (packed.runners_up if weak else packed.excerpts).append(replace(piece, reason=hit.reason))
+            chosen[position] = replace(piece, reason=hit.reason)
             taken.setdefault(file.path, []).append(piece)
             room -= piece.tokens
-    return packed
+    ranked = sorted(chosen)
+    return Packed([chosen[n] for n in ranked if n not in weak], [chosen[n] for n in ranked if n in weak])
 
 
 def _unseen(piece: Excerpt, taken: Sequence[Excerpt], line: int) -> Excerpt | None:

@@ -9,22 +9,26 @@ from functools import lru_cache
 
 from workspace.retrieval.clues import Clues, Place
 from workspace.retrieval.outline import Outline
-from workspace.retrieval.roles import Role, role_of
+from workspace.retrieval.roles import Role, module_of, role_of, subject_of
 from workspace.retrieval.syntax import Unit
-from workspace.retrieval.terms import defined, stems_in
+from workspace.retrieval.terms import defined, spelled, stems_in
 
-# What each rule can add to a file. The best match of the whole file's words is worth 1.
-_BEST_UNIT = 1.0
+# The most that each rule adds to a file's score.
+_FILE_WORDS = 1.0
+_BEST_UNIT = 1.5
 _PATH_WORDS = 0.5
-_DEFINITION = 0.8
-_MENTION = 0.6
-_FRAME = 1.0
+_TESTED = 0.4
+_DEFINITION = 0.6
+_MESSAGE = 0.5
+_MENTION = 2.5
+_FRAME = 2.5
 _ROLES = {Role.SOURCE: 1.0, Role.TEST: 0.45, Role.ASIDE: 0.5, Role.TEXT: 0.4, Role.NOISE: 0.4}
 
 _SATURATION, _LENGTH = 1.2, 0.75  # BM25's k1 and b
 _UNIT_WORDS = 100  # the size of a usual function
-_NAME_WEIGHT = 1.0
+_SPREAD = 0.5  # below 1, more of a likely file comes before the best of an unlikely one
 _CANDIDATES = 40
+_TELLING_WORDS = 3
 _COMMON_NAME = 8  # files that define it; beyond this, a name alone points nowhere
 
 
@@ -36,6 +40,7 @@ class Hit:
     reason: str
     line: int = 0  # the line to keep if the unit must be cut
     pinned: bool = False  # pointed at outright, so it is never crowded out by mere matches
+    telling: bool = True  # False if all it shares with the question is a word or two of prose
 
 
 class Corpus:
@@ -67,13 +72,16 @@ class _File:
 
 def rank(outlines: Mapping[str, Outline], clues: Clues) -> list[Hit]:
     """Best first."""
-    corpus = Corpus(outlines, [*clues.terms, *map(defined, clues.symbols)])
+    corpus = Corpus(outlines, [*clues.terms, *clues.phrases, *map(defined, clues.symbols)])
     weights = {term: weight * corpus.rarity(term) for term, weight in clues.terms.items() if corpus.holders[term]}
     files: defaultdict[str, _File] = defaultdict(_File)
+    by_words = _scaled(_match_files(corpus, weights))
     for share, scores in (
-        (1.0, _scaled(_match_files(corpus, weights))),
+        (_FILE_WORDS, by_words),
+        (_TESTED, _through_tests(by_words)),
         (_PATH_WORDS, _scaled(_match_paths(outlines, clues))),
         (_DEFINITION, _scaled(_definitions(corpus, clues, files), at_least=1)),
+        (_MESSAGE, _messages(corpus, clues, files)),
         (_MENTION, clues.mentioned),
         (_FRAME, _frames(outlines, clues.frames, files)),
     ):
@@ -111,6 +119,15 @@ def _match_files(corpus: Corpus, weights: Mapping[int, float]) -> dict[str, floa
     return scores
 
 
+def _through_tests(scores: Mapping[str, float]) -> dict[str, float]:
+    """A report often reads more like a module's tests than like the module."""
+    tests: dict[str, float] = {}
+    for path, score in scores.items():
+        if role_of(path) is Role.TEST:
+            tests[subject_of(path)] = max(score, tests.get(subject_of(path), 0))
+    return {path: tests.get(module_of(path), 0) for path in scores if role_of(path) is Role.SOURCE}
+
+
 def _match_units(outline: Outline, weights: Mapping[int, float]) -> dict[int, float]:
     """BM25 over one file's units, in which a word of the unit's own name counts again."""
     damping = [_damping(size, _UNIT_WORDS) for size in outline.sizes]
@@ -120,7 +137,7 @@ def _match_units(outline: Outline, weights: Mapping[int, float]) -> dict[int, fl
             scores[number] += weight * count / (count + damping[number])
     for number in scores:
         if named := _stems(outline.units[number].title):
-            scores[number] += _NAME_WEIGHT * sum(weights.get(term, 0) for term in named) / math.sqrt(len(named))
+            scores[number] += sum(weights.get(term, 0) for term in named) / math.sqrt(len(named))
     return scores
 
 
@@ -144,10 +161,11 @@ def _match_paths(outlines: Mapping[str, Outline], clues: Clues) -> dict[str, flo
 
 
 def _definitions(corpus: Corpus, clues: Clues, files: Mapping[str, _File]) -> dict[str, float]:
-    """A name counts for more the fewer files define it, and the fewer mention it."""
+    """A name counts for more the fewer files define it."""
     found: defaultdict[str, list[float]] = defaultdict(list)
     for name, weight in clues.symbols.items():
         term = defined(name)
+        telling = not name.islower() or spelled(name) in clues.terms
         definers = corpus.holders[term]
         spread = max(1, sum(role_of(path) is Role.SOURCE for path in definers))
         for path in definers:
@@ -158,11 +176,28 @@ def _definitions(corpus: Corpus, clues: Clues, files: Mapping[str, _File]) -> di
                 if qualified or spread <= _COMMON_NAME:
                     strength = weight * (1.5 if qualified else 1 / spread)
                     reason = f"defines {unit.title if unit.name == name else name}"
-                    files[path].point(number, Hit(path, unit, min(1, strength) / 2, reason))
+                    files[path].point(number, Hit(path, unit, min(1, strength) / 2, reason, telling=telling))
                     strongest = max(strongest, strength)
             if strongest:
                 found[path].append(strongest)
     return {p: sum(s / 2**n for n, s in enumerate(sorted(strengths, reverse=True))) for p, strengths in found.items()}
+
+
+def _messages(corpus: Corpus, clues: Clues, files: Mapping[str, _File]) -> dict[str, float]:
+    """The code that holds a message which the question quotes. One shared phrase is chance; five are not."""
+    shared: defaultdict[tuple[str, int], float] = defaultdict(float)
+    for term in clues.phrases:
+        holders = [path for path in corpus.holders[term] if role_of(path) is Role.SOURCE]
+        for path in holders if len(holders) <= _COMMON_NAME else ():
+            for number, _ in corpus.outlines[path].places(term):
+                shared[path, number] += 1 / len(holders)
+    scores: dict[str, float] = {}
+    for (path, number), count in shared.items():
+        if (strength := min(1, (count - 1) / 4)) > 0:
+            unit = corpus.outlines[path].units[number]
+            files[path].point(number, Hit(path, unit, strength, f"{unit.title} holds the quoted message".lstrip()))
+            scores[path] = max(strength, scores.get(path, 0))
+    return scores
 
 
 def _frames(outlines: Mapping[str, Outline], frames: list[Place], files: Mapping[str, _File]) -> dict[str, float]:
@@ -188,8 +223,9 @@ def _hits(path: str, file: _File, outline: Outline, weights: Mapping[int, float]
     scores = {number: score / best_match for number, score in file.matches.items()}
     for number, pointer in file.pointers.items():
         scores[number] = scores.get(number, 0) + pointer.score
-    if not scores and outline.units:
-        return [Hit(path, outline.units[0], file.score, "its path matches")]
+    # A file that was found by its name is read from the top.
+    for number in range(len(outline.units)) if path in clues.mentioned or not scores else ():
+        scores.setdefault(number, 0.2 / (1 + number))
     numbers = heapq.nlargest(_CANDIDATES, scores, key=scores.__getitem__)
     matched: defaultdict[int, dict[str, None]] = defaultdict(dict)
     for term in sorted(weights, key=weights.__getitem__, reverse=True):
@@ -198,8 +234,10 @@ def _hits(path: str, file: _File, outline: Outline, weights: Mapping[int, float]
     hits = []
     for number in numbers:
         unit = outline.units[number]
-        words = f"{unit.title} matches {', '.join(list(matched[number])[:3])}".lstrip()
-        hit = file.pointers.get(number) or Hit(path, unit, 0, words)
-        hit.score = file.score * scores[number] / scores[numbers[0]]
+        words = ", ".join(list(matched[number])[:3])
+        reason = f"{unit.title} matches {words}".lstrip() if words else "its path matches"
+        hit = file.pointers.get(number) or Hit(path, unit, 0, reason, telling=False)
+        hit.telling |= path in clues.mentioned or len(matched[number]) >= _TELLING_WORDS
+        hit.score = file.score * (scores[number] / scores[numbers[0]]) ** _SPREAD
         hits.append(hit)
     return hits

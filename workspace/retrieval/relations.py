@@ -13,7 +13,7 @@ from workspace.retrieval.outline import Outline
 from workspace.retrieval.ranking import Corpus, Hit
 from workspace.retrieval.roles import Role, family_of, module_of, role_of
 from workspace.retrieval.syntax import Unit
-from workspace.retrieval.terms import WORD, defined, is_compound, spelled
+from workspace.retrieval.terms import WORD, called, defined, is_compound, spelled
 
 _CALLER, _TEST, _USED = 1.0, 0.9, 0.95
 _FADING = 0.7  # each further caller, test or definition of the same name counts for this much of the one before
@@ -37,7 +37,7 @@ def related(outlines: Mapping[str, Outline], seeds: Sequence[Seed]) -> list[Hit]
     offered = [[unit for unit in seed.units if unit.name][:share] for seed in seeds]
     used = [dict(Counter(WORD.findall(seed.text)).most_common(share)) for seed in seeds]
     own = {_called_as(unit) for units in offered for unit in units}
-    corpus = Corpus(outlines, [*map(spelled, own), *map(defined, own.union(*used))])
+    corpus = Corpus(outlines, [*map(_use, own), *map(defined, own.union(*used))])
     hits: list[Hit] = []
     for seed, units, names in zip(seeds, offered, used, strict=True):
         for unit in units:
@@ -49,6 +49,11 @@ def related(outlines: Mapping[str, Outline], seeds: Sequence[Seed]) -> list[Hit]
 
 def _called_as(unit: Unit) -> str:
     return unit.owner if unit.owner and unit.name in ("__init__", "__new__", "constructor") else unit.name
+
+
+def _use(name: str) -> int:
+    """A name that is also an ordinary word counts only where it is called."""
+    return called(name) if name.islower() and not is_compound(name) else spelled(name)
 
 
 def _closeness(corpus: Corpus, user: tuple[str, Outline], home: str, unit: Unit, name: str) -> float:
@@ -66,17 +71,18 @@ def _closeness(corpus: Corpus, user: tuple[str, Outline], home: str, unit: Unit,
     neighbours = family_of(path) in _PACKAGE_SCOPED and posixpath.dirname(path) == posixpath.dirname(home)
     if neighbours or all(outline.count(spelled(word)) for word in WORD.findall(module_of(home))):
         return 0.9 if not unit.owner or unit.name != name else 0.6 * (alone or is_compound(name))
-    return 0.7 if alone and (is_compound(name) or (name[0].isupper() and not unit.owner)) else 0
+    through_package = not unit.owner and outline.count(spelled(posixpath.basename(posixpath.dirname(home))))
+    return 0.7 if alone and (is_compound(name) or through_package) else 0
 
 
 def _users(corpus: Corpus, seed: Seed, unit: Unit) -> Iterator[Hit]:
     name = _called_as(unit)
     found: dict[bool, list[Hit]] = {False: [], True: []}
-    for path in corpus.holders[spelled(name)]:
+    for path in corpus.holders[_use(name)]:
         outline = corpus.outlines[path]
         if not (closeness := _closeness(corpus, (path, outline), seed.path, unit, name)):
             continue
-        places = [(outline.units[number], number) for number, _ in outline.places(spelled(name))]
+        places = [(outline.units[number], number) for number, _ in outline.places(_use(name))]
         # The first paragraph of a file that uses the name elsewhere only imports it.
         places = [(user, n) for user, n in places if (user.name or n or len(places) == 1) and user.name != name]
         for nth, (user, _) in enumerate(sorted(places, key=lambda place: not place[0].name)[:_MOST_EACH]):
@@ -101,8 +107,7 @@ def _definitions(corpus: Corpus, seed: Seed, name: str, uses: int) -> Iterator[H
             if (path == seed.path and unit in seed.units) or name.startswith("__"):
                 continue
             if closeness := _closeness(corpus, (seed.path, seed.outline), path, unit, name):
-                called = f"{name}(" in seed.text or is_compound(name) or name[0].isupper()
-                score = _USED * closeness * (1 - 0.1 / uses) * (1 if called else 0.4)
+                score = _USED * closeness * (1 - 0.1 / uses) * (1 if seed.outline.count(_use(name)) else 0.3)
                 hits.append(Hit(path, unit, score, f"defines {name}, used in {posixpath.basename(seed.path)}"))
     yield from _faded(hits)
 

@@ -57,8 +57,15 @@ def role_of(path: str) -> Role:
     return Role.ASIDE if _ASIDE.search(path) else Role.SOURCE
 
 
+@lru_cache(maxsize=100_000)
 def module_of(path: str) -> str:
     """The name by which other files import this one."""
     *folders, name = path.split("/")
     stem = name.partition(".")[0]
     return folders[-1] if folders and (stem in ("__init__", "index", "mod") or name.endswith(".go")) else stem
+
+
+@lru_cache(maxsize=100_000)
+def subject_of(test: str) -> str:
+    """The name of the module that a test file is named after."""
+    return re.sub(r"^(?:unit)?test_|_(?:test|spec)s?$|Tests?$", "", test.rpartition("/")[2].partition(".")[0])

@@ -5,13 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from conf.errors import ConfigError
 from conf.limits import MIB
 from conf.redaction import MASK
 from conf.text import well_formed
+from workspace.embeddings import Embedder
 from workspace.excerpt import Excerpt
 from workspace.files import Gathered, UnreadableError, read_text
 from workspace.reach import Reach
 from workspace.retrieval.clues import Clues, Paths
+from workspace.retrieval.meaning import rerank
 from workspace.retrieval.outline import Outline
 from workspace.retrieval.packing import pack
 from workspace.retrieval.ranking import Hit, rank
@@ -21,9 +24,8 @@ from workspace.retrieval.roles import family_of
 _MOST_SEEDS = 40
 _CRAMPED_BYTES = 12 * MIB
 _LOGS = 5
-# On the scale of ranking.py, where a file that is best by every word of the question has about 2.5.
-_CHANGED, _RELATED = 4.0, 3.0
-_WORDS_BESIDE_SEEDS = 0.5
+# On the scale of ranking.py, where a file that is best by all of the question's words has about 3.
+_CHANGED, _RELATED = 6.0, 4.0
 
 
 @dataclass
@@ -37,6 +39,8 @@ class Search:
     reach: Reach
     named: Sequence[Excerpt]  # what the model is shown anyway
     changed: Mapping[str, Sequence[tuple[int, int]]]  # by absolute path
+    embedder: Embedder | None = None
+    warnings: list[str] = field(default_factory=list)
     found: Found = field(default_factory=Found)
     _files: dict[Path, tuple[Excerpt, int] | None] = field(default_factory=dict)
 
@@ -62,13 +66,19 @@ class Search:
         around = _around(outlines, changed)
         seeds = self._changed_seeds(around, outlines, reach) or self._named_seeds(outlines, project)
         relations = [replace(hit, score=hit.score * _RELATED) for hit in related(outlines, seeds)]
-        matches = rank(outlines, clues)
-        for hit in matches if seeds else ():
-            # The prompt of a review says little about which code matters, unless it names some.
-            hit.score *= 1 if hit.pinned or hit.reason.startswith("defines") else _WORDS_BESIDE_SEEDS
+        # Something always matches best, even "check for security faults". Beside code under review, that is padding.
+        matches = self._by_meaning([hit for hit in rank(outlines, clues) if hit.telling or not seeds], reach)
         whole = {_relative(excerpt.path, project) for excerpt in self.named if excerpt.whole and excerpt.start}
         hits = [hit for hit in (*around, *relations, *matches) if hit.path not in whole]
         self._keep(sorted(hits, key=lambda hit: -hit.score), clues, reach, tokens)
+
+    def _by_meaning(self, hits: list[Hit], reach: Reach) -> list[Hit]:
+        if self.embedder and hits:
+            try:
+                return rerank(hits, self.text, lambda path: self._read(reach.base / path, reach), self.embedder)
+            except ConfigError as error:
+                self.warnings.append(str(error))
+        return hits
 
     def _clues(self, outlines: Mapping[str, Outline]) -> Clues:
         logs = [e.text for e in self.named if e.origin == "report" or e.path.endswith((".log", ".txt", ".out"))]
@@ -128,6 +138,6 @@ def _around(outlines: Mapping[str, Outline], changed: Mapping[str, Sequence[tupl
                 unit = outlines[path].units[number]
                 # A diff shows all of a unit that is new, so its callers and tests come before a second copy.
                 known = not unit.name or (first <= unit.start < unit.end <= last)
-                score, reason = _CHANGED / 3 if known else _CHANGED, f"{unit.title} has changed lines".lstrip()
+                score, reason = _CHANGED / 2 if known else _CHANGED, f"{unit.title} has changed lines".lstrip()
                 hits.setdefault((path, number), Hit(path, unit, score, reason, max(first, unit.start), not known))
     return sorted(hits.values(), key=lambda hit: -hit.score)

@@ -62,7 +62,7 @@ class Structure(NamedTuple):
 
 def cut(path: str, text: str, *, parse: bool = True) -> Structure:
     lines = text.removesuffix("\n").split("\n")
-    found = _Definitions()
+    found = _Definitions(lines)
     if parse and (grammar := _GRAMMARS.get(PurePath(path).suffix.lower())):
         from tree_sitter import Parser
 
@@ -70,11 +70,9 @@ def cut(path: str, text: str, *, parse: bool = True) -> Structure:
     units: list[Unit] = []
     done = 0
     for unit in sorted(found.units, key=lambda unit: (unit.start, -unit.end)):
-        start, end = unit.start, min(unit.end, len(lines))
-        if start <= done or start > end:
-            continue  # it shares a line with the one before
-        while start - 1 > done and lines[start - 2].lstrip().startswith(_PREAMBLE):
-            start -= 1
+        start, end = max(unit.start, done + 1), min(unit.end, len(lines))
+        if start > end:
+            continue  # it shares its line with the one before
         units += [*_paragraphs(lines, done + 1, start - 1), unit._replace(start=start, end=end)]
         done = end
     return Structure([*units, *_paragraphs(lines, done + 1, len(lines))], found.names)
@@ -88,7 +86,8 @@ def _language(package: str, loader: str) -> "Language":
 
 
 class _Definitions:
-    def __init__(self) -> None:
+    def __init__(self, lines: list[str]) -> None:
+        self._lines = lines
         self.units: list[Unit] = []
         self.names: list[tuple[str, int]] = []
 
@@ -118,11 +117,17 @@ class _Definitions:
         start, end = node.start_point[0] + 1, node.end_point[0] + bool(node.end_point[1])
         if node.type != "impl_item":
             self.names.append((name, start))
+        if node.parent and node.parent.type == "decorated_definition":
+            start = node.parent.start_point[0] + 1
+        while start > 1 and self._lines[start - 2].lstrip().startswith(_PREAMBLE):
+            start -= 1
         before = len(self.units)
         if members or (end - start > _LONG_FUNCTION and node.type != "function_definition"):
             self.visit(node, name if members else owner, depth + 1)
         if inner := self.units[before:]:
             end = min(unit.start for unit in inner) - 1  # the unit is only its head
+            while end > start and not self._lines[end - 1].strip():
+                end -= 1
         self.units.append(Unit(start, end, name, owner))
 
 

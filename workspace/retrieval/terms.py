@@ -7,8 +7,11 @@ from zlib import crc32
 # Scripts without spaces are searched by pairs of characters.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 WORD = re.compile(r"[^\W\d]\w+")
+WORD_OR_CALL = re.compile(rf"{WORD.pattern}\(?")
 _PART = re.compile(rf"[A-Z]+s?(?![a-z])|[A-Z]?[^\W\d_A-Z{_UNSPACED}]+|(?<=[A-Za-z])\d{{2,}}")
 _PAIR = re.compile(rf"(?=([{_UNSPACED}]{{2}}))")
+_LETTERS = re.compile(r"[^\W\d]\w*")
+_LITERAL = re.compile(r"""(["'])([^\n]{0,300}?)\1""")
 _LONGEST_WORD = 80
 
 
@@ -26,6 +29,11 @@ def defined(identifier: str) -> int:
     return _term(f":{identifier}")
 
 
+def called(identifier: str) -> int:
+    """The identifier with a bracket after it, as a word of prose seldom has."""
+    return _term(f"{identifier}(")
+
+
 def parts(word: str) -> list[str]:
     """`parseHTTPHeader` and `parse_http_header` both give parse, http, header."""
     found = [part.lower() for part in _PART.findall(word) if len(part) > 1]
@@ -41,12 +49,25 @@ def stemmed(part: str) -> int:
 
 @lru_cache(maxsize=100_000)
 def terms_of(word: str) -> tuple[int, ...]:
-    """The word's spelling, then the stems of its parts."""
+    """The word's spelling, then the stems of its parts. It may end with the bracket of a call."""
+    if word.endswith("("):
+        return (*terms_of(word[:-1]), called(word[:-1]))
     return (spelled(word), *map(stemmed, parts(word))) if len(word) <= _LONGEST_WORD else ()
 
 
 def stems_in(text: str) -> set[int]:
     return {term for word in WORD.findall(text) for term in terms_of(word)[1:]}
+
+
+def phrases(text: str) -> list[int]:
+    """Each three words in a row."""
+    words = _LETTERS.findall(text.lower())
+    return [_term(" ".join(three)) for three in zip(words, words[1:], words[2:], strict=False)]
+
+
+def messages(code: str) -> list[int]:
+    """The phrases in the code's string literals, which are what a user sees and quotes."""
+    return [term for _, literal in _LITERAL.findall(code) if literal.count(" ") > 1 for term in phrases(literal)]
 
 
 def is_compound(word: str) -> bool:
