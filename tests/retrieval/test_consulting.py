@@ -41,6 +41,16 @@ async def test_precommit_gets_the_callers_and_tests_of_what_changed(confer, endp
     assert names == {"pricing.py", "checkout.py", "test_pricing.py", "money.py"}
 
 
+async def test_precommit_gets_the_callers_that_a_rename_left_behind(confer, endpoint, repo):
+    write_shop(repo)
+    repo.commit()
+    repo.write("shop/pricing.py", FILES["shop/pricing.py"].replace("apply_discount", "reduce_price"))
+
+    await confer("precommit", path=str(repo))
+
+    assert "amounts = [apply_discount(item, tier)" in endpoint.last.question
+
+
 async def test_a_traceback_in_a_named_log_counts(confer, endpoint, repo):
     paths = write_shop(repo)
     log = repo.write("run.log", 'Traceback:\n  File "/srv/shop/mail.py", line 2, in send_newsletter\n')

@@ -56,9 +56,9 @@ async def test_a_quoted_message_leads_to_the_code_that_holds_it(search, repo):
 
 async def test_a_reviews_stock_words_bring_nothing(search, repo):
     write_shop(repo)
-    repo.write("shop/audit.py", "def check(kind):\n    return security\n")
+    repo.write("shop/audit.py", "class Kind: ...\n\n\ndef check():\n    return security\n")
     repo.write("shop/alone.py", "def lonely():\n    pass\n")
-    assert files(await search("Please check its security.", files=["shop/alone.py"])) == ["shop/alone.py"]
+    assert files(await search("Please check its security.\nKind: full", files=["shop/alone.py"])) == ["shop/alone.py"]
 
 
 async def test_a_method_is_told_from_its_namesakes_by_its_class(search, repo):
@@ -190,6 +190,24 @@ async def test_named_files_come_first_and_lead_to_callers_tests_and_definitions(
     assert files(reply)[0] == "shop/pricing.py"
 
 
+@pytest.mark.parametrize(
+    "sources",
+    [
+        {"sum.js": "function tally() {\n}\n", "b.js": "const tally = require('./sum');\nlet f = () => tally();"},
+        {"p/a.go": "package p\nfunc Tally() {}\n", "p/b.go": "package p\nfunc f() { Tally() }\n"},
+        {"sum.rs": "pub fn tally() {}\n", "b.rs": "use crate::sum::tally;\nfn f() { tally(); }\n"},
+        {"Sum.java": "class Sum {\nint tally() {}\n}\n", "x/B.java": "class B {\nvoid f(Sum s) { s.tally(); }\n}\n"},
+        {"a.c": "int tally(void) {}\n", "b.c": "#include <a.h>\nint f(void) { return tally(); }\n"},
+    ],
+    ids=["js", "go", "rust", "java", "c"],
+)
+async def test_callers_are_found_in_each_language(search, repo, sources):
+    for name, content in sources.items():
+        repo.write(name, content)
+    callee, caller = sources
+    assert (caller, 2, 2) in spans(await search(files=[callee]))
+
+
 async def test_a_common_method_name_links_only_files_that_know_the_class(search, repo):
     repo.write("locker.py", "class Locker:\n    def get(self):\n        pass\n")
     repo.write("user.py", "from locker import Locker\n\n\ndef fetch(box):\n    return box.get()\n")
@@ -237,6 +255,12 @@ async def test_a_plain_folder_can_be_searched(confer, tmp_path):
     (tmp_path / "plain").mkdir()
     (tmp_path / "plain" / "a.py").write_text("def needle():\n    pass\n", encoding="utf-8")
     assert spans(await confer("context", prompt="needle", path=str(tmp_path / "plain"))) == [("a.py", 1, 2)]
+
+
+async def test_an_ignored_folder_is_searched_when_it_is_the_path(confer, repo):
+    repo.write("node_modules/pad/index.js", "function needle() {\n}\n")
+    reply = await confer("context", prompt="needle", path=str(repo.path / "node_modules" / "pad"))
+    assert spans(reply) == [("index.js", 1, 2)]
 
 
 async def test_without_a_path_the_named_files_repository_is_searched(confer, repo):

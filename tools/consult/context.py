@@ -17,6 +17,7 @@ from tools.consultation.project import Project, open_folder, project_at
 from workspace.excerpt import Excerpt
 from workspace.files import Gathered, gather
 from workspace.reach import repository_of
+from workspace.walk import is_ignored
 
 _INDEX_SECONDS = 45  # nothing is asked of a model afterwards, so nearly all of a client's patience can go on this
 
@@ -65,7 +66,11 @@ def _open(request: ContextRequest, call: Call) -> tuple[Path, Gathered]:
 
 def _project(request: ContextRequest, call: Call) -> Project:
     if request.path:
-        return project_at(call, open_folder(call, request.path))
+        folder = open_folder(call, request.path)
+        project = project_at(call, folder)
+        # The repository's index lacks an ignored folder, such as an installed package, so that gets its own.
+        apart = project.repository and is_ignored(folder / "file", project.repository)
+        return replace(project, folder=folder) if apart else project
     for place in [*map(call.reach.resolve, request.files), call.reach.base.resolve()]:
         if not call.reach.refusal(place) and repository_of(place):
             return replace(project_at(call, place), reach=call.reach)

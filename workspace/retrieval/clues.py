@@ -28,7 +28,11 @@ _DOTTED = re.compile(r"(?<![\w.:])[A-Za-z_]\w{0,80}(?:(?:\.|::)[A-Za-z_]\w{0,80}
 _INSTALLED = re.compile(
     r"(?:site|dist)-packages/|node_modules/|/lib/python|/rustc/|/\.cargo/|/pkg/mod/|/go/src/|^/usr/"
 )
-_DIFF_LINE = re.compile(r"\+\+\+ \"?(?:b/)?(?P<path>[^\t\"]+)|@@ -\d+(?:,\d+)? \+(?P<start>\d{1,9})(?:,\d+)? @@")
+_DIFF_LINE = re.compile(
+    r'\+\+\+ "?(?:b/)?(?P<path>[^\t"]+)|@@ -\d+(?:,\d+)? \+(?P<start>\d{1,9})(?:,\d+)? @@'
+    r"|diff --git |index [0-9a-f]+\.\.|--- (?:a/|/dev/null)|(?:new|deleted) file mode "
+)
+_PROPER_NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+")
 _MARKED_AS_CODE = re.compile(r"`([\w.]{2,200})(?:\(\))?`|\b(\w{2,80})\(|\.(\w{2,80})")
 _COMMENT = re.compile(r"<!--[^<]{0,2000}?-->")  # the instructions of an issue template
 _STOP_WORDS = frozenset(
@@ -90,7 +94,7 @@ class Paths:
 class Clues:
     def __init__(self, text: str, paths: Paths, logs: Iterable[str] = ()) -> None:
         """`logs` are searched for frames and nothing else."""
-        self.changed = _changed_lines(text, paths)
+        self.changed, text = _split_diff(text, paths)
         text = _COMMENT.sub("", _shortened(text)).strip()
         frames = (frame for source in (text, *map(_shortened, logs)) for frame in _frames(source, paths))
         self.frames = list(dict.fromkeys(frames))[:_MOST_FRAMES]  # innermost first
@@ -100,6 +104,7 @@ class Clues:
         self.mentioned = _mentioned(_IMPORT.sub("", prose), paths)
         self.members = {pair for name in _dotted(prose) for pair in pairwise(name)}
         self.phrases = set(phrases(prose))
+        self.names = set(_PROPER_NAME.findall(prose))  # the symbols that cannot be ordinary words
         self.symbols: dict[str, float] = {}  # words that may name a definition, by how likely they are to
         self.terms: dict[int, float] = {}
         self.words: dict[int, str] = {}  # each term as it was written
@@ -121,6 +126,7 @@ class Clues:
         terms = {stemmed(piece): piece for piece in pieces if piece not in _STOP_WORDS}
         if is_code:
             terms[spelled(word)] = word
+            self.names |= {word, f"_{word}"}
         if terms:
             self.symbols[word] = weight * (1 if is_code else 0.6 if word[0].isupper() else 0.3)
         if is_compound(word):
@@ -164,20 +170,24 @@ def _frames(text: str, paths: Paths) -> Iterator[Place]:
     yield from (frame for frame in frames if not frame.path.endswith(".py"))
 
 
-def _changed_lines(text: str, paths: Paths) -> dict[str, list[tuple[int, int]]]:
+def _split_diff(text: str, paths: Paths) -> tuple[dict[str, list[tuple[int, int]]], str]:
+    """The lines that a pasted diff changes, and the rest of the text. Changes to unknown files stay in it, as words."""
+    if "@@ -" not in text:
+        return {}, text
     changed: dict[str, list[tuple[int, int]]] = {}
-    path, number = None, 0
-    for line in text.split("\n") if "@@ -" in text else ():
-        if (header := _DIFF_LINE.match(line)) and header["path"]:
-            files, number = paths.matching(header["path"].strip()), 0
-            path = files[0] if len(files) == 1 else None
-        elif header:
+    rest, path, number = [], None, 0
+    for line in text.split("\n"):
+        if (header := _DIFF_LINE.match(line)) and header["start"]:
             number = max(1, int(header["start"]))
-        elif line[:1] not in ("", "\r", " ", "+", "-", "\\") or line.startswith("--- a/"):
+        elif header:
+            files, number = paths.matching((header["path"] or "").strip()), 0
+            path = files[0] if len(files) == 1 else None
+        elif not (path and number) or line[:1] not in ("", "\r", " ", "+", "-", "\\"):
             number = 0
-        elif path and number:
+            rest.append(line)
+        else:
             if line[:1] in ("+", "-"):
                 runs = changed.setdefault(path, [])
                 runs.append((runs.pop()[0] if runs and 0 <= number - runs[-1][1] <= 1 else number, number))
             number += line[:1] not in ("-", "\\")
-    return changed
+    return changed, "\n".join(rest)

@@ -36,7 +36,7 @@ _KEPT_PROJECTS = 8
 _THREAD_BYTES = MIB // 2  # less than this is not worth starting a process for
 _BATCH_BYTES = 4 * MIB
 _BATCH_SECONDS = 120
-_SETTLED_NS = 2 * 10**9  # the coarsest clock of a file system: until it ticks, an edit may leave the stamp as it was
+_FINE_TICK, _COARSE_TICK = 50 * 10**6, 2 * 10**9  # of file systems' clocks, in nanoseconds
 
 
 class _Stale(NamedTuple):
@@ -126,7 +126,9 @@ class _Index:
             present.add(path)
             stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
             if self._stamps.get(path) != stamp:
-                stale[path] = _Stale("" if 0 <= now - status.st_mtime_ns < _SETTLED_NS else stamp, status.st_size)
+                # Until the clock ticks, a further edit may leave the stamp as it is, so it cannot be trusted yet.
+                tick = _FINE_TICK if status.st_mtime_ns % 10**9 else _COARSE_TICK
+                stale[path] = _Stale("" if 0 <= now - status.st_mtime_ns < tick else stamp, status.st_size)
         self.size, self.truncated = size, len(present) < len(files)
         if gone := self._stamps.keys() - present:
             self._stamps = {path: stamp for path, stamp in self._stamps.items() if path in present}

@@ -11,7 +11,7 @@ from workspace.retrieval.clues import Clues, Place
 from workspace.retrieval.outline import Outline
 from workspace.retrieval.roles import Role, module_of, role_of, subject_of
 from workspace.retrieval.syntax import Unit
-from workspace.retrieval.terms import defined, spelled, stems_in
+from workspace.retrieval.terms import defined, stems_in
 
 # The most that each rule adds to a file's score.
 _FILE_WORDS = 1.0
@@ -165,7 +165,7 @@ def _definitions(corpus: Corpus, clues: Clues, files: Mapping[str, _File]) -> di
     found: defaultdict[str, list[float]] = defaultdict(list)
     for name, weight in clues.symbols.items():
         term = defined(name)
-        telling = not name.islower() or spelled(name) in clues.terms
+        telling = name in clues.names
         definers = corpus.holders[term]
         spread = max(1, sum(role_of(path) is Role.SOURCE for path in definers))
         for path in definers:

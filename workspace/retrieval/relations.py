@@ -5,8 +5,9 @@ one mentions the other's module or type, or the name is unmistakable.
 """
 
 import posixpath
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from workspace.retrieval.outline import Outline
@@ -20,6 +21,7 @@ _FADING = 0.7  # each further caller, test or definition of the same name counts
 _MOST_EACH = 6
 _MOST_NAMES = 1500
 _PACKAGE_SCOPED = ("go", "java", "c", "cs", "swift")  # a folder's files see each other without naming each other
+_REMOVED = re.compile(r"^-[\w \t]{0,60}?\b(?:def|class|fn|function|func(?: \([^)\n]*\))?) (\w+)", re.MULTILINE)
 
 
 class Seed(NamedTuple):
@@ -45,6 +47,21 @@ def related(outlines: Mapping[str, Outline], seeds: Sequence[Seed]) -> list[Hit]
         for name, count in names.items():
             hits += _definitions(corpus, seed, name, count)
     return sorted(hits, key=lambda hit: (-hit.score, hit.path, hit.unit.start))
+
+
+def left_behind(outlines: Mapping[str, Outline], diffs: Iterable[str]) -> list[Hit]:
+    """Code that still uses a name whose last definition a diff removes or renames."""
+    removed = list(dict.fromkeys(name for diff in diffs for name in _REMOVED.findall(diff)))[:_MOST_NAMES]
+    corpus = Corpus(outlines, [*map(_use, removed), *map(defined, removed)])
+    hits: list[Hit] = []
+    for name in (name for name in removed if not corpus.holders[defined(name)]):
+        users = [
+            Hit(path, outlines[path].units[number], _CALLER, f"still uses {name}, which the diff removes")
+            for path in filter(family_of, corpus.holders[_use(name)])
+            for number, _ in outlines[path].places(_use(name))
+        ]
+        hits += _faded(users)
+    return hits
 
 
 def _called_as(unit: Unit) -> str:
@@ -108,11 +125,19 @@ def _definitions(corpus: Corpus, seed: Seed, name: str, uses: int) -> Iterator[H
                 continue
             if closeness := _closeness(corpus, (seed.path, seed.outline), path, unit, name):
                 score = _USED * closeness * (1 - 0.1 / uses) * (1 if seed.outline.count(_use(name)) else 0.3)
+                if not unit.owner and _is_only_a_member(name, seed.text, path):
+                    score /= 4
                 hits.append(Hit(path, unit, score, f"defines {name}, used in {posixpath.basename(seed.path)}"))
     yield from _faded(hits)
 
 
+def _is_only_a_member(name: str, text: str, home: str) -> bool:
+    """`file.read_bytes()` is not the function `read_bytes`, though `files.read_bytes()` may be."""
+    owners = (module_of(home), *home.split("/"))
+    return text.count(f".{name}") == text.count(name) and not any(f"{o}.{name}" in text for o in owners)
+
+
 def _faded(hits: list[Hit]) -> Iterator[Hit]:
-    for nth, hit in enumerate(sorted(hits, key=lambda hit: (-hit.score, hit.path))[:_MOST_EACH]):
+    for nth, hit in enumerate(sorted(hits, key=lambda hit: (-hit.score, not hit.unit.name, hit.path))[:_MOST_EACH]):
         hit.score *= _FADING**nth
         yield hit

@@ -18,7 +18,7 @@ from workspace.retrieval.meaning import rerank
 from workspace.retrieval.outline import Outline
 from workspace.retrieval.packing import pack
 from workspace.retrieval.ranking import Hit, rank
-from workspace.retrieval.relations import Seed, related
+from workspace.retrieval.relations import Seed, left_behind, related
 from workspace.retrieval.roles import family_of
 
 _MOST_SEEDS = 40
@@ -45,7 +45,7 @@ class Search:
     _files: dict[Path, tuple[Excerpt, int] | None] = field(default_factory=dict)
 
     def within_files(self, paths: Sequence[str], tokens: int) -> None:
-        """The best parts of files that are too large to send; their beginnings, if nothing in them matches."""
+        """The best parts of files that are too large to send; their beginnings, if the question points at none."""
         outlines, size = {}, 0
         for path in dict.fromkeys(paths):
             if size < _CRAMPED_BYTES and (file := self._read(Path(path), self.reach)):
@@ -54,9 +54,11 @@ class Search:
         clues = self._clues(outlines)
         changed = {Path(path).as_posix(): ranges for path, ranges in self.changed.items()}
         hits = [*_around(outlines, {**clues.changed, **changed}), *rank(outlines, clues)]
-        if not hits:
-            openings = (Hit(p, unit, 1, "opens the file") for p, o in outlines.items() for unit in o.units[:200])
-            hits = sorted(openings, key=lambda hit: hit.unit.start)
+        if not any(hit.telling for hit in hits):
+            openings = (
+                Hit(p, unit, _RELATED / 2, "opens the file") for p, o in outlines.items() for unit in o.units[:200]
+            )
+            hits += sorted(openings, key=lambda hit: hit.unit.start)
         self._keep(hits, clues, self.reach, tokens)
 
     def within_project(self, project: Path, outlines: Mapping[str, Outline], tokens: int) -> None:
@@ -65,7 +67,9 @@ class Search:
         changed = {**clues.changed, **{_relative(path, project): ranges for path, ranges in self.changed.items()}}
         around = _around(outlines, changed)
         seeds = self._changed_seeds(around, outlines, reach) or self._named_seeds(outlines, project)
-        relations = [replace(hit, score=hit.score * _RELATED) for hit in related(outlines, seeds)]
+        diffs = [excerpt.text for excerpt in self.named if excerpt.origin == "diff"]
+        linked = [*left_behind(outlines, [self.text, *diffs]), *related(outlines, seeds)]
+        relations = [replace(hit, score=hit.score * _RELATED) for hit in linked]
         # Something always matches best, even "check for security faults". Beside code under review, that is padding.
         matches = self._by_meaning([hit for hit in rank(outlines, clues) if hit.telling or not seeds], reach)
         whole = {_relative(excerpt.path, project) for excerpt in self.named if excerpt.whole and excerpt.start}

@@ -96,10 +96,10 @@ class _Definitions:
             kind = node.type
             if kind in _FUNCTIONS:
                 self._function(node, parent, owner, depth)
-            elif kind in _TYPES and (node.child_by_field_name("body") or not kind.endswith("_specifier")):
-                self._define(node, _name(node), owner, depth, members=True)
+            elif kind in _TYPES and _defines_type(node):
+                self._define(node, _name(node).rpartition("::")[2], owner, depth, members=True)
             else:
-                if kind in _VALUES and not owner:
+                if kind in _VALUES and not owner and b"require(" not in (node.text or b"")[:200]:
                     self.names.append((_name(node), node.start_point[0] + 1))
                 if node.named_child_count and kind != "string":
                     self.visit(node, owner, depth + 1)
@@ -122,13 +122,19 @@ class _Definitions:
         while start > 1 and self._lines[start - 2].lstrip().startswith(_PREAMBLE):
             start -= 1
         before = len(self.units)
-        if members or (end - start > _LONG_FUNCTION and node.type != "function_definition"):
+        long = end - start > (_LONG_FUNCTION if name else _PARAGRAPH)  # without a name: a suite of tests, say
+        if members or (long and node.type != "function_definition"):
             self.visit(node, name if members else owner, depth + 1)
         if inner := self.units[before:]:
             end = min(unit.start for unit in inner) - 1  # the unit is only its head
             while end > start and not self._lines[end - 1].strip():
                 end -= 1
         self.units.append(Unit(start, end, name, owner))
+
+
+def _defines_type(node: "Node") -> bool:
+    """In C, `struct s` may only refer to a type, and `struct { ... }` is named by what surrounds it."""
+    return not node.type.endswith("_specifier") or all(map(node.child_by_field_name, ("name", "body")))
 
 
 def _name(node: "Node") -> str:
