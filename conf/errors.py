@@ -46,3 +46,12 @@ def describe_invalid(error: ValidationError) -> str:
         message = "is required" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
         faults.append(f"{place}: {message}" if place else message)
     return "; ".join(faults)
+
+
+def unexpected(subject: str, error: BaseException) -> ConferError:
+    """For a bug. The exception's own text is left out, since it may quote a file or a key."""
+    return ConferError(
+        f"{subject} met an unexpected {type(error).__name__}, which is a bug. Please report it with the last lines of"
+        " confer.log; the version tool shows where that is.",
+        code="INTERNAL",
+    )

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
-from conf.errors import ConferError, InputError, RefusedError
+from conf.errors import ConferError, InputError, RefusedError, unexpected
 from conf.redaction import redact
 from conf.settings import Settings
 from conversation.caller import Caller
@@ -52,7 +52,7 @@ class Dispatcher:
                 call.run.status, call.run.reply = own.get("status", "complete"), envelope(call, own)
             finally:
                 call.run.seconds = time.time() - call.run.created_at
-                await self._record(call)
+                await asyncio.shield(self._record(call))  # a late cancellation must not lose the spend
         return dress(call, arguments, envelope(call, own))
 
     async def _attempt(self, call: Call, arguments: dict[str, Any], guards: AsyncExitStack) -> Reply:
@@ -71,9 +71,7 @@ class Dispatcher:
             return await self._failure(call, error)
         except Exception as error:
             log.exception("tool crashed", extra={"fields": {"tool": call.tool}})
-            cause = f"{call.tool} met an unexpected {type(error).__name__}, which is a bug."
-            remedy = "Please report it with the last lines of confer.log; the version tool shows where that is."
-            return await self._failure(call, ConferError(f"{cause} {remedy}", code="INTERNAL"))
+            return await self._failure(call, unexpected(call.tool, error))
 
     def _permitted_tool(self, call: Call) -> Tool[Any]:
         tool = self.tools.get(call.tool)

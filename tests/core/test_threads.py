@@ -127,3 +127,21 @@ async def test_the_answer_comes_back_when_the_store_is_down(connect, endpoint, t
 
     assert (reply["content"], "continuation_id" in reply) == ("A scripted answer.", False)
     assert any("not saved" in warning for warning in reply["warnings"])
+
+
+async def test_files_of_a_step_that_asked_no_model_reach_a_later_chat_once(confer, endpoint, repo):
+    repo.write("a.py", "only_in_the_step = 1\n")
+    step = await confer("debug", prompt="Why?", path=str(repo.path), files=["a.py"], next_step_required=True)
+
+    first = await confer("chat", prompt="And you?", continuation_id=step["continuation_id"])
+    await confer("chat", prompt="Sure?", continuation_id=step["continuation_id"])
+
+    assert (first["files"]["sent"], endpoint.last.text.count("only_in_the_step")) == (1, 1)
+
+
+async def test_a_stance_prompt_is_redacted_like_the_question(confer, endpoint):
+    token = "ghp_" + "a1B2" * 9
+
+    reply = await confer("chat", prompt="?", models=[{"model": "alpha", "stance_prompt": f"Our key is {token}"}])
+
+    assert token not in endpoint.last.text and "stance_prompt" in reply["warnings"][0]

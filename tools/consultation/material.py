@@ -2,10 +2,14 @@
 
 import asyncio
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from typing import Any
 
 from conf.errors import ConferError, InputError
 from conversation.history import Seen
+from conversation.turns import MESSAGE_TOOL
 from providers.types import Model
 from tools.arguments import ModelRequest
 from tools.call import Call
@@ -32,10 +36,12 @@ async def collect(
 ) -> Material:
     material = Material()
     material.extend(inquiry.evidence)
-    earlier = _earlier_files(call)
+    earlier, steps = _earlier_files(call), _unsent_steps(call)
     if request.files or request.images or request.inline_files or earlier:
         call.progress.stage = "reading files"
         await call.services.off_loop(_read, material, request, project, models, earlier, Seen.of(call.thread.turns))
+    if steps:
+        await call.services.off_loop(_read_steps, material, steps, project.reach)
     call.run.omitted = material.omitted
     asked_for_files = request.files or request.inline_files
     if asked_for_files and not material.named and not inquiry.evidence.code_paths:
@@ -71,6 +77,28 @@ def _earlier_files(call: Call) -> list[str]:
     return list(dict.fromkeys(excerpt.label for excerpt in named if excerpt.origin == "named"))
 
 
+def _unsent_steps(call: Call) -> list[Mapping[str, Any]]:
+    """Other tools' steps since this caller's last question. They asked no model, so none has seen their files."""
+    shared = call.caller.remote or call.thread.is_session
+    own = (t for t in reversed(call.thread.turns) if t.role == "user" and (t.sender == call.caller.name or not shared))
+    recorded = takewhile(lambda turn: "closes" in turn.data, (turn for turn in own if turn.tool != MESSAGE_TOOL))
+    return [turn.data["step"] for turn in recorded if turn.tool != call.tool]
+
+
+def _read_steps(material: Material, steps: list[Mapping[str, Any]], reach: Reach) -> None:
+    """`steps` come newest first."""
+    path = next((step["path"] for step in steps if step.get("path")), None)
+    names = [name for step in steps for name in step.get("files", ())]
+    found = gather(names, replace(reach, base=reach.resolve(path)) if path else reach)
+    inline = {file["path"]: file["content"] for step in reversed(steps) for file in step.get("inline_files", ())}
+    for name, content in inline.items():
+        found.add_text(name, content, reach, "inline")
+    present = {excerpt.path for excerpt in material.excerpts}
+    found.excerpts = [excerpt for excerpt in found.excerpts if excerpt.path not in present]
+    _split_diffs(found, names, reach)
+    material.extend(found)
+
+
 def _read(
     material: Material, request: ModelRequest, project: Project, models: list[Model], earlier: list[str], seen: Seen
 ) -> None:
@@ -78,7 +106,7 @@ def _read(
     for file in request.inline_files:
         brought.add_text(file.path, file.content, project.reach, "inline")
     brought.extend(gather(request.files, project.reach))
-    _split_diffs(brought, request, project.reach)
+    _split_diffs(brought, request.files, project.reach)
     material.extend(brought)
     material.named = {excerpt.path for excerpt in brought.excerpts}
     fresh = {excerpt.label for excerpt in brought.excerpts}
@@ -96,9 +124,9 @@ def _read(
             material.omitted.append(Omission(image_name(source), str(error)))
 
 
-def _split_diffs(brought: Gathered, request: ModelRequest, reach: Reach) -> None:
+def _split_diffs(brought: Gathered, names: list[str], reach: Reach) -> None:
     """A patch that merely lies in a named folder stays an ordinary file."""
-    outright = {str(reach.resolve(name)) for name in request.files}
+    outright = {str(reach.resolve(name)) for name in names}
     files, brought.excerpts = brought.excerpts, []
     for file in files:
         split = split_diff(file, reach) if file.origin == "inline" or file.path in outright else None

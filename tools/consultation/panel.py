@@ -1,48 +1,33 @@
 """Putting an inquiry to one model or several at once, on the call's thread."""
 
 import asyncio
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from conf.errors import ConferError, InputError
+from conf.errors import ConferError, InputError, unexpected
 from conf.redaction import redact
-from conf.text import estimate_tokens
-from conversation.fitting import Fitted, fit
-from conversation.history import Seen, View, to_messages
-from conversation.runs import ModelCall
-from conversation.turns import Round, Turn
-from providers.types import Model, Prompt, ProviderError
+from conversation.turns import Turn
+from providers.types import ProviderError
 from tools.arguments import ModelRequest
 from tools.base import EarlyReply, Reply
 from tools.call import Call
-from tools.consultation import requests
-from tools.consultation.asking import ask, expected_output, hold, prompt_tokens
+from tools.consultation.costs import estimate, hold
 from tools.consultation.disclosure import disclose
 from tools.consultation.inquiry import Answer, Inquiry, Seat
-from tools.consultation.material import Material, code_budget, collect
+from tools.consultation.material import collect
 from tools.consultation.project import Project, find_project
 from tools.consultation.seats import take_seats
+from tools.consultation.sitting import Briefing, Sitting, draft, view_key
 from tools.prompts import system_prompt
 
-_STANCES = {
-    "for": "Your stance: make the strongest honest case for the proposal.",
-    "against": "Your stance: make the strongest honest case against the proposal.",
-    "neutral": "",
-}
-_HEAVY_CHARS = 200_000  # beyond this, fitting would be felt on the event loop
+log = logging.getLogger("confer.calls")
 
 
 @dataclass
-class Consultation:
-    call: Call
-    request: ModelRequest
-    project: Project
+class Consultation(Briefing):
     seats: list[Seat]
-    inquiry: Inquiry
-    material: Material
-    system: str
-    question: Turn
     answers: list[Answer] = field(default_factory=list)
     failures: dict[str, ConferError] = field(default_factory=dict)  # by seat label
 
@@ -51,53 +36,52 @@ class Consultation:
         call.services.threads.require_room(call.thread)
         seats = await take_seats(call, request, inquiry.category)
         project = project or await find_project(call, request)
-        call.run.project, call.run.prompt = str(project.folder) if project.folder else None, inquiry.text[:500]
+        text, in_text = redact(inquiry.text, call.services.secrets)
+        claims, in_claims = redact(inquiry.claims, call.services.secrets)
+        call.run.project, call.run.prompt = str(project.folder) if project.folder else None, text[:500]
         material = await collect(call, request, inquiry, project, [seat.model for seat in seats])
         shown_before = any(turn.excerpts or turn.pictures for turn in call.thread.turns)
         has_code = any(excerpt.origin not in ("design", "knowledge", "report") for excerpt in material.excerpts)
         if inquiry.needs_code and not (has_code or material.pictures or shown_before or "\n" in request.prompt.strip()):
             raise InputError(f"{call.tool} has no code to look at. Name it in `files`, or give the project's `path`.")
-        (text, in_text), (claims, in_claims) = (
-            redact(t, call.services.secrets) for t in (inquiry.text, inquiry.claims)
-        )
         if in_text + in_claims:
             material.redactions["the prompt"] = in_text + in_claims
-        call.run.prompt = text[:500]
-        data = {
-            **inquiry.data,
-            **({"folder": str(project.reach.base if request.path else project.folder)} if project.folder else {}),
-        }
-        question = replace(call.turn(text, data, claims=claims), excerpts=material.excerpts, pictures=material.pictures)
+        folder = {"folder": str(project.reach.base if request.path else project.folder)} if project.folder else {}
+        question = call.turn(text, {**inquiry.data, **folder}, claims=claims)
+        question = replace(question, excerpts=material.excerpts, pictures=material.pictures)
         system = "\n\n".join(filter(None, [await system_prompt(call, *inquiry.prompts), inquiry.instructions]))
-        return cls(call, request, project, seats, inquiry, material, system, question)
+        return cls(call, request, project, inquiry, material, system, question, seats)
 
     async def ask_all(self) -> list[Answer]:
         """Every seat at once, none seeing another's answer. Raises only if nobody answers."""
-        call, drafts = self.call, {}
+        call, sittings = self.call, []
         for seat in self.seats:
             try:
-                drafts[seat.label] = await self._draft(seat, seat.model)
+                sittings.append(Sitting(self, seat, await draft(self, seat, seat.model)))
             except InputError as error:
                 self.failures[seat.label] = error
-        seated = [seat for seat in self.seats if seat.label in drafts]
-        fits = {label: fitted for label, (fitted, _) in drafts.items()}
-        prompts = {seat.label: (seat.model, drafts[seat.label][1]) for seat in seated}
-        if seated and self.request.dry_run:
-            disclose(call, self.material, fits)
-            raise EarlyReply(_estimate(call, prompts, self.failures))
-        await hold(call, prompts)
+        if not sittings:
+            raise self._nobody_answered()
+        planned = {each.seat.label: (each.seat.model, each.drafted.prompt) for each in sittings}
+        if self.request.dry_run:
+            self._take_stock(sittings)
+            raise EarlyReply(estimate(call, planned))
+        await hold(call, planned)
         call.progress.stage = "asking"
-        asked = [self._try(seat, *drafts[seat.label]) for seat in seated]
-        outcomes = [await asked[0]] if len(asked) == 1 else await asyncio.gather(*asked)
-        self.answers = [answer for answer in outcomes if answer]
-        if fits:
-            disclose(call, self.material, fits | {answer.seat.label: answer.fitted for answer in self.answers})
-        self._account_for_failures()
-        models = [answer.completion.model for answer in self.answers]
-        call.metadata["model_used"] = ", ".join(dict.fromkeys(model.name for model in models))
-        call.metadata["provider_used"] = ", ".join(dict.fromkeys(model.provider for model in models))
-        if len(self.seats) == 1:
-            call.metadata |= self.answers[0].completion.details or {}
+        try:
+            # With return_exceptions, neither one member's crash nor a cancellation leaves the others running.
+            outcomes = await asyncio.gather(*(each.run() for each in sittings), return_exceptions=True)
+        except asyncio.CancelledError:
+            self._take_stock(sittings)
+            if self.answers:
+                await self.keep()
+            raise
+        for sitting, outcome in zip(sittings, outcomes, strict=True):
+            if outcome:
+                self.failures[sitting.seat.label] = _as_failure(outcome)
+        self._take_stock(sittings)
+        if not self.answers:
+            raise self._nobody_answered()
         return self.answers
 
     async def keep(self, text: str | None = None, data: Mapping[str, Any] | None = None) -> None:
@@ -110,7 +94,7 @@ class Consultation:
             kept["model"] = self.seats[0].model.id
         for answer in answers:
             if answer.fitted.view.first or answer.fitted.view.dropped:
-                kept[_view_key(answer.completion.model)] = answer.fitted.view.to_json()
+                kept[view_key(answer.completion.model)] = answer.fitted.view.to_json()
         if text is None:
             text = (
                 answers[0].text if len(self.seats) == 1 else "\n\n".join(f"## {a.label}\n\n{a.text}" for a in answers)
@@ -138,81 +122,35 @@ class Consultation:
         advice = f"Call {self.call.tool} again with this continuation_id, and what the model asked for in `files`."
         return {"status": "needs_files", "files_needed": needed, "next_steps": advice}
 
-    async def _draft(self, seat: Seat, model: Model, rounds: Sequence[Round] = ()) -> tuple[Fitted, Prompt]:
-        member, thread, request = seat.member, self.call.thread, self.request
-        system = "\n\n".join(filter(None, [self.system, _STANCES[member.stance], member.stance_prompt]))
-        earlier = thread.latest(_view_key(model))
-        view = replace(
-            View.from_json(earlier) if earlier else View(), blind=self.inquiry.blind, images=model.supports_images
-        )
-        budget = model.input_tokens - estimate_tokens(system)
+    def _take_stock(self, sittings: Sequence[Sitting]) -> None:
+        """Put in the reply what was sent, who answered and who did not."""
+        call = self.call
+        disclose(call, self.material, {each.seat.label: each.drafted.fitted for each in sittings})
+        self.answers = [each.answer for each in sittings if each.answer]
+        if self.answers or self.request.dry_run:
+            for cause in self._causes():
+                call.warn(cause)
+        if models := [answer.completion.model for answer in self.answers]:
+            call.metadata["model_used"] = ", ".join(dict.fromkeys(model.name for model in models))
+            call.metadata["provider_used"] = ", ".join(dict.fromkeys(model.provider for model in models))
+            if len(self.seats) == 1:
+                call.metadata |= self.answers[0].completion.details or {}
 
-        def build() -> tuple[Fitted, Prompt]:
-            fitted = fit(thread.turns, replace(self.question, rounds=rounds), view, budget)
-            self._require_some_file(fitted, model)
-            options = (request.thinking_mode, request.temperature, self.inquiry.schema)
-            folder = self.project.reach.base if request.path else self.project.folder
-            return fitted, Prompt(system, to_messages(fitted.turns), *options, thread.id, folder, self.inquiry.role)
+    def _causes(self) -> list[str]:
+        verb = "could not be asked" if self.request.dry_run else "failed"
+        return [f"{label} {verb}: {error}" for label, error in self.failures.items()]
 
-        heavy = sum(len(e.text) for turn in (*thread.turns, self.question) for e in turn.excerpts) > _HEAVY_CHARS
-        return await self.call.services.off_loop(build) if heavy else build()
+    def _nobody_answered(self) -> ConferError:
+        if len(self.seats) == 1:
+            return self.failures[self.seats[0].label]
+        return ProviderError(f"No member of the panel answered. {' '.join(self._causes())}")
 
-    def _require_some_file(self, fitted: Fitted, model: Model) -> None:
-        brought = self.material.named | self.inquiry.evidence.code_paths
-        if brought and brought.isdisjoint(excerpt.path for excerpt in (*fitted.question.excerpts, *fitted.repeated)):
-            smallest = min(fitted.too_large, key=lambda excerpt: excerpt.tokens)
-            raise InputError(
-                f"None of the files fits the window of {model.name}, about {model.input_tokens:,} tokens in all:"
-                f" {smallest.label} alone needs {smallest.tokens:,}. Name a range, as path:10-80, or a larger model.",
-                code="FILES_TOO_LARGE",
-            )
 
-    async def _try(self, seat: Seat, fitted: Fitted, prompt: Prompt) -> Answer | None:
-        try:
-            return await self._converse(seat, fitted, prompt)
-        except ConferError as error:
-            self.failures[seat.label] = error
-            return None
-
-    async def _converse(self, seat: Seat, fitted: Fitted, prompt: Prompt) -> Answer:
-        """Ask, and ask again with more code for as long as the model wants some and may have it."""
-        call, model = self.call, seat.model
-        rounds: list[Round] = []
-        drafted = (model, 0)
-
-        async def draft(candidate: Model, record: ModelCall) -> Prompt:
-            nonlocal fitted, prompt, drafted
-            if drafted != (candidate, len(rounds)):
-                fitted, prompt = await self._draft(seat, candidate, tuple(rounds))
-                drafted = (candidate, len(rounds))
-            record.system, record.view, record.question = prompt.system, fitted.view, fitted.question
-            record.until = call.thread.turns[-1].id if call.thread.turns else 0
-            return prompt
-
-        allowed = call.settings.request_rounds if self.project.repository else 0
-        while True:
-            completion = await ask(call, seat.label, model, draft)
-            model, wanted = drafted[0], requests.wishes(completion.text)
-            spare = model.input_tokens - prompt_tokens(prompt) - estimate_tokens(completion.text) - 400
-            tokens = min(code_budget(call, self.request), spare)
-            if not wanted or len(rounds) >= allowed or tokens <= 0:
-                return Answer(seat, completion, fitted, wanted)
-            last = len(rounds) + 1 == allowed
-            round_, supplied = await requests.supply(
-                call, self.project, completion.text, Seen.of(fitted.turns), tokens, last=last
-            )
-            rounds.append(round_)
-            self.material.omitted += supplied.omitted
-            self.material.redactions |= supplied.redactions
-
-    def _account_for_failures(self) -> None:
-        if len(self.seats) == 1 and self.failures:
-            raise next(iter(self.failures.values()))
-        causes = [f"{label} failed: {error}" for label, error in self.failures.items()]
-        if not self.answers:
-            raise ProviderError(f"No member of the panel answered. {' '.join(causes)}")
-        for cause in causes:
-            self.call.warn(cause)
+def _as_failure(error: BaseException) -> ConferError:
+    if isinstance(error, ConferError):
+        return error
+    log.error("model call crashed", exc_info=error)
+    return unexpected("The model call", error)
 
 
 async def consult(call: Call, request: ModelRequest, inquiry: Inquiry, project: Project | None = None) -> Consultation:
@@ -220,29 +158,3 @@ async def consult(call: Call, request: ModelRequest, inquiry: Inquiry, project: 
     consultation = await Consultation.prepare(call, request, inquiry, project)
     await consultation.ask_all()
     return consultation
-
-
-def _view_key(model: Model) -> str:
-    return f"view:{model.id}"
-
-
-def _estimate(call: Call, prompts: Mapping[str, tuple[Model, Prompt]], failures: Mapping[str, ConferError]) -> Reply:
-    members: list[dict[str, Any]] = []
-    for label, (model, prompt) in prompts.items():
-        tokens = {"input_tokens": prompt_tokens(prompt), "output_tokens": expected_output(prompt.thinking_mode)}
-        usd = model.cost(**tokens)
-        price = {} if usd is None else {"cost_usd": round(usd, 6)}
-        members.append({"model": label, "provider": model.provider} | tokens | price)
-    for label, error in failures.items():
-        call.warn(f"{label} could not be asked: {error}")
-    sums = {
-        key: sum(m[key] for m in members)
-        for key in members[0]
-        if key.endswith(("_tokens", "_usd")) and all(key in m for m in members)
-    }
-    return {
-        "dry_run": True,
-        "content": "No model was called. Tokens are estimated from the text, with an allowance for the answer.",
-        "estimate": sums | {"models": members},
-        "would_send": call.run.sent,
-    }

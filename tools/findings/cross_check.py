@@ -19,7 +19,10 @@ from tools.prompts import system_prompt
 async def cross_check(consultation: Consultation, findings: Sequence[Finding]) -> None:
     """One further call for each reviewer that has lone findings. A refuted finding is marked, never dropped."""
     lone = {a.label: (a, [f for f in findings if f.found_by == [a.label]]) for a in consultation.answers}
-    await asyncio.gather(*(_check(consultation, author, claims) for author, claims in lone.values() if claims))
+    async with asyncio.TaskGroup() as checks:  # which waits for every check to unwind, so that each is recorded
+        for author, claims in lone.values():
+            if claims:
+                checks.create_task(_check(consultation, author, claims))
 
 
 async def _checker(consultation: Consultation, author: Answer) -> Model | None:
