@@ -16,6 +16,7 @@ _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SAMPLE = 8192
+_MOST_HOLES = 3
 CHARS_PER_TOKEN = 3
 
 
@@ -24,15 +25,27 @@ def decode(raw: bytes) -> str | None:
     encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), None) or _unmarked_utf16(raw)
     if encoding:
         text = raw.decode(encoding, "replace")
-    elif b"\0" in raw.rstrip(b"\0")[:_SAMPLE]:
+    elif _is_binary(raw):
         return None
     else:
-        text = _decode_eight_bit(raw)
+        text = _decode_eight_bit(raw.replace(b"\0", b""))
     text = text.rstrip("\0\x1a").lstrip("\ufeff")
     sample = text[:_SAMPLE]
     if (raw.strip(b"\0") == b"" and raw) or len(_CONTROL.findall(sample)) * 20 > len(sample):
         return None
     return re.sub(r"\r\r?\n|\r", "\n", text) if "\r" in text else text
+
+
+def _is_binary(raw: bytes) -> bool:
+    """A NUL means binary data, except for the hole or two that a crash or a rotation leaves in a log."""
+    body = raw.rstrip(b"\0")
+    if b"\0" not in body[:_SAMPLE]:
+        return False
+    pieces = re.split(rb"\0+", body.lstrip(b"\0"), maxsplit=_MOST_HOLES + 1)
+    sample = b"".join(pieces)[:_SAMPLE].decode("utf-8", "replace")[:-1]  # the cut may split a character
+    return (
+        len(pieces) > _MOST_HOLES + 1 or sample.count("\n") < 2 or "\ufffd" in sample or bool(_CONTROL.search(sample))
+    )
 
 
 def _unmarked_utf16(raw: bytes) -> str | None:

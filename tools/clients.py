@@ -21,13 +21,18 @@ _KNOWN = {
 }
 _UNKNOWN = Patience(50, 8_000)
 _CLAUDE_CODE_TERMINAL_SECONDS = 1500
+_CLAUDE_CODE_TERMINALS = ("cli", "sdk-")  # by the start of the CLAUDE_CODE_ENTRYPOINT that it gives its servers
 
 
 def patience(caller: Caller, settings: Settings) -> Patience:
     name = caller.client.lower()
     wait, page = next((known for prefix, known in _KNOWN.items() if name.startswith(prefix)), _UNKNOWN)
-    if name.startswith("claude-code") and "desktop" not in (settings.variable("CLAUDE_CODE_ENTRYPOINT") or ""):
-        wait = wait if caller.remote else _CLAUDE_CODE_TERMINAL_SECONDS
-    if settings.max_output_tokens:
-        page = int(settings.max_output_tokens * 2.4) if name.startswith("claude") else page
+    if name.startswith("claude-code") and not caller.remote:  # a remote caller's environment is not this one
+        # In doubt wait less: a job costs one more call, but a time-out cancels the answer.
+        if (settings.variable("CLAUDE_CODE_ENTRYPOINT") or "").startswith(_CLAUDE_CODE_TERMINALS):
+            wait = _CLAUDE_CODE_TERMINAL_SECONDS
+        if (limit_ms := settings.variable("MCP_TOOL_TIMEOUT") or "").isdecimal() and float(limit_ms):
+            wait = min(wait, float(limit_ms) / 1000 * 0.8)
+    if settings.max_output_tokens and name.startswith("claude"):
+        page = int(settings.max_output_tokens * 2.4)
     return Patience(wait if settings.wait_seconds is None else settings.wait_seconds, settings.page_chars or page)

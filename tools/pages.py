@@ -1,6 +1,6 @@
 """Replies as text, and long ones as pages.
 
-Each page is a reply of its own. A long string continues under the same key on the next page, and so does a list.
+Each page is a reply of its own. A long string, list or object continues under the same key on the next page.
 A list item too long for any page is split likewise: its later parts carry `"continued": true`.
 """
 
@@ -29,7 +29,8 @@ def paginate(reply: Reply, job_id: str, size: int) -> list[Reply]:
     if size_of(reply) <= size:
         return [reply]
     ids = {key: reply[key] for key in _ON_EVERY_PAGE if key in reply} | {"job_id": job_id}
-    bodies = list(_split_object({k: v for k, v in reply.items() if k not in ids}, size - size_of(ids) - _PAGING_KEYS))
+    room = size - size_of(ids) - _PAGING_KEYS
+    bodies = list(_split_object({key: value for key, value in reply.items() if key not in ids}, room, room))
     pages = []
     for number, body in enumerate(bodies, 1):
         position: Reply = {"page": number, "pages": len(bodies)}
@@ -42,21 +43,21 @@ def paginate(reply: Reply, job_id: str, size: int) -> list[Reply]:
     return pages
 
 
-def _split_object(value: Reply, room: int) -> Iterator[Reply]:
+def _split_object(value: Reply, room: int, later: int) -> Iterator[Reply]:
     sizes = {key: size_of({key: item}) for key, item in value.items()}
     page: Reply = {}
-    used = 0
-    for key in sorted(value, key=lambda key: sizes[key] > room // _SHORT):
+    for key in sorted(value, key=lambda key: sizes[key] > later // _SHORT):
         overhead = size_of(key) + 4
-        if used + sizes[key] > room and (room - used < room // 4 or not isinstance(value[key], str | list)):
+        if sizes[key] + 2 > room and room < later // 4:
             yield page
-            page, used = {}, 0
-        for index, piece in enumerate(_split(value[key], room - used - overhead, room - overhead)):
+            page, room = {}, later
+        for index, piece in enumerate(_split(value[key], room - overhead, later - overhead)):
             if index:
                 yield page
-                page, used = {}, 0
-            page[key] = piece
-            used += size_of(piece) + overhead
+                page, room = {}, later
+            if piece or not value[key]:  # an empty first part of `findings` would read as no findings
+                page[key] = piece
+                room -= size_of(piece) + overhead
     yield page
 
 
@@ -69,7 +70,7 @@ def _split(value: Any, first: int, later: int) -> Iterator[Any]:
     elif isinstance(value, list):
         yield from _split_list(value, first, later)
     elif isinstance(value, dict):
-        yield from _split_object(value, later)
+        yield from _split_object(value, first, later)
     else:
         yield value
 

@@ -7,9 +7,12 @@ from protocol.zen.statuses import WORDS
 from protocol.zen.steps import dress_step
 from tools.base import Reply
 from tools.call import Call
+from tools.clients import patience
+from tools.pages import size_of
 
 _OFFERING = ("chat", "clink", "consensus")
 _ZEN_ONLY = ("step_number", "absolute_file_paths", "working_directory_absolute_path")
+_ANSWER_KEYS = ("error", "expert_analysis", "model_response")
 _TOO_LARGE = {"PROMPT_TOO_LARGE": "resend_prompt", "FILES_TOO_LARGE": "code_too_large"}
 _BAD_ARGUMENTS = "INVALID_INPUT"
 
@@ -18,6 +21,23 @@ def dress(call: Call, arguments: dict[str, Any], reply: Reply) -> Reply:
     """`arguments` are as they came, before translation; `reply` is finished, and may be an error."""
     if call.tool not in WORDS and call.tool not in _OFFERING:
         return reply
+    dressed = _dressed(call, arguments, reply)
+    lead = next((key for key in _ANSWER_KEYS if key in dressed), None)
+    if lead and size_of(dressed) > patience(call.caller, call.settings).page_chars:
+        return _for_paging(dressed, lead)
+    return dressed
+
+
+def _for_paging(reply: Reply, lead: str) -> Reply:
+    """The key that Zen's clients read goes on the first page, and copies of it do not fill further pages."""
+    copies = ("content", "findings", "answers") if lead == "expert_analysis" else ()
+    reply = {lead: reply[lead]} | {key: value for key, value in reply.items() if key not in copies}
+    if responses := reply.get("accumulated_responses"):
+        reply["accumulated_responses"] = [{k: v for k, v in each.items() if k != "verdict"} for each in responses]
+    return {key: reply[key] for key in ("continuation_id", "status") if key in reply} | reply
+
+
+def _dressed(call: Call, arguments: dict[str, Any], reply: Reply) -> Reply:
     as_zen = any(arguments.get(name) is not None for name in _ZEN_ONLY)
     if arguments.get("use_websearch") is True:
         reply = reply | {"warnings": [*reply.get("warnings", ()), "use_websearch does nothing: no model searches."]}

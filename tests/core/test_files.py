@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import tarfile
 
 import pytest
 from PIL import Image
@@ -124,6 +125,11 @@ async def test_no_readable_file_is_an_error_before_any_spend(confer, endpoint, r
         ('client_secret: str = "%s"', "9f8e7d6c5b4a39281706f5e4d3c2b1a0"),
         ('{"Authorization": "Bearer %s"}', "x7Kq2mZp9Lw4Rt6Yv8Bn3Jd5"),
         ('KEY = """-----BEGIN RSA PRIVATE KEY-----\n%s\n-----END RSA PRIVATE KEY-----"""', "MIIEow" * 10),
+        ('DB = "postgres://app:%s@db/prod"', "p@ss@w0rd"),
+        ('DB_PASSWORD = "%s"', "hunter2!x"),
+        ('private_key = "%s"', "0x" + "4c0883a6" * 8),
+        ("Authorization: Basic %s", "dXNlcjpwYXNzd29yZDEyMzQ1Njc4"),
+        ('hook = "https://hooks.slack.com/services/%s"', "T0001/B0002/" + "Xy7" * 8),
         ("odd = '%s'", "the-configured-key"),
     ],
 )
@@ -142,6 +148,10 @@ async def test_ordinary_code_is_not_mistaken_for_secrets(confer, repo):
     source = (
         "token = self.tokenizer_for_version_2.encode(text)\nsecret = load_secret_from_vault_v2\n"
         "password = MIN_PASSWORD_LENGTH_FOR_V2\nurl = f'redis://user:{password}@host'\n"
+        "tokenizer = 'sentence-transformers/all-MiniLM-L6-v2'\ntoken_url = 'auth/v2/oauth2/access_token'\n"
+        "password = '${DB_PASSWORD_2}'\npassword_algorithm = 'pbkdf2_sha256'\n"
+        "if line == '-----BEGIN RSA PRIVATE KEY-----':\n    body = collect_until(lines, end_of_the_key)\n"
+        "end = '-----END RSA PRIVATE KEY-----'\n"
         "name = 'task-queue-for-the-nightly-jobs-2'\nTokenType = Base64UrlEncodedTokenType\n"
     )
 
@@ -207,3 +217,16 @@ async def test_bad_images_are_reported_and_a_text_model_gets_none(confer, endpoi
     assert "does not take images" in (await confer.error("chat", prompt="?", images=[good], model="beta"))["content"]
     await confer("chat", prompt="Go on", model="beta", continuation_id=reply["continuation_id"])
     assert "image_url" not in str(endpoint.last.body)
+
+
+async def test_a_log_with_a_hole_is_text_but_an_archive_of_text_is_not(confer, endpoint, repo):
+    lines = "INFO started\nERROR für Jürgen\nINFO restarted\n".encode()
+    (repo.path / "rotated.log").write_bytes(b"\0" * 20_000 + lines)
+    (repo.path / "crashed.log").write_bytes(lines + b"\0" * 7 + lines)
+    with tarfile.open(repo.path / "logs.tar", "w") as archive:
+        archive.add(repo.path / "crashed.log", "crashed.log")
+
+    reply = await confer("chat", prompt="?", files=[str(repo)])
+
+    assert reply["files"] == {"sent": 2, "omitted": [{"path": f"{repo}/logs.tar", "reason": "binary file"}]}
+    assert "4| INFO started" in endpoint.last.text and "\0" not in endpoint.last.text

@@ -116,3 +116,10 @@ async def test_a_job_is_collected_although_the_store_is_down(connect, endpoint, 
 async def test_an_unknown_job_says_how_to_find_one(confer):
     assert "list" in (await confer.error("job", job_id="job_0"))["content"]
     assert "job_id" in (await confer.error("job", cancel=True))["content"]
+
+
+async def test_claude_codes_own_time_limit_shortens_the_wait(connect, endpoint):
+    endpoint.say(Say(gate=asyncio.Event()))
+    async with connect("claude-code", CLAUDE_CODE_ENTRYPOINT="cli", MCP_TOOL_TIMEOUT="100") as confer:
+        async with asyncio.timeout(30):
+            assert (await confer("chat", prompt="?"))["status"] == "running"

@@ -43,8 +43,6 @@ async def job(request: JobRequest, call: Call) -> Reply:
     if found.state == "running":
         return running_reply(found, limits.page_chars)
     reply = found.reply or _lost_reply(found)
-    if request.cancel and reply.get("code") == "CANCELLED":
-        reply = reply | {"status": "cancelled"}  # what was asked for, so no error
     if found.page_chars is None and size_of(reply) > limits.page_chars and found.state == "finished":
         found = replace(found, page_chars=limits.page_chars)
         with suppress(StoreError):
@@ -52,7 +50,9 @@ async def job(request: JobRequest, call: Call) -> Reply:
     pages = paginate(reply, found.id, found.page_chars or limits.page_chars)
     if request.page > len(pages):
         raise InputError(f"Job {found.id} has no page {request.page}: its last is {len(pages)}.")
-    return pages[request.page - 1] | {"job_id": found.id}
+    obeyed = request.cancel and reply.get("code") == "CANCELLED"  # what was asked for, so no error
+    ids = _ids(replace(found, thread=reply.get("continuation_id")))
+    return ids | pages[request.page - 1] | ({"status": "cancelled"} if obeyed else {})
 
 
 async def _wait(call: Call, found: Job, seconds: float) -> Job:

@@ -37,15 +37,14 @@ class _File:
         return lines
 
     @cached_property
-    def _rows(self) -> list[list[tuple[int, str]]]:
+    def _sides(self) -> list["_Code"]:
         """The present code; then each diff's old side, since a finding may be about a line that was removed."""
         removed = [list(_diff_lines(excerpt, "- ")) for excerpt in self._excerpts[::-1] if not excerpt.start][:1]
-        sides = [sorted(self.lines.items()), *removed]
-        return [[(number, code) for number, line in side if (code := _squeezed(line))] for side in sides]
+        return [_Code(side) for side in (sorted(self.lines.items()), *removed)]
 
     def occurrences(self, pieces: list[str]) -> list[tuple[int, int]]:
         """The first and last line of each place where the pieces occur in order."""
-        return next(filter(None, (list(_matches(rows, pieces)) for rows in self._rows)), [])
+        return next(filter(None, (list(side.matches(pieces)) for side in self._sides)), [])
 
 
 def _diff_lines(diff: Excerpt, kinds: str) -> Iterator[tuple[int, str]]:
@@ -60,21 +59,29 @@ def _diff_lines(diff: Excerpt, kinds: str) -> Iterator[tuple[int, str]]:
             number += kind != "-"
 
 
-def _matches(rows: list[tuple[int, str]], pieces: list[str]) -> Iterator[tuple[int, int]]:
-    # Searching the code without its white space also finds a quote that was re-wrapped or re-indented.
-    text, ends = "".join(code for _, code in rows), list(accumulate(len(code) for _, code in rows))
-    start = text.find(pieces[0])
-    while start >= 0:
-        end = start + len(pieces[0])
-        first = bisect_right(ends, start)
-        for piece in pieces[1:]:
-            horizon = ends[min(bisect_right(ends, end) + _GAP_LINES, len(ends) - 1)]
-            if (found := text.find(piece, end, horizon)) < 0:
-                break
-            end = found + len(piece)
-        else:
-            yield rows[first][0], rows[bisect_right(ends, end - 1)][0]
-        start = text.find(pieces[0], ends[first])
+class _Code:
+    """Lines without their white space, so that a search also finds a quote that was re-wrapped or re-indented."""
+
+    def __init__(self, lines: list[tuple[int, str]]) -> None:
+        rows = [(number, code) for number, line in lines if (code := _squeezed(line))]
+        self._numbers = [number for number, _ in rows]
+        self._text = "".join(code for _, code in rows)
+        self._ends = list(accumulate(len(code) for _, code in rows))
+
+    def matches(self, pieces: list[str]) -> Iterator[tuple[int, int]]:
+        text, ends = self._text, self._ends
+        start = text.find(pieces[0])
+        while start >= 0:
+            end = start + len(pieces[0])
+            first = bisect_right(ends, start)
+            for piece in pieces[1:]:
+                horizon = ends[min(bisect_right(ends, end) + _GAP_LINES, len(ends) - 1)]
+                if (found := text.find(piece, end, horizon)) < 0:
+                    break
+                end = found + len(piece)
+            else:
+                yield self._numbers[first], self._numbers[bisect_right(ends, end - 1)]
+            start = text.find(pieces[0], ends[first])
 
 
 def _readings(quote: str) -> Iterator[list[str]]:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from conf import limits
 from conf.errors import ConferError, InputError
-from conf.redaction import MASK
 from conf.text import decode, well_formed
+from workspace.diffs import mask_key_lines
 from workspace.excerpt import DIFF_SUFFIX, Excerpt, Omission
 from workspace.files import Gathered, UnreadableError, read_bytes, read_text
 from workspace.git.command import Git
@@ -23,8 +23,6 @@ CREDENTIAL = "credential file"
 _RANGE = re.compile(r"(.*?)(\.\.\.?)(.*)")
 _INSTALLED = ("node_modules", "__pycache__", ".venv")
 _LOCK_FILE = re.compile(r".*\.lock|package-lock\.json|pnpm-lock\.yaml|go\.sum")
-# A hunk can show the middle of a key without the armour that redaction knows it by.
-_KEY_LINE = re.compile(r"(?m)^([ +-]|@@ .*? @@ )[ \t\"']*[A-Za-z0-9+/=]{40,}")
 
 
 @dataclass(frozen=True)
@@ -148,7 +146,7 @@ class _Reader:
         if text is None:
             raise UnreadableError("binary file")
         if "PRIVATE KEY" in text or "PRIVATE KEY" in self._current_text(path):
-            text = _KEY_LINE.sub(rf"\1{MASK}", text)
+            text = mask_key_lines(text)
         name = well_formed(str(path))
         self.change.add_text(name + DIFF_SUFFIX, text, self.reach, "diff", numbered=False)
         self.size += len(text)
