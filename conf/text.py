@@ -43,9 +43,8 @@ def _is_binary(raw: bytes) -> bool:
         return False
     pieces = re.split(rb"\0+", body.lstrip(b"\0"), maxsplit=_MOST_HOLES + 1)
     sample = b"".join(pieces)[:_SAMPLE].decode("utf-8", "replace")[:-1]  # the cut may split a character
-    return (
-        len(pieces) > _MOST_HOLES + 1 or sample.count("\n") < 2 or "\ufffd" in sample or bool(_CONTROL.search(sample))
-    )
+    readable = sample.count("\n") > 1 and "\ufffd" not in sample and not _CONTROL.search(sample)
+    return len(pieces) > _MOST_HOLES + 1 or not readable
 
 
 def _unmarked_utf16(raw: bytes) -> str | None:

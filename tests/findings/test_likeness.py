@@ -1,6 +1,7 @@
 """Model-labelled reports of faults on shared lines: those in one group are one fault, and other groups are not."""
 
 from itertools import combinations
+from pathlib import Path
 
 import pytest
 
@@ -98,3 +99,22 @@ def test_one_fault_cited_at_its_two_ends_is_one_finding():
     run = reported("b", "cursor.execute(query)", ("Unsanitised input in SQL", "", "Bind the id."), 8)
 
     assert [finding.found_by for finding in merge([built, run])] == [["a", "b"]]
+
+
+def labelled_pairs(name):
+    """Whether each pair of reports at one place is one fault, and whether it is merged."""
+    for place in (Path(__file__).parent / name).read_text(encoding="utf-8").split("\n\n")[1:]:
+        for pair in combinations((line.split(" | ") for line in place.splitlines()), 2):
+            findings = [reported(model, row[2], row[3:], int(row[1])) for model, row in zip("ab", pair, strict=True)]
+            yield pair[0][0] == pair[1][0], len(merge(findings)) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "most_missed", "most_wrong"), [("wordings.txt", 150, 9, 0), ("wordings_held_out.txt", 60, 9, 2)]
+)
+def test_merging_errs_no_more_often_than_the_docs_say(name, size, most_missed, most_wrong):
+    pairs = list(labelled_pairs(name))
+
+    assert len(pairs) == size
+    assert pairs.count((True, False)) <= most_missed
+    assert pairs.count((False, True)) <= most_wrong

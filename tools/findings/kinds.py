@@ -5,18 +5,21 @@ from functools import cache
 
 _WORDING = {
     "injection": (
-        r"(?<!dependency )inject|sqli\b|unsanit|unescaped|parameteri[sz]|prepared statement|bound param|shell=true"
+        r"(?<!dependency )inject|sqli\b|unsanit|crlf|unescaped|parameteri[sz]|prepared statement|bound param|shell=true"
         r"|metachar|(?:concatenat|interpolat|format|f-string|splic).{0,50}\b(?:sql|query|command|shell)"
         r"|(?:sql|query|command).{0,50}(?:concatenat|interpolat|f-string|string format|user input|untrusted|raw input)"
-        r"|arbitrary (?:code|sql|command)|(?:code|command) execution|rce\b|deseriali[sz]|xss\b|cross-site script"
+        r"|arbitrary (?:code|sql|command)|(?:code|command) execution|rce\b|deseriali[sz]"
     ),
+    "markup": (r"xss\b|cross-site script|innerhtml|(?:html|script) inject|(?:untrusted|unescaped|raw) (?:html|markup)"),
     "traversal": (
         r"traversal|\.\./|escapes? (?:the|its) \w* ?(?:dir|folder|root)|arbitrary files?"
         r"|outside (?:the|its) \w* ?(?:dir|folder|root)"
     ),
-    "access": (r"authori[sz]|authenticat|permission|access control|idor\b|ownership|privilege|any(?:one| user) can"),
+    "access": (
+        r"authori[sz](?!ation header)|authenticat|permission|access control|idor\b|ownership|privilege|any(?:one| user) can"
+    ),
     "secret": (
-        r"hard-?coded (?:\w+ )?(?:secret|password|key|credential|token)|plain-?text|clear-?text"
+        r"hard-?coded (?:\w+ )?(?:secret|password|key|credential|token)|plain-?text|clear-?text|sensitive"
         r"|(?:secret|password|key|credential|token)s?\b.{0,30}(?:logg?|expos|leak|commit|in source|hard-?coded)"
     ),
     "crypto": (
@@ -35,8 +38,10 @@ _WORDING = {
         r"off[- ]by[- ]one|out[- ]of[- ](?:bounds|range)|index ?error|fence ?post|boundary"
         r"|one (?:too|past|extra|short|more)|past the (?:end|last)|beyond the (?:end|last)"
         r"|(?:skips?|omits?|miss(?:es)?|drops?|excludes?) the (?:first|last|final)"
-        r"|(?:first|last|final) \w+ (?:is )?(?:skipped|omitted|missed|dropped|never)|overrun|buffer over"
+        r"|(?:first|last|final) \w+ (?:is )?(?:skipped|omitted|missed|dropped|never)|overrun"
     ),
+    "buffer": (r"(?:buffer|heap|stack) (?:buffer )?over(?:flow|run)|fixed-size|unbounded (?:copy|write)"),
+    "overflow": (r"(?:integer|int|arithmetic|signed) (?:over|under)flow|wraps? ?around|max_value|int_max"),
     "operator": (
         r"wrong (?:operator|sign|comparison|operand)|subtract|inverted|reversed|negated|flipped|swapped|backwards"
         r"|minus\b|opposite"
@@ -58,21 +63,28 @@ _WORDING = {
     ),
     "shared": (
         r"mutable default|default (?:argument|list|dict|value).{0,40}(?:shared|persist|reused|accumulat)"
-        r"|(?:shared|persists?) (?:between|across) calls"
+        r"|(?:between|across) (?:calls|invocations|instances)"
     ),
+    "iterating": (r"(?:modif|mutat|remov|delet|chang)\w* (?:\w+ ){0,3}(?:while|during) (?:\w+ ){0,2}iterat"),
+    "growth": (
+        r"memory leak|grows? (?:without|unbounded|indefinite|forever)|unbounded (?:growth|cache|memory)|evicted"
+    ),
+    "stale": (r"stale|invalidat|out-?dated"),
+    "repeat": (r"idempoten|duplicat|twice|double[- ](?:charg|count|submi)"),
+    "forgery": (r"[cxs]srf\b|request forgery"),
     "endless": (
-        r"infinite|never (?:terminat|end|exit|return|finish)|non-?terminat|forever|endless|base case|recursionerror"
-        r"|stack overflow"
+        r"infinite|(?:never|not) (?:terminat|end\b|exit)|never (?:return|finish)|non-?terminat|forever|endless"
+        r"|base case|recursionerror|stack overflow"
     ),
     "timeout": (r"time-?out|hangs? |indefinite"),
     "blocking": (r"block\w* (?:the )?(?:event )?loop|blocking (?:call|i/o|io)|stalls? (?:the )?(?:event )?loop"),
-    "await": (r"(?:not|never|missing|un|without) ?await|coroutine"),
+    "await": (r"(?:not|never|missing|un|without) ?await|coroutine|promise"),
     "slow": (
         r"quadratic"
-        r"|o\(n|n\+1|inefficien|slow|performance|per (?:row|item|iteration)|full (?:table )?scan|select \*|unbounded"
+        r"|o\(n|n\+1|inefficien|slow|performance|per (?:row|item|iteration)|full (?:table )?scan|select \*"
     ),
-    "precision": (r"float|rounding|precision|truncat|(?:integer|floor) division|integer overflow|decimal"),
-    "encoding": (r"encoding|unicode|utf-?8|charset"),
+    "precision": (r"float(?!ing promise)|rounding|precision|truncat|(?:integer|floor) division|decimal"),
+    "encoding": (r"encoding|unicode|surrogate|code (?:point|unit)|utf-?8|charset"),
     "time": (r"time ?zone|naive date|utc\b|dst\b"),
     "unused": (r"unused|dead code|unreachable|never (?:used|read|called)"),
     "style": (r"naming|misleading name|docstring|type (?:hint|annotation)|magic number|typo\b|readab"),

@@ -16,8 +16,8 @@ from tools.findings.kinds import kinds_of
 
 _SYMBOL = re.compile(r"[<>=!]=|[<>+*]")  # a fix may be just an operator
 _FILLER = """
-    add bug call cause code error function incorrect instead issue lead line make may method might missing possible
-    potential problem result return risk use value variable without wrong
+    add bug call cause check code error every function incorrect instead issue lead line make may method might missing
+    never possible potential problem result return risk use value variable without wrong
 """
 _NEAR_LINES = 3
 _FAR_LINES = 25
@@ -33,29 +33,30 @@ class Profile:
 
     @cached_property
     def headline_kinds(self) -> frozenset[str]:
-        """What the title says the fault is; failing that, the detail."""
-        return _kinds(self.finding.title) or _kinds(self.finding.detail)
+        """What the title says the fault is; failing that, the detail, or else the fix."""
+        return _kinds(self.finding.title) or _kinds(self.finding.detail) or _kinds(self.finding.fix)
 
     @cached_property
     def kinds(self) -> frozenset[str]:
-        return _kinds(f"{self.finding.title}\n{self.finding.detail}\n{self.finding.fix}")
+        """Not the fix's too: one that says `return None` names no fault about None."""
+        return self.headline_kinds | _kinds(self.finding.detail)
 
     @cached_property
-    def weights(self) -> dict[str, float]:
-        finding = self.finding
-        title, code = _stems(finding.title), _stems(finding.quote)
-        counts = Counter([*title, *title, *_stems(finding.detail), *_stems(finding.fix)])
-        weights = {stem: count * (_CODE_WORD_WEIGHT if stem in code else 1) for stem, count in counts.items()}
-        length = math.hypot(*weights.values()) or 1
-        return {stem: weight / length for stem, weight in weights.items()}
+    def code_words(self) -> set[str]:
+        return _stems(self.finding.quote)
+
+    @cached_property
+    def words(self) -> Counter[str]:
+        title = _stems(self.finding.title)
+        return Counter([*title, *title, *_stems(self.finding.detail), *_stems(self.finding.fix)])
 
     @cached_property
     def code(self) -> str:
         return "".join(self.finding.quote.split())
 
     @cached_property
-    def remedy(self) -> str:
-        return "".join(self.finding.fix.lower().split()).strip(".`")
+    def remedy(self) -> set[str]:
+        return _stems(self.finding.fix)
 
 
 def _kinds(text: str) -> frozenset[str]:
@@ -81,23 +82,38 @@ def likeness(one: Profile, other: Profile, *, across_edits: bool = False) -> flo
     unplaced = a.line is None or b.line is None or "missing" in (a.citation, b.citation)
     distance = _FAR_LINES if a.line is None or b.line is None else abs(a.line - b.line)
     if distance == 0 or (across_edits and same_code):
-        needed = 0.15  # two reviewers who cite one line mostly mean one fault
+        needed = 0.2  # two reviewers who cite one line mostly mean one fault
     elif distance <= _NEAR_LINES and (unplaced or not _parallel(one, other)):
         needed = 0.35
     elif across_edits or (distance <= _FAR_LINES and (unplaced or not _parallel(one, other))):
         needed = 0.65
     else:
         return 0
-    score = sum(weight * other.weights.get(stem, 0) for stem, weight in one.weights.items())
+    score = _shared_wording(one, other) + 0.25 * _shared_remedy(one, other)
     if one.headline_kinds & other.headline_kinds:
         score += 0.3
     elif one.headline_kinds & other.kinds or other.headline_kinds & one.kinds:
-        score += 0.05
+        score += 0.1
     elif one.headline_kinds and other.headline_kinds:
         score -= 0.3
-    if len(one.remedy) > 8 and one.remedy == other.remedy:
-        score += 0.1
     return max(0, score - needed + 0.001) and score + (0.2 if distance == 0 else 0)
+
+
+def _shared_wording(one: Profile, other: Profile) -> float:
+    """The cosine of their words. Either's quote discounts a word, since one reviewer may quote less of the line."""
+    code = one.code_words | other.code_words
+    a, b = (
+        {stem: count * (_CODE_WORD_WEIGHT if stem in code else 1) for stem, count in profile.words.items()}
+        for profile in (one, other)
+    )
+    shared = sum(weight * b.get(stem, 0) for stem, weight in a.items())
+    return shared and shared / math.hypot(*a.values()) / math.hypot(*b.values())
+
+
+def _shared_remedy(one: Profile, other: Profile) -> float:
+    """How far their fixes bring in the same words that the code lacks."""
+    a, b = (profile.remedy - one.code_words - other.code_words for profile in (one, other))
+    return len(a & b) / math.sqrt(len(a) * len(b) or 1)
 
 
 def _parallel(one: Profile, other: Profile) -> bool:
@@ -105,4 +121,4 @@ def _parallel(one: Profile, other: Profile) -> bool:
     from rapidfuzz.fuzz import ratio
 
     nested = one.code != other.code and (one.code in other.code or other.code in one.code)
-    return not nested and ratio(one.code[:300], other.code[:300]) >= 60
+    return not nested and one.code[:2] == other.code[:2] and ratio(one.code[:300], other.code[:300]) >= 60
