@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -47,19 +48,29 @@ async def test_an_installed_copy_answers_a_chat(checkout, environment, tmp_path,
         assert str(target) in (await confer("version"))["content"]
 
 
-async def test_the_script_sets_up_once_and_keeps_stdout_for_the_protocol(checkout, environment, tmp_path):
-    # A stand-in for uv that is noisy, and lends the test environment's packages instead of fetching them.
+@pytest.fixture
+def uv_calls(checkout, environment, tmp_path):
+    """A stand-in for uv that is noisy, and lends the test environment's packages instead of fetching them.
+
+    With HOLD set, it installs only once that named pipe has been written to.
+    """
+    shutil.rmtree(checkout / ".venv", ignore_errors=True)
     tools, calls = tmp_path / "bin", tmp_path / "calls"
     tools.mkdir()
     site = checkout / ".venv" / "lib" / f"python{sysconfig.get_python_version()}" / "site-packages"
     (tools / "uv").write_text(
-        f"#!/bin/sh\necho noise\necho $1 >> '{calls}'\n"
+        f"#!/bin/sh\necho noise\necho $* >> '{calls}'\n"
         f"[ $1 = venv ] && exec '{sys.executable}' -m venv --without-pip '{checkout}/.venv'\n"
+        '[ -z "$HOLD" ] || cat "$HOLD"\n'
         f"echo '{sysconfig.get_path('purelib')}' > '{site}/lent.pth'\n",
         encoding="utf-8",
     )
     (tools / "uv").chmod(0o755)
     environment["PATH"] = f"{tools}{os.pathsep}{environment['PATH']}"
+    return lambda: [line.split() for line in calls.read_text(encoding="utf-8").splitlines()]
+
+
+async def test_the_script_sets_up_once_and_keeps_stdout_for_the_protocol(checkout, environment, tmp_path, uv_calls):
     script = str(checkout / "run-server.sh")
 
     first = subprocess.run([script, "--version"], env=environment, cwd=tmp_path, capture_output=True, check=True)
@@ -67,4 +78,36 @@ async def test_the_script_sets_up_once_and_keeps_stdout_for_the_protocol(checkou
         assert (await confer("chat", prompt="Hello"))["content"] == "A scripted answer."
 
     assert (first.stdout.split()[0], b"noise" in first.stderr) == (b"confer", True)
-    assert calls.read_text(encoding="utf-8").split() == ["venv", "pip"]
+    assert [call[0] for call in uv_calls()] == ["venv", "pip"]
+
+
+@pytest.fixture
+def start(checkout, environment, uv_calls):
+    def started(**variables):
+        command, pipes = [checkout / "run-server.sh", "--version"], dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen(command, env=environment | variables, start_new_session=True, **pipes)
+
+    return started
+
+
+async def test_a_set_up_that_outlives_its_script_is_waited_for(start, uv_calls, tmp_path):
+    os.mkfifo(hold := tmp_path / "hold")
+    with start(HOLD=hold) as first, hold.open("wb") as holding:
+        first.kill()
+        first.wait()
+        with start() as second:
+            assert b"Waiting" in second.stderr.readline()
+            with pytest.raises(subprocess.TimeoutExpired):
+                second.wait(2)  # it looks for an abandoned lock each second
+            holding.close()
+            assert second.communicate()[0].startswith(b"confer ")
+    assert [call[0] for call in uv_calls()] == ["venv", "pip"]
+
+
+async def test_an_installation_that_was_killed_is_done_afresh(start, uv_calls, tmp_path):
+    os.mkfifo(hold := tmp_path / "hold")
+    with start(HOLD=hold) as first, hold.open("wb"):
+        os.killpg(first.pid, signal.SIGKILL)
+    with start() as second:
+        assert second.communicate()[0].startswith(b"confer ")
+    assert ["--force-reinstall" in call for call in uv_calls()] == [False, False, True]
