@@ -1,50 +1,57 @@
-"""The `confer` command."""
+"""The `confer` command. It imports none of the product until a command runs, so that help comes at once."""
 
 import importlib
 import io
-import pkgutil
 import sys
+from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
+from typer.main import get_group
 
-from cli import commands
-from cli.runtime import report_failure
-from conf.errors import ConferError
+from cli.commands import MODULES, PANELS
 from conf.version import __version__
 
-_PANELS = ("Consult", "Set up", "Records", "Project", "Team")
+
+def _new_app(**options: Any) -> typer.Typer:
+    return typer.Typer(add_completion=False, pretty_exceptions_enable=False, **options)
+
+
+def load_command(name: str) -> Any:
+    app = _new_app()
+    importlib.import_module(MODULES[name]).register(app)
+    return get_group(app).commands[name]
 
 
 class _Commands(TyperGroup):
-    def list_commands(self, ctx: Any) -> list[str]:
-        """Help shows the panels in the order in which their commands first appear."""
-        rank = {panel: position for position, panel in enumerate(_PANELS)}
-        panels = {name: getattr(command, "rich_help_panel", "") for name, command in self.commands.items()}
-        return sorted(panels, key=lambda name: (rank.get(panels[name], len(rank)), name))
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        for panel, commands in PANELS.items():
+            for name, (_, summary) in commands.items():
+                self.add_command(TyperCommand(name, help=summary, rich_help_panel=panel))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, load_command(str(name)), rest
+
+    def invoke(self, ctx: Any) -> Any:
+        if ctx.params["version"]:
+            print(f"confer {__version__}")
+            return None
+        from cli.runtime import exit_codes
+
+        with exit_codes(as_json=_wants_json(ctx.args)):
+            return super().invoke(ctx)
 
 
-def build_app() -> typer.Typer:
-    app = typer.Typer(
-        name="confer",
-        cls=_Commands,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        no_args_is_help=True,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
+def _wants_json(words: list[str]) -> bool:
+    options = words[: words.index("--")] if "--" in words else words
+    return bool({"--json", "--format=json"} & {*options, *map("=".join, pairwise(options))})
 
-    @app.callback(invoke_without_command=True)
-    def confer(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
-        """Consult other models. Without arguments, serve MCP over stdio."""
-        if version:
-            typer.echo(f"confer {__version__}")
-            raise typer.Exit
 
-    for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
-        importlib.import_module(module.name).register(app)
-    return app
+def _confer(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+    """Consult other models. Without arguments, serve MCP over stdio."""
 
 
 def run() -> None:
@@ -52,7 +59,7 @@ def run() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # A pipe on Windows would get the ANSI code page, which lacks most of what a model may write.
             stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="replace")
-    try:
-        build_app()(prog_name="confer")
-    except ConferError as error:
-        sys.exit(report_failure(error, as_json="--json" in sys.argv))
+    app = _new_app(cls=_Commands, no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
+    app.callback(invoke_without_command=True)(_confer)
+    # On Windows, typer would expand a prompt's `*` and `%OPENAI_API_KEY%`.
+    app(prog_name="confer", windows_expand_args=False)

@@ -2,14 +2,17 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
+import os
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from enum import IntEnum
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NoReturn, TypeVar
 
 import typer
 
 from cli.replies import show_reply
-from conf.errors import ConferError
+from conf.errors import ConferError, InputError
 from conf.logs import start_logging
 from conf.settings import Settings, load_settings
 from conversation.caller import Caller
@@ -28,12 +31,13 @@ class Exit(IntEnum):
     FAILED = 4  # a provider or the store
     REFUSED = 5
     INTERRUPTED = 130
+    PIPE_CLOSED = 141  # as a shell reports SIGPIPE
 
 
 def exit_code(error_code: str) -> Exit:
     if error_code in ("CONFIGURATION", "INTERRUPTED"):
         return Exit[error_code]
-    if error_code in ("PERMISSION_DENIED", "BUDGET_EXCEEDED"):
+    if error_code in ("PERMISSION_DENIED", "BUDGET_EXCEEDED", "RATE_LIMITED", "CONCURRENCY_LIMITED"):
         return Exit.REFUSED
     failed = error_code in ("ERROR", "INTERNAL", "PROVIDER_ERROR", "STORE_UNAVAILABLE", "CANCELLED", "JOB_LOST")
     return Exit.FAILED if failed else Exit.USAGE
@@ -66,7 +70,28 @@ def print_json(value: Any) -> None:
     print(json_text(value))
 
 
-def report_failure(error: ConferError, *, as_json: bool) -> Exit:
+@contextmanager
+def exit_codes(*, as_json: bool) -> Iterator[None]:
+    """Around a command. Left to itself, typer exits with 1 for an abort or a closed pipe, and here 1 means findings."""
+    try:
+        try:
+            yield
+        except ConferError as error:
+            _fail(error, as_json=as_json)
+        except typer.TyperException as error:
+            if not as_json:
+                raise
+            _fail(InputError(getattr(error, "format_message", error.__str__)()), as_json=True)
+        finally:
+            print(end="", flush=True)
+    except (typer.Abort, EOFError):
+        raise typer.Exit(Exit.INTERRUPTED) from None
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
+        raise typer.Exit(Exit.PIPE_CLOSED) from None
+
+
+def _fail(error: ConferError, *, as_json: bool) -> NoReturn:
     reply = {"status": "error", "content": str(error), "code": error.code, **error.details}
     (print_json if as_json else show_reply)(reply)
-    return exit_code(error.code)
+    raise typer.Exit(exit_code(error.code))

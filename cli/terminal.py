@@ -28,10 +28,15 @@ def styled(*pieces: Piece) -> Text:
     return Text.assemble(*(plain(p) if isinstance(p, str) else (plain(p[0]), p[1]) for p in pieces))
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # instead of exiting with 1
+
+
 def console(*, stderr: bool = False) -> Console:
     """Colour only on a terminal and without NO_COLOR; lines in a pipe are not wrapped."""
     piped = not (sys.stderr if stderr else sys.stdout).isatty()
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=_UNWRAPPED if piped else None)
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=_UNWRAPPED if piped else None)
 
 
 def say(*pieces: Piece) -> None:

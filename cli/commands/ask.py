@@ -52,7 +52,7 @@ def consensus(
 
 
 def register(app: typer.Typer) -> None:
-    add = partial(app.command, cls=options.Continuable, rich_help_panel="Consult")
+    add = partial(app.command, cls=options.Continuable)
     add("ask", help="Ask a model, or several side by side.")(_asking("chat", 'confer ask "Is it safe?" -f cache.py'))
     add("debug", help="Find the root cause of a symptom or traceback.")(_asking("debug", "pytest 2>&1 | confer debug"))
     add()(consensus)

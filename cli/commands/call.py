@@ -56,4 +56,4 @@ def _list_tools(*, as_json: bool) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(cls=options.Continuable, rich_help_panel="Consult")(call)
+    app.command(cls=options.Continuable)(call)

@@ -13,7 +13,7 @@ from conf.settings import load_settings
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Set up")(demo)
+    app.command()(demo)
 
 
 def demo(

@@ -155,4 +155,4 @@ def _show(checks: list[Check], faults: int) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Set up")(doctor)
+    app.command()(doctor)

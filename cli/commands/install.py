@@ -130,4 +130,4 @@ def _list_clients(machine: Machine, *, as_json: bool) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Set up")(install)
+    app.command()(install)

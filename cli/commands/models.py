@@ -49,4 +49,4 @@ def _row(model: Model) -> list[Piece]:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Set up")(models)
+    app.command()(models)

@@ -58,11 +58,13 @@ def review(
     files = [path for path in paths or [] if path != "-"]
     tool, subject = _subject(files, base, thread, staged=staged, dash="-" in (paths or []))
     arguments = subject | options.shared(files, thinking, context, thread, dry_run) | options.seats(models, panel=panel)
-    shown = max(severity, fail_on or severity, key=SEVERITIES.index)  # nothing that fails the run is hidden
     root = repository_of(Path.cwd())
+    shown = max(severity, fail_on or severity, key=SEVERITIES.index)  # nothing that fails the run is hidden
     if root and not files:  # a commit takes the whole repository, whichever of its folders one is in
         arguments["path"] = str(root)
     reply = run_tool(tool, arguments | {"prompt": prompt, "cross_check": cross_check, "severity_filter": shown})
+    if reply.get("code") == "NO_SOURCE_CHANGED":  # a hook must let a commit of pictures or lock files through
+        reply = {"status": "complete", "no_changes": True, "warnings": [reply["content"]]}
     problem = _problem(reply)
     if form == "sarif":
         print_json(to_sarif(reply, root or Path.cwd(), problem))
@@ -112,9 +114,7 @@ def _gate(reply: Reply, fail_on: Severity) -> Exit:
         note(("Failed: ", "bold red"), f"{counted(count, 'finding')} of {fail_on} severity or worse.")
         return Exit.FOUND
     if reply.get("unparsed"):
-        note(
-            ("Failed: ", "bold red"), "the review is incomplete, so it cannot pass. Run it again, or try another model."
-        )
+        note(("Failed: ", "bold red"), "an incomplete review cannot pass. Run it again, or try another model.")
         return Exit.FAILED
     return Exit.OK
 
@@ -129,4 +129,4 @@ def _show(reply: Reply) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(cls=options.Continuable, rich_help_panel="Consult")(review)
+    app.command(cls=options.Continuable)(review)

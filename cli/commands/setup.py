@@ -138,4 +138,4 @@ def _check(sources: Sources, values: dict[str, str]) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Set up")(setup)
+    app.command()(setup)

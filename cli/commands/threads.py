@@ -33,6 +33,8 @@ _PANEL_MEMBER = re.compile(r"^(?=## \S+\n\n)", re.MULTILINE)
 def list_by_default(context: typer.Context, limit: Limit = 20, as_json: JsonFlag = False) -> None:
     if context.invoked_subcommand is None:
         list_threads(limit, as_json)
+    else:  # options before the subcommand count too
+        context.default_map = {context.invoked_subcommand: {"limit": limit, "as_json": as_json}}
 
 
 @threads.command("list")
@@ -76,9 +78,8 @@ def export(
     text = json_text(_exported(thread)) if as_json else plain(_as_markdown(thread))
     if output:
         save(output, f"{text}\n".encode())
-        note(f"Wrote {output}.")
-    else:
-        print(text)
+        text = json_text({"file": output}) if as_json else plain(f"Wrote {output}.")
+    print(text)
 
 
 @threads.command()
@@ -162,4 +163,4 @@ def _local(moment: float) -> str:
 
 
 def register(app: typer.Typer) -> None:
-    app.add_typer(threads, name="threads", rich_help_panel="Records")
+    app.add_typer(threads, name="threads")

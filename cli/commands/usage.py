@@ -75,4 +75,4 @@ def _row(group: str, row: Figures) -> list[Piece]:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Records")(usage)
+    app.command()(usage)

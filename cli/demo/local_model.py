@@ -1,6 +1,7 @@
 """A small real model on loopback, through llama.cpp."""
 
 import http.client
+import shlex
 import shutil
 import socket
 import subprocess
@@ -17,6 +18,7 @@ from conf.errors import ConfigError
 NAME: Final = "smollm2"
 SOURCE: Final = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _CONVERTER_NEEDS = ("gguf==0.19.0", "numpy>=2,<3", "huggingface-hub>=1,<3")
+_CREATE = ("micromamba", "create", "-qy", "-c", "conda-forge")
 _START_SECONDS = 120
 
 
@@ -36,17 +38,7 @@ def install_llama(cache: Path) -> str:
             " https://github.com/ggml-org/llama.cpp."
         )
     try:
-        _step(
-            "Installing llama.cpp (200 MB)",
-            "micromamba",
-            "create",
-            "-qy",
-            "-p",
-            prefix,
-            "-c",
-            "conda-forge",
-            "llama.cpp",
-        )
+        _step("Installing llama.cpp (200 MB)", *_CREATE, "-p", prefix, "llama.cpp")
     except (ConfigError, KeyboardInterrupt):
         shutil.rmtree(prefix, ignore_errors=True)
         raise
@@ -95,7 +87,7 @@ def serving(llama: str, model: Path, *options: str) -> Iterator[str]:
             deadline = time.monotonic() + _START_SECONDS
             while not _healthy(port):
                 if process.poll() is not None or time.monotonic() > deadline:
-                    raise ConfigError(f"llama-server did not start. Run this to see why: {' '.join(command)}")
+                    raise ConfigError(f"llama-server did not start. Run this to see why: {shlex.join(command)}")
                 time.sleep(0.05)
             yield f"http://127.0.0.1:{port}/v1"
         finally:

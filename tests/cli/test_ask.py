@@ -135,8 +135,3 @@ async def test_stopping_a_panel_keeps_what_arrived_and_ends_the_rest(terminal, c
     assert re.search(r"Alpha has finished.[\s\S]*Beta began[\s\S]*Cancelled", screen.text)
     assert "Traceback" not in screen.text
     assert (await cli("usage", "--json")).json["total"]["calls"] == 2
-
-
-async def test_help_leads_with_consulting_and_setting_up(cli):
-    assert re.search(r"Consult ─[\s\S]* review [\s\S]*Set up ─[\s\S]* doctor [\s\S]*Records ─", (await cli("-h")).out)
-    assert (await cli("--version")).out.startswith("confer ")
