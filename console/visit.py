@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from conf import limits
-from conf.errors import ConferError, InputError, describe_invalid
+from conf.errors import ConferError, InputError, RefusedError, describe_invalid
 from console.rendering import Templates
 from conversation.caller import Caller, Permission
 from protocol.http.gate import read_body
@@ -63,7 +63,10 @@ class Visit:
         """A project's id is its folder. A root's own name will do, and so will a path from the first root."""
         reach = self.services.reach(self.caller)
         root = next((root for root in reach.roots or () if root.name == name), None)
-        return root or await self.services.off_loop(reach.resolve, name)
+        folder = root or await self.services.off_loop(reach.resolve, name)
+        if refusal := reach.refusal(folder):  # by the name given: where a link leads is not the caller's to know
+            raise RefusedError(f"The folder {name[:300]} cannot be read: {refusal}.")
+        return folder
 
     async def body(self, shape: type[M]) -> M:
         try:

@@ -32,6 +32,7 @@ def serve(
 
     def ready(replica: Replica) -> None:
         gc.freeze()  # or every full collection would walk the imported SDKs while all calls wait
+        gc.set_threshold(20_000)  # most of a call's objects are gone by then, without being examined
         note(f"MCP at {replica.url}/mcp, the console at /ui. Make a token with `confer token create NAME`.")
 
     asyncio.run(serve_http(settings, host or "127.0.0.1", 8765 if port is None else port, console_routes, ready))

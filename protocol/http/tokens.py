@@ -20,6 +20,7 @@ _ALGORITHM = "HS256"
 _AUDIENCE = "confer"
 _NAME = re.compile(r"\w[\w.@+-]{0,99}")
 _KEPT_AFTER_EXPIRY = 30 * 86400
+_REMEMBERED = 10_000
 
 
 class TokenError(ConferError):
@@ -60,6 +61,7 @@ class Tokens:
     def __init__(self, services: Services) -> None:
         self._store, self._audit, self._settings = services.store, services.audit, services.settings
         self._secret = services.settings.signing_secret
+        self._proven: dict[str, str] = {}  # ids by JWT, so that a signature is checked once; the record has the expiry
 
     async def issue(self, token: Token, by: Caller) -> str:
         """The JWT, which is not stored and so can be shown only now."""
@@ -88,13 +90,17 @@ class Tokens:
         return revoked
 
     async def verify(self, signed: str) -> Holder:
-        try:
-            claims = await self._claims(signed)
-        except jwt.ExpiredSignatureError:
-            raise TokenError("The token has expired. Ask the operator for a new one.") from None
-        except jwt.InvalidTokenError:
-            raise TokenError("The token is cut short, or was not issued by this server. Copy it again.") from None
-        return await self.holder(claims["jti"])
+        if signed not in self._proven:
+            try:
+                claims = await self._claims(signed)
+            except jwt.ExpiredSignatureError:
+                raise TokenError("The token has expired. Ask the operator for a new one.") from None
+            except jwt.InvalidTokenError:
+                raise TokenError("The token is cut short, or was not issued by this server. Copy it again.") from None
+            if len(self._proven) >= _REMEMBERED:
+                self._proven.clear()
+            self._proven[signed] = claims["jti"]
+        return await self.holder(self._proven[signed])
 
     async def holder(self, token_id: str) -> Holder:
         """Never cached, so a revocation holds at once on every replica, and a failing store admits nobody."""

@@ -82,4 +82,11 @@ async def test_the_form_keeps_a_token_holder_inside_the_roots_and_from_running_c
     assert "Lint and test" not in (await http.get("/ui/new")).text
     for path, body in [("/tool/lint", {"payload": {}}), ("/run", {"task_type": "refactoring", "user_input": "Go"})]:
         assert "CONFER_REMOTE_EXECUTION" in (await http.post(path, json=body)).json()["content"]
-    assert (await http.get("/memory", params={"project_id": str(tmp_path)})).status_code == 403
+    (tmp_path / "project/door").symlink_to(tmp_path / "unlisted")
+    refused = await http.get("/memory", params={"project_id": "door"})
+    assert (refused.status_code, "unlisted" in refused.text) == (403, False)
+
+
+async def test_a_browser_is_shown_errors_as_pages(http):
+    response = await http.get("/ui/runs/<b>", headers={"accept": "text/html"})
+    assert (response.status_code, "no run &#39;&lt;b&gt;&#39;" in response.text) == (404, True)

@@ -1,11 +1,13 @@
 """The JSON API, and the pages that show the same things."""
 
+import asyncio
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.support.endpoint import Say
 from tests.support.team import team_server
 
 RULE = "Money is kept in integer cents, never in floats."
@@ -122,3 +124,13 @@ async def test_post_run_returns_a_checked_patch_that_the_console_shows_and_git_a
     patch = (await runner.get(f"/ui/runs/{reply['run_id']}/patch")).content
     subprocess.run(["git", "apply"], input=patch, cwd=repo.path, check=True)
     assert "a + b" in (repo.path / "calc.py").read_text(encoding="utf-8")
+
+
+async def test_a_consensus_from_the_form_shows_its_tally(http, endpoint):
+    endpoint.default = Say("Go ahead.\n\nPOSITION: for")
+    form = {"task": "consensus", "prompt": "Ship it?", "models": "alpha, beta"}
+    response = await http.post("/ui/new", data=form, follow_redirects=True)
+    async with asyncio.timeout(30):
+        while "/ui/jobs/" in response.url.path:
+            response = await http.get(response.url, follow_redirects=True)
+    assert ("for</span> 2" in response.text, response.text.count("Go ahead.")) == (True, 2)

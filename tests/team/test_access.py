@@ -1,12 +1,15 @@
 """Who gets in: tokens, Host and Origin, and sizes."""
 
+import asyncio
 import signal
+import time
 
 import jwt
 import pytest
 from mcp import Client
 
 from conf import limits
+from tests.support.clients import SERVER, over_pipes
 from tests.support.team import team_process, token_proxy
 
 
@@ -69,6 +72,15 @@ async def test_only_a_standing_token_of_this_server_gets_in(team, serve, tmp_pat
                 response = await http.request(method, path)
                 assert (response.status_code, response.headers["www-authenticate"][:6]) == (401, "Bearer")
     assert "expired" in response.json()["content"]
+
+
+async def test_a_token_that_worked_stops_when_it_expires(team):
+    token = await team.token(seconds=3)
+    async with team.http(token) as http, asyncio.timeout(30):
+        while (response := await http.get("/ready")).status_code == 200:
+            await asyncio.sleep(0.2)
+    assert "expired" in response.json()["content"]
+    assert time.time() >= jwt.decode(token, options={"verify_signature": False})["exp"]
 
 
 async def test_a_configured_secret_signs_and_is_never_stored(serve):
@@ -136,3 +148,9 @@ async def test_the_command_serves_a_client_behind_the_proxy_and_stops_cleanly(en
         assert (taken.code, "another --port" in taken.err) == (3, True)
         team.process.send_signal(signal.SIGTERM)
         assert await team.process.wait() == 0
+
+
+async def test_serve_without_http_speaks_stdio(environment, command):
+    async with over_pipes(environment, command=[*SERVER, "serve"]) as confer:
+        assert (await confer("chat", prompt="Hello"))["content"] == "A scripted answer."
+    assert "Add --http" in (await command("serve", "--port", "1")).err

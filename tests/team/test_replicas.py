@@ -9,8 +9,9 @@ from contextlib import ExitStack, asynccontextmanager
 import httpx2
 import pytest
 
+from tests.storage.servers import redis_cluster
 from tests.support.endpoint import Say
-from tests.support.programs import free_port, redis_server
+from tests.support.programs import free_port, listening, redis_server, require
 from tests.support.team import team_process
 
 
@@ -152,3 +153,34 @@ async def test_an_outage_admits_nobody_returns_the_paid_answer_and_heals(serve, 
                     while (await http.get("/ready")).status_code != 200:
                         await asyncio.sleep(0.1)
                 assert "warnings" not in await confer("chat", prompt="Again")
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="freezes a process")
+async def test_a_store_that_hangs_admits_nobody_and_still_returns_the_paid_answer(serve, endpoint, tmp_path):
+    gate, port = asyncio.Event(), free_port()
+    endpoint.say(Say("Paid for.", gate=gate))
+    command = [require("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--dir", str(tmp_path)]
+    with listening(command, port) as redis:
+        async with serve(CONFER_STORE=f"redis://127.0.0.1:{port}") as team:
+            token = await team.token()
+            async with team.connect(token) as confer, team.http(token) as http:
+                await confer.client.list_tools()
+                call = asyncio.create_task(confer("chat", prompt="Hello"))
+                await endpoint.arrivals(1)
+                redis.send_signal(signal.SIGSTOP)
+                gate.set()
+                assert (await http.get("/ready")).status_code == 503
+                assert (await call)["content"] == "Paid for."
+                redis.send_signal(signal.SIGCONT)
+
+
+async def test_tokens_limits_and_threads_work_on_a_redis_cluster(serve, endpoint, tmp_path):
+    with redis_cluster(tmp_path) as urls:
+        async with (
+            serve(CONFER_STORE=urls[0]) as one,
+            serve(CONFER_STORE=urls[1]) as two,
+            balanced([one, two], await one.token(concurrency=1, daily_usd=1)) as confer,
+        ):
+            thread = (await confer("chat", prompt="One"))["continuation_id"]
+            await confer("chat", prompt="Two", continuation_id=thread)
+    assert ("user", "One") in endpoint.last.messages
