@@ -165,6 +165,8 @@ async def test_confer_console_signs_one_browser_in_and_reads_local_files(page, e
         await page.context.clear_cookies()
         await page.goto(link)
         await expect(page.get_by_role("alert")).to_contain_text("has been used")
+        local.process.terminate()
+        assert await local.process.wait() == 0
     code = link.partition("code=")[2]
     assert "on_this_machine" in endpoint.last.question
     assert code not in page.url + (tmp_path / "home/confer/logs/confer.log").read_text(encoding="utf-8")
