@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice, takewhile
@@ -19,6 +20,10 @@ _LINES = re.compile(r"(.+?)(?::L?|#L)(\d{1,9})(?:(?:-|\.\.)L?(\d{1,9})|(:\d+))?"
 _WILDCARD = re.compile(r"[*?\[]")
 _PRIVATE_KEY_FILE = re.compile(r"\s*(?:-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File)")
 _LINES_AROUND = 40
+
+_Lines = tuple[int, int]  # the first and the last
+_END = sys.maxsize
+_WHOLE = (1, _END)
 
 
 class UnreadableError(Exception):
@@ -79,13 +84,41 @@ def read_text(path: Path, reach: Reach) -> tuple[str, int]:
 def gather(names: Iterable[str], reach: Reach, origin: Origin = "named") -> Gathered:
     """Read files, folders, globs and `path:10-80` ranges. Files named outright come first. This blocks."""
     gathered, size = Gathered(), 0
-    direct: list[tuple[Path, tuple[int, int] | None]] = []
+    seen: dict[str, list[Excerpt]] = {}  # by real path, since links and ranges can name one text twice
+    for path, ranges in _wanted(names, reach, gathered.omitted).items():
+        name = well_formed(str(path))
+        try:
+            if size > limits.CALL_FILE_BYTES:
+                raise UnreadableError(f"over {limits.CALL_FILE_BYTES // limits.MIB} MiB of files in one call")
+            text, masked = read_text(path, reach)
+        except UnreadableError as error:
+            gathered.omitted.append(Omission(name, str(error)))
+            continue
+        file = Excerpt(well_formed(os.path.realpath(path)), text, origin=origin)
+        same_file = seen.setdefault(file.path, [])
+        for first, last in _joined(ranges):
+            if first > file.end or last < 1:
+                gathered.omitted.append(Omission(name, f"no such lines: the file has {file.end}"))
+                continue
+            excerpt = file if last == _END else replace(file.part(first, last), reason=f"lines {max(first, 1)}-{last}")
+            if not any(earlier.contains(excerpt) for earlier in same_file):
+                same_file[:] = [*(earlier for earlier in same_file if not excerpt.contains(earlier)), excerpt]
+                size += len(excerpt.text)
+        if masked and same_file:
+            gathered.redactions[file.path] = masked
+    gathered.excerpts = [excerpt for same_file in seen.values() for excerpt in same_file]
+    return gathered
+
+
+def _wanted(names: Iterable[str], reach: Reach, omitted: list[Omission]) -> dict[Path, list[_Lines]]:
+    """Each file once, with all the ranges that were asked of it."""
+    wanted: dict[Path, list[_Lines]] = {}
     expanded: list[Path] = []
     for name in dict.fromkeys(names):
         try:
             path, lines = _split_lines(name, reach)
             if (listed := _expand(path, reach)) is None:
-                direct.append((path, lines))
+                wanted.setdefault(path, []).append(lines)
                 continue
             found = list(islice(listed, limits.FOLDER_FILES + 1))
             expanded += found[: limits.FOLDER_FILES]
@@ -94,33 +127,27 @@ def gather(names: Iterable[str], reach: Reach, origin: Origin = "named") -> Gath
             if len(found) > limits.FOLDER_FILES:
                 raise UnreadableError(f"files beyond the first {limits.FOLDER_FILES}; name a smaller folder")
         except UnreadableError as error:
-            gathered.omitted.append(Omission(name, str(error)))
-    seen: dict[str, list[Excerpt]] = {}
-    for path, lines in dict.fromkeys([*direct, *((path, None) for path in expanded)]):
-        try:
-            if size > limits.CALL_FILE_BYTES:
-                raise UnreadableError(f"over {limits.CALL_FILE_BYTES // limits.MIB} MiB of files in one call")
-            text, masked = read_text(path, reach)
-            excerpt = _select(Excerpt(well_formed(os.path.realpath(path)), text, origin=origin), lines)
-        except UnreadableError as error:
-            gathered.omitted.append(Omission(well_formed(str(path)), str(error)))
-            continue
-        same_file = seen.setdefault(excerpt.path, [])
-        if not any(earlier.contains(excerpt) for earlier in same_file):
-            same_file[:] = [*(earlier for earlier in same_file if not excerpt.contains(earlier)), excerpt]
-            size += len(excerpt.text)
-            if masked:
-                gathered.redactions[excerpt.path] = masked
-    gathered.excerpts = [excerpt for same_file in seen.values() for excerpt in same_file]
-    return gathered
+            omitted.append(Omission(name, str(error)))
+    return wanted | {path: [_WHOLE] for path in expanded}
 
 
-def _split_lines(name: str, reach: Reach) -> tuple[Path, tuple[int, int] | None]:
+def _joined(ranges: list[_Lines]) -> list[_Lines]:
+    """In order, with those that overlap made one, so that no line is sent twice."""
+    joined: list[_Lines] = []
+    for first, last in sorted(ranges):
+        if joined and first <= joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(last, joined[-1][1]))
+        else:
+            joined.append((first, last))
+    return joined
+
+
+def _split_lines(name: str, reach: Reach) -> tuple[Path, _Lines]:
     if not name.strip():
         raise UnreadableError("empty name")
     path = reach.locate(name)
     if os.path.lexists(path) or not (match := _LINES.fullmatch(name.strip())):
-        return path, None
+        return path, _WHOLE
     first = int(match[2])
     lines = (first, int(match[3])) if match[3] else (first - _LINES_AROUND, first + _LINES_AROUND)
     return reach.locate(match[1]), (min(lines), max(lines))
@@ -154,11 +181,3 @@ def _expand(path: Path, reach: Reach) -> Iterator[Path] | None:
         walk(folder) if depth is None else takewhile(lambda file: "/" in pattern or file.parent == folder, walk(folder))
     )
     return (file for file in files if depth in (None, len(file.parts)) and spec.match_file(file.relative_to(folder)))
-
-
-def _select(file: Excerpt, lines: tuple[int, int] | None) -> Excerpt:
-    if lines is None:
-        return file
-    if lines[0] > file.end or lines[1] < 1:
-        raise UnreadableError(f"no such lines: the file has {file.end}")
-    return replace(file.part(*lines), reason=f"lines {max(lines[0], 1)}-{lines[1]}")

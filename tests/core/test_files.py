@@ -230,3 +230,12 @@ async def test_a_log_with_a_hole_is_text_but_an_archive_of_text_is_not(confer, e
 
     assert reply["files"] == {"sent": 2, "omitted": [{"path": f"{repo}/logs.tar", "reason": "binary file"}]}
     assert "4| INFO started" in endpoint.last.text and "\0" not in endpoint.last.text
+
+
+async def test_ranges_that_overlap_send_each_line_once(confer, endpoint, repo):
+    file = repo.write("a.log", "".join(f"event {n}.\n" for n in range(1, 200)))
+
+    await confer("chat", prompt="?", files=[f"{file}:{lines}" for lines in ("30-60", "10-40", "150-160", "35-36")])
+
+    sent = [n for n in range(1, 200) for _ in range(endpoint.last.text.count(f"event {n}."))]
+    assert sent == [*range(10, 61), *range(150, 161)]

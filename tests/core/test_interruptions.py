@@ -62,3 +62,11 @@ async def test_a_fallback_is_held_against_the_budget(connect, endpoint):
         reply = await confer.error("chat", prompt="?", model="tiny")
 
     assert ("daily budget" in reply["content"], len(endpoint.requests)) == (True, 1)
+
+
+async def test_a_panel_that_fails_for_one_reason_gives_that_reasons_code(confer, repo):
+    file = repo.write("a.py", "x = 1\n" * 9000)
+
+    reply = await confer.error("chat", prompt="?", files=[file], models=["tiny", "tiny"], auto_context=False)
+
+    assert reply["code"] == "FILES_TOO_LARGE"

@@ -65,6 +65,8 @@ class Consultation(Briefing):
         planned = {each.seat.label: (each.seat.model, each.drafted.prompt) for each in sittings}
         if self.request.dry_run:
             self._take_stock(sittings)
+            if getattr(self.request, "cross_check", False):
+                call.warn("The estimate leaves out the cross-check: up to one more call for each reviewer.")
             raise EarlyReply(estimate(call, planned))
         await hold(call, planned)
         call.progress.stage = "asking"
@@ -143,7 +145,9 @@ class Consultation(Briefing):
     def _nobody_answered(self) -> ConferError:
         if len(self.seats) == 1:
             return self.failures[self.seats[0].label]
-        return ProviderError(f"No member of the panel answered. {' '.join(self._causes())}")
+        codes = {error.code for error in self.failures.values()}
+        code = codes.pop() if len(codes) == 1 else ProviderError.code
+        return ConferError(f"No member of the panel answered. {' '.join(self._causes())}", code=code)
 
 
 def _as_failure(error: BaseException) -> ConferError:

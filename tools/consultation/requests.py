@@ -57,7 +57,7 @@ async def supply(
         if excerpt in seen:
             notes.append(f"You already have {excerpt.label}.")
         elif excerpt.tokens > tokens:
-            reason = f"too long, with {len(excerpt.lines)} lines; ask for a range or a search"
+            reason = f"no room left for its {len(excerpt.lines)} lines; ask for a range or a search"
             supplied.omitted.append(Omission(excerpt.label, reason))
         else:
             supplied.excerpts.append(replace(excerpt, origin="requested", reason="the model asked for it"))

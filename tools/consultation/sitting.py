@@ -61,11 +61,11 @@ async def draft(briefing: Briefing, seat: Seat, model: Model, rounds: tuple[Roun
     system = "\n\n".join(filter(None, [briefing.system, _STANCES[seat.member.stance], stance_prompt]))
     earlier = thread.latest(view_key(model))
     view = replace(View.from_json(earlier) if earlier else View(), blind=inquiry.blind, images=model.supports_images)
-    question = replace(briefing.question, rounds=rounds)
+    question, budget = replace(briefing.question, rounds=rounds), model.input_tokens - estimate_tokens(system)
 
     def build() -> Drafted:
-        fitted = fit(thread.turns, question, view, model.input_tokens - estimate_tokens(system))
-        _require_some_file(briefing.material.named | inquiry.evidence.code_paths, fitted, model)
+        fitted = fit(thread.turns, question, view, budget)
+        _require_some_file(briefing.material.named | inquiry.evidence.code_paths, fitted, model, budget)
         folder = project.reach.base if request.path else project.folder
         options = (request.thinking_mode, request.temperature, inquiry.schema, thread.id, folder, inquiry.role)
         return Drafted(model, fitted, Prompt(system, to_messages(fitted.turns), *options))
@@ -74,12 +74,13 @@ async def draft(briefing: Briefing, seat: Seat, model: Model, rounds: tuple[Roun
     return await call.services.off_loop(build) if size > _HEAVY_CHARS else build()
 
 
-def _require_some_file(brought: set[str], fitted: Fitted, model: Model) -> None:
+def _require_some_file(brought: set[str], fitted: Fitted, model: Model, budget: int) -> None:
     if brought and brought.isdisjoint(excerpt.path for excerpt in (*fitted.question.excerpts, *fitted.repeated)):
         smallest = min(fitted.too_large, key=lambda excerpt: excerpt.tokens)
         raise InputError(
-            f"None of the files fits the window of {model.name}, about {model.input_tokens:,} tokens in all:"
-            f" {smallest.label} alone needs {smallest.tokens:,}. Name a range, as path:10-80, or a larger model.",
+            f"None of the files fits the window of {model.name}: of its {model.input_tokens:,} tokens, the rest of"
+            f" the prompt leaves about {max(budget - fitted.tokens, 0):,}, and {smallest.label} alone needs"
+            f" {smallest.tokens:,}. Name a range, as path:10-80, or a larger model.",
             code="FILES_TOO_LARGE",
         )
 

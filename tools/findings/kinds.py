@@ -16,7 +16,8 @@ _WORDING = {
         r"|outside (?:the|its) \w* ?(?:dir|folder|root)"
     ),
     "access": (
-        r"authori[sz](?!ation header)|authenticat|permission|access control|idor\b|ownership|privilege|any(?:one| user) can"
+        r"authori[sz](?!ation header)|authenticat|permission|access control|idor\b|ownership|privilege"
+        r"|any(?:one| user) can"
     ),
     "secret": (
         r"hard-?coded (?:\w+ )?(?:secret|password|key|credential|token)|plain-?text|clear-?text|sensitive"
