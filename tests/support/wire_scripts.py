@@ -40,33 +40,46 @@ def chat(request, say):
 
 
 def responses(request, say):
-    first, second = (typed("response.output_text.delta", delta=half) for half in _halves(say))
+    place = {"item_id": "msg", "output_index": 0, "content_index": 0}
+    first, second = (typed("response.output_text.delta", delta=half, **place) for half in _halves(say))
+    item = {"id": "msg", "type": "message", "role": "assistant", "content": []}
+    whole = item | {"content": [{"type": "output_text", "text": say.text, "annotations": []}]}
     usage = {
         "input_tokens": say.usage[0],
         "output_tokens": say.usage[1],
+        "total_tokens": sum(say.usage),
         "input_tokens_details": {"cached_tokens": say.cached},
         "output_tokens_details": {"reasoning_tokens": say.reasoning},
     }
     status = "completed" if say.finish == "stop" else "incomplete"
     details = None if say.finish == "stop" else {"reason": {"length": "max_output_tokens"}.get(say.finish, say.finish)}
-    ending = typed(f"response.{status}", response={"status": status, "incomplete_details": details, "usage": usage})
-    opening = typed("response.created", response={"status": "in_progress"})
+    response = {"id": "resp", "status": status, "incomplete_details": details, "usage": usage, "output": [whole]}
+    ending = typed("response.output_item.done", output_index=0, item=whole)
+    ending += typed(f"response.{status}", response=response)
+    opening = typed("response.created", response={"id": "resp", "status": "in_progress"})
+    opening += typed("response.output_item.added", output_index=0, item=item)
     return opening + first, second + (ending if say.finish else "")
 
 
 def anthropic(request, say):
-    def delta(**fields):
-        return typed("content_block_delta", index=0, delta=fields)
+    def start(index, kind):
+        return typed("content_block_start", index=index, content_block={"type": kind, kind: ""})
 
-    first, second = (delta(type="text_delta", text=half) for half in _halves(say))
+    def delta(index, **fields):
+        return typed("content_block_delta", index=index, delta=fields)
+
+    first, second = (delta(1, type="text_delta", text=half) for half in _halves(say))
     usage = {"input_tokens": say.usage[0] - say.cached, "cache_read_input_tokens": say.cached, "output_tokens": 1}
-    opening = typed("message_start", message={"role": "assistant", "content": [], "usage": usage}) + typed("ping")
+    message = {"id": "msg", "type": "message", "role": "assistant", "model": request.model, "content": []}
+    opening = typed("message_start", message=message | {"usage": usage}) + typed("ping")
     reason = {"stop": "end_turn", "length": "max_tokens"}.get(say.finish, say.finish)
     details = {"type": "refusal", "category": "cyber"} if reason == "refusal" else None
     used = {"input_tokens": None, "output_tokens": say.usage[1]}
     used["output_tokens_details"] = {"thinking_tokens": say.reasoning}
-    ending = typed("message_delta", delta={"stop_reason": reason, "stop_details": details}, usage=used)
-    thought = delta(type="thinking_delta", thinking="A private thought.")
+    ending = typed("content_block_stop", index=1)
+    ending += typed("message_delta", delta={"stop_reason": reason, "stop_details": details}, usage=used)
+    thought = start(0, "thinking") + delta(0, type="thinking_delta", thinking="A private thought.")
+    thought += typed("content_block_stop", index=0) + start(1, "text")
     return opening + thought + first, second + (ending + typed("message_stop") if say.finish else "")
 
 
