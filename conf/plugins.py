@@ -1,6 +1,8 @@
 """Additions that other installed packages offer through entry points."""
 
 import logging
+import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from typing import Any
@@ -29,7 +31,13 @@ def load_plugins() -> Plugins:
     for group, loaded in groups.items():
         for point in installed.select(group=group):
             try:
-                loaded[point.name] = point.load()
+                with redirect_stdout(sys.stderr):  # stdout carries the protocol
+                    offered = point.load()
             except (Exception, SystemExit) as error:  # noqa: BLE001 - another package's import can raise anything
                 plugins.skip(point.name, f"{type(error).__name__}: {error}")
+                continue
+            if group != "confer.tools" and not callable(offered):
+                plugins.skip(point.name, "it is not a class or a function")
+            elif loaded.setdefault(point.name, offered) is not offered:
+                plugins.skip(point.name, f"another package has that name in {group}")
     return plugins
