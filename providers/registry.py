@@ -13,6 +13,7 @@ from providers.api import ApiProvider
 from providers.attempts import Attempts
 from providers.base import Provider
 from providers.choice import best, diverse, permitted
+from providers.cli.provider import CliProvider
 from providers.lookup import PROGRAMS, Lookup
 from providers.types import Category, Completion, Compose, Listener, Model, Offer, ProviderCheck, ProviderError
 from providers.vendors import VENDORS, configured_vendors
@@ -25,6 +26,7 @@ class Registry:
         self._settings = settings
         providers: list[Provider] = [ApiProvider(vendor, settings) for vendor in configured_vendors(settings)]
         providers += _plugged_in(plugins, settings, {provider.name for provider in providers})
+        providers.append(CliProvider(settings))
         providers.sort(key=lambda provider: provider.name == "openrouter")
         self._providers = {provider.name: provider for provider in providers}
         self._lookup = Lookup(self._providers, settings)

@@ -1,0 +1,74 @@
+"""Reading what a CLI prints, line by line, as it arrives."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from providers.types import Listener, Usage
+
+
+class Output:
+    def __init__(self, parser: str, listener: Listener) -> None:
+        self.answer = self.error = ""
+        self.usage: Usage | None = None
+        self.has_events = False  # without any, the output is plain text
+        self.complete = False  # the CLI reported success
+        self._read = {"claude": self._claude, "codex": self._codex, "gemini": self._gemini}.get(parser)
+        self._listener = listener
+        self._pending = bytearray()
+        self._stale = False  # if more text comes, `answer` was only a remark on the way
+
+    def feed(self, data: bytes) -> None:
+        self._pending += data
+        if b"\n" in data:
+            *lines, self._pending = self._pending.split(b"\n")
+            for line in (raw.decode(errors="replace") for raw in lines):
+                if self._read is None:
+                    self._listener.write(f"{line}\n")
+                    continue
+                # A banner, or an event whose shape has changed, must not cost the answer.
+                with suppress(ValueError, LookupError, TypeError, AttributeError):
+                    event = json.loads(line)
+                    self.has_events |= event["type"] in ("system", "thread.started", "init", "result")
+                    self._read(event)
+
+    def _say(self, text: str) -> None:
+        self._listener.write(text)
+        self.answer, self._stale = text if self._stale else self.answer + text, False
+
+    def _claude(self, event: Any) -> None:
+        match event:
+            case {"type": "assistant", "message": {"content": [{"text": str(text)}]}} if not event.get("error"):
+                self._say(f"{text}\n\n")
+            case {"type": "result", "is_error": failed}:
+                if failed:
+                    self.error = str(event.get("result") or event.get("errors") or event["subtype"])
+                else:
+                    self.answer, self.complete = str(event["result"]), True
+                used = event["usage"]
+                cached = used["cache_read_input_tokens"]
+                sent = used["input_tokens"] + used["cache_creation_input_tokens"] + cached
+                self.usage = Usage(sent, used["output_tokens"], cached, cost_usd=event.get("total_cost_usd"))
+
+    def _codex(self, event: Any) -> None:
+        match event:
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                self._stale = True
+                self._say(f"{text}\n\n")
+            case {"type": "error", "message": message} | {"type": "turn.failed", "error": {"message": message}}:
+                self.error = str(message)
+            case {"type": "turn.completed"}:
+                self.complete, used = True, event["usage"]  # any error so far was a reconnection
+                counts = (used["input_tokens"], used["output_tokens"], used["cached_input_tokens"])
+                self.usage = Usage(*counts, used.get("reasoning_output_tokens", 0))
+
+    def _gemini(self, event: Any) -> None:
+        match event:
+            case {"type": "message", "role": "assistant", "content": str(text)}:
+                self._say(text)
+            case {"type": "tool_use"}:
+                self._stale = True
+            case {"type": "result", "status": status}:
+                self.complete = status == "success"
+                self.error = "" if self.complete else str(event.get("error", {}).get("message", status))
+                self.usage = Usage(*(event["stats"][key] for key in ("input_tokens", "output_tokens", "cached")))

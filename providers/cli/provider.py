@@ -1,0 +1,142 @@
+"""The `cli` provider. Profiles are read at each use, so an edit or a new install needs no restart."""
+
+import asyncio
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from conf.processes import Finished, run_program
+from conf.redaction import redact
+from conf.settings import SECRET_NAME, Settings
+from conf.text import estimate_tokens
+from providers.base import Provider
+from providers.cli.launch import SCRATCH_PREFIX, prepare, variables
+from providers.cli.output import Output
+from providers.cli.profiles import Profile, load_profiles
+from providers.types import Completion, Listener, Model, Prompt, ProviderCheck, ProviderError, Usage
+
+_CHOICE = re.compile(r"\w[\w.:/@\[\]-]{0,200}")  # a CLI's own model, which must never be read as an option
+
+
+class CliProvider(Provider):
+    name = "cli"
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    async def models(self) -> list[Model]:
+        def installed() -> list[Model]:
+            profiles = load_profiles(self._settings)[0].values()
+            return [self._model(profile, profile.name) for profile in profiles if profile.program(self._settings)]
+
+        return await asyncio.to_thread(installed)
+
+    async def assume(self, name: str) -> Model | None:
+        """`claude:opus`; or a CLI that is not installed, so that asking it says so."""
+        profiles, _ = await asyncio.to_thread(load_profiles, self._settings)
+        cli, colon, choice = name.partition(":")
+        profile = profiles.get(cli.lower())
+        if profile is None or (colon and not _CHOICE.fullmatch(choice)):
+            return None
+        return self._model(profile, f"{profile.name}{colon}{choice}")
+
+    async def refresh(self) -> str:
+        return " ".join((await asyncio.to_thread(load_profiles, self._settings))[1])
+
+    async def check(self) -> ProviderCheck:
+        if problems := await self.refresh():
+            return ProviderCheck(self.name, False, problems, "Correct or remove that file.")
+        installed = ", ".join(model.id for model in await self.models())
+        return ProviderCheck(self.name, True, f"{installed} installed; the login is not checked")
+
+    async def stream(self, model: Model, prompt: Prompt, listener: Listener) -> Completion:
+        profiles, warnings = await asyncio.to_thread(load_profiles, self._settings)
+        name, _, choice = model.name.partition(":")
+        if (profile := profiles.get(name)) is None:
+            raise ProviderError(f"{model.id} no longer has a profile. {' '.join(warnings)}")
+        output, started = Output(profile.parser, listener), time.monotonic()
+        try:
+            with TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True) as scratch:
+                launch = await asyncio.to_thread(prepare, profile, choice, prompt, self._settings, Path(scratch))
+                finished = await run_program(
+                    launch.command,
+                    environment=launch.environment,
+                    folder=launch.folder,
+                    stdin=launch.stdin.encode(errors="replace"),
+                    seconds=profile.timeout_seconds,
+                    on_stdout=output.feed,
+                )
+                output.feed(b"\n")
+                text = await asyncio.to_thread(_answer, output, finished, launch.answer_file)
+        except OSError as error:
+            raise ProviderError(f"{model.id} could not be run: {error}. Check its profile.") from error
+        usage = output.usage or Usage(prompt.tokens, estimate_tokens(text))
+        if model.input_price == 0:  # Claude reports an API price even when a subscription covers the call
+            usage = replace(usage, cost_usd=0)
+        secrets = [*self._settings.secrets, *(v for k, v in profile.env.items() if v and SECRET_NAME.search(k))]
+        if cause := _failure(output, finished, text):
+            failure = ProviderError(redact(f"{model.id} {cause}", secrets)[0])
+            failure.usage = usage if output.usage else None
+            raise failure
+        if cut_off := output.has_events and not output.complete:
+            warnings.append(f"{model.id} ended without reporting success, so its answer may be incomplete.")
+        warnings += self._cautions(profile, prompt)
+        details = {
+            "cli_name": name,
+            "role": prompt.role or "default",
+            "command": [redact(word, secrets)[0] for word in launch.command],
+            "duration_seconds": round(time.monotonic() - started, 3),
+            "parser": profile.parser if output.has_events else "text",
+            "return_code": finished.code,
+        }
+        text = text.replace("\\@", "@") if profile.expands_at else text
+        return Completion(model, text, usage, warnings, cut_off, details, estimated=output.usage is None)
+
+    def _cautions(self, profile: Profile, prompt: Prompt) -> Iterator[str]:
+        name = f"{self.name}/{profile.name}"
+        if prompt.temperature is not None:
+            yield f"{name} has no setting for temperature, so it was left out."
+        if prompt.thinking_mode and prompt.thinking_mode not in profile.thinking_args:
+            yield f"{name} has no setting for thinking_mode, so it was left out."
+        if key := self._api_key(profile):
+            yield (
+                f"{name} ran with {key}, so it may have charged that account instead of a subscription. "
+                f'To prevent that, put "env": {{"{key}": ""}} in its profile.'
+            )
+
+    def _api_key(self, profile: Profile) -> str | None:
+        return next((name for name in variables(profile, self._settings) if name in profile.api_keys), None)
+
+    def _model(self, profile: Profile, name: str) -> Model:
+        price = 0 if profile.api_keys and not self._api_key(profile) else None
+        return Model(
+            self.name,
+            name,
+            input_tokens=profile.context_window * 3 // 5,  # the rest is for its own prompt and the files that it opens
+            supports_images=True,
+            input_price=price,
+            output_price=price,
+            runs_program=True,
+            context_window=profile.context_window,
+        )
+
+
+def _answer(output: Output, finished: Finished, file: Path) -> str:
+    printed = output.answer if output.has_events else finished.stdout.decode(errors="replace")
+    return ((file.is_file() and file.read_text(encoding="utf-8", errors="replace")) or printed).strip()
+
+
+def _failure(output: Output, finished: Finished, text: str) -> str | None:
+    if output.complete and text:
+        return None
+    if finished.timed_out:
+        return f"was stopped at its time limit. Ask for less, or raise its `timeout_seconds`. {output.error[-1500:]}"
+    if finished.overflowed:
+        return "was stopped for printing too much. Ask for less."
+    if text and not (finished.code or output.error):
+        return None
+    said = (output.error or finished.stderr.decode(errors="replace").strip() or text)[-1500:] or "It gave no answer."
+    return f"failed with exit code {finished.code}. {said}\nCheck in a terminal that it is logged in and up to date."

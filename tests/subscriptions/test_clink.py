@@ -1,0 +1,68 @@
+"""clink: Zen's arguments, roles and long answers."""
+
+from pathlib import Path
+
+from PIL import Image
+
+from tests.subscriptions.conftest import claude
+from tests.zen.test_listing import listed, wire_bytes
+
+
+async def test_each_of_zens_arguments_has_its_effect(confer, clis, repo):
+    (repo.path / "a.py").write_text("answer = 42\n", encoding="utf-8")
+    Image.new("RGB", (4, 4)).save(repo.path / "shot.png")
+    clis.script("codex", then="print(open(arguments[-1], 'rb').read(4)[1:].decode())")
+    thread = (await confer("chat", prompt="An earlier question"))["continuation_id"]
+    reply = await confer(
+        "clink",
+        prompt="Is it right?",
+        cli_name="codex",
+        role="codereviewer",
+        absolute_file_paths=[str(repo.path / "a.py")],
+        images=[str(repo.path / "shot.png")],
+        continuation_id=thread,
+    )
+    run, metadata = clis.last("codex"), reply["metadata"]
+    assert all(text in run.stdin for text in ("Is it right?", "role is to review", "answer = 42", "An earlier"))
+    assert (run.args[-2], reply["content"], run.cwd) == ("--image", "PNG", str(repo.path))
+    assert not Path(run.args[-1]).exists()
+    assert (reply["status"], reply["continuation_offer"]["continuation_id"]) == ("continuation_available", thread)
+    assert (metadata["cli_name"], metadata["role"], metadata["return_code"]) == ("codex", "codereviewer", 0)
+    assert metadata["command"][1:] == run.args and metadata["duration_seconds"] > 0
+
+
+async def test_it_runs_in_the_repository_where_the_server_was_started(confer, clis, repo, monkeypatch):
+    monkeypatch.chdir(repo.path)
+    await confer("clink", prompt="Hello", cli_name="Claude", model="opus")
+    assert (clis.last("claude").cwd, clis.last("claude").args[-1]) == (str(repo.path), "opus")
+
+
+async def test_a_users_role_brings_its_prompt_and_arguments(confer, clis):
+    clis.profile("claude", roles={"fixer": {"prompt_path": "fixer.md", "role_args": ["--permission-mode=acceptEdits"]}})
+    (clis.profiles / "fixer.md").write_text("Mend what you find.", encoding="utf-8")
+    await confer("clink", prompt="Hello", cli_name="claude", role="fixer")
+    await confer("clink", prompt="Hello", cli_name="claude")
+    fixer, default = clis.runs("claude")
+    assert "Mend what you find." in fixer.stdin and "--tools" not in fixer.args
+    assert "Mend what you find." not in default.stdin and "--tools" in default.args
+
+
+async def test_mistakes_name_the_choices_and_run_nothing(confer, clis):
+    assert "planner" in (await confer.error("clink", prompt="Hi", cli_name="claude", role="plan"))["content"]
+    assert "cli/claude" in (await confer.error("clink", prompt="Hi", cli_name="cluade"))["content"]
+    assert "chat" in (await confer.error("clink", prompt="Hi", cli_name="claude", models=["alpha"]))["content"]
+    assert clis.runs("claude") == []
+
+
+async def test_a_long_answer_is_paged_not_cut(connect, clis):
+    text = " ".join(map(str, range(12_000)))
+    clis.script("claude", claude(text))
+    async with connect(CONFER_PAGE_CHARS="20000") as confer:
+        pages = [await confer("clink", prompt="Count", cli_name="claude")]
+        while "next_page" in pages[-1]:
+            pages.append(await confer("job", job_id=pages[0]["job_id"], page=pages[-1]["next_page"]))
+    assert len(pages) > 2 and text in "".join(page["content"] for page in pages)
+
+
+async def test_it_takes_at_most_1000_bytes_of_the_listing(confer):
+    assert wire_bytes((await listed(confer))["clink"]) <= 1000
