@@ -57,8 +57,8 @@ class Profile(_Section):
     pass_env: Words = []
     api_keys: Words = []  # with one of these it may charge an account instead of the subscription
     working_dir: Path | None = None
-    timeout_seconds: float = Field(1800, gt=0)
-    context_window: int = Field(128_000, ge=1000)
+    timeout_seconds: float = Field(default=1800, gt=0)
+    context_window: int = Field(default=128_000, ge=1000)
     parser: Literal["claude", "codex", "gemini", "text"] = "text"
     expands_at: bool = False  # it replaces `@name` in a prompt by that file
     output_to_file: OutputFile | None = None
