@@ -1,6 +1,7 @@
 """confer console: the web console for one user, signed in."""
 
 import asyncio
+import sys
 import threading
 import webbrowser
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from cli.runtime import operator
+from cli.runtime import JsonFlag, operator, print_json
 from cli.terminal import note
 from conf.logs import start_logging
 from conf.settings import load_settings
@@ -17,6 +18,7 @@ from conf.settings import load_settings
 def console(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the link, besides printing it.")] = True,
+    as_json: JsonFlag = False,
 ) -> None:
     """Browse threads, runs and spend, and start runs."""
     from console.signin import Invitation
@@ -30,6 +32,9 @@ def console(
     def ready(replica: Replica) -> None:
         link = f"{replica.url}/ui/sign-in#code={invitation.code}"
         note(f"The console is at {link} (the link works once). Stop it with Ctrl-C.")
+        if as_json:
+            print_json({"url": link})
+            sys.stdout.flush()
         if browser:  # opening may block until the browser exits
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
@@ -37,4 +42,4 @@ def console(
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Records")(console)
+    app.command()(console)

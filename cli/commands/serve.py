@@ -2,10 +2,12 @@
 
 import asyncio
 import gc
+import sys
 from typing import Annotated
 
 import typer
 
+from cli.runtime import JsonFlag, print_json
 from cli.terminal import note
 from conf.errors import InputError
 from conf.logs import start_logging
@@ -16,10 +18,11 @@ def serve(
     http: Annotated[bool, typer.Option("--http", help="Serve HTTP, with tokens and the console.")] = False,
     host: Annotated[str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")] = None,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="0 takes a free one.", show_default="8765")] = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Serve MCP over stdio, or with --http to a team."""
-    if not http and (host or port is not None):
-        raise InputError("--host and --port are for the team server. Add --http.")
+    if not http and (host or port is not None or as_json):
+        raise InputError("--host, --port and --json are for the team server. Add --http.")
     settings = load_settings()
     start_logging(settings)
     if not http:
@@ -34,9 +37,12 @@ def serve(
         gc.freeze()  # or every full collection would walk the imported SDKs while all calls wait
         gc.set_threshold(20_000)  # most of a call's objects are gone by then, without being examined
         note(f"MCP at {replica.url}/mcp, the console at /ui. Make a token with `confer token create NAME`.")
+        if as_json:
+            print_json({"url": f"{replica.url}/mcp", "console_url": f"{replica.url}/ui"})
+            sys.stdout.flush()
 
     asyncio.run(serve_http(settings, host or "127.0.0.1", 8765 if port is None else port, console_routes, ready))
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Team")(serve)
+    app.command()(serve)

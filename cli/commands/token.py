@@ -29,6 +29,7 @@ def create(
     rate: Annotated[int | None, typer.Option(min=1, help="Calls a minute.")] = None,
     concurrency: Annotated[int | None, typer.Option(min=1, max=10_000, help="Calls at once.")] = None,
     daily_usd: Annotated[float | None, typer.Option(min=0, help="Spend in a UTC day.")] = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Print a new token. It cannot be shown again."""
     from protocol.http.tokens import Token
@@ -37,7 +38,11 @@ def create(
         raise InputError("--daily-usd must be a number of dollars. Leave it out for the server's default.")
     expires_at = int(time.time() + _seconds(expires))
     token = Token(name, agent_type, _permissions(permissions), expires_at, rate, concurrency, daily_usd)
-    say(_with_tokens(lambda tokens, operator: tokens.issue(token, operator)))
+    signed = _with_tokens(lambda tokens, operator: tokens.issue(token, operator))
+    if as_json:
+        print_json({"token": signed} | vars(token))
+        return
+    say(signed)
     note(f"{token.id} for {name}: {', '.join(token.permissions)}, until {_moment(expires_at)}.")
 
 
@@ -59,10 +64,16 @@ def listing(as_json: JsonFlag = False) -> None:
         say("No tokens yet. Make one with `confer token create NAME`.")
 
 
-def revoke(token: Annotated[str, typer.Argument(help="A token's id, or a name for all its tokens.")]) -> None:
+def revoke(
+    token: Annotated[str, typer.Argument(help="A token's id, or a name for all its tokens.")], as_json: JsonFlag = False
+) -> None:
     """Revoke at once, on every replica."""
-    for revoked in _with_tokens(lambda tokens, operator: tokens.revoke(token, operator)):
-        say(f"Revoked {revoked.id} ({revoked.name}).")
+    revoked = _with_tokens(lambda tokens, operator: tokens.revoke(token, operator))
+    if as_json:
+        print_json({"revoked": [each.id for each in revoked]})
+        return
+    for each in revoked:
+        say(f"Revoked {each.id} ({each.name}).")
 
 
 def _with_tokens(work: Callable[["Tokens", Caller], Awaitable[T]]) -> T:
@@ -100,4 +111,4 @@ def register(app: typer.Typer) -> None:
     token.command()(create)
     token.command("list")(listing)
     token.command()(revoke)
-    app.add_typer(token, name="token", rich_help_panel="Team")
+    app.add_typer(token, name="token")

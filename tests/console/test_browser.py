@@ -1,6 +1,7 @@
 """The console in Chromium."""
 
 import asyncio
+import json
 import re
 
 from playwright.async_api import expect
@@ -153,8 +154,9 @@ async def test_charts_are_drawn_to_scale_in_light_and_dark_and_on_a_phone(page, 
 
 async def test_confer_console_signs_one_browser_in_and_reads_local_files(page, environment, endpoint, repo, tmp_path):
     file = repo.write("local.py", "on_this_machine = True\n")
-    async with team_process(environment, "console", "--no-browser") as local:
-        link = re.search(r"http\S+", local.greeting)[0]
+    async with team_process(environment, "console", "--no-browser", "--json") as local:
+        link = json.loads(await local.process.stdout.readuntil(b"}"))["url"]
+        assert link in local.greeting
         await page.goto(link)
         await page.get_by_role("link", name="New run").click()
         await page.get_by_label("Prompt").fill("Read it")

@@ -58,7 +58,13 @@ async def team_process(environment, *arguments, command=SERVER):
     """`confer serve --http`, or the command in `arguments`, on a free port."""
     arguments = arguments or ("serve", "--http")
     process = await asyncio.create_subprocess_exec(
-        *command, *arguments, "--port", "0", env=environment, stderr=asyncio.subprocess.PIPE
+        *command,
+        *arguments,
+        "--port",
+        "0",
+        env=environment,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
     )
     services = Services(load_settings(environment))
     try:

@@ -1,6 +1,7 @@
 """Who gets in: tokens, Host and Origin, and sizes."""
 
 import asyncio
+import json
 import signal
 import time
 
@@ -154,3 +155,13 @@ async def test_serve_without_http_speaks_stdio(environment, command):
     async with over_pipes(environment, command=[*SERVER, "serve"]) as confer:
         assert (await confer("chat", prompt="Hello"))["content"] == "A scripted answer."
     assert "Add --http" in (await command("serve", "--port", "1")).err
+
+
+async def test_the_commands_speak_json(environment, command):
+    async with team_process(environment, "serve", "--http", "--json") as team:
+        assert json.loads(await team.process.stdout.readuntil(b"}"))["url"] == f"{team.url}/mcp"
+        made = (await command("token", "create", "ada", "--json")).json
+        async with team.http(made["token"]) as http:
+            assert (await http.get("/ready")).status_code == 200
+    assert (await command("token", "revoke", made["id"], "--json")).json == {"revoked": [made["id"]]}
+    assert [token["state"] for token in (await command("token", "list", "--json")).json["tokens"]] == ["revoked"]
