@@ -36,11 +36,7 @@ class ApiProvider(Provider):
     async def find(self, name: str) -> Model | None:
         shelf = await self._shelf()
         entry = shelf.find(name)
-        return shelf.model(entry) if entry and not entry.successor else None
-
-    async def retired(self, name: str) -> bool:
-        entry = (await self._shelf()).find(name)
-        return bool(entry and entry.successor)
+        return shelf.model(entry) if entry else None
 
     async def assume(self, name: str) -> Model:
         # A vendor's id may become part of a URL. A local server's may be any file's path.

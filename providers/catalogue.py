@@ -10,7 +10,7 @@ from conf.errors import ConfigError, describe_invalid
 from conf.files import read_config_json
 from conf.folders import INSTALL_FOLDER
 from conf.settings import Settings
-from providers.names import loose, unprefixed
+from providers.names import loose, shorthand
 from providers.vendors import Vendor
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -61,7 +61,9 @@ class Entry(_Strict):
     supports_temperature: bool = True
     supports_system_prompts: bool = True
     temperature_constraint: Literal["fixed", "discrete", "range"] = "range"
-    reasoning_efforts: tuple[Effort, ...] = ()
+    reasoning_efforts: tuple[Effort, ...] = Field(
+        default=(), validation_alias=AliasChoices("reasoning_efforts", "supported_thinking_levels")
+    )
     default_reasoning_effort: Effort | None = None
     use_openai_response_api: bool | None = None
     allow_code_generation: bool = False
@@ -87,9 +89,11 @@ class Index:
         weakest_first = self.entries[::-1]
         names = [(alias, entry) for entry in weakest_first for alias in entry.aliases]
         names += [(entry.model_name, entry) for entry in weakest_first]
-        self._exact = {name.lower(): entry for name, entry in names} | dict(names)
-        self._loose = {unprefixed(entry.model_name): entry for entry in weakest_first}
-        self._loose |= {loose(name): entry for name, entry in names}
+        # Without its maker, `openai/gpt-5` is still that model, and not what the alias `gpt5` means now.
+        bare = [(entry.model_name.rpartition("/")[2], entry) for entry in weakest_first]
+        self._exact = {name.lower(): entry for name, entry in (*bare, *names)} | dict(names)
+        short = [(name, entry) for full, entry in bare for name in shorthand(full)]
+        self._loose = {loose(name): entry for name, entry in (*short, *bare, *names)}
 
     def get(self, name: str) -> Entry | None:
         return self._exact.get(name) or self._exact.get(name.lower()) or self._loose.get(loose(name))
@@ -121,7 +125,8 @@ def _read(path: Path) -> list[Entry]:
     models, defaults = (content.get("models"), content.get("defaults", {})) if isinstance(content, dict) else ({}, {})
     if not (isinstance(models, list) and all(isinstance(fields, dict) for fields in [*models, defaults])):
         raise ConfigError(f'{path} is not a catalogue. It should read {{"models": [{{"model_name": "..."}}]}}.')
-    return [_entry(defaults | fields, f"{path}, model {number}") for number, fields in enumerate(models, 1)]
+    models = [fields if "successor" in fields else defaults | fields for fields in models]
+    return [_entry(fields, f"{path}, model {number}") for number, fields in enumerate(models, 1)]
 
 
 def _entry(fields: dict[str, Any], place: str) -> Entry:
@@ -130,6 +135,8 @@ def _entry(fields: dict[str, Any], place: str) -> Entry:
         for name, value in fields.items()
         if value not in (None, "") and name not in _WITHOUT_EFFECT and not name.startswith("_")
     }
+    if not stated.pop("enabled_by_default", True):  # PAL's mark for a model that is used only when it is named
+        stated["intelligence_score"] = 0
     try:
         return Entry.model_validate(stated)
     except ValidationError as error:

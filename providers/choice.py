@@ -14,6 +14,8 @@ async def allow_list(provider: Provider, settings: Settings) -> list[Model] | No
     names = [name.removeprefix(f"{provider.name}/") for name in settings.variable_list(provider.allowed_variable)]
     if not names:
         return None
+    if not all([await provider.find(name) for name in names]):
+        await provider.refresh()  # or `o3-mini` would mean one id before OpenRouter's list arrives, and another after
     return [model for name in names if (model := await provider.find(name) or await provider.assume(name))]
 
 
@@ -28,11 +30,18 @@ async def permitted(provider: Provider, settings: Settings) -> Sequence[Model]:
     if allowed is None:
         return models
     names = {model.name: model for model in allowed}
-    return [names.pop(model.name) for model in models if model.name in names] + list(names.values())
+    ordered = [names.pop(model.name) for model in models if model.name in names]
+    return ordered + sorted(names.values(), key=lambda model: bool(model.successor))
 
 
 def best(models: Sequence[Model], category: Category) -> Model:
-    return next((model for model in models if model.fast and category is Category.FAST), models[0])
+    fast = (model for model in models if model.fast and not model.successor)
+    return next(fast, models[0]) if category is Category.FAST else models[0]
+
+
+def current(models: Sequence[Model]) -> Sequence[Model]:
+    """Those that `auto` can rely on: not retired, and ranked if any is."""
+    return [model for model in [model for model in models if model.score] or models if not model.successor]
 
 
 def diverse(shelves: Iterable[Sequence[Model]]) -> list[Model]:
@@ -40,8 +49,7 @@ def diverse(shelves: Iterable[Sequence[Model]]) -> list[Model]:
     makers: dict[str, list[Model]] = {}
     seen: set[str] = set()
     for models in shelves:
-        ranked = [model for model in models if model.score] or models
-        fresh = [model for model in ranked if unprefixed(model.name) not in seen]
+        fresh = [model for model in models if unprefixed(model.name) not in seen]
         seen.update(unprefixed(model.name) for model in fresh)
         for model in fresh:
             makers.setdefault(_maker(model), []).append(model)

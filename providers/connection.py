@@ -1,5 +1,7 @@
 """One endpoint's HTTP client. Every request passes through it, whichever SDK built it."""
 
+import ssl
+from collections.abc import AsyncGenerator
 from typing import Any
 
 import httpx2
@@ -8,6 +10,8 @@ from conf.errors import ConfigError
 from conf.settings import Settings
 from conf.version import __version__
 from providers.endpoint import Endpoint
+
+LONGEST_LINE_BYTES = 32 * 1024 * 1024  # of a reply; the last event of a stream may repeat the whole answer
 
 _FRAMING = ("content-length", "content-type", "transfer-encoding")
 # The openai SDK adds OPENAI_* headers from the process's environment to a request for any address.
@@ -30,9 +34,10 @@ class Connection(httpx2.AsyncClient):
             pool=settings.pool_seconds,
         )
         try:
+            verify = unused_tls() if endpoint.url.startswith("http://") else True
             # With a transport of its own, a client ignores the proxy variables.
-            direct = httpx2.AsyncHTTPTransport(limits=limits) if endpoint.loopback else None
-            super().__init__(timeout=timeout, limits=limits, transport=direct)
+            direct = httpx2.AsyncHTTPTransport(verify=verify, limits=limits) if endpoint.loopback else None
+            super().__init__(verify=verify, timeout=timeout, limits=limits, transport=direct)
         except (ImportError, ValueError, OSError, httpx2.InvalidURL) as error:
             raise ConfigError(f"Cannot prepare a connection: {error} Check the proxy and SSL variables.") from error
 
@@ -62,3 +67,22 @@ class Connection(httpx2.AsyncClient):
                 return response
             misses.append(response)
         return misses[0]
+
+
+def unused_tls() -> ssl.SSLContext:
+    """For a client that will open no TLS connection. It trusts nobody, and so loads no certificates, which is slow."""
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+async def lines(response: httpx2.Response) -> AsyncGenerator[bytes, None]:
+    """httpx's own reader also breaks at characters such as U+0085, which JSON may hold unescaped."""
+    pending = bytearray()
+    async for chunk in response.aiter_bytes():
+        pending += chunk
+        if b"\n" in chunk:
+            *complete, pending = pending.split(b"\n")
+            for line in complete:
+                yield bytes(line.strip())
+        if len(pending) > LONGEST_LINE_BYTES:
+            raise ValueError("a line without end")
+    yield bytes(pending.strip())

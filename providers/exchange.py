@@ -1,5 +1,6 @@
 """One request to a model over HTTP, and the judgement of what came back."""
 
+import re
 from dataclasses import replace
 
 from conf.text import estimate_tokens
@@ -9,6 +10,9 @@ from providers.connection import Connection
 from providers.failures import WIRE_ERRORS, diagnose
 from providers.types import Completion, Listener, Model, Prompt, ProviderError, TransientError, Usage, WindowError
 from providers.wires.base import CUT_OFF, FINISHED, Answer, Rejection, Wire
+
+# A server with no parser for its model's reasoning leaves it at the start of the answer.
+_THOUGHTS = re.compile(r"\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
 
 
 async def exchange(
@@ -25,33 +29,41 @@ async def exchange(
     # Other vendors' default is their maximum; Anthropic requires a figure, and a custom server's is the user's own.
     capped = entry.max_output_tokens and (vendor.custom or vendor.wire == "anthropic")
     room = max(model.context_window - prompt.tokens, 256) if model.context_window else entry.max_output_tokens
-    wanted = parameters.shape(prompt, entry, vendor, min(entry.max_output_tokens, room) if capped else None)
-    dropped = [name for name in parameters.sent(wanted) if name in refused]
+    request = parameters.shape(prompt, entry, vendor, min(entry.max_output_tokens, room) if capped else None)
+    made: list[parameters.Concession] = []
+    concession = None
     while True:
-        request, answer = parameters.without(wanted, dropped), Answer(listener)
+        concession = concession or next((c for c in parameters.concessions(request) if c.name in refused), None)
+        if concession:
+            made.append(concession)
+            request, concession = replace(request, **concession.changes), None
+            continue
+        answer = Answer(listener)
         try:
             await wire.stream(request, answer)
             break
         except WIRE_ERRORS as error:
-            failure = diagnose(error, model.id, connection)
-            negotiable = not answer.parts and not isinstance(failure, WindowError)
-            if negotiable and isinstance(error, Rejection) and (name := parameters.blamed(error, request)):
-                dropped.append(name)
-                continue
             if answer.ending and not isinstance(error, Rejection):  # only the usage report is lost
                 break
-            raise _billed(failure, answer, entry, prompt) from error
-    refused.update(dropped)
+            failure = diagnose(error, model.id, connection)
+            concession = parameters.blamed(error, request) if isinstance(error, Rejection) else None
+            # vLLM counts the output limit against the window, so even a short prompt can overflow.
+            helps = concession and (concession.name == parameters.OUTPUT_LIMIT or not isinstance(failure, WindowError))
+            if answer.parts or not helps:
+                raise _billed(failure, answer, entry, prompt) from error
+    refused.update(concession.name for concession in made)
     warnings = [
         f"{model.name} does not take {name}, so it was not sent." for name in parameters.unsupported(prompt, entry)
     ]
-    warnings += [f"{model.name} refused {name}, so it was dropped." for name in dropped]
+    warnings += [f"{model.name} refused {concession.name}, so {concession.outcome}." for concession in made]
     completion = _judged(answer, model, entry, prompt)
     return replace(completion, warnings=[*warnings, *completion.warnings])
 
 
 def _judged(answer: Answer, model: Model, entry: Entry, prompt: Prompt) -> Completion:
     text, usage = "".join(answer.parts), _usage(answer, entry, prompt)
+    if thoughts := _THOUGHTS.match(text):
+        text = text[thoughts.end() :]
     if error := _fault(answer, model, bool(text.strip())):
         raise _billed(error, answer, entry, prompt)
     warnings = []

@@ -26,7 +26,7 @@ _COUNTED = re.compile(r'(?:"n_prompt_tokens": |resulted in |you requested (?:abo
 _NO_CREDIT = re.compile(r"insufficient_quota|credit[ _]balance|billing_(?:error|hard_limit)|PerDay|spending limit")
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid|Incorrect API key|authentication_error|invalid_api_key")
 _NO_MODEL = re.compile(r"model_not_found|not a valid model|model.{0,80}(?:not found|does not exist)", re.IGNORECASE)
-_NO_IMAGES = re.compile(r"image.{0,60}not supported|not support.{0,30}image|mmproj", re.IGNORECASE)
+_NO_IMAGES = re.compile(r"image.{0,60}not supported|not support.{0,30}image|that support image|mmproj", re.IGNORECASE)
 _FINAL_IN_STREAM = re.compile(r"invalid_|permission_error|not_found_error|content_(?:filter|policy)|moderation")
 _RETRY_DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
 

@@ -65,16 +65,16 @@ class Lookup:
         yield await self._known(name)
         await asyncio.gather(*(provider.refresh() for provider in self._by_priority))
         yield await self._known(name)
-        yield [await provider.assume(name) for provider in self._apis if await provider.retired(name)]
+        yield _some(*[await provider.find(name) for provider in self._apis])  # retired everywhere
         yield _some(*[await _without_option(provider, name) for provider in self._by_priority])
         if provider := await self._likeliest(name):
             yield _some(await provider.assume(name))
 
     async def _known(self, name: str) -> list[Model]:
-        """The first provider's model that is allowed; failing that, those that are not."""
+        """The first provider's current model that is allowed; failing that, those that are not."""
         found = []
         for provider in self._by_priority:
-            if (model := await provider.find(name)) and not model.runs_program:
+            if (model := await provider.find(name)) and not (model.runs_program or model.successor):
                 if await permits(provider, model, self._settings):
                     return [model]
                 found.append(model)

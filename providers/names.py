@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 _BETWEEN_DIGITS = re.compile(r"(?<=\d)[-_.](?=\d)")
 _SEPARATOR = re.compile(r"[-_ ]|:latest$")
+_VERSIONED = re.compile(r"(?:gemini|claude|gpt)-(?:([a-z]+)-)?(\d+(?:[-.]\d)?)(?:-([a-z-]+?))?(?:-preview)?")
 
 
 def loose(name: str) -> str:
@@ -16,6 +17,14 @@ def loose(name: str) -> str:
 def unprefixed(name: str) -> str:
     """The loose spelling of `model` in `vendor/model`."""
     return loose(name.rpartition("/")[2])
+
+
+def shorthand(name: str) -> list[str]:
+    """`flash3.8` and `3.8flash` for `gemini-3.8-flash`; `opus4.6` for `claude-opus-4-6`."""
+    if not (parts := _VERSIONED.fullmatch(name)):
+        return []
+    line, version = parts[1] or parts[3] or "", parts[2]
+    return [line + version, version + line]
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

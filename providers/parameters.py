@@ -1,8 +1,7 @@
 """Turning a prompt into what one model accepts, and taking back what it refuses."""
 
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any, Final, NamedTuple, get_args
 
 from conf.settings import ThinkingMode
@@ -14,24 +13,32 @@ from providers.wires.base import Rejection, Request
 _LADDER: Final = get_args(Effort)
 _USUAL_EFFORTS: Final = ("low", "medium", "high")
 _BUDGET_SHARES: Final = {"minimal": 0.02, "low": 0.1, "medium": 0.3, "high": 0.6, "max": 1}
+_MILDER_EFFORTS: Final = {"max": "xhigh", "xhigh": "high", "minimal": "low"}
+OUTPUT_LIMIT: Final = "the output limit"
 
-
-class _Parameter(NamedTuple):
-    fields: tuple[str, ...]  # of Request
-    mention: str  # how providers' errors name it
-
-
-# The order settles an error that names two, such as "temperature may only be set to 1 when thinking is enabled".
-_OPTIONAL: Final = {
-    "temperature": _Parameter(("temperature",), r"temperature"),
-    "structured output": _Parameter(
-        ("schema",), r"response_?format|schema|(?:text|output_config)\.format|structured.output|json mode|grammar"
+# A name, the fields of Request, and how providers' errors mention it. The order settles an error that names two,
+# such as "temperature may only be set to 1 when thinking is enabled".
+_OPTIONAL: Final = (
+    ("temperature", ("temperature",), r"temperature"),
+    (
+        "structured output",
+        ("schema",),
+        r"response_?format|schema|(?:text|output_config)\.format|structured.output|json mode|grammar",
     ),
-    "thinking_mode": _Parameter(("effort", "thinking_tokens"), r"reasoning|think|effort"),
-    "the output limit": _Parameter(("output_tokens",), r"max_(?:output_)?tokens"),
-    "prompt caching": _Parameter(("cache_key",), r"prompt_cache_key|cache_control|session_id"),
-    "usage reporting": _Parameter(("report_usage",), r"stream_options|include_usage"),
-}
+    ("thinking_mode", ("effort", "thinking_tokens"), r"reasoning|think|effort"),
+    (OUTPUT_LIMIT, ("output_tokens",), r"max_(?:output_|new_)?tokens|in the completion"),
+    ("prompt caching", ("cache_key",), r"prompt_cache_key|cache_control|session_id"),
+    ("usage reporting", ("report_usage",), r"stream_options|include_usage"),
+)
+
+
+class Concession(NamedTuple):
+    """Something in a request that it can do without."""
+
+    name: str
+    mention: str
+    changes: dict[str, Any]
+    outcome: str = "it was dropped"
 
 
 def shape(prompt: Prompt, entry: Entry, vendor: Vendor, output_tokens: int | None) -> Request:
@@ -62,21 +69,21 @@ def unsupported(prompt: Prompt, entry: Entry) -> Iterator[str]:
         yield "thinking_mode"
 
 
-def sent(request: Request) -> list[str]:
-    return [name for name, (fields, _) in _OPTIONAL.items() if any(getattr(request, f) is not None for f in fields)]
+def concessions(request: Request) -> Iterator[Concession]:
+    for name, fields, mention in _OPTIONAL:
+        # A model that lacks one of the outer levels still thinks at the others.
+        if "effort" in fields and (milder := _MILDER_EFFORTS.get(request.effort or "")):
+            yield Concession(f"the effort {request.effort}", mention, {"effort": milder}, f"it became {milder}")
+        elif any(getattr(request, field) is not None for field in fields):
+            yield Concession(name, mention, dict.fromkeys(fields))
 
 
-def without(request: Request, names: Collection[str]) -> Request:
-    cleared: dict[str, Any] = {field: None for name in names for field in _OPTIONAL[name].fields}
-    return replace(request, **cleared) if cleared else request
-
-
-def blamed(rejection: Rejection, request: Request) -> str | None:
+def blamed(rejection: Rejection, request: Request) -> Concession | None:
     """The optional parameter that the provider refused, if that is what happened."""
     if rejection.status not in (400, 422):
         return None
     text = rejection.text.replace(request.model, "")  # a model may be called `phi4-reasoning`
-    return next((name for name in sent(request) if re.search(_OPTIONAL[name].mention, text, re.IGNORECASE)), None)
+    return next((found for found in concessions(request) if re.search(found.mention, text, re.IGNORECASE)), None)
 
 
 def _thinks(entry: Entry) -> bool:

@@ -12,7 +12,7 @@ from conf.settings import Settings
 from providers.api import ApiProvider
 from providers.attempts import Attempts
 from providers.base import Provider
-from providers.choice import best, diverse, permitted
+from providers.choice import best, current, diverse, permitted
 from providers.cli.provider import CliProvider
 from providers.lookup import PROGRAMS, Lookup
 from providers.types import Category, Completion, Compose, Listener, Model, Offer, ProviderCheck, ProviderError
@@ -121,13 +121,15 @@ class Registry:
         vendors = [provider for provider in self._providers.values() if isinstance(provider, ApiProvider)]
         programs = programs and not vendors
         shelves: list[Sequence[Model]] = []
+        retired: list[Model] = []
         for provider in self._providers.values():
             models = [m for m in await permitted(provider, self._settings) if programs or not m.runs_program]
-            shelves += [models] if models else []
+            retired += [model for model in models if model.successor]
+            shelves += filter(None, [current(models)])
             if shelves and first_only:
                 break
-        if shelves:
-            return shelves
+        if shelves or retired:
+            return shelves or [retired]
         if not vendors:
             raise self._nothing_configured()
         raise ConfigError(
@@ -138,8 +140,9 @@ class Registry:
     def _nothing_configured(self) -> ConfigError:
         keys = ", ".join(vendor.key_variable for vendor in VENDORS if vendor.needs == vendor.key_variable)
         return ConfigError(
-            f"No provider is configured. Set one of {keys}, or CUSTOM_API_URL for a local server, in the client's "
-            f"config or in {self._settings.folders.env_file}; then restart. docs/providers.md has Azure and Vertex AI."
+            f"No provider is configured. Run `confer setup`, or set one of {keys}, or CUSTOM_API_URL for a local "
+            f"server, in the client's config or in {self._settings.folders.env_file}; then restart. "
+            "docs/providers.md has Azure and Vertex AI."
         )
 
 

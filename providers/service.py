@@ -66,7 +66,12 @@ class Service:
     async def refresh(self) -> str:
         self.live.renew()
         await self.live.settle()
-        return "" if isinstance(self.live.problem, MissingModelError) else str(self.live.problem or "")
+        if not isinstance(self.live.problem, MissingModelError):
+            return str(self.live.problem or "")
+        variable = self._vendor.model_variable
+        if variable and not any(map(self._settings.variable, (variable, self._vendor.catalogue_variable))):
+            return f"{self._connection.endpoint.address} does not list its models. Name yours in {variable}."
+        return ""
 
     async def check(self) -> ProviderCheck:
         self.live.renew(now=True)

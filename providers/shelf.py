@@ -1,5 +1,6 @@
 """All that is known of one provider's models: the bundled catalogue, under the live list, under the user's file."""
 
+import re
 from collections.abc import Sequence
 
 from conf import limits
@@ -11,6 +12,9 @@ from providers.types import Model
 
 _GUESSED_WINDOW = 128_000
 _GUESSED_CUSTOM_WINDOW = 32_000
+_UNRANKED = {"aliases": (), "fast": False}
+_SOUNDS_FAST = re.compile(r"\b(?:flash|mini|haiku|fast)\b")  # Zen's catalogues have no `fast`
+_ZEN_SAMPLE_MODEL = "llama3.2"
 _ZEN_DEFAULTS = {"supports_extended_thinking": False, "supports_json_mode": False, "supports_images": False}
 
 
@@ -27,20 +31,34 @@ class Shelf:
     def stock(self, live: Sequence[Entry]) -> None:
         self.live = live
         listed = {loose(entry.model_name): entry for entry in live}
+        known = {loose(entry.model_name): entry for entry in self._bundled}
         if self._own is None:
-            described = [_under(entry, listed.get(loose(entry.model_name))) for entry in self._bundled]
+            described = {key: _under(entry, listed.get(key)) for key, entry in known.items()}
+            current = (key for key, entry in described.items() if not entry.successor)
+            offered = [key for key in current if key in listed or not live]
         else:
-            bundled = {loose(entry.model_name): entry for entry in self._bundled if not entry.successor}
-            described = [_own(e, listed.get(loose(e.model_name)), bundled.get(loose(e.model_name))) for e in self._own]
-        taken = {loose(entry.model_name) for entry in described}
+            own = {loose(entry.model_name): entry for entry in self._own}
+            described = {key: _own(entry, listed.get(key), known.get(key)) for key, entry in own.items()}
+            offered = list(described)
+        # What is known of a bundled model holds even when the user's catalogue leaves it out.
+        self._facts = {key: entry.model_copy(update=_UNRANKED) for key, entry in known.items()}
         rank = {"intelligence_score": 1 if self._vendor.custom else 0}
-        self._index = Index([*described, *(e.model_copy(update=rank) for key, e in listed.items() if key not in taken)])
-        on_offer = [
-            entry
-            for entry in self._index.entries
-            if not entry.successor and (not live or self._own is not None or loose(entry.model_name) in listed)
+        extra = [
+            entry.over(self._facts.get(key)).model_copy(update=rank)
+            for key, entry in listed.items()
+            if key not in described
         ]
-        if self._preferred:
+        self._index = Index([*described.values(), *extra])
+
+        # A user's catalogue outlives its models: those that are gone stay on offer, but `auto` takes the others.
+        def standing(key: str) -> tuple[bool, bool, int]:
+            return bool(described[key].successor), key not in listed, -described[key].intelligence_score
+
+        on_offer = [described[key] for key in sorted(offered, key=standing)]
+        on_offer += [entry for entry in extra if not entry.successor]
+        # Zen only logged CUSTOM_MODEL_NAME, so its sample value is still in the files of people who have other models.
+        stale = self._preferred == _ZEN_SAMPLE_MODEL and live and loose(_ZEN_SAMPLE_MODEL) not in listed
+        if self._preferred and not stale:
             first = self.entry(self._preferred)
             others = [entry.model_copy(update={"fast": False}) for entry in on_offer if entry is not first]
             on_offer = [first, *others]
@@ -51,7 +69,7 @@ class Shelf:
 
     def entry(self, name: str) -> Entry:
         """An id that no list has is still usable."""
-        if known := self._index.get(name):
+        if known := self._index.get(name) or self._facts.get(loose(name)):
             return known
         # A variant such as `:nitro` is like its model, and llama.cpp answers to any name with the one that it has.
         alike = self._index.get(name.rpartition(":")[0]) if self._vendor.name == "openrouter" else None
@@ -89,6 +107,7 @@ class Shelf:
             context_window=known or None,
             score=entry.intelligence_score,
             fast=entry.fast,
+            successor=entry.successor,
         )
 
 
@@ -98,7 +117,8 @@ def _under(bundled: Entry, live: Entry | None) -> Entry:
 
 def _own(entry: Entry, live: Entry | None, bundled: Entry | None) -> Entry:
     """The user's word counts, except that a window cannot be larger than the server's."""
-    base = bundled.model_copy(update={"aliases": ()}) if bundled else entry.model_copy(update=_ZEN_DEFAULTS)
+    assumed = _ZEN_DEFAULTS | {"fast": bool(_SOUNDS_FAST.search(entry.model_name))}
+    base = bundled.model_copy(update={"aliases": ()}) if bundled else entry.model_copy(update=assumed)
     base = _under(base, live)
     windows = (entry.context_window, live.context_window if live else 0)
     window = min(filter(None, windows), default=base.context_window)

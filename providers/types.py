@@ -96,6 +96,7 @@ class Model:
     context_window: int | None = None  # None if it is not known, and `input_tokens` is a guess
     score: int = 10  # Zen's `intelligence_score`; 0 for a model that only a vendor's live list knows
     fast: bool = False  # what `auto` prefers for quick questions
+    successor: str | None = None  # set if it is retired
     thinking_mode: ThinkingMode | None = None  # from `model:high`; it overrides the prompt's
 
     @property

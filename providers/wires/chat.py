@@ -1,20 +1,21 @@
 """OpenAI's Chat Completions format, which most other vendors and local servers speak too."""
 
-from functools import partial
 from urllib.parse import quote
 
 from providers.connection import Connection
 from providers.types import Message
-from providers.wires.base import CUT_OFF, FINISHED, Answer, Json, Rejection, Request, count, present
-from providers.wires.openai_sdk import OpenAIStreams
+from providers.wires.base import CUT_OFF, FINISHED, Answer, Json, Rejection, Request, present
+from providers.wires.openai_sdk import OpenAIStreams, take_usage
 
-_ENDINGS = {"length": CUT_OFF, "model_length": CUT_OFF, "max_tokens": CUT_OFF, "content_filter": "content_filter"}
+# The last two are vLLM's and DeepSeek's words for an answer that the server gave up on.
+_CUT_OFF_REASONS = ("length", "model_length", "max_tokens", "abort", "insufficient_system_resource")
+_ENDINGS = dict.fromkeys(_CUT_OFF_REASONS, CUT_OFF) | {"content_filter": "content_filter"}
 
 
 class ChatWire:
     def __init__(self, connection: Connection) -> None:
         self._endpoint = connection.endpoint
-        self._streams = OpenAIStreams(connection)
+        self._streams = OpenAIStreams(connection, _take)
 
     async def stream(self, request: Request, answer: Answer) -> None:
         system = [{"role": "system", "content": request.system}] if request.system else []
@@ -28,9 +29,7 @@ class ChatWire:
             stream_options=request.report_usage and {"include_usage": True},
         )
         deployment = f"/deployments/{quote(request.model, safe=':')}" if self._endpoint.by_deployment else ""
-        await self._streams.post(
-            f"{deployment}/chat/completions", body | self._dialect(request), partial(_take, answer)
-        )
+        await self._streams.post(f"{deployment}/chat/completions", body | self._dialect(request), answer)
 
     def _dialect(self, request: Request) -> Json:
         vendor = self._endpoint.vendor.name
@@ -54,7 +53,7 @@ def _message(message: Message) -> Json:
 
 def _take(answer: Answer, chunk: Json) -> None:
     if usage := chunk.get("usage"):
-        _take_usage(answer, usage)
+        take_usage(answer, usage, "prompt_tokens", "completion_tokens")
     for choice in chunk.get("choices") or ():
         delta = choice.get("delta") or choice.get("message") or {}
         content = delta.get("content")
@@ -68,15 +67,3 @@ def _take(answer: Answer, chunk: Json) -> None:
             answer.ending = "refusal"
         elif finish and not answer.ending:
             answer.ending = _ENDINGS.get(finish, FINISHED)
-
-
-def _take_usage(answer: Answer, usage: Json) -> None:
-    answer.input_tokens, answer.output_tokens = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
-    answer.cached_tokens = count(usage, "prompt_tokens_details", "cached_tokens")
-    answer.cache_write_tokens = count(usage, "prompt_tokens_details", "cache_write_tokens")
-    answer.reasoning_tokens = count(usage, "completion_tokens_details", "reasoning_tokens")
-    # xAI counts reasoning outside `completion_tokens`, which shows in the total.
-    if count(usage, "total_tokens") == answer.input_tokens + answer.output_tokens + answer.reasoning_tokens:
-        answer.output_tokens += answer.reasoning_tokens
-    if isinstance(cost := usage.get("cost"), int | float):
-        answer.cost_usd = cost

@@ -13,7 +13,7 @@ from google.genai import errors, types
 
 from conf.errors import ConfigError
 from conf.settings import Settings
-from providers.connection import Connection
+from providers.connection import Connection, unused_tls
 from providers.types import Message
 from providers.wires.base import CUT_OFF, FINISHED, Answer, Json, Rejection, Request, present
 
@@ -28,6 +28,8 @@ class GeminiWire:
             base_url=None if vertex and endpoint.url == endpoint.vendor.url else endpoint.url,  # Vertex's is regional
             api_version="v1" if vertex else "v1beta",
             httpx_async_client=connection,
+            client_args={"verify": unused_tls()},  # for the SDK's blocking and WebSocket clients
+            async_client_args={"ssl": unused_tls()},
             retry_options=types.HttpRetryOptions(attempts=1),
         )
         with _translated():

@@ -1,9 +1,10 @@
 """Ollama's own chat format. Its OpenAI-style route cuts a long prompt silently; this one can be told to refuse it."""
 
 import json
+from contextlib import aclosing
 
-from providers.connection import Connection
-from providers.wires.base import CUT_OFF, FINISHED, Answer, Rejection, Request, count, present
+from providers.connection import Connection, lines
+from providers.wires.base import CUT_OFF, FINISHED, Answer, Json, Rejection, Request, count, present
 
 
 class OllamaWire:
@@ -30,12 +31,15 @@ class OllamaWire:
             if not response.is_success:
                 await response.aread()
                 raise Rejection(response.text, response.status_code, response.headers)
-            async for line in response.aiter_lines():
-                event = json.loads(line or "{}")
-                if "error" in event:
-                    raise Rejection(event)
-                answer.write(event.get("message", {}).get("content"))
-                if event.get("done"):
-                    answer.ending = CUT_OFF if event.get("done_reason") == "length" else FINISHED
-                    answer.input_tokens = count(event, "prompt_eval_count")
-                    answer.output_tokens = count(event, "eval_count")
+            async with aclosing(lines(response)) as reply:
+                async for line in reply:
+                    _take(answer, json.loads(line or b"{}"))
+
+
+def _take(answer: Answer, event: Json) -> None:
+    if "error" in event:
+        raise Rejection(event)
+    answer.write(event.get("message", {}).get("content"))
+    if event.get("done"):
+        answer.ending = CUT_OFF if event.get("done_reason") == "length" else FINISHED
+        answer.input_tokens, answer.output_tokens = count(event, "prompt_eval_count"), count(event, "eval_count")

@@ -1,39 +1,80 @@
-"""The openai SDK, as its two wire formats use it."""
+"""The openai SDK, as its two wire formats use it.
 
+The SDK sends the request, but the reply is read here: the SDK's reader hides `[DONE]`, and fails on the ways in which
+compatible servers bend the format.
+"""
+
+import asyncio
+import json
 from collections.abc import Callable
-from typing import cast
+from contextlib import aclosing, suppress
 
 import openai
 
-from providers.connection import Connection
-from providers.wires.base import Json, Rejection
+from providers.connection import LONGEST_LINE_BYTES, Connection, lines
+from providers.wires.base import FINISHED, Answer, Json, Rejection, count
+
+_SSE_FIELDS = (b":", b"event:", b"id:", b"retry:")
+_LINGER_SECONDS = 5  # for the usage report, from a server that leaves a finished stream open
+_DRAIN_SECONDS = 0.2  # reading to the end lets the connection be used again
 
 
 class OpenAIStreams:
-    """Events come as plain JSON: that is quicker than the SDK's classes, and compatible servers bend their shapes."""
-
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, take: Callable[[Answer, Json], None]) -> None:
+        self._connection, self._take = connection, take
         # The connection sets the real credentials. A key here keeps the SDK from looking for OpenAI's.
         self._client = openai.AsyncOpenAI(
             base_url=connection.endpoint.url, api_key="unused", http_client=connection, max_retries=0
         )
 
-    async def post(self, path: str, body: Json, take: Callable[[Json], None]) -> None:
+    async def post(self, path: str, body: Json, answer: Answer) -> None:
         try:
             events = await self._client.post(
                 path, body=body | {"stream": True}, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
             )
-            async with events:
-                if "json" in events.response.headers.get("content-type", ""):  # an error, or a server that won't stream
-                    await events.response.aread()
-                    whole = events.response.json()
-                    if not (whole.get("choices") or whole.get("output")):
-                        raise Rejection(whole)
-                    take(whole)
-                    return
-                async for event in events:
-                    take(cast(Json, event))
         except openai.APIStatusError as error:
             raise Rejection(error.body, error.status_code, error.response.headers) from error
         except openai.APIError as error:
             raise error.__cause__ or Rejection(error.body) from None
+        unstreamed = bytearray()  # told by its look, since simple servers give any content type
+        with suppress(TimeoutError):
+            async with events, aclosing(lines(events.response)) as reply, asyncio.timeout(None) as patience:
+                async for line in reply:
+                    if line.startswith(b"data:"):
+                        if seconds := self._take_data(answer, line.removeprefix(b"data:").strip()):
+                            patience.reschedule(asyncio.get_running_loop().time() + seconds)
+                    elif not line.startswith(_SSE_FIELDS) and len(unstreamed) < LONGEST_LINE_BYTES:
+                        unstreamed += line
+        if unstreamed and not answer.ending:
+            whole = json.loads(unstreamed)
+            if not (whole.get("choices") or whole.get("output")):
+                raise Rejection(whole)
+            self._take(answer, whole)
+            answer.ending = answer.ending or FINISHED
+
+    def _take_data(self, answer: Answer, data: bytes) -> float | None:
+        """Returns how much longer the stream is worth reading, once the answer is complete."""
+        if data == b"[DONE]":
+            if self._connection.endpoint.vendor.custom:  # a vendor always gives a finish reason; a small server may not
+                answer.ending = answer.ending or FINISHED
+            return _DRAIN_SECONDS
+        if data:
+            event = json.loads(data)
+            if event.get("error"):
+                raise Rejection(event)
+            self._take(answer, event)
+        return min(_LINGER_SECONDS, self._connection.silence_seconds) if data and answer.ending else None
+
+
+def take_usage(answer: Answer, usage: Json, read: str, written: str) -> None:
+    """The two formats differ only in their names for the tokens read and written."""
+    answer.input_tokens = count(usage, read)
+    # xAI and Google count reasoning outside the tokens written, which shows in the total.
+    answer.output_tokens = max(count(usage, written), count(usage, "total_tokens") - answer.input_tokens)
+    answer.cached_tokens = count(usage, f"{read}_details", "cached_tokens")
+    answer.cache_write_tokens = count(usage, f"{read}_details", "cache_write_tokens")
+    answer.reasoning_tokens = count(usage, f"{written}_details", "reasoning_tokens")
+    if isinstance(cost := usage.get("cost"), int | float):
+        # With the user's own vendor key, OpenRouter's `cost` is only its fee.
+        upstream = usage.get("is_byok") and (usage.get("cost_details") or {}).get("upstream_inference_cost")
+        answer.cost_usd = cost + (upstream or 0)

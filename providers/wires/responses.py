@@ -1,16 +1,14 @@
 """OpenAI's Responses format."""
 
-from functools import partial
-
 from providers.connection import Connection
 from providers.types import Message
-from providers.wires.base import CUT_OFF, FINISHED, Answer, Json, Rejection, Request, count, present
-from providers.wires.openai_sdk import OpenAIStreams
+from providers.wires.base import CUT_OFF, FINISHED, Answer, Json, Rejection, Request, present
+from providers.wires.openai_sdk import OpenAIStreams, take_usage
 
 
 class ResponsesWire:
     def __init__(self, connection: Connection) -> None:
-        self._streams = OpenAIStreams(connection)
+        self._streams = OpenAIStreams(connection, _take)
 
     async def stream(self, request: Request, answer: Answer) -> None:
         schema = {"type": "json_schema", "name": "answer", "strict": True, "schema": request.schema}
@@ -25,7 +23,7 @@ class ResponsesWire:
             max_output_tokens=request.output_tokens,
             prompt_cache_key=request.cache_key,
         )
-        await self._streams.post("/responses", body, partial(_take, answer))
+        await self._streams.post("/responses", body, answer)
 
 
 def _message(message: Message) -> Json:
@@ -51,17 +49,13 @@ def _take(answer: Answer, event: Json) -> None:
 
 
 def _finish(answer: Answer, response: Json) -> None:
-    usage = response.get("usage") or {}
-    answer.input_tokens, answer.output_tokens = count(usage, "input_tokens"), count(usage, "output_tokens")
-    answer.cached_tokens = count(usage, "input_tokens_details", "cached_tokens")
-    answer.cache_write_tokens = count(usage, "input_tokens_details", "cache_write_tokens")
-    answer.reasoning_tokens = count(usage, "output_tokens_details", "reasoning_tokens")
+    take_usage(answer, response.get("usage") or {}, "input_tokens", "output_tokens")
     if response.get("status") == "failed":
         raise Rejection(response.get("error") or "the response failed")
     if not answer.parts:
         for message in (item for item in response.get("output") or () if item.get("type") == "message"):
             answer.write("".join(part.get("text", "") for part in message["content"]))
     if response.get("status") == "incomplete":
-        reason = (response.get("incomplete_details") or {}).get("reason") or "max_output_tokens"
-        answer.ending = CUT_OFF if reason == "max_output_tokens" else reason
+        reason = (response.get("incomplete_details") or {}).get("reason")
+        answer.ending = reason if reason == "content_filter" else CUT_OFF
     answer.ending = answer.ending or FINISHED

@@ -186,6 +186,18 @@ async def test_a_refused_parameter_is_dropped_remembered_and_disclosed(confer, e
     assert second == third == first - {field}
 
 
+async def test_a_refused_effort_steps_down_and_leaves_the_other_levels_alone(connect, endpoint):
+    def answer(request):
+        known = request.body["reasoning"]["effort"] in ("low", "high")
+        return "Fine." if known else refusal(400, "Unsupported value", param="reasoning.effort")
+
+    endpoint.default = answer
+    async with connect(**only(endpoint, "openai")) as confer:
+        replies = [await confer("chat", prompt="Hi", thinking_mode=mode) for mode in ("max", "max", "low")]
+    assert [r.body["reasoning"]["effort"] for r in endpoint.requests] == ["max", "xhigh", "high", "high", "low"]
+    assert [warned(reply, "it became high") for reply in replies] == [True, True, False]
+
+
 async def test_a_parameter_is_not_given_up_when_dropping_it_did_not_help(confer, endpoint):
     endpoint.say(refusal(400, "temperature is odd"), refusal(400, "temperature is odd"))
     await confer.error("chat", prompt="Hello", temperature=0.5)

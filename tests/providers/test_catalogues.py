@@ -58,6 +58,21 @@ async def test_zens_catalogue_works_as_windows_saves_it(connect, environment, en
     assert [role for role, _ in endpoint.last.messages] == ["user"]
 
 
+async def test_pals_later_fields_have_their_effect(connect, endpoint, tmp_path):
+    later = catalogue(
+        tmp_path,
+        {"model_name": "rare", "intelligence_score": 20, "enabled_by_default": False},
+        {"model_name": "usual", "supports_extended_thinking": True, "supported_thinking_levels": ["low", "xhigh"]},
+    )
+    async with connect(CUSTOM_MODELS_CONFIG_PATH=later, DEFAULT_MODEL="auto") as confer:
+        await confer("chat", prompt="Hello", thinking_mode="high")
+        await confer("chat", prompt="Hello", model="rare")
+    assert [(r.model, r.body.get("reasoning_effort")) for r in endpoint.requests] == [
+        ("usual", "xhigh"),
+        ("rare", None),
+    ]
+
+
 async def test_a_broken_catalogue_is_a_clear_error_until_it_is_mended(connect, tmp_path):
     path = tmp_path / "broken.json"
     faults = {

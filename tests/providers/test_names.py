@@ -49,6 +49,9 @@ async def test_names_go_to_native_then_custom_then_openrouter(registry, endpoint
         "flashlite": "google/gemini-3.5-flash-lite",
         "gemini/flash": "google/gemini-3.8-flash",
         "gpt5.2": "openai/gpt-5.2",
+        "5.5": "openai/gpt-5.5",
+        "pro3.1": "google/gemini-3.1-pro-preview",
+        "sonnet4.6": "anthropic/claude-sonnet-4-6",
         "mini": "openai/gpt-5.4-mini",
         "o3mini": "openai/o3-mini",
         "opus": "anthropic/claude-opus-5-5",
@@ -82,6 +85,8 @@ async def test_openrouter_alone_serves_other_vendors_names(registry, endpoint):
         "pro": "openrouter/google/gemini-4-carbon",
         "claude-opus-5-5": "openrouter/anthropic/claude-opus-5.5",
         "gpt-5.5": "openrouter/openai/gpt-5.5",
+        "gpt-5": "openrouter/openai/gpt-5",
+        "gpt5": "openrouter/openai/gpt-5.6-sol",
         "openai/gpt-7": "openrouter/openai/gpt-7",
         "openrouter/auto": "openrouter/openrouter/auto",
     }
@@ -126,6 +131,12 @@ async def test_auto_picks_by_category_from_the_first_provider(registry, endpoint
     assert picked == ["gpt-6.1-terra", "gpt-6.2-astra"]
 
 
+async def test_auto_finds_a_quick_model_in_a_catalogue_that_marks_none(registry, tmp_path):
+    mine = catalogue(tmp_path, {"model_name": "gemini-big", "intelligence_score": 18}, {"model_name": "gpt-4o-mini"})
+    async with registry(CUSTOM_MODELS_CONFIG_PATH=mine) as models:
+        assert [(await models.resolve("auto", category)).name for category in Category] == ["gpt-4o-mini", "gemini-big"]
+
+
 async def test_the_strongest_come_from_different_makers_and_none_twice(registry, endpoint):
     async with registry(**only(endpoint, "openai", "openrouter")) as models:
         assert [model.id for model in await models.strongest(6)] == [
@@ -162,6 +173,34 @@ async def test_a_retired_id_names_its_successor_whether_or_not_it_still_answers(
     async with connect(**only(endpoint, "openai")) as confer:
         assert "use its successor, gpt-6.2-sol" in (await confer.error("chat", prompt="Hi", model="o3"))["content"]
         assert warned(await confer("chat", prompt="Hi", model="o3"), "successor is gpt-6.2-sol")
+
+
+async def test_an_old_catalogue_keeps_its_aliases_and_learns_what_was_retired(connect, endpoint, tmp_path):
+    old = catalogue(
+        tmp_path,
+        {"model_name": "o3", "aliases": ["smart"], "intelligence_score": 18},
+        {"model_name": "gpt-5.2", "intelligence_score": 12},
+    )
+    endpoint.say(refusal(404, "The model o3 does not exist"), model="o3")
+    async with connect(**only(endpoint, "openai"), OPENAI_MODELS_CONFIG_PATH=old) as confer:
+        assert (await confer("chat", prompt="Hi"))["metadata"]["model_used"] == "gpt-5.2"
+        assert "successor, gpt-6.2-sol" in (await confer.error("chat", prompt="Hi", model="smart"))["content"]
+        assert (await confer("chat", prompt="Hi", model="gpt-6.2-sol"))["usage"]["cost_usd"] > 0
+        assert "- o3: retired, use gpt-6.2-sol; also smart" in (await confer("listmodels"))["content"]
+
+
+async def test_auto_takes_a_retired_model_only_when_nothing_else_is_allowed(registry, endpoint):
+    old = {"GOOGLE_ALLOWED_MODELS": "gemini-2.5-pro", "OPENAI_ALLOWED_MODELS": "o3-mini,o4-mini,mini"}
+    for names, expected in ((("google", "openai"), "gpt-5.4-mini"), (("google",), "gemini-2.5-pro")):
+        async with registry(**only(endpoint, *names), **old) as models:
+            assert (await models.resolve("auto", Category.FAST)).name == expected
+            assert [model.name for model in await models.strongest(3)] == [expected]
+
+
+async def test_an_allow_list_means_the_same_before_and_after_the_live_list(registry, endpoint):
+    endpoint.pages["/v1/models"] = listing("qwen/qwen3-coder")
+    async with registry(**only(endpoint, "openrouter"), OPENROUTER_ALLOWED_MODELS="qwen3-coder") as models:
+        assert (await models.resolve("auto", Category.FAST)).name == "qwen/qwen3-coder"
 
 
 async def test_custom_model_name_is_what_auto_picks(connect, endpoint):

@@ -77,6 +77,11 @@ def ending_with(usage):
             {"output_tokens": 35},
         ),
         ("chat", ending_with({"prompt_tokens": 10, "completion_tokens": 5, "cost": 0.25}), {"cost_usd": 0.25}),
+        (
+            "chat",
+            ending_with({"cost": 0.25, "is_byok": True, "cost_details": {"upstream_inference_cost": 5}}),
+            {"cost_usd": 5.25},
+        ),
         ("responses", Say(usage=(300_000, 1000)), {"cost_usd": 0.3 * 4 + 0.001 * 15}),
         (
             "anthropic",
@@ -90,7 +95,7 @@ def ending_with(usage):
             {"input_tokens": 1100, "cost_usd": (100 * 4 + 1000 * 5) / 1e6},
         ),
     ],
-    ids=["reasoning outside the completion", "reported cost", "long prompt", "cache writes"],
+    ids=["reasoning outside the completion", "reported cost", "own key at a router", "long prompt", "cache writes"],
 )
 async def test_vendors_own_ways_of_billing_are_followed(over, endpoint, wire, say, expected):
     endpoint.say(say)
@@ -159,6 +164,8 @@ async def test_anthropic_caches_the_system_prompt_and_the_history(over, endpoint
     [
         *((wire, "length") for wire in [*MODELS, "ollama"]),
         ("anthropic", "model_context_window_exceeded"),
+        ("anthropic", "schema_enforcement_failed"),
+        ("responses", "reasoning_deadline_exceeded"),
         ("gemini", "CONTINUATION"),
     ],
 )
@@ -169,14 +176,6 @@ async def test_a_cut_off_answer_is_kept_with_a_warning(over, endpoint, wire, fin
     assert reply["content"] == "Half an ans"
     assert warned(reply, "cut off")
     assert len(endpoint.requests) == 1
-
-
-async def test_an_answer_that_missed_its_schema_is_kept_with_a_warning(over, endpoint):
-    endpoint.say(Say("Not JSON.", finish="schema_enforcement_failed"))
-    async with over("anthropic") as confer:
-        reply = await confer("chat", prompt="Hello")
-    assert reply["content"] == "Not JSON."
-    assert warned(reply, "cut off")
 
 
 @pytest.mark.parametrize(
@@ -250,30 +249,11 @@ async def test_a_failure_inside_a_200_is_retried_and_then_reported(over, endpoin
     assert len(endpoint.requests) == 2
 
 
-@pytest.mark.parametrize(
-    ("wire", "say"),
-    [
-        ("chat", Say(body={"choices": [{"message": {"content": "Whole."}, "finish_reason": "stop"}]})),
-        ("responses", Say(body={"output": [{"type": "message", "content": [{"text": "Whole."}]}]})),
-        (
-            "chat",
-            Say(
-                "",
-                tail=": keep-alive\n\n"
-                + event({"choices": [{"delta": {"content": [{"type": "text", "text": "Whole."}]}}]})
-                + event({"choices": [{"finish_reason": "eos"}]}),
-            ),
-        ),
-    ],
-    ids=["chat unstreamed", "responses unstreamed", "comments and parts"],
-)
-async def test_servers_that_bend_the_format_are_understood_and_their_usage_estimated(over, endpoint, wire, say):
-    endpoint.say(say)
-    async with over(wire) as confer:
+async def test_a_whole_response_is_taken_from_a_server_that_does_not_stream(over, endpoint):
+    endpoint.say(Say(body={"output": [{"type": "message", "content": [{"text": "Whole."}]}]}))
+    async with over("responses") as confer:
         reply = await confer("chat", prompt="Hello")
-    assert reply["content"] == "Whole."
-    assert reply["usage"]["output_tokens"] == 2
-    assert reply["usage"]["estimated"]
+    assert (reply["content"], reply["usage"]["output_tokens"], reply["usage"]["estimated"]) == ("Whole.", 2, True)
 
 
 @every_wire

@@ -133,7 +133,7 @@ class Endpoint:
         opening, closing = script(request, response)
         closing = closing if response.tail is None else response.tail
         if response.drop or response.endless:
-            writer.write(head + _chunk(opening))
+            writer.write(head + _chunk(opening + (response.tail or "")))
             await _repeat(response.endless, request, reader, writer)
             return False
         if response.gate is None:

@@ -49,6 +49,8 @@ def _line(model: Model) -> str:
     facts = [f"{_size(model.context_window)} window"] if model.context_window else []
     if model.input_price is not None and model.output_price is not None:
         facts.append(f"${model.input_price:g} in, ${model.output_price:g} out per M")
+    if model.successor:
+        facts.append(f"retired, use {model.successor}")
     if model.aliases:
         facts.append(f"also {', '.join(model.aliases)}")
     name = model.id if model.runs_program else model.name
