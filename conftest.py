@@ -44,13 +44,23 @@ async def endpoint():
         yield running
 
 
+@pytest.fixture(scope="session")
+def absent_clis(tmp_path_factory):
+    """Profiles that hide the developer's own claude, codex and gemini, which `auto` would otherwise start."""
+    folder = tmp_path_factory.mktemp("cli_clients")
+    for name in ("claude", "codex", "gemini"):
+        (folder / f"{name}.json").write_text(json.dumps({"name": name, "command": "not-installed"}), encoding="utf-8")
+    return folder
+
+
 @pytest.fixture
-def bare_environment(tmp_path):
+def bare_environment(tmp_path, absent_clis):
     """A user with an empty home folder and no provider."""
     passed = {name: value for name, value in os.environ.items() if name.startswith(("PATH", "COVERAGE_", "SYSTEMROOT"))}
     home = tmp_path / "home"
     home.mkdir()
-    return passed | {"HOME": str(home), "CONFER_HOME": str(home / "confer"), "CONFER_ENV_FILE": os.devnull}
+    own = {"HOME": str(home), "CONFER_HOME": str(home / "confer"), "CONFER_ENV_FILE": os.devnull}
+    return passed | own | {"CLI_CLIENTS_CONFIG_PATH": str(absent_clis)}
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from typing import Any, Final
 from conf.errors import ConfigError
 from conf.plugins import Plugins
 from conf.settings import Settings
+from tools.arguments import Arguments
 from tools.base import Tool
 
 TOOLSETS: Final = ("consult", "sessions", "memory", "knowledge", "quality")
@@ -33,6 +34,8 @@ def enabled_tools(settings: Settings, plugins: Plugins) -> dict[str, Tool[Any]]:
     for name, tool in plugins.tools.items():
         if not isinstance(tool, Tool):
             plugins.skip(name, "it is not a Tool")
+        elif not (isinstance(tool.request, type) and issubclass(tool.request, Arguments)):
+            plugins.skip(name, "its request is not a subclass of Arguments")
         elif tools.setdefault(tool.name, tool) is not tool:
             plugins.skip(name, f"there already is a tool named {tool.name}")
     return {name: tool for name, tool in tools.items() if name in _ALWAYS or name not in settings.disabled_tools}

@@ -81,6 +81,7 @@ def clis(environment, tmp_path):
     scripted = Clis(tmp_path / "bin", tmp_path / "home" / "confer" / "config" / "cli_clients")
     scripted.folder.mkdir()
     environment["PATH"] = str(scripted.folder)
+    del environment["CLI_CLIENTS_CONFIG_PATH"]
     for events in (claude, codex, gemini):
         scripted.script(events.__name__, events())
     return scripted
