@@ -31,13 +31,11 @@ async def exchange(
     room = max(model.context_window - prompt.tokens, 256) if model.context_window else entry.max_output_tokens
     request = parameters.shape(prompt, entry, vendor, min(entry.max_output_tokens, room) if capped else None)
     made: list[parameters.Concession] = []
-    concession = None
+    doubted: set[str] = set()
     while True:
-        concession = concession or next((c for c in parameters.concessions(request) if c.name in refused), None)
-        if concession:
-            made.append(concession)
-            request, concession = replace(request, **concession.changes), None
-            continue
+        while known := next((c for c in parameters.concessions(request) if c.name in refused | doubted), None):
+            made.append(known)
+            request = replace(request, **known.changes)
         answer = Answer(listener)
         try:
             await wire.stream(request, answer)
@@ -46,15 +44,13 @@ async def exchange(
             if answer.ending and not isinstance(error, Rejection):  # only the usage report is lost
                 break
             failure = diagnose(error, model.id, connection)
-            concession = parameters.blamed(error, request) if isinstance(error, Rejection) else None
-            # vLLM counts the output limit against the window, so even a short prompt can overflow.
-            helps = concession and (concession.name == parameters.OUTPUT_LIMIT or not isinstance(failure, WindowError))
-            if answer.parts or not helps:
+            name = parameters.blamed(error, request, overflow=isinstance(failure, WindowError))
+            if answer.parts or not name:
                 raise _billed(failure, answer, entry, prompt) from error
-    refused.update(concession.name for concession in made)
-    warnings = [
-        f"{model.name} does not take {name}, so it was not sent." for name in parameters.unsupported(prompt, entry)
-    ]
+            doubted.add(name)
+    refused.update(doubted)
+    lacking = parameters.unsupported(prompt, entry, vendor)
+    warnings = [f"{model.name} does not take {name}, so it was not sent." for name in lacking]
     warnings += [f"{model.name} refused {concession.name}, so {concession.outcome}." for concession in made]
     completion = _judged(answer, model, entry, prompt)
     return replace(completion, warnings=[*warnings, *completion.warnings])

@@ -14,7 +14,7 @@ _LADDER: Final = get_args(Effort)
 _USUAL_EFFORTS: Final = ("low", "medium", "high")
 _BUDGET_SHARES: Final = {"minimal": 0.02, "low": 0.1, "medium": 0.3, "high": 0.6, "max": 1}
 _MILDER_EFFORTS: Final = {"max": "xhigh", "xhigh": "high", "minimal": "low"}
-OUTPUT_LIMIT: Final = "the output limit"
+_OUTPUT_LIMIT: Final = "the output limit"
 
 # A name, the fields of Request, and how providers' errors mention it. The order settles an error that names two,
 # such as "temperature may only be set to 1 when thinking is enabled".
@@ -26,7 +26,7 @@ _OPTIONAL: Final = (
         r"response_?format|schema|(?:text|output_config)\.format|structured.output|json mode|grammar",
     ),
     ("thinking_mode", ("effort", "thinking_tokens"), r"reasoning|think|effort"),
-    (OUTPUT_LIMIT, ("output_tokens",), r"max_(?:output_|new_)?tokens|in the completion"),
+    (_OUTPUT_LIMIT, ("output_tokens",), r"max_(?:output_|new_)?tokens|in the completion"),
     ("prompt caching", ("cache_key",), r"prompt_cache_key|cache_control|session_id"),
     ("usage reporting", ("report_usage",), r"stream_options|include_usage"),
 )
@@ -51,7 +51,7 @@ def shape(prompt: Prompt, entry: Entry, vendor: Vendor, output_tokens: int | Non
         model=entry.deployment or entry.model_name,
         system=system,
         messages=[first, *rest],
-        temperature=prompt.temperature if _takes_temperature(entry) else None,
+        temperature=prompt.temperature if _takes_temperature(prompt, entry, vendor) else None,
         effort=None if by_budget else _effort(mode, entry),
         thinking_tokens=int(entry.max_thinking_tokens * _BUDGET_SHARES[mode]) if by_budget and mode else None,
         schema=None if entry.supports_json_mode is False else prompt.schema,
@@ -61,9 +61,9 @@ def shape(prompt: Prompt, entry: Entry, vendor: Vendor, output_tokens: int | Non
     )
 
 
-def unsupported(prompt: Prompt, entry: Entry) -> Iterator[str]:
-    """What the caller asked for that the catalogue says this model lacks."""
-    if prompt.temperature is not None and not _takes_temperature(entry):
+def unsupported(prompt: Prompt, entry: Entry, vendor: Vendor) -> Iterator[str]:
+    """What the caller asked for that this model is known to refuse."""
+    if prompt.temperature is not None and not _takes_temperature(prompt, entry, vendor):
         yield "temperature"
     if prompt.thinking_mode and not _thinks(entry):
         yield "thinking_mode"
@@ -78,19 +78,23 @@ def concessions(request: Request) -> Iterator[Concession]:
             yield Concession(name, mention, dict.fromkeys(fields))
 
 
-def blamed(rejection: Rejection, request: Request) -> Concession | None:
-    """The optional parameter that the provider refused, if that is what happened."""
-    if rejection.status not in (400, 422):
+def blamed(error: Exception, request: Request, *, overflow: bool) -> str | None:
+    """The name of the concession that the provider asks for, if that is what happened."""
+    if not isinstance(error, Rejection) or error.status not in (400, 422):
         return None
-    text = rejection.text.replace(request.model, "")  # a model may be called `phi4-reasoning`
-    return next((found for found in concessions(request) if re.search(found.mention, text, re.IGNORECASE)), None)
+    text = error.text.replace(request.model, "")  # a model may be called `phi4-reasoning`
+    # vLLM counts the output limit against the window, so even a short prompt can overflow.
+    suspects = (found for found in concessions(request) if not overflow or found.name == _OUTPUT_LIMIT)
+    return next((found.name for found in suspects if re.search(found.mention, text, re.IGNORECASE)), None)
 
 
 def _thinks(entry: Entry) -> bool:
     return entry.supports_extended_thinking is not False or bool(entry.default_reasoning_effort)
 
 
-def _takes_temperature(entry: Entry) -> bool:
+def _takes_temperature(prompt: Prompt, entry: Entry, vendor: Vendor) -> bool:
+    if vendor.wire == "anthropic" and prompt.thinking_mode and _thinks(entry):  # Claude takes one or the other
+        return False
     return entry.supports_temperature and entry.temperature_constraint != "fixed"
 
 

@@ -49,16 +49,16 @@ class Registry:
         return diverse(await self._shelves(programs))[:count]
 
     async def complete(
-        self, model: Model, compose: Compose, listener: Listener, *, fallback: bool = True, programs: bool = True
+        self, model: Model, compose: Compose, listener: Listener, *, programs: bool = True
     ) -> Completion:
-        """One answer, with retries and, if `fallback`, the fallback models. Raises ProviderError."""
+        """One answer, with retries and the fallback models. Raises ProviderError."""
         if model.runs_program:
             _require_programs(model.id, programs)
         attempts = Attempts(self._settings, compose, listener)
         try:
             return attempts.succeeded(await attempts.ask(self._providers[model.provider], model))
         except ProviderError as error:
-            if not (fallback and self._settings.fallback_models):
+            if not self._settings.fallback_models:
                 raise attempts.failed(error) from error.__cause__
             failures, tried = [str(error)], {model.id}
         for name in self._settings.fallback_models:
@@ -142,7 +142,7 @@ class Registry:
         return ConfigError(
             f"No provider is configured. Run `confer setup`, or set one of {keys}, or CUSTOM_API_URL for a local "
             f"server, in the client's config or in {self._settings.folders.env_file}; then restart. "
-            "docs/providers.md has Azure and Vertex AI."
+            "Or log in to the claude, codex or gemini program. docs/providers.md has Azure and Vertex AI."
         )
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Final, Literal
+from typing import Any, Final, Literal
 
 from conf.settings import Settings
 
@@ -56,16 +56,27 @@ class Vendor:
         return switched_on or bool(settings.variable(self.key_variable))
 
 
-_GOOGLE = Vendor(
-    name="google",
-    title="Google Gemini",
-    key_variable="GEMINI_API_KEY",
+def _vendor(name: str, title: str, prefix: str = "", **unusual: Any) -> Vendor:
+    """A vendor whose variables start with its name, or with `prefix`."""
+    prefix = prefix or name.upper()
+    usual: dict[str, Any] = {
+        "key_variable": f"{prefix}_API_KEY",
+        "url_variables": (f"{prefix}_BASE_URL",),
+        "catalogue": prefix.lower(),
+        "catalogue_variable": f"{prefix}_MODELS_CONFIG_PATH",
+        "allowed_variable": f"{prefix}_ALLOWED_MODELS",
+    }
+    return Vendor(name=name, title=title, **usual | unusual)
+
+
+_GOOGLE = _vendor(
+    "google",
+    "Google Gemini",
+    "GEMINI",
     url_variables=("GEMINI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"),
     url="https://generativelanguage.googleapis.com",
     wire="gemini",
     key_header="x-goog-api-key",
-    catalogue="gemini",
-    catalogue_variable="GEMINI_MODELS_CONFIG_PATH",
     allowed_variable="GOOGLE_ALLOWED_MODELS",
     family="gemini-",
 )
@@ -81,83 +92,38 @@ VENDORS: Final = (
         url_variables=("GOOGLE_VERTEX_BASE_URL",),
         url="https://aiplatform.googleapis.com",
     ),
-    Vendor(
-        name="openai",
-        title="OpenAI",
-        key_variable="OPENAI_API_KEY",
-        url_variables=("OPENAI_BASE_URL",),
+    _vendor(
+        "openai",
+        "OpenAI",
         url="https://api.openai.com/v1",
         wire="responses",
         header_variables={"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"},
-        catalogue="openai",
-        catalogue_variable="OPENAI_MODELS_CONFIG_PATH",
-        allowed_variable="OPENAI_ALLOWED_MODELS",
         family=r"(?:chat)?gpt-(?!oss)|o\d",
     ),
-    Vendor(
-        name="anthropic",
-        title="Anthropic",
-        key_variable="ANTHROPIC_API_KEY",
-        url_variables=("ANTHROPIC_BASE_URL",),
-        url="https://api.anthropic.com",
-        wire="anthropic",
-        catalogue="anthropic",
-        catalogue_variable="ANTHROPIC_MODELS_CONFIG_PATH",
-        allowed_variable="ANTHROPIC_ALLOWED_MODELS",
-        family="claude-",
-    ),
-    Vendor(
-        name="azure",
-        title="Azure OpenAI",
-        key_variable="AZURE_OPENAI_API_KEY",
+    _vendor("anthropic", "Anthropic", url="https://api.anthropic.com", wire="anthropic", family="claude-"),
+    _vendor(
+        "azure",
+        "Azure OpenAI",
+        "AZURE_OPENAI",
         url_variables=("AZURE_OPENAI_ENDPOINT",),
         key_header="api-key",
+        catalogue=None,
         catalogue_variable="AZURE_MODELS_CONFIG_PATH",
-        allowed_variable="AZURE_OPENAI_ALLOWED_MODELS",
     ),
-    Vendor(
-        name="xai",
-        title="xAI",
-        key_variable="XAI_API_KEY",
-        url_variables=("XAI_BASE_URL",),
-        url="https://api.x.ai/v1",
-        catalogue="xai",
-        catalogue_variable="XAI_MODELS_CONFIG_PATH",
-        allowed_variable="XAI_ALLOWED_MODELS",
-        family="grok-",
-    ),
-    Vendor(
-        name="dial",
-        title="DIAL",
-        key_variable="DIAL_API_KEY",
-        url_variables=("DIAL_API_HOST",),
-        url="https://core.dialx.ai",
-        key_header="api-key",
-        catalogue="dial",
-        catalogue_variable="DIAL_MODELS_CONFIG_PATH",
-        allowed_variable="DIAL_ALLOWED_MODELS",
-    ),
-    Vendor(
-        name="custom",
-        title="Local or custom server",
-        key_variable="CUSTOM_API_KEY",
+    _vendor("xai", "xAI", url="https://api.x.ai/v1", family="grok-"),
+    _vendor("dial", "DIAL", url_variables=("DIAL_API_HOST",), url="https://core.dialx.ai", key_header="api-key"),
+    _vendor(
+        "custom",
+        "Local or custom server",
         url_variables=("CUSTOM_API_URL",),
-        catalogue="custom",
-        catalogue_variable="CUSTOM_MODELS_CONFIG_PATH",
-        allowed_variable="CUSTOM_ALLOWED_MODELS",
         model_variable="CUSTOM_MODEL_NAME",
         custom=True,
     ),
-    Vendor(
-        name="openrouter",
-        title="OpenRouter",
-        key_variable="OPENROUTER_API_KEY",
-        url_variables=("OPENROUTER_BASE_URL",),
+    _vendor(
+        "openrouter",
+        "OpenRouter",
         url="https://openrouter.ai/api/v1",
         header_variables={"HTTP-Referer": "OPENROUTER_REFERER", "X-Title": "OPENROUTER_TITLE"},
-        catalogue="openrouter",
-        catalogue_variable="OPENROUTER_MODELS_CONFIG_PATH",
-        allowed_variable="OPENROUTER_ALLOWED_MODELS",
     ),
 )
 
