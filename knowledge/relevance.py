@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import PurePath
 
@@ -14,6 +14,8 @@ from knowledge.words import count_stems, stems
 # 1 is about what one rare word of a short question earns in a passage's text.
 _BEARS = 0.55
 _PER_DOUBLING = 0.14  # of the amount of text, in which some passage will match by chance
+_IN_CODE = 1.6  # what a long passage earns by chance from a long file
+_LONG_CODE, _LONG_RULE = 100, 40  # in different words
 _OF_BEST, _SURE = 0.35, 0.95  # beside a far better rule, only a sure one stays
 _OF_SUBJECT = 0.8  # a rule that has nearly all of a short question bears on it, however much text there is
 _KEYWORD_WEIGHT = 2
@@ -29,7 +31,7 @@ _EMPTY_WORDS = """
     like good right wrong best help tell think know must never always may might kind full project src lib app main
     index def class return import self none true false null nil else elif try except catch finally raise pass const
     let var func fn pub mut public private static void int str string bool package end value name data diff git
-    thanks ok yes sense go idea happen difference between instead really still something anything
+    thanks ok yes sense go idea happen difference between instead really still something anything next
 """
 _TASK_WORDS = "review debug refactor analyze check fix bug issue problem change commit explain add write"
 _LANGUAGES = {
@@ -61,25 +63,30 @@ class Subject:
     """What a call is about: stems, each with a weight of at most 1. `paths` start at the project's top."""
 
     def __init__(self, text: str, paths: Sequence[PurePath] = (), code: Sequence[str] = ()) -> None:
-        tasks = set(stems(_TASK_WORDS))
-        unsaid = tasks.union(stems(_EMPTY_WORDS))
         said = count_stems(text[:_SAMPLE_CHARS])
-        places = " ".join(f"{path.as_posix()} {_LANGUAGES.get(path.suffix, '')}" for path in paths[:500])
-        sample = "\n".join(each[: max(_SAMPLE_CHARS // len(code), 600)] for each in code[:100])
-        self.weights: dict[str, float] = {}
-        for counts, in_full in (
-            (said, _TEXT_WORDS),
-            (count_stems(places), _PATH_WORDS),
-            (count_stems(sample), _CODE_WORDS),
-        ):
-            stress = {stem: 1 + math.log(n) for stem, n in counts.items() if _telling(stem) and stem not in unsaid}
-            length = math.hypot(*stress.values()) / math.sqrt(in_full)
-            for stem, value in stress.items():
-                self.weights[stem] = max(min(1, value / length), self.weights.get(stem, 0))
+        places = (f"{path.parent.as_posix()} {path.stem} {_LANGUAGES.get(path.suffix, '')}" for path in paths[:500])
+        written = count_stems("\n".join(each[: max(_SAMPLE_CHARS // len(code), 600)] for each in code[:100]))
+        asked = _weigh(said, _TEXT_WORDS)
+        self.named = asked | {
+            stem: max(weight, asked.get(stem, 0))
+            for stem, weight in _weigh(count_stems(" ".join(places)), _PATH_WORDS).items()
+        }
+        # A word counts once, so the code adds only what it gives beyond the prompt and the paths.
+        self.in_code = {
+            stem: max(0, weight - self.named.get(stem, 0)) for stem, weight in _weigh(written, _CODE_WORDS).items()
+        }
+        self.breadth = min(1, len(written) / _LONG_CODE)
         # "review" says nothing in a passage's text, and much in its heading.
-        self.tasks = sorted(tasks & said.keys())
-        self.questions = [text] if any(stem in self.weights for stem in said) else []
+        self.tasks = dict.fromkeys(sorted(said.keys() & stems(_TASK_WORDS)), _BEARS)
+        self.questions = [text] if asked else []
         self.has_code = bool(code)
+
+
+def _weigh(counts: Counter[str], in_full: int) -> dict[str, float]:
+    unsaid = set(stems(_TASK_WORDS + _EMPTY_WORDS))
+    stress = {stem: 1 + math.log(n) for stem, n in counts.items() if _telling(stem) and stem not in unsaid}
+    length = math.hypot(*stress.values()) / math.sqrt(in_full)
+    return {stem: min(1, value / length) for stem, value in stress.items()}
 
 
 def _telling(stem: str) -> bool:
@@ -93,6 +100,7 @@ class Index:
         self._damping = [0.25 + 0.75 * max(1, rule.words.total() / _USUAL_WORDS) for rule in rules]
         amount = sum(rule.words.total() for rule in rules) / _USUAL_WORDS
         self._chance = _BEARS + _PER_DOUBLING * math.log2(max(1, amount / _HANDFUL))
+        self._chance_in_code = [_IN_CODE * min(1, len(rule.words) / _LONG_RULE) for rule in rules]
         self._holders: defaultdict[str, list[int]] = defaultdict(list)
         for position, rule in enumerate(rules):
             for stem in rule.keywords.keys() | rule.words.keys():
@@ -100,19 +108,26 @@ class Index:
 
     def bearing_on(self, subject: Subject) -> dict[Rule, float]:
         """BM25, with rarity scaled to at most 1, so that a score means the same among 3 rules as among 3,000."""
-        scores: defaultdict[int, float] = defaultdict(float)
-        weights = {stem: weight * self._rarity(stem) for stem, weight in subject.weights.items()}
-        telling = sorted(weights.keys() & self._holders.keys(), key=lambda stem: (-weights[stem], stem))[:_STEMS]
-        tasks = [(task, _BEARS * self._rarity(task)) for task in subject.tasks]
-        for stem, weight in [*((stem, weights[stem]) for stem in telling), *tasks]:
-            for position in self._holders.get(stem, ()):
-                rule = self.rules[position]
-                times = 0 if stem in subject.tasks else rule.words[stem]
-                strength = max(2 * times / (times + self._damping[position]), _KEYWORD_WEIGHT * (stem in rule.keywords))
-                scores[position] += weight * strength
-        enough = min(self._chance, sum(weights.values()) * _OF_SUBJECT)
+        scores = self._scores(subject.named)
+        for at, score in self._scores(subject.tasks, in_text=False).items():
+            scores[at] += score
+        for at, score in self._scores(subject.in_code).items():
+            scores[at] += max(0, score - self._chance_in_code[at] * subject.breadth)
+        most = sum(weight * self._rarity(stem) for stem, weight in [*subject.named.items(), *subject.in_code.items()])
+        enough = min(self._chance, most * _OF_SUBJECT)
         floor = max(_BEARS, enough, min(_SURE, max(scores.values(), default=0) * _OF_BEST))
-        return {self.rules[position]: scores[position] for position in sorted(scores) if scores[position] >= floor}
+        return {self.rules[at]: scores[at] for at in sorted(scores) if scores[at] >= floor}
+
+    def _scores(self, weights: dict[str, float], *, in_text: bool = True) -> defaultdict[int, float]:
+        scores: defaultdict[int, float] = defaultdict(float)
+        shared = {stem: weights[stem] * self._rarity(stem) for stem in weights.keys() & self._holders.keys()}
+        for stem in sorted(shared, key=lambda stem: (-shared[stem], stem))[:_STEMS]:
+            for at in self._holders[stem]:
+                rule = self.rules[at]
+                times = rule.words[stem] if in_text else 0
+                strength = max(2 * times / (times + self._damping[at]), _KEYWORD_WEIGHT * (stem in rule.keywords))
+                scores[at] += shared[stem] * strength
+        return scores
 
     def _rarity(self, stem: str) -> float:
         size = max(len(self.rules), _HANDFUL)

@@ -219,3 +219,15 @@ async def test_in_long_documents_one_word_in_common_is_chance_unless_it_is_the_w
 
     assert await rules("How do I reverse a linked list?") == []
     assert await rules("Why a proxy?") == ["docs/hosting.md"]
+
+
+async def test_a_long_file_draws_a_short_rule_that_bears_on_it_and_no_long_passage_by_chance(rules, repo):
+    words = [f"w{number}x" for number in range(150)]
+    filler = " ".join(f"other{number}x" for number in range(50))
+    repo.write(
+        "docs/manual.md", f"# Manual\n\n{filler} {' '.join(words[:5])}\n\n# Money\n\nPrices are integer cents.\n"
+    )
+    file = repo.write("long.c", "\n".join([*words, *["price = cents;"] * 20]))
+
+    assert await rules("Review this code.", "codereview", files=[file]) == ["docs/manual.md:5-7"]
+    assert "1-3" in "".join(await rules("What about other7x?", files=[file]))
