@@ -1,6 +1,7 @@
 """A disposable copy of a project, uncommitted work included, for commands that must not touch the original."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -17,6 +18,8 @@ from workspace.walk import walk
 MOST_FILES: Final = 100_000
 MOST_BYTES: Final = 2048 * MIB
 _MODULE_CACHES = frozenset({".cache", ".vite", ".vite-temp", ".vitest", ".tmp"})
+# What installing a Python package writes into its source folder. Git ignores these, and imports fail without them.
+_BUILT = re.compile(r"_{0,2}version_{0,2}\.py|\w+_pb2(?:_grpc)?\.py|.+\.(?:so|pyd)")
 
 
 class Scratch:
@@ -47,6 +50,9 @@ class Scratch:
         """Copy what git would, then put `overlay` over it; None there deletes. Git tracks some files it ignores."""
         names = {file.relative_to(self.origin) for file in walk(self.origin)}
         names |= {name for name in map(Path, tracked) if not name.anchor and ".." not in name.parts}
+        for package in [name.parent for name in names if name.name == "__init__.py"]:
+            beside = next(os.walk(self.origin / package), ("", [], []))[2]
+            names.update(package / name for name in beside if _BUILT.fullmatch(name))
         size = 0
         for count, name in enumerate(sorted(names - {Path(name) for name in overlay})):
             size += self._copy(name)

@@ -26,4 +26,4 @@ def check(
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Project")(check)
+    app.command()(check)

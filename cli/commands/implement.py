@@ -15,7 +15,7 @@ from cli.piped import prompt_from
 from cli.replies import show_answer
 from cli.runtime import JsonFlag
 from cli.terminal import note, plain, say, warn
-from conf.errors import ConferError
+from conf.errors import ConferError, InputError
 from conf.settings import load_settings
 from tools.base import Reply
 from tools.quality.implement import TaskType
@@ -42,6 +42,8 @@ def implement(
     as_json: JsonFlag = False,
 ) -> None:
     """Have a model make a change, checked by the project's linter and tests. Prints the patch."""
+    if force and not apply:
+        raise InputError("--force changes only what --apply does. Give both, or neither.")
     arguments = {
         "prompt": prompt_from(words, 'confer implement "Let orders be cancelled" -f orders.py'),
         **options.shared(files, thinking, context, thread, dry_run),
@@ -100,4 +102,4 @@ def _show(reply: Reply) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(cls=options.Continuable, rich_help_panel="Project")(implement)
+    app.command(cls=options.Continuable)(implement)

@@ -206,4 +206,4 @@ def register(app: typer.Typer) -> None:
         group.command()(command)
     group.command("import")(import_)
     group.command("list")(listing)
-    app.add_typer(group, name="knowledge", rich_help_panel="Project")
+    app.add_typer(group, name="knowledge")

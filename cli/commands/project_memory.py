@@ -92,4 +92,4 @@ def register(app: typer.Typer) -> None:
     group = typer.Typer(help="See which rules a project's calls have used.", no_args_is_help=True)
     for command in (show, refresh, forget, history, stats):
         group.command()(command)
-    app.add_typer(group, name="memory", rich_help_panel="Project")
+    app.add_typer(group, name="memory")

@@ -46,4 +46,4 @@ def trust(
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Project")(trust)
+    app.command()(trust)

@@ -157,3 +157,29 @@ async def test_the_command_prints_the_report_and_fails_with_the_tests(calc, comm
     finished = await command("check", cwd=calc.path)
     assert finished.code == 1
     assert "Tests: failed (1 failed)\n  tests.test_calc::test_add tests/test_calc.py:5" in finished.out
+
+
+async def test_a_project_that_chose_no_ruff_is_not_held_to_its_rules(calc, confer):
+    calc.write("pyproject.toml", "[tool.pylint]\n")
+    calc.write("calc.py", f"import os\n{CALC}")
+    reply = await confer("check", path=str(calc))
+    assert (reply["lint"]["status"], reply["verdict"]) == ("not_configured", "passed")
+
+
+async def test_what_an_install_generated_inside_a_package_is_in_the_copy(calc, connect, broken_sandbox):
+    calc.write(".gitignore", ".venv\n_version.py\nlocal.py\n")
+    for name in ("__init__", "_version", "local"):
+        calc.write(f"shop/{name}.py", "")
+    calc.write("test_shop.py", "import os\n\ndef test_a(): assert 'local.py' not in os.listdir('shop')\n")
+    calc.write("test_version.py", "def test_a(): __import__('shop._version')\n")
+    async with connect(PATH=broken_sandbox) as confer:  # where an absolute path could lead to the original
+        reply = await confer("check", path=str(calc), select=[str(calc.path / "test_shop.py"), "test_version.py"])
+    assert reply["test"]["summary"] == {"passed": 2, "failed": 0, "skipped": 0}
+    assert not (calc.path / ".pytest_cache").exists()
+
+
+async def test_coverage_settings_that_measure_only_tests_are_named(calc, confer):
+    install(calc.path / ".venv", "coverage")
+    calc.write(".coveragerc", "[run]\nsource = tests\n")
+    coverage = (await confer("check", path=str(calc)))["coverage"]
+    assert (coverage["status"], "`source`" in coverage["detail"]) == ("not_run", True)

@@ -138,3 +138,13 @@ async def test_a_linter_without_sarif_is_judged_by_its_exit_code(repo, environme
     configure(repo, environment, 'lint = "echo a.ts:3 is wrong; exit 2"')
     reply = await confer("check", path=str(repo))
     assert (reply["verdict"], reply["lint"]["detail"]) == ("failed", "Exit code 2. a.ts:3 is wrong")
+
+
+async def test_reports_are_found_in_subfolders_among_web_pages(repo, environment, confer):
+    repo.write("made/junit.xml", ONE_PASS)
+    repo.write("made/lcov.info", "SF:a.js\nDA:1,1\n")
+    repo.write("made/pages/logo.svg", "<svg")
+    repo.write("a.js", "")
+    configure(repo, environment, 'test = "cp -r made {reports}"')
+    reply = await confer("check", path=str(repo))
+    assert (reply["verdict"], reply["coverage"]["coverage_percent"]) == ("passed", 100)

@@ -189,6 +189,13 @@ async def test_the_command_prints_a_patch_and_applies_only_a_sound_one(repo, env
     assert (applied.code, applied.json["applied"], file.read_bytes()) == (0, True, b"two\r\n")
 
 
+async def test_force_applies_a_failing_patch_and_the_exit_code_still_says_so(repo, environment, command, endpoint):
+    scripted(repo, environment, "test ! -e a.txt || exit 1")
+    endpoint.say(write("a.txt", "a\n"))
+    forced = await command("implement", "Go", "--apply", "--force", "--rounds", "1", cwd=repo.path)
+    assert (forced.code, (repo.path / "a.txt").read_bytes()) == (1, b"a\n")
+
+
 async def test_the_projects_rules_reach_the_model_and_the_memory_snapshot(repo, environment, confer, endpoint):
     repo.write("ARCHITECTURE.md", "# Refunds\n\nA refund is always booked in whole cents.\n")
     scripted(repo, environment)

@@ -1,6 +1,7 @@
 """A project made ready for checks: who may run them, with which commands, and how well isolated."""
 
 import asyncio
+import os
 import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
@@ -80,7 +81,9 @@ async def open_bench(
         if select and commands.test:
             raise InputError("`select` is for pytest, and this project has its own test command. Leave it out.")
         tracked = await _tracked(call, tree) if project.repository else ()
-        yield Bench(call, Target(root, folder, reach, commands, isolation, tracked, select), tree)
+        # An absolute path would lead an unsandboxed pytest out of the copy.
+        tests = [test.removeprefix(f"{root / folder}{os.sep}") for test in select]
+        yield Bench(call, Target(root, folder, reach, commands, isolation, tracked, tests), tree)
 
 
 async def _tracked(call: Call, tree: Tree) -> list[str]:

@@ -27,11 +27,14 @@ PYTHON_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.in
 _BESIDE_CONFER = (str(Path(sys.executable).parent),)
 _REPORT_BYTES = 64 * MIB  # for all the reports of one command
 _MOST_REPORTS = 5000
+_REPORT_SUFFIXES = (".xml", ".sarif", ".json", ".info", ".lcov")  # in subfolders, where tools also put web pages
 _OUTPUT_CHARS = 2000
 _NOT_FOUND = (127, 9009)  # sh's code, and cmd's
 _PYTEST_FOUND_NONE = 5
 _PYTEST = ("--verbosity=1", "--tb=short", "--maxfail=0", "--continue-on-collection-errors", "--color=no")
 _NAMES_SOURCES = re.compile(rb"(?m)^\[(?:tool\.coverage\.|coverage:)?run\].*\n(?:(?!\[).*\n)*?(?:source|include)\w* *=")
+_RUFF = re.compile(rb"\bruff\b")
+_TOOL_LISTS = (".pre-commit-config.yaml", "requirements.txt", "requirements-dev.txt", "Makefile", "noxfile.py")
 _EXPORT_COVERAGE = """
 import coverage, sys
 measured = coverage.Coverage(data_file=sys.argv[1])
@@ -127,8 +130,8 @@ class _Check:
     async def _lint(self, python: toolchain.Python | None) -> Outcome:
         if self.target.commands.lint:
             command = self._shell(self.target.commands.lint)
-        elif not python:
-            return Outcome(detail="Only ruff is detected. Give a [check] lint command in .confer.toml.")
+        elif not (python and await asyncio.to_thread(self._is_for_ruff)):
+            return Outcome(detail="The project does not use ruff. Give a [check] lint command in .confer.toml.")
         elif ruff := await asyncio.to_thread(toolchain.use_program, self.sandbox, "ruff", _BESIDE_CONFER):
             options = ["--no-cache", "--no-fix", "--no-fix-only", "--output-format=sarif"]
             command = [ruff, "check", *options, f"--output-file={self.sandbox.reports / 'ruff.sarif'}"]
@@ -139,12 +142,25 @@ class _Check:
             return replace(outcome, status="violations", detail="")
         return replace(outcome, status="error") if outcome.status == "failed" else outcome
 
+    def _is_for_ruff(self) -> bool:
+        """A project that chose another linter is not held to ruff's rules. Loose code has made no choice."""
+        folder = self.target.folder
+        places = [self.sandbox.scratch.tree / place for place in (folder, *folder.parents)]
+        if not any((place / mark).exists() for place in places for mark in PYTHON_MARKS):
+            return True
+        has_settings = any((place / name).exists() for place in places for name in ("ruff.toml", ".ruff.toml"))
+        return has_settings or self._mentions(_RUFF, (*PYTHON_MARKS, *_TOOL_LISTS), (folder, *folder.parents))
+
+    def _mentions(self, pattern: re.Pattern[bytes], names: Sequence[str], folders: Sequence[Path]) -> bool:
+        """In the original, where no command can have put a link or a pipe."""
+        files = (self.target.root / folder / name for folder in folders for name in names)
+        return any(file.is_file() and pattern.search(file.read_bytes()) for file in files)
+
     async def _pytest(self, python: toolchain.Python) -> tuple[Outcome, Outcome]:
         program, reports = str(python.executable), self.sandbox.reports
         if python.fault:
-            return Outcome("error", self.reader.text(f"{program} does not start. {python.fault}", 1000)), Outcome(
-                "not_run"
-            )
+            fault = self.reader.text(f"{program} does not start. {python.fault}", 1000)
+            return Outcome("error", fault), Outcome("not_run")
         if "pytest" not in python.modules:
             return Outcome("not_installed", f"{program} has no pytest. Install it there."), Outcome("not_run")
         pytest = ["-m", "pytest", *_PYTEST, f"--junitxml={reports / 'junit.xml'}", *self.target.select]
@@ -154,19 +170,16 @@ class _Check:
         # Either plugin would take the tests out of coverage's sight.
         pytest += [flag for name, flag in (("pytest_cov", "--no-cov"), ("xdist", "-n0")) if name in python.modules]
         data = str(reports / "data" / "coverage")
-        sources = [] if await asyncio.to_thread(self._names_sources) else ["--source=."]
-        measure = [program, "-m", "coverage", "run", "-p", *sources, *pytest]
+        settings = (".coveragerc", *PYTHON_MARKS)
+        names_sources = await asyncio.to_thread(self._mentions, _NAMES_SOURCES, settings, [self.target.folder])
+        measure = [program, "-m", "coverage", "run", "-p", *([] if names_sources else ["--source=."]), *pytest]
         test = _judge_tests(*await self._step(measure, {"COVERAGE_FILE": data}))
         if not test.cases:
             return test, Outcome("not_run")
         coverage, _ = await self._step([program, "-c", _EXPORT_COVERAGE, data, str(reports / "coverage.xml")])
-        if "No data to report" in coverage.detail:
-            return test, Outcome("not_run", "The tests ran none of the measured files.")
+        if "No data to report" in coverage.detail or (coverage.status == "ok" and coverage.percent is None):
+            return test, Outcome("not_run", "Nothing but tests was measured. Check `source` in coverage's settings.")
         return test, replace(coverage, status="error") if coverage.status == "failed" else coverage
-
-    def _names_sources(self) -> bool:
-        files = (self.target.root / self.target.folder / name for name in (".coveragerc", *PYTHON_MARKS))
-        return any(file.is_file() and _NAMES_SOURCES.search(file.read_bytes()) for file in files)
 
     def _shell(self, command: str) -> list[str]:
         reports = str(self.sandbox.reports)
@@ -182,7 +195,9 @@ class _Check:
 
     def _report_files(self) -> dict[Path, int]:
         """With their times: a committed report, or an earlier command's, is not evidence of this run."""
-        places = [self.sandbox.scratch.reports.glob("*"), *map(self._workplace.glob, self.target.commands.reports)]
+        top = self.sandbox.scratch.reports
+        written = (file for file in top.rglob("*") if file.parent == top or file.suffix in _REPORT_SUFFIXES)
+        places = [written, *map(self._workplace.glob, self.target.commands.reports)]
         files = islice((file for place in places for file in place), _MOST_REPORTS)
         return {file: file.lstat().st_mtime_ns for file in files if file.is_symlink() or not file.is_dir()}
 
