@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -252,3 +254,28 @@ async def test_a_diff_that_is_brought_cites_the_real_file_and_keeps_secrets_home
     ]
     assert "HIDDEN" not in endpoint.last.text
     assert reply["files"]["omitted"] == [{"path": f"{repo}/.env", "reason": "credential file"}]
+
+
+async def test_the_kind_that_reviewers_pick_joins_reports_with_no_word_in_common(confer, endpoint, shop):
+    endpoint.say(review(finding("Blows up for a new customer") | {"kind": "empty_or_zero"}), model="alpha")
+    endpoint.say(review(finding("Nothing to take the mean of") | {"kind": "empty_or_zero"}), model="beta")
+    endpoint.say(review(finding("A generator is consumed too early") | {"kind": "wrong_logic"}), model="gamma")
+
+    reply = await confer("codereview", files=[str(shop)], models=["alpha", "beta", "gamma"])
+
+    assert [found["found_by"] for found in reply["findings"]] == [["alpha", "beta"], ["gamma"]]
+    asked = endpoint.last.body["response_format"]["json_schema"]["schema"]["properties"]["findings"]["items"]
+    assert all(kind in endpoint.last.system for kind in asked["properties"]["kind"]["enum"])
+
+
+async def test_two_whole_reviews_in_opposite_styles_merge_as_the_docs_say(confer, endpoint):
+    """One model wrote both from the real prompt, independently. Model-labelled, they share 40 faults."""
+    folder = Path(__file__).with_name("two_reviews")
+    files = {name: (folder / f"{name}.txt").read_text(encoding="utf-8") for name in ("billing.py", "cache.js")}
+    for model, style in (("alpha", "terse"), ("beta", "plain")):
+        endpoint.say((folder / f"{style}.json").read_text(encoding="utf-8"), model=model)
+
+    findings = (await confer("codereview", inline_files=files, models=["alpha", "beta"]))["findings"]
+
+    assert Counter(len(found["found_by"]) for found in findings) == {2: 39, 1: 6}
+    assert {found["citation"] for found in findings} == {"exact"}

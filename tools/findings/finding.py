@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Final, Literal
 
+from tools.findings.kinds import KINDS
+
 SEVERITIES: Final = ("critical", "high", "medium", "low")
 Citation = Literal["exact", "moved", "missing"]
 
@@ -18,6 +20,7 @@ class Finding:
     fix: str = ""
     found_by: list[str] = field(default_factory=list)
     citation: Citation = "missing"
+    kind: str = ""  # as the reviewer classed it; only for merging
     also: list["Finding"] = field(default_factory=list)  # other reviewers' reports of the same fault
     cross_check: dict[str, str] | None = None
     since_last: Literal["new", "still_there"] | None = None
@@ -53,6 +56,7 @@ _FINDING: Final = _strict(
     file=_TEXT,
     line={"type": "integer"},
     quote=_TEXT,
+    kind={"type": "string", "enum": list(KINDS)},
     severity={"type": "string", "enum": list(SEVERITIES)},
     title=_TEXT,
     detail=_TEXT,

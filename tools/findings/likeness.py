@@ -1,7 +1,7 @@
 """Whether two findings describe one fault.
 
 Place is necessary but not enough, since one line can hold two faults. Reviewers who choose different words still
-tend to name the same kind of fault, or to propose the same fix; and words from the cited line prove little, since
+tend to pick or name the same kind of fault, or to propose the same fix; and words from the cited line prove little, since
 every finding on that line uses them.
 """
 
@@ -19,6 +19,7 @@ _FILLER = """
     add bug call cause check code error every function incorrect instead issue lead line make may method might missing
     never possible potential problem result return risk use value variable without wrong
 """
+_VAGUE_KINDS = ("", "wrong_logic", "other")
 _NEAR_LINES = 3
 _FAR_LINES = 25
 _CODE_WORD_WEIGHT = 0.2
@@ -90,12 +91,16 @@ def likeness(one: Profile, other: Profile, *, across_edits: bool = False) -> flo
     else:
         return 0
     score = _shared_wording(one, other) + 0.25 * _shared_remedy(one, other)
-    if one.headline_kinds & other.headline_kinds:
+    if a.kind == b.kind and a.kind not in _VAGUE_KINDS:
+        score += 0.35
+    elif one.headline_kinds & other.headline_kinds:
         score += 0.3
     elif one.headline_kinds & other.kinds or other.headline_kinds & one.kinds:
         score += 0.1
     elif one.headline_kinds and other.headline_kinds:
         score -= 0.3
+    if a.kind and b.kind and a.kind != b.kind:
+        score -= 0.1
     return max(0, score - needed + 0.001) and score + (0.2 if distance == 0 else 0)
 
 

@@ -9,7 +9,7 @@ from tools.findings.citations import Sources
 from tools.findings.finding import SEVERITIES, Finding
 from tools.findings.likeness import Profile, likeness
 
-_REMEMBERED = ("title", "severity", "file", "line", "quote", "detail", "fix", "citation")
+_REMEMBERED = ("title", "severity", "file", "line", "quote", "detail", "fix", "citation", "kind")
 
 
 def merge(findings: Sequence[Finding]) -> list[Finding]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tools.findings.embedded_json import find_json
 from tools.findings.finding import SEVERITIES, Finding
+from tools.findings.kinds import KINDS
 
 _LISTS = ("findings", "issues", "bugs", "problems", "vulnerabilities")
 _SPELLINGS = {
@@ -62,6 +63,7 @@ def _finding(item: Any, reviewer: str) -> Finding | None:
     severity = _SEVERITY_WORDS.get(str(fields.get("severity")).strip().lower())
     if severity:
         del fields["severity"]
+    kind = fields.pop("kind") if fields.get("kind") in KINDS else ""
     line = None
     for name in ("line", "line_number", "start_line", "lines"):
         if line is None and (number := _LINE.fullmatch(str(fields.get(name)).strip("[] "))):
@@ -83,6 +85,7 @@ def _finding(item: Any, reviewer: str) -> Finding | None:
         words["detail"],
         words["fix"],
         [reviewer],
+        kind=kind,
     )
 
 
