@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from redis.asyncio import RedisCluster
+from redis.asyncio import Redis
 from redis.exceptions import NoScriptError
 
 from storage.base import Entry, LogInfo, Record, Store, StoreError, conflict, encode
@@ -48,7 +48,7 @@ class RedisStore(Store):
 
     async def _shards(self, kind: Kind) -> list[str]:
         """Key prefixes. The braces keep a shard's data and indexes on one node, where one script can change both."""
-        count = _CLUSTER_SHARDS if isinstance(await self._link.client(), RedisCluster) else 1
+        count = 1 if type(await self._link.client()) is Redis else _CLUSTER_SHARDS  # isinstance is slow on a Protocol
         return [f"confer:{{{number}}}:{kind}" for number in range(count)]
 
     async def _shard(self, kind: Kind, name: str) -> str:
@@ -59,14 +59,10 @@ class RedisStore(Store):
         keys = [f"{shard}-names", f"{shard}-due", f"{shard}:{name}"]
         if receipt:
             keys.append(f"{shard}-receipt:{secrets.token_hex(12)}")
-
-        async def work(client: Any) -> Any:
-            try:
-                return await client.evalsha(_DIGEST, len(keys), *keys, *arguments)
-            except NoScriptError:
-                return await client.eval(_SCRIPT, len(keys), *keys, *arguments)
-
-        return await self._link.run(work)
+        try:
+            return await self._link.send("EVALSHA", _DIGEST, len(keys), *keys, *arguments)
+        except NoScriptError:
+            return await self._link.send("EVAL", _SCRIPT, len(keys), *keys, *arguments)
 
     async def _write(self, kind: Kind, name: str, operation: str, *arguments: str | int) -> int:
         return int(await self._script(await self._shard(kind, name), name, operation, name, *arguments, receipt=True))
@@ -97,7 +93,7 @@ class RedisStore(Store):
 
     async def length(self, log: str) -> int:
         key = f"{await self._shard('log', log)}:{log}"
-        return max(0, int(await self._link.run(lambda client: client.llen(key))) - 1)
+        return max(0, int(await self._link.send("LLEN", key)) - 1)
 
     async def wait(self, log: str, *, after: int, timeout: float) -> int:
         return await self._waiters.wait(log, self.length, after, timeout)
@@ -107,22 +103,20 @@ class RedisStore(Store):
         while self._waiters:
             with suppress(StoreError, *FAILURES):
                 async with (await self._link.client()).pubsub() as subscription:
-                    await subscription.subscribe(_CHANNEL)
                     await self._relay(subscription)
                     continue
             self._waiters.wake()
             await asyncio.sleep(0.25)
 
     async def _relay(self, subscription: Any) -> None:
-        while True:
-            message = await subscription.get_message(timeout=_QUIET_SECONDS)
-            if message is None:
-                if not self._waiters:
-                    return
-                await subscription.subscribe(_CHANNEL)  # a connection that died silently cannot confirm this
-                if (message := await subscription.get_message(timeout=_QUIET_SECONDS)) is None:
-                    raise TimeoutError
-            self._waiters.wake(message["data"].decode(errors="replace") if message["type"] == "message" else None)
+        while self._waiters:
+            # Subscribing again after a silence tests the connection: one that died cannot confirm it.
+            async with asyncio.timeout(_QUIET_SECONDS):
+                await subscription.subscribe(_CHANNEL)
+                message = await subscription.get_message(timeout=None)
+            while message:
+                self._waiters.wake(message["data"].decode(errors="replace") if message["type"] == "message" else None)
+                message = await subscription.get_message(timeout=_QUIET_SECONDS)
 
     async def logs(self, prefix: str) -> list[LogInfo]:
         return [LogInfo(name, length, *_head(head)) for name, head, length in await self._list("log", prefix)]
@@ -132,7 +126,7 @@ class RedisStore(Store):
 
     async def get(self, key: str) -> Record | None:
         stored = f"{await self._shard('record', key)}:{key}"
-        found = await self._link.run(lambda client: client.lrange(stored, 0, 1))
+        found = await self._link.send("LRANGE", stored, 0, 1)
         return _record(key, found[0].decode(), json.loads(found[1])) if found else None
 
     async def put(self, key: str, value: Any, *, ttl: float | None = None, version: int | None = None) -> int:

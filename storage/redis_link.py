@@ -1,24 +1,23 @@
 """The connection to a Redis server or cluster: bounded, quick to fail, and healing by itself."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from redis import exceptions
 from redis.asyncio import Redis, RedisCluster
-from redis.asyncio.connection import parse_url
+from redis.asyncio.connection import AbstractConnection, parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from conf.errors import ConfigError
 from storage.base import FORMAT_VERSION, StoreError, newer_format
-
-T = TypeVar("T")
+from storage.stalls import Stalls
 
 FAILURES = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
 _FORMAT_KEY = "confer:format"
 _CONNECTIONS = 16
+_REPLY_SECONDS = 4
 _URL_FORM = "Write it as redis://[USER:PASSWORD@]HOST[:PORT][/DB], with the password percent-encoded."
 
 
@@ -29,52 +28,68 @@ class RedisLink:
         self._client: Any = None
         self._connecting = asyncio.Lock()
         self._turns = asyncio.Semaphore(_CONNECTIONS)
-        self._outage: StoreError | None = None
+        self._idle: list[AbstractConnection] = []
+        self._stalls = Stalls(_REPLY_SECONDS)
 
     async def client(self) -> Any:
         if self._client is None:
-            known = self._outage
+            known = self._stalls.latest
             async with self._connecting:
-                self._share_outage(known)
+                self._stalls.raise_since(known)
                 try:
-                    self._client = self._client or await self._connect()
+                    async with asyncio.timeout(self._stalls.wait):
+                        self._client = self._client or await self._connect()
                 except FAILURES as error:
                     raise self._explain(error) from None
         return self._client
 
-    async def run(self, work: Callable[[Any], Awaitable[T]]) -> T:
-        """`work` runs again if its connection breaks, so it must be safe to repeat."""
-        client, known = await self.client(), self._outage
+    async def send(self, *command: str | int) -> Any:
+        """It is sent again if its connection breaks, so it must be safe to repeat. NoScriptError is the caller's."""
+        client, known = await self.client(), self._stalls.latest
+        exchange = self._exchange if type(client) is Redis else client.execute_command
         async with self._turns:
-            self._share_outage(known)
+            self._stalls.raise_since(known)
             try:
-                try:
-                    return await work(client)
-                except exceptions.ConnectionError:
-                    if isinstance(client, Redis):  # whatever cut this connection probably cut the idle ones
-                        await client.connection_pool.disconnect(inuse_connections=False)
-                    return await work(client)
+                async with asyncio.timeout(self._stalls.wait):
+                    try:
+                        reply = await exchange(*command)
+                    except exceptions.ConnectionError:
+                        for connection in self._idle.copy():  # whatever cut this one probably cut them too
+                            await connection.disconnect(nowait=True)
+                        reply = await exchange(*command)
+            except exceptions.NoScriptError:
+                raise
             except FAILURES as error:
                 raise self._explain(error) from None
+        self._stalls.clear()
+        return reply
 
-    def _share_outage(self, known: StoreError | None) -> None:
-        """Those who queued behind a call that timed out fail with it, instead of each waiting in turn."""
-        if self._outage is not known:
-            raise StoreError(str(self._outage))
+    async def _exchange(self, *command: str | int) -> Any:
+        """Connections stay out of the client's pool, whose bookkeeping costs more than a command does.
+
+        One that fails or is cancelled closes itself, and opens again on its next use.
+        """
+        connection = self._idle.pop() if self._idle else await self._client.connection_pool.get_connection()
+        try:
+            await connection.send_command(*command)
+            return await connection.read_response()
+        finally:
+            self._idle.append(connection)
 
     async def _connect(self) -> Any:
         options: dict[str, Any] = {
             "protocol": 2,
             "socket_connect_timeout": 2,
-            "socket_timeout": 4,
             "retry": Retry(NoBackoff(), 0),
             "driver_info": None,  # else each connection looks up the package's version, and sends it
         }
-        client: Any = Redis.from_url(self._url, **options)
+        client: Any = Redis.from_url(self._url, socket_timeout=None, **options)  # which would cost a task a command
         try:
             if b"cluster" in await client.execute_command("HELLO", 2):
                 await client.aclose()
-                client = RedisCluster.from_url(self._url, require_full_coverage=False, **options)
+                # Only its own time-out makes this client look for a node's successor, so that must come before ours.
+                options |= {"socket_timeout": _REPLY_SECONDS - 1, "require_full_coverage": False}
+                client = RedisCluster.from_url(self._url, **options)
             if (version := await client.get(_FORMAT_KEY)) is None:
                 await client.set(_FORMAT_KEY, FORMAT_VERSION, nx=True)
             elif not version.isdigit() or int(version) > FORMAT_VERSION:
@@ -87,7 +102,7 @@ class RedisLink:
         return client
 
     def _explain(self, error: Exception) -> StoreError:
-        cause = str(error).partition(" script: ")[0].rstrip(".")
+        cause = str(error).partition(" script: ")[0].rstrip(".") or "Timeout waiting for a reply"
         if self._password:
             cause = cause.replace(self._password, "***")
         denied_in_script = "ACL" in cause or "The user executing" in cause
@@ -98,8 +113,8 @@ class RedisLink:
         else:
             remedy = "Check that it is running and writable, then retry: Confer reconnects by itself."
         failure = StoreError(f"Redis at {self._place} failed: {cause}. {remedy}")
-        if isinstance(error.__cause__ or error, exceptions.TimeoutError | TimeoutError):
-            self._outage = failure
+        if any(isinstance(each, exceptions.TimeoutError | TimeoutError) for each in (error, error.__cause__)):
+            self._stalls.note(failure)
         return failure
 
     async def aclose(self) -> None:

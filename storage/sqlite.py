@@ -4,20 +4,23 @@ import asyncio
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from storage import sqlite_file
 from storage.base import Entry, LogInfo, Record, Store, StoreError, conflict, encode
 from storage.sqlite_file import transaction
+from storage.sqlite_link import SqliteLink, Work
 from storage.waiters import Waiters
-
-T = TypeVar("T")
 
 _LIVE = "(expires_at IS NULL OR expires_at > :now)"
 _POLL_SECONDS = 0.015
+
+
+def _is_brief(rows: int, size: int) -> bool:
+    return rows <= 100 and size <= 100_000
 
 
 def _between(prefix: str) -> dict[str, Any]:
@@ -29,44 +32,21 @@ def _record(row: Any) -> Record:
 
 
 class SqliteStore(Store):
-    """All work happens on one thread of its own, so a locked file or slow disk never stalls the event loop."""
-
     def __init__(self, path: Path) -> None:
-        self._path = path
         self.files = tuple(Path(f"{path}{suffix}") for suffix in ("", "-wal", "-shm"))
-        self._db: sqlite3.Connection | None = None
-        self._thread = ThreadPoolExecutor(1, "confer-sqlite")
+        self._link = SqliteLink(path)
         self._waiters = Waiters(self._watch_other_processes)
-        self._locked_out: StoreError | None = None
 
-    async def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        known = self._locked_out
-
-        def connected() -> T:
-            if self._locked_out is not known:  # whoever queued behind a time-out has waited long enough
-                raise StoreError(str(self._locked_out))
-            try:
-                self._db = self._db or sqlite_file.connect(self._path)
-                return work(self._db)
-            except (sqlite3.Error, OSError, json.JSONDecodeError) as error:
-                self._disconnect()  # so that a repaired or replaced file is opened afresh
-                failure = sqlite_file.explain(error, self._path)
-                if sqlite_file.code_of(error) == sqlite3.SQLITE_BUSY:
-                    self._locked_out = failure
-                raise failure from error
-
-        return await asyncio.get_running_loop().run_in_executor(self._thread, connected)
-
-    def _disconnect(self) -> None:
-        if self._db:
-            self._db.close()
-            self._db = None
+    async def _write(self, work: Work[int], encoded: list[str]) -> int:
+        brief = _is_brief(len(encoded), sum(map(len, encoded)))
+        return await (self._link.run_brief if brief else self._link.run)(work)
 
     async def append(
         self, log: str, values: Sequence[Any], *, ttl: float | None = None, create: bool = True, at: float | None = None
     ) -> int:
+        encoded = [encode(value) for value in values]
+
         def work(db: sqlite3.Connection) -> int:
-            encoded = [encode(value) for value in values]
             with transaction(db):
                 now = time.time()
                 row = db.execute("SELECT id, length, expires_at FROM logs WHERE name = ?", (log,)).fetchone()
@@ -88,7 +68,7 @@ class SqliteStore(Store):
             return int(state[0])
 
         try:
-            return await self._run(work)
+            return await self._write(work, encoded)
         finally:
             self._waiters.wake(log)  # if this task was cancelled, the write may still go through
 
@@ -100,14 +80,20 @@ class SqliteStore(Store):
         given = {"log": log, "now": time.time(), "after": after, "limit": -1 if limit is None else limit}
 
         def work(db: sqlite3.Connection) -> list[Entry]:
-            values = json.loads(f"[{','.join(value for (value,) in db.execute(query, given))}]")
-            return [Entry(seq, value) for seq, value in enumerate(values, after + 1)]
+            texts, size = [], 0
+            with closing(db.execute(query, given)) as rows:
+                for (text,) in rows:
+                    texts.append(text)
+                    size += len(text)
+                    if not _is_brief(len(texts), size):
+                        self._link.leave_loop()
+            return [Entry(seq, value) for seq, value in enumerate(json.loads(f"[{','.join(texts)}]"), after + 1)]
 
-        return await self._run(work)
+        return await self._link.run_brief(work)
 
     async def length(self, log: str) -> int:
         query = f"SELECT length FROM logs WHERE name = :log AND {_LIVE}"
-        row = await self._run(lambda db: db.execute(query, {"log": log, "now": time.time()}).fetchone())
+        row = await self._link.run_brief(lambda db: db.execute(query, {"log": log, "now": time.time()}).fetchone())
         return int(row[0]) if row else 0
 
     async def wait(self, log: str, *, after: int, timeout: float) -> int:
@@ -129,7 +115,7 @@ class SqliteStore(Store):
 
         while self._waiters:
             try:
-                for log in await self._run(lambda db: changed(db, self._waiters.logs)):
+                for log in await self._link.run_brief(lambda db: changed(db, self._waiters.logs)):
                     self._waiters.wake(log)
             except StoreError:
                 self._waiters.wake()  # to meet the error themselves
@@ -140,19 +126,24 @@ class SqliteStore(Store):
             "SELECT name, length, updated_at, expires_at FROM logs"
             f" WHERE name >= :low AND name < CAST(:high AS TEXT) AND {_LIVE} ORDER BY name"
         )
-        return await self._run(lambda db: [LogInfo(*row) for row in db.execute(query, _between(prefix))])
+        return await self._link.run(lambda db: [LogInfo(*row) for row in db.execute(query, _between(prefix))])
 
     async def drop(self, log: str) -> bool:
         return await self._erase(f"DELETE FROM logs WHERE name = :name AND {_LIVE}", log)
 
     async def get(self, key: str) -> Record | None:
         query = f"SELECT key, value, version, expires_at FROM records WHERE key = :key AND {_LIVE}"
-        found = await self._run(lambda db: list(map(_record, db.execute(query, {"key": key, "now": time.time()}))))
-        return found[0] if found else None
+
+        def work(db: sqlite3.Connection) -> Record | None:
+            row = db.execute(query, {"key": key, "now": time.time()}).fetchone()
+            return _record(row) if row else None
+
+        return await self._link.run_brief(work)
 
     async def put(self, key: str, value: Any, *, ttl: float | None = None, version: int | None = None) -> int:
+        encoded = encode(value)
+
         def work(db: sqlite3.Connection) -> int:
-            encoded = encode(value)
             with transaction(db):
                 now = time.time()
                 query = f"SELECT version FROM records WHERE key = :key AND {_LIVE}"
@@ -163,20 +154,20 @@ class SqliteStore(Store):
                 db.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?)", row)
             return int(current + 1)
 
-        return await self._run(work)
+        return await self._write(work, [encoded])
 
     async def delete(self, key: str) -> bool:
         return await self._erase(f"DELETE FROM records WHERE key = :name AND {_LIVE}", key)
 
     async def _erase(self, statement: str, name: str) -> bool:
-        return await self._run(lambda db: db.execute(statement, {"name": name, "now": time.time()}).rowcount > 0)
+        return await self._link.run(lambda db: db.execute(statement, {"name": name, "now": time.time()}).rowcount > 0)
 
     async def scan(self, prefix: str) -> list[Record]:
         query = (
             "SELECT key, value, version, expires_at FROM records"
             f" WHERE key >= :low AND key < CAST(:high AS TEXT) AND {_LIVE} ORDER BY key"
         )
-        return await self._run(lambda db: list(map(_record, db.execute(query, _between(prefix)))))
+        return await self._link.run(lambda db: list(map(_record, db.execute(query, _between(prefix)))))
 
     async def sweep(self) -> None:
         def work(db: sqlite3.Connection) -> None:
@@ -185,9 +176,8 @@ class SqliteStore(Store):
                 db.execute("DELETE FROM records WHERE expires_at <= ?", (time.time(),))
             sqlite_file.empty_journal(db)
 
-        await self._run(work)
+        await self._link.run(work)
 
     async def aclose(self) -> None:
         await self._waiters.aclose()
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._disconnect)
-        self._thread.shutdown()
+        await self._link.aclose()

@@ -10,7 +10,7 @@ from pathlib import Path
 from storage.base import FORMAT_VERSION, StoreError, newer_format
 
 _APPLICATION_ID = 0x436E6672  # "Cnfr"
-_BUSY_SECONDS = 5
+BUSY_SECONDS = 5
 
 # Item N takes a file from format N to N + 1.
 _MIGRATIONS = (
@@ -34,16 +34,26 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
         yield
 
 
-def connect(path: Path) -> sqlite3.Connection:
+@contextmanager
+def patiently(db: sqlite3.Connection, seconds: float) -> Iterator[None]:
+    """Only inside this block does the connection wait for a lock, or sync to disk after a commit."""
+    db.executescript(f"PRAGMA busy_timeout = {seconds * 1000:.0f}; PRAGMA wal_autocheckpoint = 1000")
+    try:
+        yield
+    finally:
+        db.executescript("PRAGMA busy_timeout = 0; PRAGMA wal_autocheckpoint = 0")
+
+
+def connect(path: Path, seconds: float) -> sqlite3.Connection:
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     if not path.exists():
         path.touch(mode=0o600)
     elif path.stat().st_size == 1 and path.read_bytes() != b"S":  # SQLite would take it for empty; "S" is its own mark
         raise sqlite3.DatabaseError("file is not a database")
-    db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+    db = sqlite3.connect(path, timeout=seconds, isolation_level=None, check_same_thread=False)
     try:
         version = _format_of(db, path)
-        _enter_wal_mode(db)
+        _enter_wal_mode(db, seconds)
         # NORMAL survives a killed process; a power cut may lose the last commits but cannot corrupt the file.
         db.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
         if version < FORMAT_VERSION:
@@ -69,9 +79,9 @@ def _format_of(db: sqlite3.Connection, path: Path) -> int:
     return int(version)
 
 
-def _enter_wal_mode(db: sqlite3.Connection) -> None:
+def _enter_wal_mode(db: sqlite3.Connection, seconds: float) -> None:
     """Changing the journal mode ignores the busy time-out, so processes that start together must retry."""
-    deadline = time.monotonic() + _BUSY_SECONDS
+    deadline = time.monotonic() + seconds
     while True:
         try:
             db.execute("PRAGMA journal_mode = WAL")
@@ -82,11 +92,16 @@ def _enter_wal_mode(db: sqlite3.Connection) -> None:
             time.sleep(0.01)
 
 
+def checkpoint(db: sqlite3.Connection) -> None:
+    db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+    # The next write starts the journal again and syncs its header, so let that be this one, which changes nothing.
+    db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+
+
 def empty_journal(db: sqlite3.Connection) -> None:
     """Deleted text stays on disk until this. It stops writers while it waits for readers, so it gives up soon."""
     db.execute("PRAGMA busy_timeout = 200")
     db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    db.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
 
 def code_of(error: Exception) -> int:

@@ -41,4 +41,4 @@ def _row(entry: dict[str, Any]) -> list[str]:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Records")(audit)
+    app.command()(audit)

@@ -33,6 +33,8 @@ async def _copy(source_url: str, target_url: str) -> Copied:
     async with aclosing(_open(source_url, "FROM")) as source, aclosing(_open(target_url, "TO")) as target:
         if source.files and not source.files[0].exists():
             raise InputError(f"There is no store at {source.files[0]}. Check FROM.")
+        if source_url == target_url or (source.files and source.files == target.files):
+            raise InputError("FROM and TO are the same store. Give the new one as TO.")
         return await copy_store(source, target)
 
 
@@ -53,4 +55,4 @@ def copy(
 def register(app: typer.Typer) -> None:
     group = typer.Typer(help="Move threads, tokens and the rest between stores.", no_args_is_help=True)
     group.command()(copy)
-    app.add_typer(group, name="store", rich_help_panel="Team")
+    app.add_typer(group, name="store")

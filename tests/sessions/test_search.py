@@ -28,6 +28,11 @@ async def test_the_phrase_beats_its_words_which_beat_a_typo(confer, say):
     assert (reply["results"][0]["score"], reply["message_count"]) == (100, 6)
 
 
+async def test_all_stands_for_every_session_as_it_does_for_memory(find, say):
+    await say("quince")
+    assert await find("quince", session_id="all") == ["quince"]
+
+
 async def test_a_short_message_inside_the_query_is_no_match(connect):
     async with connect("a") as confer:
         session_id = (await confer("create_session", purpose="Short"))["session_id"]

@@ -79,3 +79,8 @@ async def test_the_command_refuses_a_pointless_copy(command, tmp_path, target, c
 
     assert finished.code == 2 and cause in finished.err
     assert not list(tmp_path.glob("*.db"))
+
+
+async def test_the_command_refuses_to_copy_a_store_onto_itself(command, source):
+    finished = await command("store", "copy", f"sqlite://{source.files[0]}", f"sqlite:///{source.files[0]}")
+    assert finished.code == 2 and "same store" in finished.err

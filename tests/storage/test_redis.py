@@ -98,18 +98,35 @@ async def test_an_outage_is_reported_and_heals_without_a_restart(connect, tmp_pa
 
 
 @pytest.mark.skipif(os.name == "nt", reason="POSIX signals")
-async def test_calls_to_a_frozen_server_fail_together(redis_url):
+async def test_calls_to_a_frozen_server_fail_together_and_later_ones_quickly(redis_url):
     with admin(redis_url) as server:
         pid = server.info()["process_id"]
     async with opened(redis_url) as store, opened(redis_url) as unconnected:
         await store.put("key", 1)
+        await store.put("other", 2)
         os.kill(pid, signal.SIGSTOP)
-        calls = asyncio.gather(*(each.get("key") for each in (store, unconnected) * 200), return_exceptions=True)
+        calls = asyncio.gather(*(each.get("other") for each in (store, unconnected) * 200), return_exceptions=True)
         failures = await asyncio.wait_for(calls, 40)  # in turn, they would take 800 s
+        later = asyncio.gather(store.get("other"), unconnected.get("other"), return_exceptions=True)
+        failures += await asyncio.wait_for(later, 3.9)  # the first had 4 s
         os.kill(pid, signal.SIGCONT)
 
         assert all(isinstance(failure, StoreError) and "Timeout" in str(failure) for failure in failures)
-        assert (await store.get("key")).value == (await unconnected.get("key")).value == 1
+        for each in (store, unconnected):  # and a late reply is not taken for another call's
+            assert (await healed(lambda each=each: each.get("key"))).value == 1
+
+
+@one_server
+async def test_a_cancelled_call_leaves_no_reply_for_the_next(url, store):
+    await store.put("first", 1)
+    await store.put("second", 2)
+    for steps in range(6):
+        call = asyncio.create_task(store.get("first"))
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        call.cancel()
+        await asyncio.wait([call])
+        assert (await store.get("second")).value == 2
 
 
 @one_server

@@ -93,16 +93,34 @@ async def test_an_unusable_file_is_reported_left_alone_and_usable_once_restored(
     assert await store.append("log", ["more"]) == 501
 
 
-async def test_a_lock_fails_all_queued_writes_together_and_then_passes(store, file):
+async def test_a_lock_fails_all_queued_writes_together_and_later_ones_quickly(store, file):
     await store.append("log", ["before"])
     with closing(sqlite3.connect(file, isolation_level=None)) as other:
         other.execute("BEGIN EXCLUSIVE")
         assert await store.length("log") == 1
         writes = asyncio.gather(*(store.append("log", ["lost"]) for _ in range(50)), return_exceptions=True)
         failures = await asyncio.wait_for(writes, 60)  # in turn, they would take 250 s
+        with pytest.raises(StoreError, match="holds it locked"):
+            await asyncio.wait_for(store.put("key", "lost"), 4.9)  # the first had 5 s
 
     assert all("holds it locked" in str(failure) for failure in failures)
     assert await store.append("log", ["after"]) == 2
+
+
+async def test_a_write_waits_for_a_lock_without_holding_up_the_event_loop(store, file):
+    await store.append("log", ["before"])
+    with closing(sqlite3.connect(file, isolation_level=None)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        write = asyncio.create_task(store.append("log", ["after"]))
+        await asyncio.sleep(0.05)
+        other.execute("COMMIT")
+    assert await write == 2
+
+
+async def test_the_journal_does_not_grow_with_the_number_of_writes(store, file):
+    for _ in range(3000):  # they change over 40 MB of pages
+        await store.append("log", ["entry"])
+    assert store.files[1].stat().st_size < 15_000_000
 
 
 async def test_a_folder_in_its_place_is_reported(store, file):

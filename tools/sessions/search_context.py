@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from conversation.memory import EVERY_SCOPE
 from conversation.messages import Filter
 from tools.arguments import Mark
 from tools.base import Reply
@@ -49,7 +50,8 @@ async def search_context(request: SearchRequest, call: Call) -> Reply:
     search = Search(
         request.query, threshold=request.fuzzy_threshold, limit=request.limit, metadata=request.search_metadata
     )
-    results = await search.run(call.services.shared(sessions), call.caller, request.session_id, only)
+    session_id = None if request.session_id == EVERY_SCOPE else request.session_id  # as in list_memory
+    results = await search.run(call.services.shared(sessions), call.caller, session_id, only)
     elapsed = round((time.perf_counter() - started) * 1000, 1)
     return {"results": results, "message_count": search.searched, "search_time_ms": elapsed}
 
