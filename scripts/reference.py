@@ -35,7 +35,7 @@ def argument_rows(request):
         default = "required" if field.is_required() else ""
         if not default and field.default not in (None, "", [], {}):
             default = f"`{json.dumps(field.default)}`"
-        meaning = field.description or field.title
+        meaning = field.title or field.description
         notes = [
             meaning and meaning.rstrip(".") + ".",
             *(text for mark, text in LISTING.items() if mark in field.metadata),

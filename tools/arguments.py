@@ -123,18 +123,22 @@ class ThreadRequest(Arguments):
 class ModelRequest(ThreadRequest):
     """The server's instructions explain these words once. Some clients hide those, so a few keep a hint."""
 
-    prompt: str = ""
+    prompt: str = Field("", title="The question, with any error text")
     files: list[str] = Field([], description="Absolute paths, globs, path:10-80", max_length=limits.FOLDER_FILES)
-    images: list[str] = Field([], max_length=limits.IMAGES)
-    model: str | None = Field(None, description="Optional")
+    images: list[str] = Field([], title="Paths or data URLs", max_length=limits.IMAGES)
+    model: str | None = Field(None, description="Optional", title="A name, alias, `provider/model` or `auto`")
     models: Annotated[
         Panel, Field(description="Several at once, or auto", json_schema_extra={"items": {"type": "string"}})
     ] = []
-    thinking_mode: ThinkingMode | None = None
+    thinking_mode: ThinkingMode | None = Field(None, title="More is slower and dearer; the default is the model's")
     path: Annotated[str | None, Mark.KEPT] = Field(None, description="Project folder")
-    inline_files: Annotated[InlineFiles, Mark.REMOTE] = []
-    auto_context: Annotated[bool | None, Mark.KEPT] = None
-    dry_run: bool = False
-    background: bool = False
-    context_tokens: Annotated[int | None, Mark.UNLISTED, Mark.KEPT] = Field(None, ge=0, le=1_000_000)
-    temperature: Annotated[float | None, Mark.UNLISTED] = Field(None, ge=0, le=2)
+    inline_files: Annotated[InlineFiles, Mark.REMOTE] = Field([], title="Files that the server cannot read itself")
+    auto_context: Annotated[bool | None, Mark.KEPT] = Field(
+        None, title="Add related code, as `debug` and the reviews do by default; false sends only what you name"
+    )
+    dry_run: bool = Field(False, title="Show the files, tokens and likely cost, and call nobody")
+    background: bool = Field(False, title="Return a `job_id` at once")
+    context_tokens: Annotated[int | None, Mark.UNLISTED, Mark.KEPT] = Field(
+        None, title="The budget for related code", ge=0, le=1_000_000
+    )
+    temperature: Annotated[float | None, Mark.UNLISTED] = Field(None, title="Sent only if given", ge=0, le=2)

@@ -1,4 +1,7 @@
-"""A request model as the flat schema that every client takes: no references, unions or nullable types."""
+"""A request model as the flat schema that every client takes: no references, unions or nullable types.
+
+A field's `description` is listed, and costs every agent context. Its `title` appears only in the reference.
+"""
 
 from collections.abc import Collection
 from typing import Any, Literal, get_args, get_origin

@@ -91,7 +91,6 @@ _WORDING = {
     "dead_code": r"unused|dead code|unreachable|never (?:used|read|called)",
     "style": r"naming|misleading name|docstring|type (?:hint|annotation)|magic number|typo\b|readab",
 }
-# A reviewer picks one of these for each finding. The last few have no telltale wording.
 KINDS: Final = (
     *_WORDING,
     "unhandled_error",

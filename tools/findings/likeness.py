@@ -1,7 +1,7 @@
 """Whether two findings describe one fault.
 
 Place is necessary but not enough, since one line can hold two faults. Reviewers who choose different words still
-tend to pick or name the same kind of fault, or to propose the same fix; and words from the cited line prove little, since
+tend to pick the same kind of fault, or to propose the same fix; and words from the cited line prove little, since
 every finding on that line uses them.
 """
 
