@@ -63,6 +63,8 @@ def review(
     if root and not files:  # a commit takes the whole repository, whichever of its folders one is in
         arguments["path"] = str(root)
     reply = run_tool(tool, arguments | {"prompt": prompt, "cross_check": cross_check, "severity_filter": shown})
+    if reply.get("code") == "NO_SOURCE_CHANGED":  # a hook must let a new picture or lock file through
+        reply = {"status": "complete", "no_changes": True, "warnings": [reply["content"]]}
     problem = _problem(reply)
     if form == "sarif":
         print_json(to_sarif(reply, root or Path.cwd(), problem))

@@ -11,6 +11,7 @@ _SYNONYMS = {
         *("query", "message", "task"),
     ),
     "files": ("absolute_file_paths", "relevant_files", "file", "file_path", "file_paths", "paths"),
+    "content": ("message", "text"),
     "images": ("image",),
     "path": ("working_directory_absolute_path", "working_directory", "cwd", "project_path", "repo_path", "repo"),
     "continuation_id": ("session_id", "thread_id", "conversation_id"),

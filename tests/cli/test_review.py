@@ -191,3 +191,12 @@ async def test_a_hook_stops_a_commit_that_stages_as_it_goes(review, repo, endpoi
     git = await asyncio.create_subprocess_exec(*command, cwd=repo.path, env=environment, stderr=asyncio.subprocess.PIPE)
     assert b"Division by zero" in (await git.communicate())[1]
     assert git.returncode == 1
+
+
+@pytest.mark.parametrize(("name", "code"), [("logo.png", 0), ("poetry.lock", 0), (".env", 2)])
+async def test_a_gate_passes_a_commit_of_pictures_and_lock_files_but_not_of_credentials(review, repo, name, code):
+    repo.git("add", repo.write(name, b"\0picture" if name == "logo.png" else "A=1\n"))
+
+    finished = await review("--staged", "--fail-on", "high")
+
+    assert (finished.code, name in finished.err) == (code, True)

@@ -6,6 +6,7 @@ import json
 import psutil
 
 from tests.support.endpoint import Say
+from tests.support.team import team_server
 
 
 async def test_a_slow_call_becomes_a_job_with_one_upstream_request(connect, endpoint):
@@ -123,3 +124,13 @@ async def test_claude_codes_own_time_limit_shortens_the_wait(connect, endpoint):
     async with connect("claude-code", CLAUDE_CODE_ENTRYPOINT="cli", MCP_TOOL_TIMEOUT="100") as confer:
         async with asyncio.timeout(30):
             assert (await confer("chat", prompt="?"))["status"] == "running"
+
+
+async def test_a_token_that_only_reads_may_watch_a_job_but_not_cancel_it(environment, endpoint):
+    endpoint.say(Say(gate=asyncio.Event()))
+    async with team_server(environment | {"CONFER_DRAIN_SECONDS": "0"}) as team:
+        async with team.connect() as writer:
+            job = (await writer("chat", prompt="?", background=True))["job_id"]
+        async with team.connect(await team.token(permissions=["read"])) as reader:
+            assert (await reader.error("job", job_id=job, cancel=True))["code"] == "PERMISSION_DENIED"
+            assert (await reader("job", job_id=job, wait_seconds=0))["status"] == "running"

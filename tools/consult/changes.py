@@ -9,6 +9,7 @@ from tools.consultation.material import list_omissions
 from tools.consultation.project import Project
 from workspace.git.change import CREDENTIAL, Scope, read_change
 
+_NOT_SOURCE = ("binary file", "generated lock file")
 _SAVED_DIFFS = (".changeset", ".diff", ".patch")
 
 
@@ -27,8 +28,10 @@ async def change_evidence(request: ModelRequest, call: Call, project: Project, s
         call.warn(f"What is staged differs from what is on disk, so stage again: {_some(change.partly_staged)}.")
     if not (change.excerpts or brought):
         if change.omitted:
+            harmless = all(reason.startswith(_NOT_SOURCE) for _, reason in change.omitted)
             raise InputError(
-                f"Nothing in the change can be sent: {list_omissions(change.omitted)}. No model was asked."
+                f"Nothing in the change can be sent: {list_omissions(change.omitted)}. No model was asked.",
+                code="NO_SOURCE_CHANGED" if harmless else None,
             )
         remedy = "" if scope.compare_to else " To review commits, give compare_to."
         content = f"No changes to review in {project.folder}, so no model was asked.{remedy}"

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from pydantic import Field
 
-from conf.errors import InputError
+from conf.errors import InputError, RefusedError
 from conversation.jobs import BEAT_SECONDS, Job
 from storage.base import StoreError
 from tools.arguments import Arguments
@@ -37,6 +37,8 @@ async def job(request: JobRequest, call: Call) -> Reply:
     found = await jobs.load(request.job_id.strip(), call.caller)
     wait = limits.wait_seconds if request.wait_seconds is None else min(request.wait_seconds, 3600)
     if request.cancel and found.state == "running":
+        if not call.caller.may("write"):
+            raise RefusedError("Cancelling a job needs the write permission. Ask for a token that has it.")
         await jobs.signal(found.id, "cancel")
         wait = _CANCEL_SECONDS
     found = await _wait(call, found, wait)

@@ -67,7 +67,9 @@ _WORDING = {
         r"mutable default|default (?:argument|list|dict|value).{0,40}(?:shared|persist|reused|accumulat)"
         r"|(?:between|across) (?:calls|invocations|instances)"
     ),
-    "mutated_while_iterating": r"(?:modif|mutat|remov|delet|chang)\w* (?:\w+ ){0,3}(?:while|during) (?:\w+ ){0,2}iterat",
+    "mutated_while_iterating": (
+        r"(?:modif|mutat|remov|delet|chang)\w* (?:\w+ ){0,3}(?:while|during) (?:\w+ ){0,2}iterat"
+    ),
     "unbounded_growth": (
         r"memory leak|grows? (?:without|unbounded|indefinite|forever)|unbounded (?:growth|cache|memory)|evicted"
     ),
@@ -91,6 +93,7 @@ _WORDING = {
     "dead_code": r"unused|dead code|unreachable|never (?:used|read|called)",
     "style": r"naming|misleading name|docstring|type (?:hint|annotation)|magic number|typo\b|readab",
 }
+# A reviewer picks one of these for each finding. The last few have no telltale wording.
 KINDS: Final = (
     *_WORDING,
     "unhandled_error",
