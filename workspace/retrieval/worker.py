@@ -1,6 +1,5 @@
 """Outlining a batch of files. A large batch runs as a program of its own, where it cannot hold the server's GIL."""
 
-import os
 import pickle
 import sys
 from pathlib import Path
@@ -34,6 +33,4 @@ def outline_batch(batch: Batch, *, parse: bool = True) -> dict[str, bytes]:
 
 
 if __name__ == "__main__":
-    if sys.platform != "win32":
-        os.nice(5)
     pickle.dump(outline_batch(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
