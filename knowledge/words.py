@@ -1,6 +1,7 @@
 """Text as the word stems that searches compare."""
 
 import re
+import unicodedata
 from collections import Counter
 from functools import lru_cache
 
@@ -19,21 +20,26 @@ _STOPS = frozenset(_STOP_WORDS.split())
 
 def stems(text: str) -> list[str]:
     """In order, without stop words."""
-    return [stem for word in _WORD.findall(text.casefold()) for stem in _parts(word)]
+    return [stem for word in _words(text.casefold()) for stem in _parts(word)]
 
 
 def count_stems(text: str) -> Counter[str]:
     """A compound such as `OrderItem` counts both whole and as its parts."""
     counts = Counter[str]()
-    for word, times in Counter(_WORD.findall(text)).items():
+    for word, times in Counter(_words(text)).items():
         for stem in {*_parts(word), *_parts(word.casefold())}:
             counts[stem] += times
     return counts
 
 
+def _words(text: str) -> list[str]:
+    return _WORD.findall(unicodedata.normalize("NFC", text))  # an accent typed on its own would end the word
+
+
 @lru_cache(maxsize=100_000)
 def _parts(word: str) -> tuple[str, ...]:
-    import snowballstemmer
+    # Spelled as in workspace/retrieval: threads that import a package and its module in opposite orders deadlock.
+    from snowballstemmer.english_stemmer import EnglishStemmer
 
     parts = [part for part in _HUMP.sub(" ", word).casefold().split() if part not in _STOPS]
-    return tuple(snowballstemmer.stemmer("english").stemWords(parts))  # a stemmer cannot be shared between threads
+    return tuple(EnglishStemmer().stemWords(parts))  # a stemmer cannot be shared between threads

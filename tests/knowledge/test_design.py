@@ -231,3 +231,8 @@ async def test_a_long_file_draws_a_short_rule_that_bears_on_it_and_no_long_passa
 
     assert await rules("Review this code.", "codereview", files=[file]) == ["docs/manual.md:5-7"]
     assert "1-3" in "".join(await rules("What about other7x?", files=[file]))
+
+
+async def test_an_accent_matches_however_it_was_typed(rules, repo):
+    repo.write("ARCHITECTURE.md", "Each re\u0301sume\u0301 is kept for a year.\n")
+    assert await rules("r\u00e9sum\u00e9") == ["ARCHITECTURE.md"]
