@@ -28,7 +28,7 @@ async def test_a_sound_project_passes_with_no_provider_and_is_left_as_it_was(cal
 
 async def test_faults_in_uncommitted_work_come_with_their_places_and_changed_gaps_first(calc, confer):
     install(calc.path / ".venv", "coverage")
-    calc.write("big.py", "a = 1\nb = 2\nc = 3\nd = 4\n")
+    calc.write("big.py", "a = 1\nb = 2\n\nc = 3\nd = 4\n")
     calc.commit()
     calc.write("calc.py", CALC.replace("a + b", "a - b") + "\n\ndef double(a):\n    return b * 2\n")
     reply = await confer("check", path=str(calc))
@@ -39,7 +39,7 @@ async def test_faults_in_uncommitted_work_come_with_their_places_and_changed_gap
     (failure,) = reply["test"]["failures"]
     assert (failure["test"], failure["file"], failure["line"]) == ("tests.test_calc::test_add", "tests/test_calc.py", 5)
     assert "assert -1 == 5" in failure["detail"]
-    gaps = [{"file": "calc.py", "changed": "10", "lines": "6,10"}, {"file": "big.py", "lines": "1-4"}]
+    gaps = [{"file": "calc.py", "changed": "10", "lines": "6,10"}, {"file": "big.py", "lines": "1-5"}]
     assert reply["coverage"]["missing_lines"] == gaps
 
 

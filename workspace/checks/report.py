@@ -74,10 +74,11 @@ def _coverage(coverage: Outcome, changed: Changed) -> dict[str, Any]:
     for file, lines in coverage.lines.items():
         if missing := sorted(number for number, ran in lines.items() if not ran):
             fresh = [number for number in missing if any(a <= number <= b for a, b in changed.get(file, ()))]
-            gaps.append((file, missing, fresh))
+            gaps.append((file, missing, fresh, lines))
     gaps.sort(key=lambda gap: (-len(gap[2]), gap[0] not in changed, -len(gap[1])))
     listed = [
-        _present({"file": f, "changed": _spans(fresh), "lines": _spans(every)}) for f, every, fresh in gaps[:_FILES]
+        _present({"file": file, "changed": _spans(fresh, lines), "lines": _spans(missing, lines)})
+        for file, missing, fresh, lines in gaps[:_FILES]
     ]
     return {"coverage_percent": coverage.percent, "missing_lines": listed, "more_files": len(gaps[_FILES:]) or None}
 
@@ -89,13 +90,13 @@ def coverage_added(now: Outcome, before: Outcome) -> dict[str, Any]:
         for file, lines in now.lines.items()
     }
     most_first = sorted(filter(gained.get, gained), key=lambda file: -len(gained[file]))
-    listed = [{"file": file, "lines": _spans(gained[file])} for file in most_first[:_FILES]]
+    listed = [{"file": file, "lines": _spans(gained[file], now.lines[file])} for file in most_first[:_FILES]]
     return _present({"percent_before": before.percent, "percent_after": now.percent}) | {"lines": listed}
 
 
-def _spans(numbers: Iterable[int]) -> str:
-    """Sorted line numbers as `3-5,9`."""
-    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+def _spans(numbers: Iterable[int], measured: Iterable[int]) -> str:
+    """Line numbers as `3-5,9`. As in coverage.py's own report, a blank line or a comment does not end a span."""
+    runs = [list(run) for wanted, run in groupby(sorted(measured), set(numbers).__contains__) if wanted]
     spelled = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
     return ",".join(spelled[:_RANGES]) + (",..." if len(spelled) > _RANGES else "")
 

@@ -130,7 +130,7 @@ class _Check:
     async def _lint(self, python: toolchain.Python | None) -> Outcome:
         if self.target.commands.lint:
             command = self._shell(self.target.commands.lint)
-        elif not (python and await asyncio.to_thread(self._is_for_ruff)):
+        elif python is None or not await asyncio.to_thread(self._is_for_ruff):
             return Outcome(detail="The project does not use ruff. Give a [check] lint command in .confer.toml.")
         elif ruff := await asyncio.to_thread(toolchain.use_program, self.sandbox, "ruff", _BESIDE_CONFER):
             options = ["--no-cache", "--no-fix", "--no-fix-only", "--output-format=sarif"]
