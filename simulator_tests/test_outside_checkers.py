@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 
@@ -9,12 +10,16 @@ from tests.support.clients import ROOT, SERVER
 from tests.support.programs import require, unavailable
 from tests.support.team import team_server, token_proxy
 
-BOTH_ERAS = ["tools-list", "resources-list", "prompts-list", "server-sse-multiple-streams", "dns-rebinding-protection"]
-LEGACY = [*BOTH_ERAS, "server-initialize", "ping", "completion-complete"]
-MODERN = [*BOTH_ERAS, "http-header-validation", "completion-complete", "sep-2164-resource-not-found"]
+# Every other check must pass. These call for the suite's own tools, prompts and resources, or for an optional
+# capability that Confer does not declare (logging).
+EXCUSED = re.compile(
+    r"tools-call-|prompts-get-|resources-(read|templates-read|subscribe|unsubscribe)|elicitation-|json-schema-2020-12"
+    r"|input-required-result-(?!unsupported-methods)|http-custom-header-|server-sse-polling|logging-set-level"
+    r"|server-stateless.*(undeclared|missing)-capability"
+)
 
 
-async def node(script, *arguments, environment):
+async def node(script, *arguments, environment, codes=(0,)):
     if not (ROOT / "node_modules").exists():
         unavailable("The outside checkers are missing; run npm ci")
     process = await asyncio.create_subprocess_exec(
@@ -28,7 +33,7 @@ async def node(script, *arguments, environment):
         stderr=asyncio.subprocess.PIPE,
     )
     out, err = await process.communicate()
-    assert process.returncode == 0, out.decode() + err.decode()
+    assert process.returncode in codes, out.decode() + err.decode()
     return out.decode()
 
 
@@ -41,20 +46,24 @@ async def url(environment):
         yield proxy
 
 
-@pytest.mark.parametrize("scenario", LEGACY)
-async def test_legacy_conformance(environment, url, scenario):
-    suite = "node_modules/@modelcontextprotocol/conformance/dist/index.js"
+@pytest.mark.parametrize(
+    ("package", "options", "held"),
+    [("@modelcontextprotocol/conformance", [], 10), ("conformance-modern", ["--spec-version", "2026-07-28"], 60)],
+    ids=["legacy", "modern"],
+)
+async def test_every_conformance_check_that_needs_no_fixture_passes(environment, url, tmp_path, package, options, held):
+    arguments = ("server", "--url", url, "--suite", "all", *options, "--output-dir", tmp_path / "results")
 
-    assert " 0 failed" in await node(suite, "server", "--url", url, "--scenario", scenario, environment=environment)
+    await node(f"node_modules/{package}/dist/index.js", *arguments, environment=environment, codes=(0, 1))
 
-
-@pytest.mark.parametrize("scenario", MODERN)
-async def test_modern_conformance(environment, url, scenario):
-    arguments = ("server", "--url", url, "--scenario", scenario, "--spec-version", "2026-07-28")
-
-    assert " 0 failed" in await node(
-        "node_modules/conformance-modern/dist/index.js", *arguments, environment=environment
-    )
+    checks = [
+        check
+        for file in tmp_path.glob("results/*/checks.json")
+        for check in json.loads(file.read_text(encoding="utf-8"))
+        if not EXCUSED.match(f"{file.parent.name.removeprefix('server-')} {check['id']}")
+    ]
+    assert [check for check in checks if check["status"] == "FAILURE"] == []
+    assert [check["status"] for check in checks].count("SUCCESS") >= held
 
 
 @pytest.mark.parametrize("era", ["legacy", "modern"])
