@@ -1,8 +1,10 @@
 FROM python:3.13-slim
 
+# Mounted repositories belong to other users, and git refuses those unless they are declared safe.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends git \
     && rm -rf /var/lib/apt/lists/* \
+    && git config --system safe.directory '*' \
     && useradd --create-home --uid 10001 confer \
     && install -d -o confer -g confer /data
 
