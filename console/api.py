@@ -3,14 +3,13 @@
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
 
 from pydantic import BaseModel, RootModel
 from starlette.responses import Response
 
-from conf.errors import InputError, NotFoundError
+from conf.errors import InputError
 from console import runs
 from console.visit import Action, Visit
 from conversation.caller import Permission
@@ -69,7 +68,7 @@ async def _run(visit: Visit) -> Reply:
 
 
 async def _runs(visit: Visit) -> list[Reply]:
-    return [_record(run) for run in await runs.latest(visit, visit.number("limit", 20, 200))]
+    return await runs.latest(visit, visit.number("limit", 20, 200), _record)
 
 
 async def _one_run(visit: Visit) -> Reply:
@@ -84,10 +83,8 @@ async def _delete_run(visit: Visit) -> Reply:
 
 async def _run_stats(visit: Visit) -> Reply:
     async def task_type(line: Reply) -> str:
-        if line["tool"] == "implement":
-            with suppress(NotFoundError):
-                return str(_record(await visit.services.ledger.detail(line["id"], visit.caller))["task_type"])
-        return str(line["tool"])
+        run = await runs.kept(visit, line, _record) if line["tool"] == "implement" else None
+        return str(run["task_type"] if run else line["tool"])
 
     lines = await visit.services.ledger.summaries(visit.caller)
     return {

@@ -1,7 +1,8 @@
 """Runs: what was asked, what each model was shown, and what it said."""
 
 import asyncio
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,29 +17,34 @@ from workspace.excerpt import Excerpt
 Detail = dict[str, Any]
 
 _PAGE = 50
+_BATCH = 20
 _LINES_AROUND = 3
 
 
-async def latest(visit: Visit, limit: int) -> list[Detail]:
-    """The newest runs whose text is still kept, of the project in the query if it names one."""
-    ledger, named = visit.services.ledger, visit.query("project_id")
-    project = named and str(await visit.project(named))
-
-    async def detail(run_id: str) -> Detail | None:
+async def kept(visit: Visit, line: Detail, brief: Callable[[Detail], Detail]) -> Detail | None:
+    """`brief` of the run behind a ledger line, unless its text expired or was deleted."""
+    if line["created_at"] + line["seconds"] + visit.services.threads.ttl > time.time():
         with suppress(NotFoundError):
-            return await ledger.detail(run_id, visit.caller)
-        return None
+            return brief(await visit.services.ledger.detail(line["id"], visit.caller))
+    return None
 
-    found: dict[str, Detail | None] = {}
+
+async def latest(visit: Visit, limit: int, brief: Callable[[Detail], Detail]) -> list[Detail]:
+    """The newest kept runs, of the project in the query if it names one. Whole, each may hold megabytes of code."""
+    named = visit.query("project_id")
+    project = named and str(await visit.project(named))
+    found: list[Detail] = []
+    tried: set[str] = set()
     for days in (2, int(visit.services.threads.ttl // 86400) + 2):  # a busy server's older days are long to read
-        lines = await ledger.summaries(visit.caller, days)
-        ids = [line["id"] for line in lines if line["id"] not in found and project in ("", line["project"])]
-        for start in range(0, len(ids), _PAGE):
-            batch = ids[start : start + _PAGE]
-            found |= zip(batch, await asyncio.gather(*map(detail, batch)), strict=True)
-            if sum(map(bool, found.values())) >= limit:
-                return list(filter(None, found.values()))[:limit]
-    return list(filter(None, found.values()))
+        lines = await visit.services.ledger.summaries(visit.caller, days)
+        lines = [line for line in lines if line["id"] not in tried and project in ("", line["project"])]
+        tried |= {line["id"] for line in lines}
+        for start in range(0, len(lines), _BATCH):
+            batch = (kept(visit, line, brief) for line in lines[start : start + _BATCH])
+            found += filter(None, await asyncio.gather(*batch))
+            if len(found) >= limit:
+                return found[:limit]
+    return found
 
 
 async def erase(visit: Visit) -> None:
@@ -70,9 +76,16 @@ def _cited(finding: dict[str, Any], shown: Sequence[Excerpt]) -> Excerpt | None:
     return None
 
 
+def _row(run: Detail) -> Detail:
+    return {name: run[name] for name in ("id", "tool", "status", "prompt", "caller", "created_at", "seconds")} | {
+        "calls": [{"model": call["model"], "cost_usd": call["cost_usd"]} for call in run["calls"]],
+        "reply": {"verdict": run["reply"].get("verdict")},
+    }
+
+
 async def _listing(visit: Visit) -> Response:
     limit = visit.number("limit", _PAGE, 1000)
-    runs, jobs = await asyncio.gather(latest(visit, limit + 1), visit.services.jobs.listing(visit.caller))
+    runs, jobs = await asyncio.gather(latest(visit, limit + 1, _row), visit.services.jobs.listing(visit.caller))
     running = [job for job in jobs if job.state == "running"]
     return await visit.page("runs", runs=runs[:limit], more=len(runs) > limit, jobs=running)
 

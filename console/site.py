@@ -75,7 +75,8 @@ class _Site:
             if "text/html" not in request.headers.get("accept", ""):
                 raise
             if isinstance(error, TokenError):
-                return redirect(f"/ui/sign-in?next={quote(request.url.path if action.method == 'GET' else '/ui')}")
+                wanted = f"{request.url.path}?{request.url.query}".rstrip("?") if action.method == "GET" else "/ui"
+                return redirect(f"/ui/sign-in?next={quote(wanted)}")
             return await self._failure("error", request, error, caller=caller)
 
     async def sign_in(self, request: Request) -> Response:

@@ -53,12 +53,10 @@ async def _start(visit: Visit) -> Response:
     form = await read_form(visit.request)
     if (task := _TASKS.get(form.get("task", ""))) is None:
         raise InputError("Choose what to run.")
-    reply = await visit.replica.runner.call(task.tool, _arguments(task, form) | {"background": True}, visit.caller)
+    # A mistyped file or model fails at once, and is best shown on the form with all that was typed.
+    reply = await visit.start(task.tool, _arguments(task, form), _MISTAKE_SECONDS)
     if job_id := reply.get("job_id"):
-        # A mistyped file or model fails at once, and is best shown on the form with all that was typed.
-        await visit.services.jobs.signalled(job_id, "end", _MISTAKE_SECONDS)
-        if not (reply := (await visit.services.jobs.load(job_id, visit.caller)).reply or {}):
-            return redirect(f"/ui/jobs/{job_id}")
+        return redirect(f"/ui/jobs/{job_id}")
     if reply["status"] == "error":
         return await _form(visit, form, reply["content"], status_of(reply["code"]))
     return await _outcome(visit, task.tool, reply)

@@ -24,8 +24,8 @@ async def test_every_route_needs_a_token_and_every_change_needs_more_than_read(t
         for method, path, _ in ROUTES:
             assert (await stranger.request(method, path)).status_code == 401, path
             assert method == "GET" or (await reader.request(method, path)).status_code == 403, path
-        page = await stranger.get("/ui/usage", headers={"accept": "text/html"})
-    assert page.headers["location"] == "/ui/sign-in?next=/ui/usage"
+        page = await stranger.get("/ui/usage?days=7", headers={"accept": "text/html"})
+    assert page.headers["location"] == "/ui/sign-in?next=/ui/usage%3Fdays%3D7"
     assert "default-src 'none'" in page.headers["content-security-policy"]
 
 

@@ -32,20 +32,17 @@ async def test_runs_are_listed_filtered_counted_and_deleted(ada, http, repo, end
     assert len((await http.get("/runs")).json()) == 1
 
 
-@pytest.mark.parametrize(
-    ("method", "path", "body", "said"),
-    [
+async def test_bad_input_is_explained(http):
+    for method, path, body, said in [
         ("POST", "/run", b'{"task_type": "poetry", "user_input": "x"}', "code_generation"),
         ("POST", "/run", b"{", "not JSON"),
         ("POST", "/tool/lint", b"[]", "cannot be used"),
         ("GET", "/runs?limit=0", b"", "from 1 to 200"),
         ("GET", "/memory", b"", "project_id"),
         ("POST", "/ui/new", b"task=poetry", "Choose"),
-    ],
-)
-async def test_bad_input_is_explained(http, method, path, body, said):
-    response = await http.request(method, path, content=body)
-    assert (response.status_code, said in response.json()["content"]) == (400, True)
+    ]:
+        response = await http.request(method, path, content=body)
+        assert (response.status_code, said in response.json()["content"]) == (400, True), said
 
 
 async def test_an_admin_adds_and_pins_prompt_versions(team, ada, http, endpoint):
@@ -124,6 +121,22 @@ async def test_post_run_returns_a_checked_patch_that_the_console_shows_and_git_a
     patch = (await runner.get(f"/ui/runs/{reply['run_id']}/patch")).content
     subprocess.run(["git", "apply"], input=patch, cwd=repo.path, check=True)
     assert "a + b" in (repo.path / "calc.py").read_text(encoding="utf-8")
+
+
+async def test_post_run_that_a_stopping_server_cuts_short_is_told_so_and_recorded(environment, endpoint, team):
+    endpoint.say(Say(gate=asyncio.Event()))
+    variables = {"CONFER_TOOLSETS": "all", "CONFER_REMOTE_EXECUTION": "true", "CONFER_DRAIN_SECONDS": "0"}
+    body = {
+        "task_type": "code_review",
+        "user_input": "Look",
+        "options": {"inline_files": [{"path": "a", "content": "b"}]},
+    }
+    async with team.http(await team.token()) as http:
+        async with team_server(environment | variables | {"CONFER_ALLOW_UNSANDBOXED": "true"}) as leaving:
+            posting = asyncio.create_task(http.post(f"{leaving.url}/run", json=body))
+            await endpoint.arrivals(1)
+        assert ((await posting).status_code, (await posting).json()["code"]) == (503, "CANCELLED")
+        assert [run["status"] for run in (await http.get("/runs")).json()] == ["cancelled"]
 
 
 async def test_a_consensus_from_the_form_shows_its_tally(http, endpoint):

@@ -119,7 +119,7 @@ async def test_a_run_is_started_by_keyboard_watched_and_deleted(page, team, endp
 
     page.once("dialog", lambda dialog: dialog.accept())
     await page.get_by_role("button", name="Delete this run").click()
-    await expect(page.get_by_text("No model has been asked yet.")).to_be_visible()
+    await expect(page.get_by_text("No runs to show.")).to_be_visible()
 
 
 async def test_a_running_job_is_listed_and_can_be_cancelled(page, team, ada, endpoint):
@@ -150,6 +150,8 @@ async def test_charts_are_drawn_to_scale_in_light_and_dark_and_on_a_phone(page, 
     assert len(backgrounds) == 2
     await page.set_viewport_size({"width": 375, "height": 700})
     assert await page.evaluate("document.documentElement.scrollWidth") == 375
+    await page.get_by_role("link", name="Runs").click()
+    await expect(page.get_by_role("cell", name="$0.40+")).to_be_in_viewport(ratio=1)
 
 
 async def test_confer_console_signs_one_browser_in_and_reads_local_files(page, environment, endpoint, repo, tmp_path):
