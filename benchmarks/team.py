@@ -68,8 +68,11 @@ class Agent:
             f"mcp-protocol-version: {VERSION}\r\nmcp-method: tools/call\r\nmcp-name: chat\r\n"
             f"content-length: {len(body)}\r\n\r\n{body}".encode()
         )
-        length = re.search(rb"content-length: (\d+)", await reader.readuntil(b"\r\n\r\n"))
-        return json.loads(json.loads(await reader.readexactly(int(length[1])))["result"]["content"][0]["text"])
+        if length := re.search(rb"content-length: (\d+)", await reader.readuntil(b"\r\n\r\n")):
+            message = await reader.readexactly(int(length[1]))
+        else:  # on an overloaded machine a reply can be late enough to come as a stream
+            message = re.findall(rb"(?m)^data: (.*)", await reader.readuntil(b"\r\n0\r\n\r\n"))[-1]
+        return json.loads(json.loads(message)["result"]["content"][0]["text"])
 
 
 async def run(agents, turns):

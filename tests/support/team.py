@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import ssl
 import time
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ class Team:
     def http(self, token=None, **options):
         """`async with team.http(token) as http`: plain requests."""
         headers = {"authorization": f"Bearer {token}"} if token else {}
+        options |= {"verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}  # loading certificates is most of a test's CPU
         return httpx2.AsyncClient(base_url=self.url, headers=headers, timeout=60, trust_env=False, **options)
 
     @asynccontextmanager

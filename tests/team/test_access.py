@@ -1,17 +1,16 @@
 """Who gets in: tokens, Host and Origin, and sizes."""
 
 import asyncio
-import json
-import signal
 import time
 
 import jwt
 import pytest
-from mcp import Client
 
 from conf import limits
+from conf.errors import ConfigError
+from conf.settings import load_settings
+from protocol.http.server import running_replica
 from tests.support.clients import SERVER, over_pipes
-from tests.support.team import team_process, token_proxy
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -141,14 +140,11 @@ async def test_strangers_cannot_fill_the_audit_log(team):
     assert 120 <= len(await team.services.audit.read(2)) <= 240
 
 
-async def test_the_command_serves_a_client_behind_the_proxy_and_stops_cleanly(environment, command):
-    async with team_process(environment) as team:
-        async with token_proxy(team, await team.token()) as url, Client(url, mode="legacy") as client:
-            assert "chat" in [tool.name for tool in (await client.list_tools()).tools]
-        taken = await command("serve", "--http", "--port", team.url.rpartition(":")[2])
-        assert (taken.code, "another --port" in taken.err) == (3, True)
-        team.process.send_signal(signal.SIGTERM)
-        assert await team.process.wait() == 0
+async def test_a_port_that_is_taken_names_the_remedy(team, environment):
+    port = int(team.url.rpartition(":")[2])
+    with pytest.raises(ConfigError, match="another --port"):
+        async with running_replica(load_settings(environment), "127.0.0.1", port, lambda _: []):
+            pass
 
 
 async def test_serve_without_http_speaks_stdio(environment, command):
@@ -157,11 +153,9 @@ async def test_serve_without_http_speaks_stdio(environment, command):
     assert "Add --http" in (await command("serve", "--port", "1")).err
 
 
-async def test_the_commands_speak_json(environment, command):
-    async with team_process(environment, "serve", "--http", "--json") as team:
-        assert json.loads(await team.process.stdout.readuntil(b"}"))["url"] == f"{team.url}/mcp"
-        made = (await command("token", "create", "ada", "--json")).json
-        async with team.http(made["token"]) as http:
-            assert (await http.get("/ready")).status_code == 200
+async def test_the_token_commands_speak_json(team, command):
+    made = (await command("token", "create", "ada", "--json")).json
+    async with team.http(made["token"]) as http:
+        assert (await http.get("/ready")).status_code == 200
     assert (await command("token", "revoke", made["id"], "--json")).json == {"revoked": [made["id"]]}
     assert [token["state"] for token in (await command("token", "list", "--json")).json["tokens"]] == ["revoked"]

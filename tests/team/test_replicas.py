@@ -108,7 +108,8 @@ async def test_a_stop_signal_drains_calls_and_jobs(team, environment, endpoint):
 
 async def test_a_second_signal_ends_running_calls_with_what_had_arrived(environment, endpoint):
     endpoint.say(Say("Half and half", gate=asyncio.Event()))
-    async with team_process(environment) as team, team.connect() as confer:
+    async with team_process(environment, "serve", "--http", "--json") as team, team.connect() as confer:
+        assert json.loads(await team.process.stdout.readuntil(b"}"))["url"] == f"{team.url}/mcp"
         progressed = asyncio.Event()
 
         async def on_progress(*_):
