@@ -11,6 +11,7 @@ from conf.errors import ConfigError
 from conf.settings import load_settings
 from protocol.http.server import running_replica
 from tests.support.clients import SERVER, over_pipes
+from tests.support.endpoint import Say
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -93,11 +94,15 @@ async def test_a_configured_secret_signs_and_is_never_stored(serve):
     assert jwt.decode(token, secret, ["HS256"], audience="confer")["sub"] == "ada"
 
 
-async def test_a_read_token_cannot_spend(team, endpoint):
-    async with team.connect(await team.token(permissions=["read"])) as confer:
-        assert (await confer.error("chat", prompt="Hello"))["code"] == "PERMISSION_DENIED"
-        assert (await confer("job"))["jobs"] == []
-    assert endpoint.requests == []
+async def test_a_read_token_watches_a_job_of_its_name_but_cannot_spend_or_cancel(team, endpoint):
+    endpoint.say(Say(gate=asyncio.Event()))
+    async with team.connect() as writer, team.connect(await team.token(permissions=["read"])) as reader:
+        job_id = (await writer("chat", prompt="Slow", background=True))["job_id"]
+        await endpoint.arrivals(1)
+        assert (await reader.error("chat", prompt="Hello"))["code"] == "PERMISSION_DENIED"
+        assert (await reader.error("job", job_id=job_id, cancel=True))["code"] == "PERMISSION_DENIED"
+        assert (await reader("job", job_id=job_id, wait_seconds=0))["status"] == "running"
+    assert len(endpoint.requests) == 1
 
 
 async def test_host_and_origin_are_checked(serve):
