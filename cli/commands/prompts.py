@@ -64,4 +64,4 @@ def register(app: typer.Typer) -> None:
     group.command("list")(listing)
     for command in (show, add, use):
         group.command()(command)
-    app.add_typer(group, name="prompts", rich_help_panel="Set up")
+    app.add_typer(group, name="prompts")

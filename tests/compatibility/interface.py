@@ -3,9 +3,8 @@
 import asyncio
 from pathlib import Path
 
-from typer.main import get_command
-
-from cli.app import build_app
+from cli.app import load_command
+from cli.commands import MODULES
 from conf.settings import Settings, load_settings
 from console.site import console_routes
 from protocol.dispatcher import open_dispatcher
@@ -37,7 +36,7 @@ def _commands(prefix, command):
 
 
 async def facts(environment):
-    found = set(_commands("command confer", get_command(build_app())))
+    found = {fact for name in MODULES for fact in _commands(f"command confer {name}", load_command(name))}
     for toolset in TOOLSETS:
         for tool in tools_of(toolset):
             found |= {
