@@ -57,14 +57,15 @@ async def test_a_record_is_written_only_over_the_expected_version(store):
     assert (await store.delete("key"), await store.delete("key"), await store.get("key")) == (True, False, None)
 
 
-@pytest.mark.parametrize("prefix", ["a_", "a%", "a*", "a[", "a{b}", "a\\", 'a"', "é", "a\0", "A"])
-async def test_a_prefix_is_literal(store, prefix):
-    names = [prefix, prefix + "z", prefix + "\U0010ffff" * 3]
-    for name in ["ab", "a", "b", *reversed(names)]:
+async def test_a_prefix_is_literal(store):
+    prefixes = ["a_", "a%", "a*", "a[", "a{b}", "a\\", 'a"', "é", "a\0", "A"]
+    names = {prefix: [prefix, prefix + "z", prefix + "\U0010ffff" * 3] for prefix in prefixes}
+    for name in ["ab", "a", "b", *(name for group in names.values() for name in reversed(group))]:
         await store.append(name, ["entry"])
         await store.put(name, "value")
 
-    assert [log.name for log in await store.logs(prefix)] == [r.key for r in await store.scan(prefix)] == names
+    assert {prefix: [log.name for log in await store.logs(prefix)] for prefix in prefixes} == names
+    assert {prefix: [record.key for record in await store.scan(prefix)] for prefix in prefixes} == names
 
 
 async def test_long_listings_are_complete_and_ordered(store):

@@ -15,11 +15,13 @@ from storage.base import StoreError
 PADDING = "x" * 5000  # more than one page, so that a torn write is possible
 
 
-async def write(url, name, rounds, acknowledge):
+async def write(url, name, rounds, acknowledge, updates=0):
     async with aclosing(open_store(url)) as store:
         for number in rounds:
             turns = [[name, number, part, PADDING] for part in ("question", "answer")]
             acknowledge(f"{name} {number} {await store.append('thread', turns)}\n")
+        for _ in range(updates):
+            await store.update("count", lambda value: (value or 0) + 1)
 
 
 def tell(line):
@@ -39,14 +41,7 @@ def fork(work):
 
 def race(url):
     """Six processes meet at a store that does not exist yet."""
-
-    async def work():
-        await write(url, os.getpid(), range(40), tell)
-        async with aclosing(open_store(url)) as store:
-            for _ in range(20):
-                await store.update("count", lambda value: (value or 0) + 1)
-
-    for pid in [fork(work) for _ in range(6)]:
+    for pid in [fork(lambda: write(url, os.getpid(), range(40), tell, updates=20)) for _ in range(6)]:
         os.waitpid(pid, 0)
 
 
