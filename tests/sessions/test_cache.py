@@ -5,6 +5,7 @@ import tracemalloc
 from conversation.caller import Caller
 from conversation.transcripts import Transcripts
 from tests.sessions.seeding import other_process, seed
+from tools.sessions.shared import sessions
 
 
 async def test_a_thread_that_another_process_deleted_is_gone(confer, environment, session_id, say):
@@ -43,8 +44,9 @@ async def test_a_reader_catches_up_with_a_long_burst(confer, environment, sessio
     assert [message["content"] for message in read["messages"]] == ["1199"]
 
 
-async def test_the_cache_stays_within_its_capacity(confer, environment):
-    ids = [(await confer("create_session", purpose="Big"))["session_id"] for _ in range(12)]
+async def test_the_cache_stays_within_its_capacity(environment):
+    async with other_process(environment) as services:  # no server: what it imports meanwhile would be counted
+        ids = [(await services.shared(sessions).create(Caller("ada"), "Big", {})).id for _ in range(12)]
     for session_id in ids:
         await seed(environment, session_id, ["Words " * 5000] * (40 if session_id == ids[-1] else 5))
 
@@ -52,7 +54,7 @@ async def test_the_cache_stays_within_its_capacity(confer, environment):
         transcripts = Transcripts(services.threads, capacity=1_000_000)
         tracemalloc.start()
         lengths = [len((await transcripts.load(session_id, Caller("ada"))).messages) for session_id in ids]
-        await services.store.length("any")  # the store's thread holds its last result
+        await services.store.logs("none")  # the store's thread holds its last result
         held = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
 
