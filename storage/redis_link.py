@@ -1,6 +1,7 @@
 """The connection to a Redis server or cluster: bounded, quick to fail, and healing by itself."""
 
 import asyncio
+from collections.abc import Coroutine
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -38,7 +39,7 @@ class RedisLink:
                 self._stalls.raise_since(known)
                 try:
                     async with asyncio.timeout(self._stalls.wait):
-                        self._client = self._client or await self._connect()
+                        self._client = self._client or await _cancellable(self._connect())
                 except FAILURES as error:
                     raise self._explain(error) from None
         return self._client
@@ -46,7 +47,7 @@ class RedisLink:
     async def send(self, *command: str | int) -> Any:
         """It is sent again if its connection breaks, so it must be safe to repeat. NoScriptError is the caller's."""
         client, known = await self.client(), self._stalls.latest
-        exchange = self._exchange if type(client) is Redis else client.execute_command
+        exchange = self._exchange if type(client) is Redis else self._route
         async with self._turns:
             self._stalls.raise_since(known)
             try:
@@ -75,6 +76,9 @@ class RedisLink:
             return await connection.read_response()
         finally:
             self._idle.append(connection)
+
+    async def _route(self, *command: str | int) -> Any:
+        return await _cancellable(self._client.execute_command(*command))
 
     async def _connect(self) -> Any:
         options: dict[str, Any] = {
@@ -120,6 +124,15 @@ class RedisLink:
     async def aclose(self) -> None:
         if self._client:
             await self._client.aclose()
+
+
+async def _cancellable(work: Coroutine[Any, Any, Any]) -> Any:
+    """The cluster client uses `wait_for`, which in Python 3.11 can swallow a cancellation meant for its caller."""
+    task = asyncio.create_task(work)
+    try:
+        return await asyncio.shield(task)
+    finally:
+        task.cancel()
 
 
 def _examine(url: str) -> tuple[str, str | None]:

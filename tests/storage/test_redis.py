@@ -116,16 +116,17 @@ async def test_calls_to_a_frozen_server_fail_together_and_later_ones_quickly(red
             assert (await healed(lambda each=each: each.get("key"))).value == 1
 
 
-@one_server
-async def test_a_cancelled_call_leaves_no_reply_for_the_next(url, store):
+@pytest.mark.parametrize("url", ["redis", "cluster"], indirect=True)
+async def test_a_cancelled_call_ends_and_leaves_no_reply_for_the_next(url, store):
     await store.put("first", 1)
     await store.put("second", 2)
     for steps in range(6):
         call = asyncio.create_task(store.get("first"))
         for _ in range(steps):
             await asyncio.sleep(0)
-        call.cancel()
+        running = call.cancel()
         await asyncio.wait([call])
+        assert call.cancelled() == running
         assert (await store.get("second")).value == 2
 
 
