@@ -40,7 +40,8 @@ def validate(tool: Tool[R], arguments: dict[str, Any], settings: Settings) -> R:
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
-    matches = get_close_matches(name[:80].lower(), known, n=1, cutoff=0.5)
+    word, names = name[:80].lower(), sorted(known)
+    matches = get_close_matches(word, names, n=1) or [each for each in names if word in each.split("_")]
     return f" Did you mean {matches[0]!r}?" if matches else ""
 
 

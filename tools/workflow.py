@@ -113,7 +113,13 @@ class WorkflowTool(Tool[S]):
         if self.alone and not (present.use_assistant_model and (folded.model or folded.models)):
             self._require_subject(work, call)
             await self._record(work, call, closes=True)
-            return {"content": _paragraphs(self.alone(work), self._options(folded))}
+            reply = {"content": _paragraphs(self.alone(work), self._options(folded))}
+            if self.outline and len(work.steps) == 1 and not present.step_number:  # it would only echo the prompt
+                reply["next_steps"] = (
+                    f"No model was asked. Call {self.name} with this continuation_id and the next step, or with"
+                    ' model="auto" to have the steps drafted.'
+                )
+            return reply
         if skipped := self.skip(folded) if present.use_assistant_model else "use_assistant_model is false":
             await self._record(work, call, closes=True)
             return {"content": f"Recorded. No model was asked, because {skipped}.", "skipped": skipped}
@@ -153,14 +159,18 @@ class WorkflowTool(Tool[S]):
             # After the first, a numbered step tells what the caller did. That is a claim, not a question.
             asked = list(dict.fromkeys([folded.prompt, "" if present.step_number else present.prompt]))
             subject = _paragraphs(*asked)
+        claims = _claims(work, asked)
+        # A search for the words of the standing task would bring random files, and a paid review of them.
+        leads = (subject, claims, request.files, request.inline_files, request.relevant_context, project.file)
+        aimless = self.task and not (any(leads) or evidence.excerpts or call.thread.turns)
         inquiry = Inquiry(
             prompts=(self.name, "_ground_rules", *self.report.prompts),
             text=_paragraphs(subject or self.task or "Assess the work so far.", self._options(request, evidence)),
-            claims=_claims(work, asked),
+            claims=claims,
             blind=getattr(request, "blind", False),
             schema=self.report.schema,
             evidence=evidence,
-            finds_code=self.finds_code,
+            finds_code=self.finds_code and not aimless,
             needs_code=self.needs_code,
             data=data,
         )

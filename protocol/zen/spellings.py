@@ -27,7 +27,9 @@ _LISTS = ("files", "images", "relevant_context", "focus_areas")
 # What once had an argument of its own is now a labelled part of the prompt.
 _PROMPT_PARTS = {
     "context": "Context",
-    "error_context": "Error output",
+    **dict.fromkeys(
+        ("error_context", "error", "error_message", "traceback", "stack_trace", "backtrace"), "Error output"
+    ),
     "runtime_info": "Runtime",
     "previous_attempts": "Already tried",
     "focus_areas": "Focus",

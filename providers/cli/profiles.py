@@ -1,5 +1,6 @@
 """How each CLI is run: the bundled profiles, with the user's files laid over them."""
 
+import os
 import shlex
 import shutil
 import sys
@@ -65,7 +66,8 @@ class Profile(_Section):
 
     def program(self, settings: Settings) -> str | None:
         """Blocks. A relative match does not count: the working directory may be somebody else's repository."""
-        found = shutil.which(self.command[0], path=self.env.get("PATH") or settings.environment.get("PATH", ""))
+        name = os.path.expanduser(self.command[0])  # noqa: PTH111 - never raises
+        found = shutil.which(name, path=self.env.get("PATH") or settings.environment.get("PATH", ""))
         return found if found and Path(found).is_absolute() else None
 
 

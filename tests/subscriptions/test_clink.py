@@ -49,7 +49,9 @@ async def test_a_users_role_brings_its_prompt_and_arguments(confer, clis):
 
 async def test_mistakes_name_the_choices_and_run_nothing(confer, clis):
     assert "planner" in (await confer.error("clink", prompt="Hi", cli_name="claude", role="plan"))["content"]
-    assert "cli/claude" in (await confer.error("clink", prompt="Hi", cli_name="cluade"))["content"]
+    assert (
+        "Choose from claude, codex, gemini" in (await confer.error("clink", prompt="Hi", cli_name="cluade"))["content"]
+    )
     assert "chat" in (await confer.error("clink", prompt="Hi", cli_name="claude", models=["alpha"]))["content"]
     assert clis.runs("claude") == []
 
@@ -66,3 +68,17 @@ async def test_a_long_answer_is_paged_not_cut(connect, clis):
 
 async def test_it_takes_at_most_1000_bytes_of_the_listing(confer):
     assert wire_bytes((await listed(confer))["clink"]) <= 1000
+
+
+async def test_an_unknown_cli_is_told_the_choices_and_any_skipped_profile(confer, clis):
+    clis.profile("cursor", comand="cursor-agent")
+    said = (await confer.error("clink", prompt="Hello", cli_name="cursor"))["content"]
+    assert "Choose from claude, codex, gemini." in said
+    assert "cursor.json was skipped" in said
+
+
+async def test_a_command_may_start_in_the_home_folder(spawn, clis):
+    clis.script("own", "Found at home.")
+    clis.profile("own", command="~/bin/own")
+    async with spawn(HOME=str(clis.folder.parent)) as confer:
+        assert (await confer("clink", prompt="Hello", cli_name="own"))["content"] == "Found at home."

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from conf.errors import InputError
+from providers.cli.profiles import load_profiles
 from tools.arguments import Mark, ModelRequest, Panel
 from tools.base import Reply, SimpleTool
 from tools.call import Call
@@ -28,6 +29,12 @@ async def clink(request: ClinkRequest, call: Call) -> Reply:
         here = await call.services.off_loop(project_at, call, project.reach.base)
         project = here if here.repository else project
     name = request.cli_name.strip().lower().removeprefix("cli/")
+    if call.may_run_programs:  # anyone else is refused below, and learns nothing of the profiles
+        profiles, problems = await call.services.off_loop(load_profiles, call.settings)
+        if name.partition(":")[0] not in profiles:
+            raise InputError(
+                " ".join([f"There is no CLI {name[:80]!r}. Choose from {', '.join(profiles)}.", *problems])
+            )
     model = f"cli/{name}" if request.model in (None, "auto") else f"cli/{name}:{request.model}"
     inquiry = Inquiry(prompts=("clink", "_ground_rules"), text=request.prompt, role=request.role.strip())
     consultation = await consult(call, request.model_copy(update={"model": model}), inquiry, project)

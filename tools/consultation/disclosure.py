@@ -59,10 +59,10 @@ def _some(items: Sequence[str]) -> str:
 
 def _labels(excerpts: Sequence[Excerpt], origins: Sequence[str]) -> list[str]:
     """One entry for each file, as `path:10-20,40-60`."""
-    ranges: dict[str, list[str]] = {}
-    for excerpt in excerpts:
-        if excerpt.origin in origins:
-            ranges.setdefault(excerpt.path, []).append(excerpt.label[len(excerpt.path) + 1 :])
+    chosen = [excerpt for excerpt in excerpts if excerpt.origin in origins]
+    ranges: dict[str, list[str]] = {excerpt.path: [] for excerpt in chosen}
+    for excerpt in sorted(chosen, key=lambda excerpt: excerpt.start):
+        ranges[excerpt.path].append(excerpt.label[len(excerpt.path) + 1 :])
     return [f"{path}:{','.join(parts)}" if all(parts) else path for path, parts in ranges.items()]
 
 

@@ -16,7 +16,7 @@ from tools.call import Call
 from tools.consultation.costs import estimate, hold
 from tools.consultation.disclosure import disclose
 from tools.consultation.inquiry import Answer, Inquiry, Seat
-from tools.consultation.material import collect
+from tools.consultation.material import Material, collect
 from tools.consultation.project import Project, find_project
 from tools.consultation.seats import take_seats
 from tools.consultation.sitting import Briefing, Sitting, draft, view_key
@@ -36,14 +36,14 @@ class Consultation(Briefing):
         call.services.threads.require_room(call.thread)
         seats = await take_seats(call, request, inquiry.category)
         project = project or await find_project(call, request)
+        if project.file and not request.files:
+            request = request.model_copy(update={"files": [str(project.file)]})
         text, in_text = redact(inquiry.text, call.services.secrets)
         claims, in_claims = redact(inquiry.claims, call.services.secrets)
         call.run.project, call.run.prompt = str(project.folder) if project.folder else None, text[:500]
         material = await collect(call, request, inquiry, project, [seat.model for seat in seats])
-        shown_before = any(turn.excerpts or turn.pictures for turn in call.thread.turns)
-        has_code = any(excerpt.origin not in ("design", "knowledge", "report") for excerpt in material.excerpts)
-        if inquiry.needs_code and not (has_code or material.pictures or shown_before or "\n" in request.prompt.strip()):
-            raise InputError(f"{call.tool} has no code to look at. Name it in `files`, or give the project's `path`.")
+        if inquiry.needs_code:
+            _require_code(call, request, material)
         if in_text + in_claims:
             material.redactions["the prompt"] = in_text + in_claims
         folder = {"folder": str(project.reach.base if request.path else project.folder)} if project.folder else {}
@@ -148,6 +148,17 @@ class Consultation(Briefing):
         codes = {error.code for error in self.failures.values()}
         code = codes.pop() if len(codes) == 1 else ProviderError.code
         return ConferError(f"No member of the panel answered. {' '.join(self._causes())}", code=code)
+
+
+def _require_code(call: Call, request: ModelRequest, material: Material) -> None:
+    origins = {excerpt.origin for excerpt in material.excerpts} - {"design", "knowledge", "report"}
+    shown_before = any(turn.excerpts or turn.pictures for turn in call.thread.turns)
+    if origins - {"found"} or material.pictures or shown_before or "\n" in request.prompt.strip():
+        return
+    remedy = "Name files or folders in `files`. For uncommitted changes, call precommit."
+    if not origins:
+        raise InputError(f"{call.tool} has no code to look at. {remedy} To search, give both `path` and a `prompt`.")
+    call.warn(f"No files were named, so the model gets only the code that matched your words. {remedy}")
 
 
 def _as_failure(error: BaseException) -> ConferError:

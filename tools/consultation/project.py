@@ -20,6 +20,7 @@ class Project:
     reach: Reach  # relative paths start in the folder that the call gave
     repository: Path | None = None
     folder: Path | None = None  # the repository, or else the plain folder that was given
+    file: Path | None = None  # what `path` named, if that was no folder
 
 
 def open_folder(call: Call, path: str) -> Path:
@@ -47,7 +48,8 @@ async def find_project(call: Call, request: ModelRequest) -> Project:
 
 def _find(call: Call, request: ModelRequest, earlier: str | None) -> Project:
     if request.path:
-        return project_at(call, open_folder(call, request.path))
+        project, named = project_at(call, open_folder(call, request.path)), call.reach.resolve(request.path)
+        return project if named == project.reach.base else replace(project, file=named)
     reach = call.reach
     if earlier and not reach.refusal(Path(earlier)):
         reach = replace(reach, base=Path(earlier))

@@ -59,6 +59,7 @@ async def _finish(consultation: Consultation) -> Reply:
         call.warn(f"{label} did not give a whole list of findings in the form asked for; its answer is in `content`.")
     understood = len(unparsed) < len(reading.reviews)
     earlier = call.thread.latest("findings", tool=call.tool)
+    _note_lost_panel(consultation)
     follow_up, still_open = await call.services.off_loop(_follow_up, reading, earlier if understood else None)
     # Saved before the cross-check, which may be slow or cancelled.
     await consultation.keep(data={"findings": remember([*reading.findings, *still_open])} if understood else {})
@@ -76,6 +77,17 @@ async def _finish(consultation: Consultation) -> Reply:
         "unparsed": bool(unparsed),
     }
     return {key: value for key, value in reply.items() if value}
+
+
+def _note_lost_panel(consultation: Consultation) -> None:
+    """One reviewer's silence about another's finding would otherwise read as a fix."""
+    call, request = consultation.call, consultation.request
+    last = next((t for t in reversed(call.thread.turns) if t.tool == call.tool and "findings" in t.data), None)
+    if last and "model" not in last.data and not (request.model or request.models):
+        call.warn(
+            f"The last review was by a panel ({last.sender}), and this one by {consultation.answers[0].label} alone."
+            " Pass `models` to ask a panel again."
+        )
 
 
 def _follow_up(reading: _Reading, earlier: list[dict[str, Any]] | None) -> tuple[Reply, list[Finding]]:

@@ -1,0 +1,62 @@
+"""Calls that an agent gets nearly right."""
+
+import pytest
+
+
+@pytest.fixture
+def shop(repo):
+    repo.write("refunds.py", "def refund(order):\n    return -order.total\n")
+    repo.write("notes.py", "def review_this_code(kind):\n    return kind == 'full'\n")
+    repo.commit()
+    return repo
+
+
+@pytest.mark.parametrize("tool", ["codereview", "secaudit", "analyze", "refactor", "testgen"])
+async def test_a_folder_with_no_question_buys_no_review_of_random_files(confer, endpoint, shop, tool):
+    reply = await confer.error(tool, path=str(shop))
+    assert "`files`" in reply["content"]
+    assert not endpoint.requests
+
+
+async def test_a_review_of_search_results_says_that_it_is_no_more(confer, endpoint, shop):
+    searched = await confer("codereview", path=str(shop), prompt="Is refund right?")
+    assert "-order.total" in endpoint.last.question
+    named = await confer("codereview", path=str(shop), files=["refunds.py"])
+    warned = ["No files were named" in str(reply.get("warnings")) for reply in (searched, named)]
+    assert warned == [True, False]
+
+
+@pytest.mark.parametrize(("tool", "arguments"), [("chat", {"prompt": "Any faults?"}), ("codereview", {})])
+async def test_a_file_given_as_path_is_sent(confer, endpoint, shop, tool, arguments):
+    reply = await confer(tool, path=str(shop.path / "refunds.py"), **arguments)
+    assert "-order.total" in endpoint.last.question
+    assert reply["files"]["sent"] == 1
+
+
+async def test_a_follow_up_says_when_the_panel_was_not_asked_again(confer, endpoint, shop):
+    endpoint.default = lambda _: {"summary": "Fine.", "findings": []}
+    panel = {"models": ["alpha", "beta"]}
+    first = await confer("codereview", files=[str(shop.path / "refunds.py")], **panel)
+    thread = {"continuation_id": first["continuation_id"]}
+    assert "warnings" not in await confer("codereview", **thread, **panel)
+    (warning,) = (await confer("codereview", **thread))["warnings"]
+    assert "a panel (alpha, beta), and this one by alpha alone" in warning
+    assert "warnings" not in await confer("codereview", **thread)
+
+
+async def test_a_goal_given_to_planner_is_told_how_to_become_a_plan(confer, endpoint):
+    echoed = await confer("planner", prompt="Move to Postgres")
+    assert 'model="auto"' in echoed["next_steps"]
+    await confer("planner", continuation_id=echoed["continuation_id"], model="auto")
+    assert "Move to Postgres" in endpoint.last.question
+
+
+@pytest.mark.parametrize("name", ["error", "error_message", "traceback", "stack_trace", "backtrace"])
+async def test_error_text_under_a_name_of_its_own_joins_the_prompt(confer, endpoint, name):
+    await confer("debug", prompt="It crashes", **{name: "KeyError: 'total'"})
+    assert "It crashes\n\nError output:\nKeyError: 'total'" in endpoint.last.question
+
+
+async def test_only_a_likely_argument_is_suggested(confer):
+    assert "Did you mean 'job_id'?" in (await confer.error("job", id="x"))["content"]
+    assert "Did you mean" not in (await confer.error("debug", prompt="Why?", tracebacks="x"))["content"]
