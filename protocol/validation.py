@@ -41,7 +41,7 @@ def validate(tool: Tool[R], arguments: dict[str, Any], settings: Settings) -> R:
 
 def nearest(name: str, known: Iterable[str]) -> str:
     word, names = name[:80].lower(), sorted(known)
-    matches = get_close_matches(word, names, n=1) or [each for each in names if word in each.split("_")]
+    matches = get_close_matches(word, names, n=1, cutoff=0.7) or [each for each in names if word in each.split("_")]
     return f" Did you mean {matches[0]!r}?" if matches else ""
 
 
