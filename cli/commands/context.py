@@ -37,4 +37,4 @@ def _show_items(reply: Reply) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Project")(context)
+    app.command()(context)

@@ -88,6 +88,15 @@ async def test_a_file_too_large_for_the_window_sends_its_best_functions(confer, 
     assert reply["files"]["added"]
 
 
+async def test_a_bundles_long_line_is_passed_over_for_the_lines_that_fit(confer, endpoint, tmp_path):
+    file = tmp_path / "bundle.js"
+    file.write_text("function f(a){return a+1};" * 40_000 + "\n\nconst find_needle = 1;\n", encoding="utf-8")
+
+    await confer("chat", prompt="Explain find_needle", files=[str(file)], model="tiny")
+
+    assert [text for _, _, text in shown(endpoint.last) if text] == ["const find_needle = 1;"]
+
+
 async def test_secrets_are_masked_reported_and_kept_out_of_the_cache(confer, endpoint, repo, environment):
     repo.write("client.py", f"def open_gateway():\n    return login('{KEY}')\n")
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from conf.limits import MIB
 from conf.settings import load_settings
 from tests.retrieval.shop import files, filler, spans
 from workspace.reach import Reach
@@ -128,11 +129,34 @@ async def test_servers_and_calls_can_build_one_index_at_once(connect, repo):
         assert [spans(reply)[0] for reply in await asyncio.gather(*calls)] == [("m1.py", 1502, 1503)] * 3
 
 
-async def test_if_the_indexing_program_fails_files_are_indexed_as_paragraphs(connect, repo, tmp_path):
+@pytest.fixture
+def at_start(tmp_path, monkeypatch):
+    """A script that Python runs as the indexing program starts."""
+    (folder := tmp_path / "site").mkdir()
+    monkeypatch.syspath_prepend(folder)
+    return lambda script: (folder / "sitecustomize.py").write_text(script, encoding="utf-8")
+
+
+async def test_if_the_indexing_program_fails_files_are_indexed_as_paragraphs(confer, repo, at_start):
     write_large(repo)
-    async with connect(PYTHONHOME=str(tmp_path / "absent")) as confer:
-        reply = await confer("context", prompt="needle_1", path=str(repo))
+    at_start("import os; os._exit(1)")
+    reply = await confer("context", prompt="needle_1", path=str(repo))
     assert (files(reply)[0], reply["items"][0]["reason"][:7]) == ("m1.py", "matches")
+
+
+async def test_the_indexing_program_is_given_no_key(connect, repo, tmp_path, at_start):
+    key, given = "an-ordinary-looking-value", tmp_path / "given"
+    write_large(repo)
+    repo.write("client.py", f"login('{key}')\n")
+    at_start(
+        f"import os, sys, pathlib; pathlib.Path({str(given)!r}).write_text(f'{{os.environ}} {{sys.stdin.read()}}')"
+    )
+
+    async with connect(CUSTOM_API_KEY=key) as confer:
+        await confer("context", prompt="needle_1", path=str(repo))
+
+    assert "login(" in given.read_text(encoding="utf-8")
+    assert key not in given.read_text(encoding="utf-8")
 
 
 async def test_a_caller_does_not_wait_beyond_its_patience_and_indexing_goes_on(environment, repo):
@@ -146,6 +170,46 @@ async def test_a_caller_does_not_wait_beyond_its_patience_and_indexing_goes_on(e
 
     assert "still being indexed" in early.warning
     assert (len(early.outlines), len(later.outlines)) == (0, 3)
+
+
+async def test_the_indexing_program_never_imports_the_project(connect, repo, tmp_path):
+    write_large(repo)
+    for package in ("workspace", "conf", "tree_sitter"):
+        repo.write(f"{package}/__init__.py", "raise SystemExit(1)\n")
+
+    async with connect(PYTHONSAFEPATH="1", PYTHONPATH=str(repo.path)) as confer:
+        reply = await confer("context", prompt="needle_1", path=str(repo))
+
+    assert reply["items"][0]["reason"] == "defines needle_1"
+
+
+async def test_a_project_beyond_the_cap_keeps_its_source_and_says_so(confer, repo):
+    for n in range(128):
+        os.truncate(repo.write(f"examples/{n}.py", ""), MIB)
+    repo.write("a.md", "needle\n")
+    repo.write("z.py", "needle = 1\n")
+
+    reply = await confer("context", prompt="needle", path=str(repo))
+
+    assert files(reply) == ["z.py"]
+    assert "too large to index whole" in reply["warnings"][0]
+
+
+async def test_the_project_used_longest_ago_leaves_memory(environment, tmp_path):
+    indexes = Indexes(load_settings(environment), asyncio.to_thread)
+
+    async def outline(number):
+        project = tmp_path / str(number)
+        return (await indexes.snapshot(project, Reach(project), seconds=60)).outlines["a.py"]
+
+    for number in range(9):
+        (tmp_path / str(number)).mkdir()
+        (tmp_path / str(number) / "a.py").write_text(filler(1), encoding="utf-8")
+    first, second, *_ = [await outline(number) for number in (0, 1, 2, 3, 4, 5, 6, 7, 0, 8)]
+
+    assert await outline(0) is first
+    assert (reloaded := await outline(1)) is not second
+    assert reloaded == second
 
 
 async def test_binary_minified_and_lock_files_are_passed_over(confer, repo):

@@ -1,27 +1,27 @@
 """A project's outlines, kept in step with its files."""
 
 import asyncio
+import heapq
 import logging
 import os
-import pickle
 import stat
-import sys
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from conf.folders import INSTALL_FOLDER
 from conf.limits import MIB
-from conf.processes import run_program
 from conf.settings import Settings
+from workspace.files import UnreadableError, read_text
 from workspace.reach import Reach
 from workspace.retrieval.cache import Cache, Entry
-from workspace.retrieval.outline import Outline
+from workspace.retrieval.outline import Outline, digest_of
 from workspace.retrieval.roles import Role, role_of
-from workspace.retrieval.worker import Batch, outline_batch
+from workspace.retrieval.syntax import is_minified
+from workspace.retrieval.worker import outline_apart
 from workspace.walk import walk
 
 log = logging.getLogger("confer.context")
@@ -32,10 +32,10 @@ _CODE_BYTES = MIB
 _TEXT_BYTES = MIB // 4
 _PROJECT_BYTES = 128 * MIB
 _PROJECT_FILES = 100_000
+_WALKED_FILES = 3 * _PROJECT_FILES  # so that a folder of data does not hide the source that is listed after it
 _KEPT_PROJECTS = 8
 _THREAD_BYTES = MIB // 2  # less than this is not worth starting a process for
 _BATCH_BYTES = 4 * MIB
-_BATCH_SECONDS = 120
 _FINE_TICK, _COARSE_TICK = 50 * 10**6, 2 * 10**9  # of file systems' clocks, in nanoseconds
 
 
@@ -107,8 +107,7 @@ class _Index:
         async with self._lock:
             self._next = None
             stale = await self._shared.off_loop(self._scan)
-            apart = sum(file.size for file in stale.values()) > _THREAD_BYTES
-            await asyncio.gather(*(self._update(batch, apart=apart) for batch in _batches(stale)))
+            await asyncio.gather(*map(self._update, _batches(stale)))
 
     def _scan(self) -> dict[str, _Stale]:
         """Drop the files that are gone, and list those that may have changed, source code first."""
@@ -118,9 +117,10 @@ class _Index:
             outlines = {path: outline for path, (_, outline) in loaded.items() if outline}
         else:
             outlines = self.outlines
-        files = list(islice(_indexable(self._reach.base), _PROJECT_FILES + 1))
+        walked = islice(_indexable(self._reach.base), _WALKED_FILES)
+        files = heapq.nsmallest(_PROJECT_FILES + 1, walked, key=lambda file: role_of(file[0]).value)
         present, stale, size, now = set(), {}, 0, time.time_ns()
-        for path, status in sorted(files[:_PROJECT_FILES], key=lambda file: role_of(file[0]).value):
+        for path, status in files[:_PROJECT_FILES]:
             if (size := size + status.st_size) > _PROJECT_BYTES:
                 break
             present.add(path)
@@ -136,10 +136,12 @@ class _Index:
         self.outlines = {path: outline for path, outline in outlines.items() if path in present}
         return stale
 
-    async def _update(self, files: dict[str, _Stale], *, apart: bool) -> None:
+    async def _update(self, files: dict[str, _Stale]) -> None:
         held = self.outlines
-        batch = Batch(self._reach, {path: held[path].digest if path in held else "" for path in files})
-        packed = await (self._in_process(batch) if apart else self._shared.off_loop(outline_batch, batch))
+        # A small batch does not queue behind another project's first index.
+        large = sum(file.size for file in files.values()) > _THREAD_BYTES
+        async with self._shared.workers if large else nullcontext():
+            packed = await self._outline(await self._shared.off_loop(self._changed_texts, files, held))
 
         def keep() -> dict[str, Outline]:
             fresh = {path: packed[path] if path in packed else held[path].pack() for path in files}
@@ -150,24 +152,34 @@ class _Index:
         self.outlines = {path: outline for path, outline in self.outlines.items() if path not in packed} | outlines
         self._stamps |= {path: file.stamp for path, file in files.items()}
 
-    async def _in_process(self, batch: Batch) -> Any:
-        async with self._shared.workers:
+    def _changed_texts(self, paths: Iterable[str], held: Mapping[str, Outline]) -> dict[str, str]:
+        """Redacted, and empty for what cannot be indexed. A file that was only touched is left out."""
+        texts = {}
+        for path in paths:
             try:
-                finished = await run_program(
-                    [sys.executable, "-m", "workspace.retrieval.worker"],
-                    environment=self._shared.settings.environment,
-                    folder=INSTALL_FOLDER,
-                    stdin=pickle.dumps(batch),
-                    seconds=_BATCH_SECONDS,
-                )
+                text, _ = read_text(self._reach.base / path, self._reach)
+            except UnreadableError:
+                text = ""
+            if path not in held or held[path].digest != digest_of(text):
+                texts[path] = "" if is_minified(text) else text
+        return texts
+
+    async def _outline(self, texts: dict[str, str]) -> dict[str, bytes]:
+        packed = {path: b"" for path, text in texts.items() if not text}
+        texts = {path: text for path, text in texts.items() if text}
+        parse = True
+        if sum(map(len, texts.values())) > _THREAD_BYTES:
+            try:
+                packed |= await outline_apart(texts, self._shared.settings.environment)
+                parse = False  # a file that crashed or hung a parser there would do the same here
             except OSError as error:
                 log.warning("the indexer could not be started: %s", error)
-                return await self._shared.off_loop(outline_batch, batch)
-            if finished.code == 0:
-                return pickle.loads(finished.stdout)
-            # A file that crashed or hung a parser there would do the same here.
-            log.warning("the indexer failed: %s", finished.stderr[-500:].decode("utf-8", "replace"))
-            return await self._shared.off_loop(outline_batch, batch, parse=False)
+
+        def the_rest() -> dict[str, bytes]:
+            return {path: Outline.of(path, texts[path], parse=parse).pack() for path in texts if path not in packed}
+
+        packed |= await self._shared.off_loop(the_rest)
+        return packed
 
 
 def _indexable(project: Path) -> Iterator[tuple[str, os.stat_result]]:

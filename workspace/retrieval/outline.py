@@ -13,7 +13,7 @@ from typing import Self
 
 from workspace.retrieval.roles import family_of
 from workspace.retrieval.syntax import Unit, cut
-from workspace.retrieval.terms import WORD_OR_CALL, defined, messages, terms_of
+from workspace.retrieval.terms import LINE_CHARS, WORD_OR_CALL, defined, messages, terms_of
 
 
 def digest_of(text: str) -> str:
@@ -35,7 +35,7 @@ class Outline:
     @classmethod
     def of(cls, path: str, text: str, *, parse: bool = True) -> Self:
         units, definitions = cut(path, text, parse=parse)
-        lines, sizes = text.split("\n"), array("I")
+        lines, sizes = [line[:LINE_CHARS] for line in text.split("\n")], array("I")
         postings: defaultdict[int, list[int]] = defaultdict(list)
         for number, unit in enumerate(units):
             code = "\n".join(lines[unit.start - 1 : unit.end])

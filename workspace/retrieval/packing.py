@@ -8,7 +8,7 @@ from typing import NamedTuple
 from conf.text import estimate_tokens
 from workspace.excerpt import Excerpt
 from workspace.retrieval.ranking import Hit
-from workspace.retrieval.terms import WORD, terms_of
+from workspace.retrieval.terms import LINE_CHARS, WORD, terms_of
 
 _BREADTH = 10  # files; a ranking is often wrong about the first, and seldom about all ten
 _GLIMPSE = 40  # each of them is sure of this fraction of the budget
@@ -75,7 +75,7 @@ def _unseen(piece: Excerpt, taken: Sequence[Excerpt], line: int) -> Excerpt | No
 def _core(piece: Excerpt, tokens: int, line: int, terms: Mapping[int, float]) -> Excerpt | None:
     """The lines around `line`, or else around the best match, that fit."""
     if not piece.start <= line <= piece.end:
-        found = ({term for word in WORD.findall(text) for term in terms_of(word)} for text in piece.lines)
+        found = ({term for word in WORD.findall(text[:LINE_CHARS]) for term in terms_of(word)} for text in piece.lines)
         worth = [sum(terms.get(term, 0) for term in held) for held in found]
         line = piece.start + worth.index(max(worth))
     nearest = sorted(range(piece.start, piece.end + 1), key=lambda number: abs(number - line))

@@ -8,7 +8,7 @@ from pathlib import Path
 from conf.errors import ConfigError
 from conf.limits import MIB
 from conf.redaction import MASK
-from conf.text import CHARS_PER_TOKEN, well_formed
+from conf.text import well_formed
 from workspace.embeddings import Embedder
 from workspace.excerpt import Excerpt
 from workspace.files import Gathered, UnreadableError, read_text
@@ -23,7 +23,6 @@ from workspace.retrieval.roles import family_of
 
 _MOST_SEEDS = 40
 _CRAMPED_BYTES = 12 * MIB
-_PARSED_BYTES = 2 * MIB  # a syntax tree takes many times its text's memory
 _LOGS = 5
 # On the scale of ranking.py, where a file that is best by all of the question's words has about 3.
 _CHANGED, _RELATED = 6.0, 4.0
@@ -51,8 +50,7 @@ class Search:
         for path in dict.fromkeys(paths):
             if size < _CRAMPED_BYTES and (file := self._read(Path(path), self.reach)):
                 size += len(file.text)
-                if len(file.text) <= tokens * CHARS_PER_TOKEN * len(file.lines):  # or even one line would not fit
-                    outlines[Path(path).as_posix()] = Outline.of(path, file.text, parse=len(file.text) <= _PARSED_BYTES)
+                outlines[Path(path).as_posix()] = Outline.of(path, file.text)
         clues = self._clues(outlines)
         changed = {Path(path).as_posix(): ranges for path, ranges in self.changed.items()}
         hits = [*_around(outlines, {**clues.changed, **changed}), *rank(outlines, clues)]

@@ -6,6 +6,8 @@ from functools import cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
+from conf.limits import MIB
+
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
@@ -42,6 +44,8 @@ _PREAMBLE = ("@", "#[", "//", "/*", "*", "# ", "template")  # what belongs to th
 _LONG_FUNCTION = 200  # lines; beyond this, the functions inside it become the units
 _PARAGRAPH = 40
 _DEPTH = 24
+_PARSED_CHARS = 2 * MIB  # a syntax tree takes many times its text's memory
+_MINIFIED = 300  # characters in an average line
 
 
 class Unit(NamedTuple):
@@ -60,10 +64,15 @@ class Structure(NamedTuple):
     definitions: list[tuple[str, int]]  # each name with its line
 
 
+def is_minified(text: str) -> bool:
+    return len(text) > _MINIFIED * (text.count("\n") + 10)
+
+
 def cut(path: str, text: str, *, parse: bool = True) -> Structure:
     lines = text.removesuffix("\n").split("\n")
     found = _Definitions(lines)
-    if parse and (grammar := _GRAMMARS.get(PurePath(path).suffix.lower())):
+    grammar = _GRAMMARS.get(PurePath(path).suffix.lower())
+    if parse and grammar and len(text) <= _PARSED_CHARS and not is_minified(text):
         from tree_sitter import Parser
 
         found.visit(Parser(_language(*grammar)).parse(text.encode("utf-8", "replace")).root_node, "", 0)

@@ -13,6 +13,7 @@ _PAIR = re.compile(rf"(?=([{_UNSPACED}]{{2}}))")
 _LETTERS = re.compile(r"[^\W\d]\w*")
 _LITERAL = re.compile(r"""(["'])([^\n]{0,300}?)\1""")
 _LONGEST_WORD = 80
+LINE_CHARS = 10_000  # that are searched; the rest of a longer line is a bundle or data
 
 
 def _term(text: str) -> int:
@@ -42,6 +43,9 @@ def parts(word: str) -> list[str]:
 
 @lru_cache(maxsize=50_000)
 def stemmed(part: str) -> int:
+    if part.isdigit():  # generated code has thousands of numbered names, and stemming is slow
+        return _term(part)
+    # Spelled as in knowledge/words.py: threads that import a package and its module in opposite orders deadlock.
     from snowballstemmer.english_stemmer import EnglishStemmer
 
     return _term(EnglishStemmer().stemWord(part))  # a stemmer has state, so threads cannot share one

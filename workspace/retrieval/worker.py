@@ -1,36 +1,50 @@
-"""Outlining a batch of files. A large batch runs as a program of its own, where it cannot hold the server's GIL."""
+"""Outlining many files in a program of its own, where parsing cannot hold the server's GIL or crash it.
 
-import pickle
+The program is given redacted text and nothing else: it opens no file of the project, and holds no key.
+"""
+
+import faulthandler
+import json
+import logging
+import os
 import sys
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Mapping
 
-from workspace.files import UnreadableError, read_text
-from workspace.reach import Reach
-from workspace.retrieval.outline import Outline, digest_of
+from conf.folders import INSTALL_FOLDER
+from conf.processes import run_program
+from workspace.retrieval.outline import Outline
 
-_MINIFIED = 300  # characters in an average line
+log = logging.getLogger("confer.context")
 
-
-class Batch(NamedTuple):
-    reach: Reach  # its base is the project
-    digests: dict[str, str]  # each file, with the digest of the outline that is already held
+_SECONDS = 120
+_MARK = "outline:"  # a site's start-up script may print too
+_TO_START_PYTHON = ("PATH", "PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "SYSTEMROOT")
 
 
-def outline_batch(batch: Batch, *, parse: bool = True) -> dict[str, bytes]:
-    """Packed outlines, empty for what cannot be indexed. A file whose text is unchanged is left out."""
-    packed = {}
-    for path, digest in batch.digests.items():
-        try:
-            text, _ = read_text(Path(batch.reach.base, path), batch.reach)
-        except UnreadableError:
-            text = ""
-        if not text or len(text) > _MINIFIED * (text.count("\n") + 10):
-            packed[path] = b""
-        elif digest_of(text) != digest:
-            packed[path] = Outline.of(path, text, parse=parse).pack()
-    return packed
+async def outline_apart(texts: Mapping[str, str], environment: Mapping[str, str]) -> dict[str, bytes]:
+    """Packed outlines; if the program fails, those that it had finished. Raises OSError if it cannot start."""
+    passed = {name: value for name, value in environment.items() if name.upper() in _TO_START_PYTHON}
+    finished = await run_program(
+        [sys.executable, "-m", __name__],
+        # The server's own search path, after the folder that it starts in: never a project's package of the same name.
+        environment=passed | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        folder=INSTALL_FOLDER,
+        stdin=json.dumps(texts).encode(),
+        seconds=_SECONDS,
+    )
+    if finished.code:
+        log.warning("the indexer failed: %s", finished.stderr[-500:].decode("utf-8", "replace"))
+    lines = finished.stdout.decode("ascii", "replace").split("\n")[:-1]
+    answers = (line.partition(_MARK)[2] for line in lines if _MARK in line)
+    return dict(zip(texts, map(bytes.fromhex, answers), strict=False))
+
+
+def _main() -> None:
+    # A server that was killed cannot end this program. The next line printed does, or this timer if a parser hangs.
+    faulthandler.dump_traceback_later(_SECONDS, exit=True)
+    for path, text in json.load(sys.stdin.buffer).items():
+        print(_MARK + Outline.of(path, text).pack().hex(), flush=True)
 
 
 if __name__ == "__main__":
-    pickle.dump(outline_batch(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+    _main()
