@@ -51,7 +51,9 @@ def fit(turns: Sequence[Turn], question: Turn, view: View, budget: int) -> Fitte
     used = sum(map(tokens_of, history))
     optional = [excerpt for excerpt in question.excerpts if excerpt.origin in _OPTIONAL]
     sent, repeated, too_large = _pack([*required, *optional], Seen.of(history), room - used)
-    asked = replace(bare, excerpts=sent)
+    # Rank decided what fits; the model reads each file's parts together and in order.
+    places = {path: place for place, path in enumerate(dict.fromkeys(excerpt.path for excerpt in sent))}
+    asked = replace(bare, excerpts=sorted(sent, key=lambda excerpt: (places[excerpt.path], excerpt.start)))
     cut = len(replace(view, first=0).apply(turns)) - len(history) if view.first else 0
     too_large = [excerpt for excerpt in too_large if excerpt.origin not in _OPTIONAL]
     return Fitted(view, history, asked, repeated, too_large, used + tokens_of(asked), cut)

@@ -15,6 +15,8 @@ _MARKED = re.compile(r" {0,3}(#{1,6}|={1,6})[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r"([=\-~^*+\"])\1{2,}\s*")
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,}(?=\s*\w*\s*$))")
 _FRONT_MATTER = re.compile(r"---\n.{0,4000}?\n---\n", re.DOTALL)
+# A section of nothing but Sphinx's pointers to other text says nothing itself.
+_POINTERS = re.compile(r"(?:\.\. (?:toctree|auto\w+|(?:current)?module|include)::.*\n(?:[ \t].*\n)*|\.\. _.*\n)*")
 _ITEM = re.compile(r"[-*+|] |\d+[.)] ")
 
 
@@ -95,7 +97,7 @@ def _headings(lines: list[str], start: int) -> Iterator[tuple[int, int, str, int
 def _pieces(lines: list[str], start: int, body: int, end: int) -> Iterator[tuple[int, int]]:
     """The first and last index of each piece. A long section breaks between paragraphs or items if it can."""
     filled = [index for index in range(body, end) if lines[index].strip()]
-    if not filled:
+    if _POINTERS.fullmatch("".join(f"{lines[index]}\n" for index in filled)):
         return
     first, last, pause = start if start < body else filled[0], filled[0], None
     for index in filled[1:]:

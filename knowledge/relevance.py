@@ -34,6 +34,7 @@ _EMPTY_WORDS = """
     thanks ok yes sense go idea happen difference between instead really still something anything next
 """
 _TASK_WORDS = "review debug refactor analyze check fix bug issue problem change commit explain add write"
+_TRACEBACK_WORDING = re.compile(r"Traceback \(most recent call last\)|During handling of the above exception.*")
 _LANGUAGES = {
     ".py": "python",
     ".js": "javascript",
@@ -63,7 +64,7 @@ class Subject:
     """What a call is about: stems, each with a weight of at most 1. `paths` start at the project's top."""
 
     def __init__(self, text: str, paths: Sequence[PurePath] = (), code: Sequence[str] = ()) -> None:
-        said = count_stems(text[:_SAMPLE_CHARS])
+        said = count_stems(_TRACEBACK_WORDING.sub("", text[:_SAMPLE_CHARS]))
         places = (f"{path.parent.as_posix()} {path.stem} {_LANGUAGES.get(path.suffix, '')}" for path in paths[:500])
         written = count_stems("\n".join(each[: max(_SAMPLE_CHARS // len(code), 600)] for each in code[:100]))
         asked = _weigh(said, _TEXT_WORDS)

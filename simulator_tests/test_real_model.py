@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.support.clients import over_pipes, run_command
+from tests.support.programs import require
 
 
 @pytest.fixture
@@ -43,7 +44,8 @@ async def test_a_real_model_reviews_and_sits_on_a_panel(real, repo):
     assert sum(consensus["tally"].values()) == 2
 
 
-async def test_the_demo_needs_no_key(bare_environment, gguf_file, llama_url, tmp_path):
+async def test_the_demo_needs_no_key(bare_environment, gguf_file, tmp_path):
+    require("llama-server")
     cache = tmp_path / "home" / "confer" / "cache" / "demo"
     cache.mkdir(parents=True)
     (cache / gguf_file.name).symlink_to(gguf_file)

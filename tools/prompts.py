@@ -13,7 +13,6 @@ from systemprompts.bundled import SystemPrompt, bundled, names
 from systemprompts.overrides import BUNDLED, PromptVersion, newest, parse_version, prompt_name, read_overrides
 from tools.base import Reply
 from tools.call import Call
-from tools.knowledge import project_memory
 from tools.services import Services
 
 # The index is small: {"versions": {name: {version: key}}, "pins": {name: version}}. What a key holds never changes.
@@ -147,6 +146,8 @@ async def pin_prompt(services: Services, caller: Caller, given: str, version: st
 
 
 async def _memory(call: Call) -> str:
+    from tools.knowledge import project_memory  # not at start-up, since few prompts use it
+
     if not call.run.project:
         return ""
     try:

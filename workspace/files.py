@@ -17,6 +17,7 @@ from workspace.reach import Reach, is_credential_path
 from workspace.walk import walk
 
 _LINES = re.compile(r"(.+?)(?::L?|#L)(\d{1,9})(?:(?:-|\.\.)L?(\d{1,9})|(:\d+))?")
+_RANGES = re.compile(r"\d+-\d+(?:,\d+-\d+){1,200}")
 _WILDCARD = re.compile(r"[*?\[]")
 _PRIVATE_KEY_FILE = re.compile(r"\s*(?:-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File)")
 _LINES_AROUND = 40
@@ -114,7 +115,7 @@ def _wanted(names: Iterable[str], reach: Reach, omitted: list[Omission]) -> dict
     """Each file once, with all the ranges that were asked of it."""
     wanted: dict[Path, list[_Lines]] = {}
     expanded: list[Path] = []
-    for name in dict.fromkeys(names):
+    for name in dict.fromkeys(one for name in names for one in _single_ranges(name)):
         try:
             path, lines = _split_lines(name, reach)
             if (listed := _expand(path, reach)) is None:
@@ -129,6 +130,12 @@ def _wanted(names: Iterable[str], reach: Reach, omitted: list[Omission]) -> dict
         except UnreadableError as error:
             omitted.append(Omission(name, str(error)))
     return wanted | {path: [_WHOLE] for path in expanded}
+
+
+def _single_ranges(name: str) -> list[str]:
+    """`a.py:7-12,22-23` is how a reply lists the parts of a file."""
+    path, _, ranges = name.rpartition(":")
+    return [f"{path}:{one}" for one in ranges.split(",")] if path and _RANGES.fullmatch(ranges) else [name]
 
 
 def _joined(ranges: list[_Lines]) -> list[_Lines]:

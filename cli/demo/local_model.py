@@ -1,6 +1,7 @@
 """A small real model on loopback, through llama.cpp."""
 
 import http.client
+import os
 import shlex
 import shutil
 import socket
@@ -79,6 +80,8 @@ def serving(llama: str, model: Path, *options: str) -> Iterator[str]:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [llama, "-m", str(model), "--alias", NAME, "--host", "127.0.0.1", "--port", str(port), "--offline"]
+    # Its threads spin while they wait for each other, so taking every core crawls on a busy machine.
+    command += ["-t", str(max(1, min(4, (os.cpu_count() or 1) // 2)))]
     # A model this small can ramble without end, hence -n.
     command += ["--no-webui", "-c", "4096", "-np", "1", "-n", "160", "--temp", "0", "--repeat-penalty", "1.1", *options]
     quiet = subprocess.DEVNULL

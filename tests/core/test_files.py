@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import re
 import tarfile
 
 import pytest
@@ -239,3 +240,11 @@ async def test_ranges_that_overlap_send_each_line_once(confer, endpoint, repo):
 
     sent = [n for n in range(1, 200) for _ in range(endpoint.last.text.count(f"event {n}."))]
     assert sent == [*range(10, 61), *range(150, 161)]
+
+
+async def test_a_replys_list_of_ranges_can_be_passed_back_and_arrives_in_order(confer, endpoint, repo):
+    file = repo.write("a.py", "".join(f"line {n}\n" for n in range(1, 31)))
+
+    await confer("chat", prompt="?", files=[f"{file}:22-23,7-8"])
+
+    assert re.findall(r"\| line (\d+)", endpoint.last.question) == ["7", "8", "22", "23"]

@@ -236,3 +236,10 @@ async def test_a_long_file_draws_a_short_rule_that_bears_on_it_and_no_long_passa
 async def test_an_accent_matches_however_it_was_typed(rules, repo):
     repo.write("ARCHITECTURE.md", "Each re\u0301sume\u0301 is kept for a year.\n")
     assert await rules("r\u00e9sum\u00e9") == ["ARCHITECTURE.md"]
+
+
+async def test_a_table_of_contents_and_a_tracebacks_stock_phrase_bring_no_rule(rules, repo):
+    repo.write("docs/index.rst", "Pricing\n=======\n\n.. toctree::\n   :maxdepth: 2\n\n   pricing\n")
+    repo.write("docs/errors.md", "# Failures\n\nYou may see Traceback (most recent call last) in the output.\n")
+
+    assert await rules("Traceback (most recent call last):\nKeyError in pricing") == []

@@ -13,7 +13,6 @@ from conversation.turns import MESSAGE_TOOL
 from providers.types import Model
 from tools.arguments import ModelRequest
 from tools.call import Call
-from tools.consultation import code_source, design_source
 from tools.consultation.inquiry import Inquiry, Topic
 from tools.consultation.project import Project
 from workspace.diffs import split_diff
@@ -155,6 +154,8 @@ def _topic(
 async def _add_context(call: Call, material: Material, topic: Topic, request: ModelRequest) -> None:
     if request.auto_context is False or not (topic.folder or topic.named or topic.cramped):
         return
+    from tools.consultation import code_source, design_source  # a tenth of start-up, and a bare chat needs neither
+
     call.progress.stage = "finding context"
     sources = {"The project's rules": design_source.find(call, topic), "Related code": code_source.find(call, topic)}
     for name, found in zip(sources, await asyncio.gather(*sources.values(), return_exceptions=True), strict=True):

@@ -8,7 +8,6 @@ from pathlib import Path
 from conversation.history import Seen
 from conversation.turns import Round
 from tools.call import Call
-from tools.consultation import code_source
 from tools.consultation.inquiry import Topic
 from tools.consultation.project import Project
 from workspace.excerpt import Omission
@@ -40,6 +39,8 @@ async def supply(
     call: Call, project: Project, answer: str, seen: Seen, tokens: int, *, last: bool
 ) -> tuple[Round, Gathered]:
     """Fetch what the answer asks for, from inside the repository and within `tokens`."""
+    from tools.consultation import code_source  # not at start-up
+
     assert project.repository
     wanted = wishes(answer)
     searches = [wish[len(_SEARCH) :].strip() for wish in wanted[:_MOST_REQUESTS] if wish.lower().startswith(_SEARCH)]
