@@ -144,8 +144,10 @@ class Attempts:
 
     async def _refit(self, model: Model, prompt: Prompt, error: WindowError) -> tuple[Model, Prompt]:
         room, sent = (error.window or 0) * 3 // 4, prompt.tokens
-        if room and error.counted:  # the provider's tokens may be smaller than ours
-            room = min(room, room * sent // error.counted)
+        prose = estimate_tokens(prompt.system)
+        if room > prose and error.counted and error.counted > sent:
+            # The provider's tokens are smaller than ours. That comes from the material, not the system prompt.
+            room = prose + (room - prose) * (sent - prose) // (error.counted - prose)
         if not 0 < room < sent:
             room = sent // 2
         smaller = replace(model, input_tokens=room, context_window=error.window or model.context_window)

@@ -115,7 +115,7 @@ def _wanted(names: Iterable[str], reach: Reach, omitted: list[Omission]) -> dict
     """Each file once, with all the ranges that were asked of it."""
     wanted: dict[Path, list[_Lines]] = {}
     expanded: list[Path] = []
-    for name in dict.fromkeys(one for name in names for one in _single_ranges(name)):
+    for name in dict.fromkeys(one for given in names for one in _single_ranges(given)):
         try:
             path, lines = _split_lines(name, reach)
             if (listed := _expand(path, reach)) is None:
