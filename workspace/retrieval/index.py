@@ -35,7 +35,7 @@ _PROJECT_FILES = 100_000
 _WALKED_FILES = 3 * _PROJECT_FILES  # so that a folder of data does not hide the source that is listed after it
 _KEPT_PROJECTS = 8
 _THREAD_BYTES = MIB // 2  # less than this is not worth starting a process for
-_BATCH_BYTES = 4 * MIB
+_BATCH_BYTES = 2 * MIB
 _FINE_TICK, _COARSE_TICK = 50 * 10**6, 2 * 10**9  # of file systems' clocks, in nanoseconds
 
 

@@ -29,7 +29,7 @@ async def outline_apart(texts: Mapping[str, str], environment: Mapping[str, str]
         # The server's own search path, after the folder that it starts in: never a project's package of the same name.
         environment=passed | {"PYTHONPATH": os.pathsep.join(sys.path)},
         folder=INSTALL_FOLDER,
-        stdin=json.dumps(texts).encode(),
+        stdin=b"\n".join(json.dumps(file).encode() for file in texts.items()),
         seconds=_SECONDS,
     )
     if finished.code:
@@ -42,7 +42,7 @@ async def outline_apart(texts: Mapping[str, str], environment: Mapping[str, str]
 def _main() -> None:
     # A server that was killed cannot end this program. The next line printed does, or this timer if a parser hangs.
     faulthandler.dump_traceback_later(_SECONDS, exit=True)
-    for path, text in json.load(sys.stdin.buffer).items():
+    for path, text in map(json.loads, sys.stdin.buffer):
         print(_MARK + Outline.of(path, text).pack().hex(), flush=True)
 
 
