@@ -7,7 +7,7 @@ import typer
 
 from cli.calls import finish, run_tool
 from cli.options import Files, Words
-from cli.piped import prompt_from
+from cli.piped import prompt_from, read_piped
 from cli.runtime import JsonFlag
 from cli.terminal import counted, note, say, short_path
 from tools.base import Reply
@@ -21,7 +21,7 @@ def context(
     as_json: JsonFlag = False,
 ) -> None:
     """Show the code that matters to a question, a traceback or a diff. No model is called."""
-    prompt = prompt_from(words, "git diff | confer context") if words or not files else ""
+    prompt = prompt_from(words, "git diff | confer context") if words or not files else read_piped(wait=False)
     reply = run_tool("context", {"prompt": prompt, "files": files, "path": path, "max_tokens": max_tokens})
     finish(reply, as_json=as_json, body=_show_items)
 

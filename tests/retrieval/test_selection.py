@@ -302,7 +302,7 @@ async def test_the_command_reads_a_pipe_and_prints_ranges(command, repo):
     write_shop(repo)
 
     printed = await command("context", stdin="apply_discount fails", cwd=repo.path)
-    as_json = await command("context", "-f", "shop/pricing.py", "--path", repo, "--json")
+    as_json = await command("context", "-f", "shop/pricing.py", "--path", repo, "--json", stdin="send_newsletter")
 
     assert (printed.code, printed.out.split("\n")[0]) == (0, "shop/pricing.py:6-9  defines apply_discount")
-    assert TOTAL in spans(as_json.json)
+    assert {TOTAL, ("shop/mail.py", 1, 2)} <= set(spans(as_json.json))
