@@ -167,7 +167,7 @@ async def main(options):
             "confer": lambda: started(SERVER, environment, None),
         }
         if options.peer:
-            servers["peer"] = lambda: started(shlex.split(options.peer), environment, home)
+            servers["peer"] = lambda: started(shlex.split(options.peer), environment, environment["HOME"])
         await start_up(servers, options.starts)
         connections = {name: await stack.enter_async_context(start()) for name, start in servers.items()}
         await one_chat(connections, options.chats)

@@ -16,6 +16,7 @@ from conversation.caller import Caller
 from protocol.dispatcher import open_dispatcher
 from protocol.jobs import JobRunner
 from protocol.mcp_server import Context, build_server, client_name
+from protocol.pipes import standard_pipes
 
 
 @asynccontextmanager
@@ -44,11 +45,11 @@ async def serve_stdio(settings: Settings) -> None:
         serving.add_done_callback(lambda _: stop.set())
         await stop.wait()
     if not serving.done():
-        os._exit(0)  # everything is saved, and the SDK's reader thread cannot be woken while stdin is open
+        os._exit(0)  # everything is saved, and a reader thread, if the SDK has one, cannot be woken
     serving.result()
 
 
 async def _serve(server: Server[Any]) -> None:
-    async with stdio_server() as (read, write):
+    async with standard_pipes() as pipes, stdio_server(**pipes) as (read, write):
         sys.stdout = sys.stderr  # a stray print would otherwise be flushed onto the wire at exit
         await server.run(read, write, server.create_initialization_options())

@@ -67,3 +67,26 @@ async def test_stdout_holds_only_protocol_and_a_vanishing_client_ends_the_work(e
     assert await process.wait() == 0
     assert {json.loads(line)["jsonrpc"] for line in output.splitlines()} == {"2.0"}
     await asyncio.wait_for(endpoint.last.abandoned.wait(), 10)
+
+
+async def test_megabytes_pass_in_both_directions(spawn, endpoint):
+    endpoint.say("é" * 2_000_000)
+    async with spawn() as confer:
+        reply = await confer("chat", prompt="?", inline_files={"a.txt": "word\n", "big.txt": "語\n" * 1_000_000})
+
+    assert (reply["content"], reply["files"]["sent"]) == ("é" * 2_000_000, 1)
+
+
+async def test_the_server_also_speaks_when_stderr_shares_its_pipe(environment):
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        *SERVER, env=environment, stdin=pipe, stdout=pipe, stderr=asyncio.subprocess.STDOUT
+    )
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "raw", "version": "1"}}
+    process.stdin.write(
+        json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}).encode() + b"\n"
+    )
+
+    assert json.loads(await process.stdout.readline())["result"]["serverInfo"]["name"] == "confer"
+    process.stdin.close()
+    assert await process.wait() == 0
