@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Sequence
 
 # UTF-32 first: its little-endian mark begins with UTF-16's.
 _MARKS = (
@@ -91,3 +92,8 @@ def estimate_tokens(text: str) -> int:
     """A deliberately high estimate: every vendor counts differently, and an overflow costs a round trip."""
     size = len(text) if text.isascii() else len(text.encode("utf-8", "replace"))
     return -(-size // CHARS_PER_TOKEN)
+
+
+def first_of(names: Sequence[str], most: int = 5) -> str:
+    """A list for a message, which must stay short however long the list is."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

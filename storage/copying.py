@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from conf.text import first_of
 from storage.base import ConflictError, Entry, LogInfo, Record, Store, StoreError, encode
 
 _BATCH = 200
@@ -22,7 +23,7 @@ async def copy_store(source: Store, target: Store) -> Copied:
     logs, records = await source.logs(""), await source.scan("")
     if clashes := await _differing(source, target, logs, records, complete=False):
         raise ConflictError(
-            f"The target already holds different data under {_some(clashes)}. Nothing was copied. Use an empty target."
+            f"The target already holds different data under {first_of(clashes)}. Nothing was copied. Use an empty target."
         )
     for log in logs:
         async for entries in _batches(source, log.name, await target.length(log.name), log.length):
@@ -36,7 +37,7 @@ async def copy_store(source: Store, target: Store) -> Copied:
     logs, records = await source.logs(""), await source.scan("")
     if faults := await _differing(source, target, logs, records, complete=True):
         raise StoreError(
-            f"The copy differs from its source in {_some(faults)}. Stop every server that uses either store, and"
+            f"The copy differs from its source in {first_of(faults)}. Stop every server that uses either store, and"
             " copy again."
         )
     return Copied(len(logs), sum(log.length for log in logs), len(records))
@@ -87,7 +88,3 @@ def _expired(item: LogInfo | Record) -> bool:
 
 def _expires_sooner(copy: LogInfo | Record, original: LogInfo | Record) -> bool:
     return copy.expires_at is not None and copy.expires_at + _CLOCK_SLACK < (original.expires_at or float("inf"))
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

@@ -1,6 +1,7 @@
 """A git change as the evidence of a review."""
 
 from conf.errors import InputError
+from conf.text import first_of
 from tools.arguments import ModelRequest
 from tools.base import EarlyReply
 from tools.call import Call
@@ -23,9 +24,11 @@ async def change_evidence(request: ModelRequest, call: Call, project: Project, s
     call.progress.stage = "reading the change"
     change = await read_change(project.folder, scope, project.reach, call.settings.environment)
     if secret := [path for path, reason in change.omitted if reason == CREDENTIAL]:
-        call.warn(f"The change touches credential files, which were not sent: {_some(secret)}. Do they belong in git?")
+        call.warn(
+            f"The change touches credential files, which were not sent: {first_of(secret)}. Do they belong in git?"
+        )
     if change.partly_staged:
-        call.warn(f"What is staged differs from what is on disk, so stage again: {_some(change.partly_staged)}.")
+        call.warn(f"What is staged differs from what is on disk, so stage again: {first_of(change.partly_staged)}.")
     if not (change.excerpts or brought):
         if change.omitted:
             harmless = all(reason.startswith(_NOT_SOURCE) for _, reason in change.omitted)
@@ -37,7 +40,3 @@ async def change_evidence(request: ModelRequest, call: Call, project: Project, s
         content = f"No changes to review in {project.folder}, so no model was asked.{remedy}"
         raise EarlyReply({"content": content, "no_changes": True})
     return Evidence(change.excerpts, change.omitted, change.redactions, change.changed)
-
-
-def _some(paths: list[str]) -> str:
-    return ", ".join(paths[:5]) + (", and more" if len(paths) > 5 else "")

@@ -1,7 +1,8 @@
 """debug: the root cause of a bug."""
 
 from tools.findings.report import FINDINGS, ReviewRequest
-from tools.workflow import RunChecks, WorkflowTool
+from tools.steps import RunChecks
+from tools.workflow import WorkflowTool
 
 
 class DebugRequest(ReviewRequest):

@@ -5,7 +5,8 @@ from typing import Annotated
 from pydantic import Field
 
 from tools.arguments import Mark
-from tools.workflow import StepRequest, Work, WorkflowTool
+from tools.steps import StepRequest, Work
+from tools.workflow import WorkflowTool
 
 _METHOD = (
     "Document one file at a time, in its language's usual format: what each public item is for, its inputs, results,"

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from conf.errors import InputError
 from tools.arguments import Mark
-from tools.workflow import StepRequest, Work, WorkflowTool
+from tools.steps import StepRequest, Work
+from tools.workflow import WorkflowTool
 
 
 class PlannerRequest(StepRequest):

@@ -12,7 +12,8 @@ from tools.consult.codereview import ReviewType
 from tools.consultation.inquiry import Evidence
 from tools.consultation.project import Project
 from tools.findings.report import FINDINGS, ReviewRequest
-from tools.workflow import RunChecks, WorkflowTool
+from tools.steps import RunChecks
+from tools.workflow import WorkflowTool
 from workspace.git.change import Scope
 
 

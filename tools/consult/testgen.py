@@ -7,7 +7,8 @@ from tools.base import Reply
 from tools.call import Call
 from tools.consultation.inquiry import Inquiry
 from tools.consultation.project import Project
-from tools.workflow import RunChecks, StepRequest, WorkflowTool
+from tools.steps import RunChecks, StepRequest
+from tools.workflow import WorkflowTool
 
 
 class TestGenRequest(StepRequest):

@@ -3,7 +3,8 @@
 from typing import Annotated
 
 from tools.arguments import Mark
-from tools.workflow import StepRequest, WorkflowTool
+from tools.steps import StepRequest
+from tools.workflow import WorkflowTool
 
 
 class ThinkDeepRequest(StepRequest):

@@ -3,7 +3,8 @@
 from typing import Annotated, Literal
 
 from tools.arguments import Mark
-from tools.workflow import StepRequest, Work, WorkflowTool
+from tools.steps import StepRequest, Work
+from tools.workflow import WorkflowTool
 
 _METHODS = {
     "precision": "Follow the target's calls in the order they run. Present an indented call tree with path:line for"

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from conf.text import first_of
 from conversation.fitting import Fitted
 from tools.call import Call
 from tools.consultation.material import Material
@@ -30,7 +31,7 @@ def disclose(call: Call, material: Material, fits: Mapping[str, Fitted]) -> None
     unsent = {excerpt.path for excerpt in material.excerpts} - paths
     for label, fitted in fits.items():
         if missed := sorted(lacking[label] - nobody_got):
-            call.warn(f"{label} has a smaller window, and did not get {_some(missed)}.")
+            call.warn(f"{label} has a smaller window, and did not get {first_of(missed)}.")
         if fitted.turns_cut:
             call.warn(f"History was trimmed: the oldest {fitted.turns_cut} turns do not fit the window of {label}.")
         elif fitted.view.dropped:
@@ -38,7 +39,7 @@ def disclose(call: Call, material: Material, fits: Mapping[str, Fitted]) -> None
         if material.pictures and not fitted.question.pictures:
             call.warn(f"{label} does not take images, and was asked without them.")
     if masked := [f"{count} in {path}" for path, count in material.redactions.items() if path not in unsent]:
-        call.warn(f"Secrets were redacted before sending: {_some(masked)}.")
+        call.warn(f"Secrets were redacted before sending: {first_of(masked)}.")
     call.run.sent = [*(excerpt.label for excerpt in shown), *(picture.name for picture in material.pictures)]
     call.run.omitted = omitted
     brought = {excerpt.path for excerpt in shown if excerpt.origin not in (*_ADDED, *_RULES)}
@@ -51,10 +52,6 @@ def disclose(call: Call, material: Material, fits: Mapping[str, Fitted]) -> None
     }
     if brought or any(report.values()):
         call.files = {"sent": len(brought)} | {key: value for key, value in report.items() if value}
-
-
-def _some(items: Sequence[str]) -> str:
-    return ", ".join(items[:5]) + (f" and {len(items) - 5} more" if len(items) > 5 else "")
 
 
 def _labels(excerpts: Sequence[Excerpt], origins: Sequence[str]) -> list[str]:

@@ -15,7 +15,8 @@ from tools.findings.cross_check import cross_check
 from tools.findings.finding import REVIEW_SCHEMA, SEVERITIES, Finding
 from tools.findings.merging import compare, describe_gone, merge, remember
 from tools.findings.parsing import Review, parse_review
-from tools.workflow import Report, StepRequest
+from tools.steps import StepRequest
+from tools.workflow import Report
 
 _MOST_FINDINGS = 200  # from one reviewer; beyond that it is looping
 
