@@ -23,7 +23,8 @@ async def copy_store(source: Store, target: Store) -> Copied:
     logs, records = await source.logs(""), await source.scan("")
     if clashes := await _differing(source, target, logs, records, complete=False):
         raise ConflictError(
-            f"The target already holds different data under {first_of(clashes)}. Nothing was copied. Use an empty target."
+            f"The target already holds different data under {first_of(clashes)}. Nothing was copied."
+            " Use an empty target."
         )
     for log in logs:
         async for entries in _batches(source, log.name, await target.length(log.name), log.length):

@@ -8,6 +8,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from conf.text import well_formed
 from tools.base import Reply
 
@@ -16,13 +18,20 @@ _PAGING_KEYS = 220  # room for the ids and the note on how to go on
 _SHORT = 8  # a value under this fraction of a page goes on the first, so that warnings and usage are never hidden
 
 
+def _encoded(value: Any) -> bytes:
+    try:
+        return to_json(value, fallback=str)  # several times faster than json
+    except PydanticSerializationError:  # a lone surrogate
+        return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)).encode()
+
+
 def to_text(value: Any) -> str:
-    return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str))
+    return _encoded(value).decode()
 
 
 def size_of(value: Any) -> int:
     """In bytes, which is what the strictest clients count."""
-    return len(to_text(value).encode())
+    return len(_encoded(value))
 
 
 def paginate(reply: Reply, job_id: str, size: int) -> list[Reply]:
