@@ -10,4 +10,4 @@ PATH="$PATH:$root/.programs/bin" # where .ci/run puts the outside programs
 "$bin/ruff" format --check .
 "$bin/mypy"
 "$bin/lint-imports"
-exec "$bin/pytest" -n 4 --dist loadfile "$@"
+exec "$bin/pytest" -n 4 --dist loadfile --no-loadscope-reorder "$@"
