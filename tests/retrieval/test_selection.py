@@ -284,7 +284,7 @@ async def test_embeddings_lift_the_match_that_means_the_same(connect, repo):
     repo.write("b.py", "def authenticate(user, password):\n    # verify credentials and open a session\n    pass\n")
     question = {"prompt": "a user cannot sign in to their account", "path": str(repo)}
 
-    async with connect() as plain, connect(**semantic_variables()) as semantic:
+    async with connect(**semantic_variables()) as semantic, connect() as plain:
         assert files(await plain("context", **question)) == ["a.py", "b.py"]
         assert files(await semantic("context", **question)) == ["b.py", "a.py"]
 

@@ -1,6 +1,7 @@
 """Scripted CLIs, the only programs on the server's PATH. Their events have the shapes that the real ones print."""
 
 import json
+import os
 import sys
 from types import SimpleNamespace
 
@@ -57,7 +58,10 @@ class Clis:
         """Install a program that prints this text or these events, and then runs the Python in `then`."""
         text = output if isinstance(output, str) else "".join(json.dumps(event) + "\n" for event in output)
         program = self.folder / name
-        program.write_text(f"#!{sys.executable} -IS\n{_PROGRAM}", encoding="utf-8")
+        python = self.folder / "python"  # a shebang cannot hold the spaces that the checkout's path may have
+        if not python.exists():
+            python.symlink_to(os.path.realpath(sys.executable))
+        program.write_text(f"#!{python} -IS\n{_PROGRAM}", encoding="utf-8")
         program.chmod(0o755)
         script = f"print({text!a}, end='', flush=True)\n{then}"
         (self.folder / f"{name}.script").write_text(script, encoding="utf-8")
