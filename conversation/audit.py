@@ -4,7 +4,7 @@ import logging
 import time
 from typing import Any
 
-from conversation.ledger import utc_day
+from conversation.ledger import first_day, utc_day
 from storage.base import Store, StoreError
 
 log = logging.getLogger("confer.audit")
@@ -42,7 +42,7 @@ class Audit:
         limit: int | None = None,
     ) -> list[dict[str, Any]]:
         """The latest `limit` matching entries for today and the days before it, oldest first."""
-        since = _PREFIX + utc_day(max(0, time.time() - (days - 1) * 86400))
+        since = _PREFIX + first_day(days)
         given = {"agent_id": agent, "event_type": event, "session_id": session_id}
         wanted = [(key, value) for key, value in given.items() if value is not None]
         found: list[dict[str, Any]] = []

@@ -23,6 +23,15 @@ def utc_day(moment: float | None = None) -> str:
     return time.strftime("%Y-%m-%d", time.gmtime(moment))
 
 
+def first_day(days: int) -> str:
+    """The first of so many days that end with today."""
+    return utc_day(max(0, time.time() - (days - 1) * 86400))
+
+
+def job_id_of(run_id: str) -> str:
+    return run_id.replace("run_", "job_", 1)
+
+
 class Ledger:
     def __init__(self, store: Store, threads: Threads) -> None:
         self._store = store
@@ -36,7 +45,7 @@ class Ledger:
 
     async def summaries(self, caller: Caller, days: int | None = None) -> list[dict[str, Any]]:
         """The caller's `Run.summary` lines for today and the days before it, newest first."""
-        since = DAY_PREFIX + ("" if days is None else utc_day(max(0, time.time() - (days - 1) * 86400)))
+        since = DAY_PREFIX + ("" if days is None else first_day(days))
         logs = [log.name for log in await self._store.logs(DAY_PREFIX) if log.name >= since]
         lines = [entry.value for log in logs for entry in await self._store.read(log)]
         return [line for line in reversed(lines) if caller.owns(line["caller"])]
@@ -63,7 +72,7 @@ class Ledger:
     async def erase_run(self, run_id: str) -> None:
         """Erase a run's text, and the job that holds its reply. Its figures stay, so that spend still adds up."""
         await self._store.delete(RUN_PREFIX + run_id)
-        await self._store.delete(JOB_PREFIX + run_id.replace("run_", "job_", 1))
+        await self._store.delete(JOB_PREFIX + job_id_of(run_id))
 
     async def erase_thread(self, thread: Thread) -> None:
         for line in await self.summaries(Caller(thread.created_by)):

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
@@ -32,10 +32,10 @@ _SWEEP_SECONDS = 3600
 
 
 class Dispatcher:
-    def __init__(self, services: Services, guards: Sequence[Guard] = ()) -> None:
+    def __init__(self, services: Services) -> None:
         self.services = services
         self.tools = enabled_tools(services.settings, services.plugins)
-        self.guards = list(guards)
+        self.guards: list[Guard] = []
 
     def begin(self, name: str, caller: Caller) -> Call:
         """A call that has not run yet. Keep it to watch its progress."""
@@ -119,11 +119,11 @@ class Dispatcher:
 
 
 @asynccontextmanager
-async def open_dispatcher(settings: Settings, guards: Sequence[Guard] = ()) -> AsyncIterator[Dispatcher]:
+async def open_dispatcher(settings: Settings) -> AsyncIterator[Dispatcher]:
     services = Services(settings)
     sweeper = asyncio.create_task(_sweep(services))
     try:
-        yield Dispatcher(services, guards)
+        yield Dispatcher(services)
     finally:
         sweeper.cancel()
         await services.aclose()

@@ -9,6 +9,7 @@ from typing import Any
 from conf.errors import ConferError, NotFoundError
 from conversation.caller import Caller
 from conversation.jobs import BEAT_SECONDS, Job
+from conversation.ledger import job_id_of
 from protocol.dispatcher import Dispatcher
 from protocol.envelope import envelope, failure
 from storage.base import StoreError
@@ -55,11 +56,10 @@ class JobRunner:
         reply = _outcome(call, work)
         if tool and not tool.paged:
             return reply
-        job = _job(call)
-        first, *more = paginate(reply, job.id, limits.page_chars)
+        first, *more = paginate(reply, job_id_of(call.run.id), limits.page_chars)
         if more:
             with suppress(StoreError):
-                await self._jobs.save(replace(job, state="finished", reply=reply, page_chars=limits.page_chars))
+                await self._jobs.save(replace(_job(call), state="finished", reply=reply, page_chars=limits.page_chars))
         return first
 
     async def drain(self, seconds: float) -> None:
@@ -84,7 +84,7 @@ class JobRunner:
 
     async def _keep(self, call: Call, work: asyncio.Task[Reply]) -> None:
         """Beat while the work runs, so that other processes can tell a slow job from a dead one."""
-        job_id = _job(call).id
+        job_id = job_id_of(call.run.id)
         listener = asyncio.create_task(self._obey_cancel(job_id, work))
         while not (await asyncio.wait([work], timeout=BEAT_SECONDS / 2))[0]:
             with suppress(StoreError):
@@ -124,7 +124,7 @@ async def _watch(call: Call, work: asyncio.Task[Reply], seconds: float | None, n
 def _job(call: Call) -> Job:
     run, progress = call.run, call.progress
     return Job(
-        run.id.replace("run_", "job_", 1),
+        job_id_of(run.id),
         run.tool,
         run.caller,
         run.thread,

@@ -156,3 +156,8 @@ def without_secrets(value: Any, call: Call) -> Any:
     if isinstance(value, list):
         return [without_secrets(item, call) for item in value]
     return redact(value, call.services.secrets)[0] if isinstance(value, str) else value
+
+
+def when_certain(request: StepRequest) -> str | None:
+    """The reason to ask no expert that several of Zen's tools share."""
+    return "your confidence is certain" if request.confidence == "certain" else None

@@ -7,7 +7,7 @@ from workspace.excerpt import DIFF_SUFFIX, Excerpt, Omission
 from workspace.files import Gathered
 from workspace.reach import Reach, is_credential_path
 
-_ENDINGS = (".diff", ".patch", ".changeset")
+DIFF_ENDINGS = (".diff", ".patch", ".changeset")
 _GIT_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
 _PLAIN_START = re.compile(r"^(?=--- .*\n\+\+\+ .*\n@@ )", re.MULTILINE)
 _NAME = re.compile(r'^(?:diff --git .* "?b/|(?:---|\+\+\+) "?(?:[abciow]/)?|rename from "?)([^\t\n"]+)', re.MULTILINE)
@@ -21,7 +21,7 @@ def mask_key_lines(diff: str) -> str:
 
 def split_diff(file: Excerpt, reach: Reach) -> Gathered | None:
     """None unless the file is a whole unified diff."""
-    if not (file.whole and file.path.lower().endswith(_ENDINGS)):
+    if not (file.whole and file.path.lower().endswith(DIFF_ENDINGS)):
         return None
     preamble, *sections = (_GIT_START if _GIT_START.search(file.text) else _PLAIN_START).split(file.text)
     if not sections:

@@ -13,7 +13,7 @@ from conf import limits
 from conf.redaction import redact
 from conf.text import decode, well_formed
 from workspace.excerpt import Excerpt, Omission, Origin
-from workspace.reach import Reach, is_credential_path
+from workspace.reach import Reach, is_credential_path, is_home_or_drive
 from workspace.walk import walk
 
 _LINES = re.compile(r"(.+?)(?::L?|#L)(\d{1,9})(?:(?:-|\.\.)L?(\d{1,9})|(:\d+))?")
@@ -173,7 +173,7 @@ def _expand(path: Path, reach: Reach) -> Iterator[Path] | None:
     folder = Path(os.path.realpath(path))
     if refusal := reach.refusal(folder):
         raise UnreadableError(refusal)
-    if folder in (Path.home(), Path.home().parent, Path(folder.anchor)) and (pattern is None or "/" in pattern):
+    if is_home_or_drive(folder) and (pattern is None or "/" in pattern):
         raise UnreadableError("a whole home folder or drive; name a project folder")
     if pattern is None:
         return walk(folder)

@@ -67,6 +67,10 @@ class Reach:
         return None
 
 
+def is_home_or_drive(folder: Path) -> bool:
+    return folder in (Path.home(), Path.home().parent, Path(folder.anchor))
+
+
 def repository_of(path: Path) -> Path | None:
     """The git work tree around a path. A home folder kept in git is not a project."""
     for folder in (path, *path.parents):

@@ -8,15 +8,15 @@ from tools.call import Call
 from tools.consultation.inquiry import Evidence
 from tools.consultation.material import list_omissions
 from tools.consultation.project import Project
+from workspace.diffs import DIFF_ENDINGS
 from workspace.git.change import CREDENTIAL, Scope, read_change
 
 _NOT_SOURCE = ("binary file", "generated lock file")
-_SAVED_DIFFS = (".changeset", ".diff", ".patch")
 
 
 async def change_evidence(request: ModelRequest, call: Call, project: Project, scope: Scope) -> Evidence:
     """Ends the call if there is nothing to review, unless the caller brought a diff of its own."""
-    brought = bool(request.inline_files) or any(name.endswith(_SAVED_DIFFS) for name in request.files)
+    brought = bool(request.inline_files) or any(name.endswith(DIFF_ENDINGS) for name in request.files)
     if brought and not (project.repository or scope.compare_to):
         return Evidence()
     if project.folder is None:

@@ -33,8 +33,7 @@ async def chat(request: ChatRequest, call: Call) -> Reply:
     await consultation.keep()
     reply = {"status": "continuation_available"} | consultation.plain_reply()
     if generates and answer.completion.model.code_generation and (block := _CODE_BLOCK.search(answer.text)):
-        project = consultation.project
-        reply |= await _save_code(call, project.reach.base if request.path else project.folder, block[0])
+        reply |= await _save_code(call, consultation.project.working_folder(request), block[0])
     return reply
 
 

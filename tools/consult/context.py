@@ -10,13 +10,12 @@ from conf.errors import InputError
 from tools.arguments import Arguments
 from tools.base import Reply, SimpleTool
 from tools.call import Call
-from tools.consultation import code_source
 from tools.consultation.inquiry import Topic
 from tools.consultation.material import list_omissions
 from tools.consultation.project import Project, open_folder, project_at
 from workspace.excerpt import Excerpt
 from workspace.files import Gathered, gather
-from workspace.reach import repository_of
+from workspace.reach import is_home_or_drive, repository_of
 from workspace.walk import is_ignored
 
 _INDEX_SECONDS = 45  # nothing is asked of a model afterwards, so nearly all of a client's patience can go on this
@@ -30,6 +29,8 @@ class ContextRequest(Arguments):
 
 
 async def context(request: ContextRequest, call: Call) -> Reply:
+    from tools.consultation import code_source  # not at start-up
+
     if not request.prompt.strip() and not request.files:
         raise InputError("There is nothing to look for. Give a prompt, files or both.")
     folder, named = await call.services.off_loop(_open, request, call)
@@ -56,7 +57,7 @@ async def context(request: ContextRequest, call: Call) -> Reply:
 def _open(request: ContextRequest, call: Call) -> tuple[Path, Gathered]:
     project = _project(request, call)
     assert project.folder
-    if project.folder in (Path.home(), Path.home().parent, Path(project.folder.anchor)):
+    if is_home_or_drive(project.folder):
         raise InputError(f"{project.folder} is a whole home folder or drive. Give a project's folder as path.")
     named = gather(request.files, project.reach)
     if request.files and not named.excerpts:

@@ -1,7 +1,7 @@
 """debug: the root cause of a bug."""
 
 from tools.findings.report import FINDINGS, ReviewRequest
-from tools.steps import RunChecks
+from tools.steps import RunChecks, when_certain
 from tools.workflow import WorkflowTool
 
 
@@ -18,7 +18,7 @@ TOOL = WorkflowTool(
         "Reproduce the failure, and read the code on the path to it.",
         "Test your hypothesis against the code, and look for evidence that contradicts it.",
     ),
-    skip=lambda request: "your confidence is certain" if request.confidence == "certain" else None,
+    skip=when_certain,
     report=FINDINGS,
     needs_code=False,
 )

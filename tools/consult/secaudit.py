@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from tools.arguments import Mark
 from tools.findings.report import FINDINGS, ReviewRequest
+from tools.steps import when_certain
 from tools.workflow import WorkflowTool
 
 AuditFocus = Literal["owasp", "compliance", "infrastructure", "dependencies", "comprehensive"]
@@ -33,6 +34,6 @@ TOOL = WorkflowTool(
         "Threat level": request.threat_level,
         "Must comply with": request.compliance_requirements,
     },
-    skip=lambda request: "your confidence is certain" if request.confidence == "certain" else None,
+    skip=when_certain,
     report=FINDINGS,
 )

@@ -7,7 +7,7 @@ from tools.base import Reply
 from tools.call import Call
 from tools.consultation.inquiry import Inquiry
 from tools.consultation.project import Project
-from tools.steps import RunChecks, StepRequest
+from tools.steps import RunChecks, StepRequest, when_certain
 from tools.workflow import WorkflowTool
 
 
@@ -34,6 +34,6 @@ TOOL = WorkflowTool(
     ),
     brief=lambda request: {"Tests to take the style from": request.test_examples},
     adjust=lambda request, _: {"files": [*request.files, *request.test_examples]},
-    skip=lambda request: "your confidence is certain" if request.confidence == "certain" else None,
+    skip=when_certain,
     checked=write_and_run,
 )

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from tools.arguments import Mark
-from tools.steps import StepRequest
+from tools.steps import StepRequest, when_certain
 from tools.workflow import WorkflowTool
 
 
@@ -24,7 +24,7 @@ TOOL = WorkflowTool(
     ),
     brief=lambda request: {"Background": request.problem_context, "Focus": request.focus_areas},
     adjust=lambda request, settings: {"thinking_mode": request.thinking_mode or settings.thinkdeep_mode},
-    skip=lambda request: "your confidence is certain" if request.confidence == "certain" else None,
+    skip=when_certain,
     finds_code=False,
     needs_code=False,
 )

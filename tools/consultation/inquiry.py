@@ -36,7 +36,6 @@ class Inquiry:
     finds_code: bool = False  # the default of `auto_context`
     needs_code: bool = False  # refuse, before any spend, if there is none to show
     role: str | None = None  # for a CLI model
-    instructions: str = ""  # appended to the system prompt
     data: Mapping[str, Any] = field(default_factory=dict)  # kept with the question's turn
 
 

@@ -46,10 +46,10 @@ class Consultation(Briefing):
             _require_code(call, request, material)
         if in_text + in_claims:
             material.redactions["the prompt"] = in_text + in_claims
-        folder = {"folder": str(project.reach.base if request.path else project.folder)} if project.folder else {}
+        folder = {"folder": str(project.working_folder(request))} if project.folder else {}
         question = call.turn(text, {**inquiry.data, **folder}, claims=claims)
         question = replace(question, excerpts=material.excerpts, pictures=material.pictures)
-        system = "\n\n".join(filter(None, [await system_prompt(call, *inquiry.prompts), inquiry.instructions]))
+        system = await system_prompt(call, *inquiry.prompts)
         return cls(call, request, project, inquiry, material, system, question, seats)
 
     async def ask_all(self) -> list[Answer]:

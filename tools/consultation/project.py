@@ -22,6 +22,10 @@ class Project:
     folder: Path | None = None  # the repository, or else the plain folder that was given
     file: Path | None = None  # what `path` named, if that was no folder
 
+    def working_folder(self, request: ModelRequest) -> Path | None:
+        """The folder that the call gave, which may lie below the repository's top; else the project's."""
+        return self.reach.base if request.path else self.folder
+
 
 def open_folder(call: Call, path: str) -> Path:
     """A folder that the caller may read, resolved; for a file, the folder around it."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from conversation.history import Seen
 from conversation.turns import Round
 from tools.call import Call
-from tools.consultation.inquiry import Topic
+from tools.consultation.inquiry import Answer, Topic
 from tools.consultation.project import Project
 from workspace.excerpt import Omission
 from workspace.files import Gathered, gather
@@ -36,13 +36,13 @@ def wishes(answer: str) -> list[str]:
 
 
 async def supply(
-    call: Call, project: Project, answer: str, seen: Seen, tokens: int, *, last: bool
+    call: Call, project: Project, answer: Answer, seen: Seen, tokens: int, *, last: bool
 ) -> tuple[Round, Gathered]:
     """Fetch what the answer asks for, from inside the repository and within `tokens`."""
     from tools.consultation import code_source  # not at start-up
 
     assert project.repository
-    wanted = wishes(answer)
+    wanted = answer.unmet
     searches = [wish[len(_SEARCH) :].strip() for wish in wanted[:_MOST_REQUESTS] if wish.lower().startswith(_SEARCH)]
     names = [wish for wish in wanted[:_MOST_REQUESTS] if not wish.lower().startswith(_SEARCH)]
     found = await call.services.off_loop(_read, names, project, project.repository)
@@ -67,7 +67,7 @@ async def supply(
             tokens -= excerpt.tokens
     notes += [f"Not supplied: {path} ({reason})." for path, reason in supplied.omitted]
     closing = "No more can be fetched. Answer now, and say what you could not check." if last else "Now answer."
-    return Round(answer, supplied.excerpts, "\n".join([*notes[:20], closing])), supplied
+    return Round(answer.text, supplied.excerpts, "\n".join([*notes[:20], closing])), supplied
 
 
 def _read(names: list[str], project: Project, repository: Path) -> Gathered:

@@ -14,7 +14,7 @@ _AUTO_PANEL = 3
 async def take_seats(call: Call, request: ModelRequest, category: Category) -> list[Seat]:
     if not request.models:
         name = request.model or call.thread.latest("model") or call.settings.default_model
-        model = await call.services.models.resolve(name.strip(), category, programs=call.may_run_programs)
+        model = await resolve(call, name, category)
         return [Seat(model.name, model, Member(model=name))]
     members = request.models
     if request.model and request.model not in ("auto", *(member.model for member in members)):

@@ -66,7 +66,7 @@ async def draft(briefing: Briefing, seat: Seat, model: Model, rounds: tuple[Roun
     def build() -> Drafted:
         fitted = fit(thread.turns, question, view, budget)
         _require_some_file(briefing.material.named | inquiry.evidence.code_paths, fitted, model, budget)
-        folder = project.reach.base if request.path else project.folder
+        folder = project.working_folder(request)
         options = (request.thinking_mode, request.temperature, inquiry.schema, thread.id, folder, inquiry.role)
         return Drafted(model, fitted, Prompt(system, to_messages(fitted.turns), *options))
 
@@ -133,7 +133,7 @@ class Sitting:
         call, project, material = self.briefing.call, self.briefing.project, self.briefing.material
         last = len(self._rounds) + 1 == call.settings.request_rounds
         seen = Seen.of(answer.fitted.turns)
-        round_, supplied = await requests.supply(call, project, answer.text, seen, tokens, last=last)
+        round_, supplied = await requests.supply(call, project, answer, seen, tokens, last=last)
         self._rounds += (round_,)
         material.omitted += supplied.omitted
         material.redactions |= supplied.redactions

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from conf.errors import ConferError, ConfigError, InputError, RefusedError
+from conf.text import first_of
 from tools.arguments import InlineFile
 from tools.call import Call
 from tools.consultation.project import Project
@@ -23,6 +24,7 @@ from workspace.git.change import Scope, read_change
 from workspace.git.command import Git, GitError
 from workspace.patch import Change
 from workspace.project_file import read_project_file
+from workspace.reach import is_home_or_drive
 
 _CHECKS_AT_ONCE = 4
 
@@ -46,8 +48,7 @@ class Bench:
             except OSError as error:
                 raise ConferError(f"The checks could not be run: {error}. Is the temporary folder full?") from error
         if omitted := [f"{path} ({reason})" for path, reason in results.omitted]:
-            more = f" and {len(omitted) - 5} more" if len(omitted) > 5 else ""
-            self.call.warn(f"The checks ran on a copy without {', '.join(omitted[:5])}{more}.")
+            self.call.warn(f"The checks ran on a copy without {first_of(omitted)}.")
         return results
 
     async def changed(self, under_review: Changed | None = None) -> Changed:
@@ -74,7 +75,7 @@ async def open_bench(
     isolation = await _isolation(call, written=written)
     with ExitStack() as stack:
         root = project.folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="confer-"))).resolve()
-        if root in (Path.home(), Path.home().parent, Path(root.anchor)):
+        if is_home_or_drive(root):
             raise InputError(f"{root} is a whole home folder or drive. Give a project's folder as `path`.")
         reach = replace(project.reach, roots=project.reach.roots if project.folder else (root,))
         folder, commands, tree = await call.services.off_loop(_survey, call, Tree(root, reach), files)

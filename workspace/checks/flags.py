@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from conf.text import first_of
 from workspace.checks.results import Results, is_test_path
 from workspace.patch import Change
 
@@ -32,8 +33,7 @@ def flags(changes: Sequence[Change], before: Results, after: Results | None, com
     # A module that could not be collected is reported as one failed test, which goes when it is mended.
     due = [case.test for case in before.test.cases if case.outcome != "skipped" and "::" in case.test]
     if gone := [test for test in due if test not in ran]:
-        more = f" and {len(gone) - 5} more" if len(gone) > 5 else ""
-        found.append(f"Tests that ran before no longer do: {', '.join(gone[:5])}{more}")
+        found.append(f"Tests that ran before no longer do: {first_of(gone)}")
     return found
 
 
