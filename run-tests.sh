@@ -5,7 +5,7 @@ cd "$(dirname "$0")"
 root=$(pwd)
 lock=requirements-dev.txt
 . scripts/set-up.sh
-PATH="$PATH:$root/.programs/bin" # where .ci/run puts the outside programs
+PATH="$root/.programs/bin:$PATH" # where .ci/run puts the outside programs that are missing or too old
 "$bin/ruff" check .
 "$bin/ruff" format --check .
 "$bin/mypy"
