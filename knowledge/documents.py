@@ -14,7 +14,7 @@ from conf.text import well_formed
 from knowledge.passages import Passage, split
 from knowledge.relevance import Index
 from workspace.excerpt import Omission
-from workspace.files import UnreadableError, read_text
+from workspace.files import WILDCARD, UnreadableError, read_text
 from workspace.project_file import NAME, ProjectFile, read_project_file
 from workspace.reach import Reach
 from workspace.walk import is_ignored, walk
@@ -31,7 +31,6 @@ _PROSE = frozenset({".md", ".markdown", ".mdx", ".mdc", ".rst", ".adoc", ".txt"}
 _WITHDRAWN = re.compile(
     r"^[ \t#*_>-]*status[\s:*_\"'=-]{1,40}(?:superseded|deprecated|rejected|withdrawn)", re.I | re.M
 )
-_WILDCARD = re.compile(r"[*?\[]")
 _DOCUMENTS, _BYTES, _WALKED, _NESTED = 1000, 4 * limits.MIB, 50_000, 200
 _RELIST_SECONDS = 60  # for what no stamp shows, such as a file in a folder that was deep and empty
 _TICK_NS = 50_000_000
@@ -172,7 +171,7 @@ def _matching(top: Path, globs: Iterable[str], folders: set[Path]) -> Iterator[P
 def _start(top: Path, glob: str) -> tuple[Path, bool]:
     """The folder where a glob's matches begin, and whether they can lie deeper."""
     parts = PurePosixPath(glob).parts
-    plain = list(takewhile(lambda part: not _WILDCARD.search(part), parts))
+    plain = list(takewhile(lambda part: not WILDCARD.search(part), parts))
     place = top.joinpath(*plain)
     if len(plain) < len(parts):
         return place, len(parts) - len(plain) > 1 or "**" in glob

@@ -5,7 +5,7 @@ import re
 from conf.redaction import MASK
 from workspace.excerpt import DIFF_SUFFIX, Excerpt, Omission
 from workspace.files import Gathered
-from workspace.reach import Reach, is_credential_path
+from workspace.reach import CREDENTIAL, Reach, is_credential_path
 
 DIFF_ENDINGS = (".diff", ".patch", ".changeset")
 _GIT_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
@@ -32,7 +32,7 @@ def split_diff(file: Excerpt, reach: Reach) -> Gathered | None:
         names = [name for name in _NAME.findall(section.partition("\n@@")[0]) if name != "/dev/null"]
         path = (names[-1] if reach.roots == () else str(reach.locate(names[-1]))) if names else file.path
         if any(map(is_credential_path, names)):
-            split.omitted.append(Omission(path, "credential file"))
+            split.omitted.append(Omission(path, CREDENTIAL))
         else:
             parts.setdefault(path, []).append(mask_key_lines(section) if "PRIVATE KEY" in section else section)
     split.excerpts = [Excerpt(path + DIFF_SUFFIX, "".join(texts), 0, origin="diff") for path, texts in parts.items()]

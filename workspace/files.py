@@ -13,12 +13,12 @@ from conf import limits
 from conf.redaction import redact
 from conf.text import decode, well_formed
 from workspace.excerpt import Excerpt, Omission, Origin
-from workspace.reach import Reach, is_credential_path, is_home_or_drive
+from workspace.reach import CREDENTIAL, Reach, is_credential_path, is_home_or_drive
 from workspace.walk import walk
 
 _LINES = re.compile(r"(.+?)(?::L?|#L)(\d{1,9})(?:(?:-|\.\.)L?(\d{1,9})|(:\d+))?")
 _RANGES = re.compile(r"\d+-\d+(?:,\d+-\d+){1,200}")
-_WILDCARD = re.compile(r"[*?\[]")
+WILDCARD = re.compile(r"[*?\[]")
 _PRIVATE_KEY_FILE = re.compile(r"\s*(?:-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File)")
 _LINES_AROUND = 40
 
@@ -40,7 +40,7 @@ class Gathered:
     def add_text(self, name: str, text: str, reach: Reach, origin: Origin, *, numbered: bool = True) -> None:
         """Add text that did not come from the disk, under the same secret rules."""
         if numbered and (is_credential_path(name) or _PRIVATE_KEY_FILE.match(text)):
-            self.omitted.append(Omission(name, "credential file"))
+            self.omitted.append(Omission(name, CREDENTIAL))
             return
         text, masked = redact(well_formed(text).replace("\r\n", "\n").lstrip("\ufeff"), reach.secrets)
         self.excerpts.append(Excerpt(name, text, int(numbered), origin=origin))
@@ -56,7 +56,7 @@ class Gathered:
 def read_bytes(path: Path, reach: Reach, limit: int) -> bytes:
     """A regular file within reach, judged by where it really is. Raises UnreadableError."""
     real = Path(os.path.realpath(path))
-    if refusal := reach.refusal(real) or (is_credential_path(path.name) and "credential file"):
+    if refusal := reach.refusal(real) or (is_credential_path(path.name) and CREDENTIAL):
         raise UnreadableError(refusal)
     try:
         status = real.stat()
@@ -78,7 +78,7 @@ def read_text(path: Path, reach: Reach) -> tuple[str, int]:
     if text is None:
         raise UnreadableError("binary file")
     if _PRIVATE_KEY_FILE.match(text):
-        raise UnreadableError("credential file")
+        raise UnreadableError(CREDENTIAL)
     return redact(text, reach.secrets)
 
 
@@ -163,9 +163,9 @@ def _split_lines(name: str, reach: Reach) -> tuple[Path, _Lines]:
 def _expand(path: Path, reach: Reach) -> Iterator[Path] | None:
     """The files that a folder or glob stands for, or None for a single file."""
     pattern = None
-    if not os.path.lexists(path) and _WILDCARD.search(str(path)):
+    if not os.path.lexists(path) and WILDCARD.search(str(path)):
         plain = list(
-            takewhile(lambda part: not _WILDCARD.search(part.name) or os.path.lexists(part), path.parents[::-1])
+            takewhile(lambda part: not WILDCARD.search(part.name) or os.path.lexists(part), path.parents[::-1])
         )
         path, pattern = plain[-1], path.relative_to(plain[-1]).as_posix()
     elif not os.path.isdir(path):  # noqa: PTH112 - never raises

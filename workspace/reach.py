@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+CREDENTIAL = "credential file"  # the reason given for one; callers tell this refusal from others by it
 _SYSTEM_FOLDERS = ("/etc", "/private/etc", "/proc", "/sys", "/dev", "/boot", "/run/secrets", "/var/run/secrets")
 _WINDOWS_FOLDER = re.compile(r"[a-z]:/windows(?:/|$)")
 _CREDENTIAL_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", "keychains"})
@@ -63,7 +64,7 @@ class Reach:
         if "/.git/" in f"{spelled}/":
             return "git's own data"
         if is_credential_path(spelled) or any(path.is_relative_to(folder) for folder in self.private):
-            return "credential file"
+            return CREDENTIAL
         return None
 
 

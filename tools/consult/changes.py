@@ -9,7 +9,8 @@ from tools.consultation.inquiry import Evidence
 from tools.consultation.material import list_omissions
 from tools.consultation.project import Project
 from workspace.diffs import DIFF_ENDINGS
-from workspace.git.change import CREDENTIAL, Scope, read_change
+from workspace.git.change import Scope, read_change
+from workspace.reach import CREDENTIAL
 
 _NOT_SOURCE = ("binary file", "generated lock file")
 

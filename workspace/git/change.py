@@ -16,9 +16,7 @@ from workspace.excerpt import DIFF_SUFFIX, Excerpt, Omission
 from workspace.files import Gathered, UnreadableError, read_bytes, read_text
 from workspace.git.command import Git
 from workspace.git.patches import Patch, split_patches
-from workspace.reach import Reach, repository_of
-
-CREDENTIAL = "credential file"
+from workspace.reach import CREDENTIAL, Reach, repository_of
 
 _RANGE = re.compile(r"(.*?)(\.\.\.?)(.*)")
 _INSTALLED = ("node_modules", "__pycache__", ".venv")
