@@ -13,6 +13,7 @@ from conf.settings import Settings
 from conversation.caller import Caller
 from conversation.runs import Run
 from protocol.envelope import envelope, failure
+from protocol.plugins import load_plugins
 from protocol.validation import nearest, validate
 from protocol.zen.replies import dress
 from storage.base import StoreError
@@ -120,7 +121,7 @@ class Dispatcher:
 
 @asynccontextmanager
 async def open_dispatcher(settings: Settings) -> AsyncIterator[Dispatcher]:
-    services = Services(settings)
+    services = Services(settings, load_plugins(settings))
     sweeper = asyncio.create_task(_sweep(services))
     try:
         yield Dispatcher(services)

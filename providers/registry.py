@@ -25,7 +25,7 @@ class Registry:
     def __init__(self, settings: Settings, plugins: Plugins) -> None:
         self._settings = settings
         providers: list[Provider] = [ApiProvider(vendor, settings) for vendor in configured_vendors(settings)]
-        providers += _plugged_in(plugins, settings, {provider.name for provider in providers})
+        providers += _plugged_in(plugins, {provider.name for provider in providers})
         providers.append(CliProvider(settings))
         providers.sort(key=lambda provider: provider.name == "openrouter")
         self._providers = {provider.name: provider for provider in providers}
@@ -153,14 +153,9 @@ def _require_programs(name: str, programs: bool) -> None:
         )
 
 
-def _plugged_in(plugins: Plugins, settings: Settings, taken: set[str]) -> Iterator[Provider]:
+def _plugged_in(plugins: Plugins, taken: set[str]) -> Iterator[Provider]:
     taken = {*taken, PROGRAMS, *(vendor.name for vendor in VENDORS)}
-    for name, build in plugins.providers.items():
-        try:
-            provider = build(settings)
-        except Exception as error:  # noqa: BLE001 - another package's code can raise anything
-            plugins.skip(name, f"{type(error).__name__}: {error}")
-            continue
+    for name, provider in plugins.providers.items():
         if not isinstance(provider, Provider) or not re.fullmatch(r"[a-z0-9_-]+", getattr(provider, "name", "")):
             plugins.skip(name, "it did not give a Provider with a lower-case name")
         elif provider.name in taken:

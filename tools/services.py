@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
-from conf.plugins import load_plugins
+from conf.plugins import Plugins
 from conf.settings import Settings
 from conversation.audit import Audit
 from conversation.budget import Budget
@@ -25,9 +25,9 @@ T = TypeVar("T")
 
 
 class Services:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, plugins: Plugins | None = None) -> None:
         self.settings = settings
-        self.plugins = load_plugins()
+        self.plugins = plugins or Plugins()
         self.store = open_store(settings.store, self.plugins.stores)
         self.models = Registry(settings, self.plugins)
         self.threads = Threads(self.store, settings)

@@ -18,10 +18,11 @@ from cli.variables import invalid_values, meant
 from conf.errors import ConferError, ConfigError
 from conf.files import read_env_file
 from conf.logs import start_logging
-from conf.plugins import Plugins, load_plugins
+from conf.plugins import Plugins
 from conf.redaction import redact
 from conf.settings import Settings, Sources, read_sources
 from conf.version import __version__
+from protocol.plugins import load_plugins
 from providers.registry import Registry
 from providers.types import Category
 from providers.vendors import configured_vendors
@@ -56,7 +57,7 @@ def _examine(sources: Sources) -> list[Check]:
     invalid = invalid_values(sources, sources.variables)
     settings = sources._replace(variables={n: v for n, v in sources.variables.items() if n not in invalid}).settings()
     start_logging(settings)
-    plugins = load_plugins()
+    plugins = load_plugins(settings)
 
     async def remote() -> list[Check]:
         store, providers = await asyncio.gather(_store(settings, plugins), _providers(settings, plugins))
@@ -65,6 +66,7 @@ def _examine(sources: Sources) -> list[Check]:
     checks = [Check("settings", "fault", problem) for problem in invalid.values()]
     checks = [*checks, *_settings(settings, valid=not invalid), *_tools(settings, plugins)]
     checks += [*asyncio.run(remote()), *_clients(settings)]
+    checks += [Check("plugins", "fault", problem) for problem in plugins.problems]  # the checks above find them
     return [c._replace(detail=redact(c.detail, settings.secrets)[0]) for c in checks]
 
 
@@ -91,7 +93,6 @@ def _tools(settings: Settings, plugins: Plugins) -> Iterator[Check]:
         yield Check("tools", "ok", f"{len(tools)} from {', '.join(settings.toolsets)}")
     except ConfigError as error:
         yield Check("tools", "fault", str(error))
-    yield from (Check("plugins", "fault", problem) for problem in plugins.problems)
     if not shutil.which("git"):
         yield Check("git", "warning", "git is not on PATH, so changes cannot be reviewed.", "Install git.")
 

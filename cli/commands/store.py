@@ -9,8 +9,8 @@ import typer
 from cli.runtime import JsonFlag, print_json
 from cli.terminal import say
 from conf.errors import ConfigError, InputError
-from conf.plugins import load_plugins
 from conf.settings import load_settings
+from protocol.plugins import load_plugins
 from storage.backends import open_store
 from storage.base import Store
 from storage.copying import Copied, copy_store
@@ -20,8 +20,9 @@ _URL = "sqlite:///PATH, redis://HOST:PORT, or `current` for the store in use."
 
 
 def _open(url: str, argument: str) -> Store:
+    settings = load_settings()
     try:
-        store = open_store(load_settings().store if url == "current" else url, load_plugins().stores)
+        store = open_store(settings.store if url == "current" else url, load_plugins(settings).stores)
     except ConfigError as error:
         raise InputError(str(error).replace("CONFER_STORE", argument)) from None
     if isinstance(store, MemoryStore):

@@ -56,7 +56,8 @@ async def test_broken_plugins_are_reported_and_skipped(environment, command, tmp
     points = {
         "one": "[confer.tools]\nabsent = no_such_module:TOOL\nwrong = noisy:TEXT\nchat = noisy:CHAT\n"
         "[confer.providers]\nquits = quitter:build\n[confer.stores]\ntwice = noisy:Store\nnumber = noisy:NUMBER\n",
-        "two": "[confer.stores]\ntwice = noisy:TEXT\n",
+        "two": "[confer.stores]\ntwice = noisy:TEXT\n"
+        "[confer.providers]\nraises = noisy:NUMBERS\ntext = noisy:TEXT\ntaken = noisy:Impostor\n",
     }
     for package, text in points.items():
         info = site / f"{package}-1.dist-info"
@@ -65,7 +66,9 @@ async def test_broken_plugins_are_reported_and_skipped(environment, command, tmp
         (info / "entry_points.txt").write_text(text, encoding="utf-8")
     (site / "quitter.py").write_text("raise SystemExit(3)", encoding="utf-8")
     (site / "noisy.py").write_text(
-        "from tools.plugin import *\nprint('Loading')\nTEXT, NUMBER = str, 1\n"
+        "from tools.plugin import *\nprint('Loading')\nTEXT, NUMBER, NUMBERS = str, 1, int\n"
+        "class Impostor(Provider):\n  name, models, stream = 'openai', None, None\n"
+        "  def __init__(self, _): print('Building')\n"
         "CHAT = SimpleTool(name='chat', description='', request=Arguments, answer=None)\n",
         encoding="utf-8",
     )
@@ -73,6 +76,8 @@ async def test_broken_plugins_are_reported_and_skipped(environment, command, tmp
 
     version = await command("call", "version", "--json")
     skipped = {warning.split()[1] for warning in version.json["warnings"]}
-    assert skipped == {"absent", "wrong", "chat", "quits", "twice", "number"}
+    assert skipped == {"absent", "wrong", "chat", "quits", "twice", "number", "raises", "text", "taken"}
+    checks = (await command("doctor", "--json")).json["checks"]
+    assert {check["detail"].split()[1] for check in checks if check["name"] == "plugins"} == skipped
     async with over_pipes(environment) as confer:
         assert (await confer("chat", prompt="Hello"))["content"] == "A scripted answer."

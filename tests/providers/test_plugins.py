@@ -44,7 +44,7 @@ async def plugged(environment):
 
     def build(provider, **variables):
         settings = load_settings(environment | {"CONFER_RETRIES": "1"} | variables)
-        registries.append(Registry(settings, Plugins(providers={"example": lambda _: provider})))
+        registries.append(Registry(settings, Plugins(providers={"example": provider})))
         return registries[-1]
 
     yield build
@@ -63,14 +63,6 @@ async def test_a_plugins_model_is_found_checked_and_retried_like_any_other(plugg
 async def test_a_plugin_has_an_allow_list_too(plugged):
     with pytest.raises(RefusedError, match="SHAKY_ALLOWED_MODELS"):
         await plugged(Shaky(), SHAKY_ALLOWED_MODELS="other").resolve("shaky/echo", Category.FAST)
-
-
-async def test_broken_plugins_are_reported_and_skipped(environment):
-    impostor = Shaky()
-    impostor.name = "openai"
-    plugins = Plugins(providers={"raises": lambda _: 1 / 0, "wrong": lambda _: "text", "taken": lambda _: impostor})
-    Registry(load_settings(environment), plugins)
-    assert [problem.split()[1] for problem in plugins.problems] == ["raises", "wrong", "taken"]
 
 
 async def test_a_program_is_reached_only_by_its_prefix_and_never_retried(plugged):
