@@ -107,6 +107,7 @@ def _key(text: str) -> bytes:
 def _load(settings: Settings) -> tuple[Any, Any]:
     try:
         import onnxruntime
+        from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidGraph, InvalidProtobuf
         from tokenizers import Tokenizer, Truncation
 
         vocabulary, weights = (_fetch(name, settings) for name in FILES)
@@ -120,7 +121,7 @@ def _load(settings: Settings) -> tuple[Any, Any]:
         tokenizer = Tokenizer.from_file(vocabulary)
         tokenizer.padding, tokenizer.truncation = None, Truncation(_WORD_PIECES)
         return tokenizer.compile(), onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
-    except Exception as error:  # neither library's errors have a narrower base
+    except (OSError, ValueError, Fail, InvalidArgument, InvalidGraph, InvalidProtobuf) as error:
         raise ConfigError(
             f"The files of {MODEL} are damaged, so ranking is by words alone. Run `hf download {MODEL}"
             f" {' '.join(FILES)} --force-download`."
@@ -128,6 +129,7 @@ def _load(settings: Settings) -> tuple[Any, Any]:
 
 
 def _fetch(name: str, settings: Settings) -> str:
+    from httpx2 import HTTPError
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cache = settings.variable("HF_HUB_CACHE")
@@ -136,7 +138,7 @@ def _fetch(name: str, settings: Settings) -> str:
     offline = (settings.variable("HF_HUB_OFFLINE") or "").lower() in ("1", "true", "yes", "on")
     try:
         return hf_hub_download(MODEL, name, cache_dir=cache, local_files_only=offline)
-    except Exception as error:  # the hub passes on those of its HTTP and transfer libraries
+    except (OSError, ValueError, RuntimeError, HTTPError) as error:  # its transfer libraries' too
         raise ConfigError(
             f"{MODEL} could not be fetched from Hugging Face ({type(error).__name__}), so ranking is by words alone."
             f" Run `hf download {MODEL} {' '.join(FILES)}` with a network, or unset CONFER_SEMANTIC."
