@@ -28,8 +28,9 @@ def show_review(reply: Reply) -> None:
     if reply.get("content"):
         show_markdown(str(reply["content"]))
     findings = reply.get("findings", [])
+    files = _cited_files(findings)
     for finding in findings:
-        _show_finding(finding)
+        _show_finding(finding, files.get(finding.get("file", ""), []))
     for gone in reply.get("since_last", {}).get("gone", []):
         remark = {"changed": "its code changed", "unchanged": "but its code is unchanged"}.get(gone.get("code"))
         say("\n", ("GONE ", "bold green"), gone["title"], (f"  {_place(gone)}", "cyan"))
@@ -47,11 +48,11 @@ def provenance(finding: Finding) -> list[str]:
     return [*facts, finding["since_last"].replace("_", " ")] if "since_last" in finding else facts
 
 
-def _show_finding(finding: Finding) -> None:
+def _show_finding(finding: Finding, lines: list[str]) -> None:
     say("\n", (finding["severity"].upper(), _STYLES[finding["severity"]]), " ", (finding["title"], "bold"))
     if finding.get("file"):
         say("  ", (_place(finding), "cyan"))
-    for code in _excerpt(finding):
+    for code in _excerpt(finding, lines):
         console().print(code, no_wrap=True, overflow="ellipsis")
     _show_indented(finding.get("detail"))
     _show_indented(finding.get("fix") and f"Fix:{_gap(finding['fix'])}{finding['fix']}")
@@ -77,15 +78,11 @@ def _show_indented(text: str | None) -> None:
         say("\n".join(f"  {line}".rstrip() for line in text.strip().split("\n")))
 
 
-def _excerpt(finding: Finding) -> list[Text]:
-    """From the file if it still holds the quote at that line; else the quote alone.
-
-    A model chooses the path, so a file is opened only for a checked citation, which means that it was sent.
-    """
+def _excerpt(finding: Finding, lines: list[str]) -> list[Text]:
+    """From the file if it still holds the quote at that line; else the quote alone."""
     quote, number = finding.get("quote", "").strip(), finding.get("line") or 0
-    lines = _lines(finding["file"]) if finding.get("citation") in ("exact", "moved") else []
     first = "".join(quote.split("\n")[0].split())
-    if not (0 < number <= len(lines) and first in "".join(lines[number - 1].split())):
+    if finding["citation"] == "missing" or first not in "".join("".join(lines[number - 1 : number]).split()):
         return [styled(("       │ ", "dim"), line[:_LINE_CHARS]) for line in quote.splitlines()[: 2 * _AROUND + 1]]
     from rich.syntax import Syntax
 
@@ -98,7 +95,13 @@ def _excerpt(finding: Finding) -> list[Text]:
     ]
 
 
-def _lines(file: str) -> list[str]:
-    """Under the rules for sending a file, since this output ends up in CI logs."""
-    excerpts = gather([file], Reach(Path.cwd(), secrets=load_settings().secrets)).excerpts
-    return excerpts[0].lines if len(excerpts) == 1 else []
+def _cited_files(findings: list[Finding]) -> dict[str, list[str]]:
+    """A model chooses the path, so a file is opened only for a checked citation, which means that it was sent.
+
+    The rules for sending apply again, since this output ends up in CI logs.
+    """
+    reach = Reach(Path.cwd(), secrets=load_settings().secrets)
+    read = {
+        file: gather([file], reach).excerpts for file in {f["file"] for f in findings if f["citation"] != "missing"}
+    }
+    return {file: excerpts[0].lines for file, excerpts in read.items() if len(excerpts) == 1}

@@ -92,6 +92,5 @@ def exit_codes(*, as_json: bool) -> Iterator[None]:
 
 
 def _fail(error: ConferError, *, as_json: bool) -> NoReturn:
-    reply = {"status": "error", "content": str(error), "code": error.code, **error.details}
-    (print_json if as_json else show_reply)(reply)
+    (print_json if as_json else show_reply)(error.reply())
     raise typer.Exit(exit_code(error.code))

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -90,8 +91,8 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[Piece]], *, righ
         screen.print(text)
 
 
-def dollars(usd: float | None) -> str:
-    return "unknown" if usd is None else f"${usd:,.2f}" if usd >= 1 or usd == 0 else f"${usd:.4f}"
+def local_time(moment: float | None) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)) if moment else "never"
 
 
 def counted(count: int, noun: str) -> str:

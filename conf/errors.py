@@ -1,6 +1,11 @@
 """The failures that Confer expects. Each message names the cause and the remedy."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from pydantic import ValidationError
+
+from conf.redaction import redact
 
 
 class ConferError(Exception):
@@ -12,6 +17,10 @@ class ConferError(Exception):
         super().__init__(message)
         self.code = code or self.code
         self.details = details
+
+    def reply(self, secrets: Iterable[str] = ()) -> dict[str, Any]:
+        """The same keys over MCP, HTTP and the command line."""
+        return {"status": "error", "content": redact(str(self), secrets)[0], "code": self.code, **self.details}
 
 
 class InputError(ConferError):

@@ -182,7 +182,7 @@ def read_sources(environment: Mapping[str, str] | None = None) -> Sources:
     environment = dict(os.environ if environment is None else environment)
     inherited = without_placeholders(environment)
     beside_server = without_placeholders(read_env_file(_server_env_file(inherited)))
-    forced = any(beside_server.get(f"{name}_MCP_FORCE_ENV_OVERRIDE", "").lower() == "true" for name in ("PAL", "ZEN"))
+    forced = overrides_environment(beside_server)
     if forced:
         inherited = {name: value for name, value in inherited.items() if name in _NEVER_OVERRIDDEN}
     variables = beside_server | inherited
@@ -190,6 +190,11 @@ def read_sources(environment: Mapping[str, str] | None = None) -> Sources:
     if not forced:
         variables = without_placeholders(read_env_file(folders.env_file)) | variables
     return Sources(environment, variables, folders)
+
+
+def overrides_environment(env_file: Mapping[str, str]) -> bool:
+    """Zen's switch for a `.env` that shuts out the client's variables."""
+    return any(env_file.get(f"{name}_MCP_FORCE_ENV_OVERRIDE", "").lower() == "true" for name in ("PAL", "ZEN"))
 
 
 def load_settings(environment: Mapping[str, str] | None = None) -> Settings:

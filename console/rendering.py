@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from conf.text import well_formed
+from conversation.spend import dollars
 from workspace.checks.report import as_text
 
 _MARKDOWN_CHARS = 200_000  # parsing more would hold up a worker for seconds
@@ -41,10 +42,6 @@ def _moment(at: float | str) -> Markup:
     return Markup('<time datetime="{}">{}</time>').format(when.isoformat("T", "seconds"), f"{when:%d %b %H:%M} UTC")
 
 
-def _dollars(usd: float | None) -> str:
-    return "unknown" if usd is None else f"${usd:,.{2 if usd >= 0.1 or usd == 0 else 4}f}"
-
-
 def _duration(seconds: float | None) -> str:
     if seconds is None:
         return "–"
@@ -62,7 +59,7 @@ class Templates:
         self._environment.filters |= {
             "markdown": _SafeMarkdown().to_html,
             "moment": _moment,
-            "dollars": _dollars,
+            "dollars": dollars,
             "duration": _duration,
             "figure": "{:,}".format,
             "within": _within,

@@ -2,36 +2,21 @@
 
 import math
 import time
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 from starlette.responses import Response
 
 from console.visit import Action, Visit
 from conversation.ledger import utc_day
-
-Figures = dict[str, Any]
+from conversation.spend import Figures, calls_of, grouped, summed
 
 _COLOURS = 6  # more cannot be told apart, so the cheapest models share the last
 
 
 def _figures(calls: Sequence[Figures]) -> Figures:
     seconds = sorted(call["seconds"] for call in calls if call["outcome"] == "ok")
-    return {
-        "calls": len(calls),
-        "failed": [call["outcome"] for call in calls].count("error"),
-        "unpriced": [call["cost_usd"] for call in calls].count(None),
-        **{name: sum(call[name] or 0 for call in calls) for name in ("input_tokens", "output_tokens", "cost_usd")},
-        **{f"p{rank}": seconds[math.ceil(len(seconds) * rank / 100) - 1] if seconds else None for rank in (50, 95)},
-    }
-
-
-def _by(key: str, calls: Sequence[Figures]) -> dict[str, list[Figures]]:
-    groups = defaultdict(list)
-    for call in calls:
-        groups[call[key]].append(call)
-    return groups
+    ranks = {f"p{rank}": seconds[math.ceil(len(seconds) * rank / 100) - 1] if seconds else None for rank in (50, 95)}
+    return summed(calls) | ranks
 
 
 def _axis_top(highest: float) -> float:
@@ -41,15 +26,17 @@ def _axis_top(highest: float) -> float:
 
 
 def _survey(runs: Sequence[Figures], count: int) -> Figures:
-    calls = [call | {"day": utc_day(run["created_at"] + run["seconds"])} for run in runs for call in run["calls"]]
-    models = [{"name": name} | _figures(own) for name, own in _by("model", calls).items()]
+    calls = calls_of(runs)
+    models = [{"name": name} | _figures(own) for name, own in grouped(calls, "model").items()]
     models.sort(key=lambda model: (model["cost_usd"], model["calls"]), reverse=True)
     named = [model["name"] for model in models[: _COLOURS - (len(models) > _COLOURS)]]
     series = named + ["other models"] * (len(models) > len(named))
-    by_day = _by("day", [call | {"series": call["model"] if call["model"] in named else series[-1]} for call in calls])
+    for call in calls:
+        call["series"] = call["model"] if call["model"] in named else series[-1]
+    by_day = grouped(calls, "day")
     days: list[Figures] = []
     for day in (utc_day(time.time() - ago * 86400) for ago in reversed(range(count))):
-        parts = _by("series", by_day[day])
+        parts = grouped(by_day[day], "series")
         days.append({"name": day, "parts": [_figures(parts[name]) for name in series]} | _figures(by_day[day]))
     return {
         "total": _figures(calls),

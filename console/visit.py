@@ -1,10 +1,8 @@
 """One request to the console or its API, from someone who is known."""
 
-import asyncio
 import hashlib
 import json
 import math
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,10 +17,9 @@ from conf import limits
 from conf.errors import ConferError, InputError, RefusedError, describe_invalid
 from console.rendering import Templates
 from conversation.caller import Caller, Permission
-from conversation.jobs import BEAT_SECONDS
+from conversation.jobs import Job
 from protocol.http.gate import read_body
 from protocol.http.server import Replica
-from storage.base import StoreError
 from tools.base import Reply
 from tools.services import Services
 
@@ -84,14 +81,9 @@ class Visit:
     async def start(self, tool: str, arguments: dict[str, Any], wait: float = math.inf) -> Reply:
         """Run a tool as a job, which can be watched, cancelled and drained. Its whole reply, if that comes in time."""
         reply = await self.replica.runner.call(tool, arguments | {"background": True}, self.caller)
-        jobs, deadline = self.services.jobs, time.monotonic() + wait
-        while (job_id := reply.get("job_id")) and time.monotonic() < deadline:
-            try:
-                if whole := (await jobs.load(job_id, self.caller)).reply:
-                    return whole
-                await jobs.signalled(job_id, "end", min(wait, BEAT_SECONDS))
-            except StoreError:
-                await asyncio.sleep(BEAT_SECONDS)  # this process keeps the reply that it cannot save
+        if job_id := reply.get("job_id"):
+            async for job in self.services.jobs.watch(Job(job_id, tool, self.caller.name), self.caller, wait):
+                reply = job.reply or reply
         return reply
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Reply:

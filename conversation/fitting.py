@@ -31,7 +31,7 @@ def fit(turns: Sequence[Turn], question: Turn, view: View, budget: int) -> Fitte
 
     The question's excerpts come best first. Those that the server chose never force a cut.
     """
-    turns = [*turns, replace(question, visibility="private")]  # so that the steps it folds are hidden
+    turns = View().apply(turns, question)
     bare = view.narrow(replace(question, excerpts=()))
     room = budget - tokens_of(bare)
     if room < 0:
@@ -102,7 +102,7 @@ def _cut(turns: Sequence[Turn], view: View, wanted: Sequence[Excerpt], room: int
             if _size(words_only.apply(turns), wanted) <= room:
                 return words_only
         size -= tokens_of(turn)
-    return _starting_at(view, max(turn.id for turn in turns) + 1)
+    return _starting_at(view, max((turn.id for turn in turns), default=0) + 1)
 
 
 def _starting_at(view: View, first: int) -> View:

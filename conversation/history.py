@@ -31,9 +31,9 @@ class View:
         dropped = frozenset((turn, label) for turn, label in value["dropped"])
         return cls(value["first"], dropped, value["blind"], value["images"])
 
-    def apply(self, turns: Sequence[Turn]) -> list[Turn]:
-        """The turns that go to the provider. Only public ones ever do."""
-        folded = {step for turn in turns for step in turn.data.get("folds", ())}
+    def apply(self, turns: Sequence[Turn], *coming: Turn) -> list[Turn]:
+        """The turns that go to the provider: only public ones, and no steps that a question folds into itself."""
+        folded = {step for turn in (*turns, *coming) for step in turn.data.get("folds", ())}
         return [
             self.narrow(turn)
             for turn in turns

@@ -1,13 +1,16 @@
 """Jobs in the store, so that any process can watch, collect or cancel a call that another is running."""
 
+import asyncio
 import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Final, Literal
 
 from conf.errors import NotFoundError
 from conversation.caller import Caller
 from conversation.ledger import JOB_PREFIX
-from storage.base import Store
+from storage.base import Store, StoreError
 
 BEAT_SECONDS: Final = 2.0
 _DEAD_AFTER: Final = 12.0  # without a beat
@@ -51,6 +54,19 @@ class Jobs:
         if job is None or not caller.owns(job.owner):
             raise NotFoundError(f"There is no job {job_id[:80]!r}. Call job without job_id to list them.")
         return _judged(job)
+
+    async def watch(self, job: Job, caller: Caller, seconds: float) -> AsyncIterator[Job]:
+        """The job now, and about every second, until it has ended or the time is up."""
+        deadline = time.monotonic() + seconds
+        yield job
+        while job.state == "running" and (left := min(deadline - time.monotonic(), BEAT_SECONDS / 2)) > 0:
+            try:
+                await self.signalled(job.id, "end", left)
+            except StoreError:
+                await asyncio.sleep(left)
+            with suppress(StoreError):  # an outage need not end the wait: this process keeps what it cannot save
+                job = await self.load(job.id, caller)
+            yield job
 
     async def listing(self, caller: Caller) -> list[Job]:
         """The caller's jobs, newest first."""

@@ -64,9 +64,8 @@ class Ledger:
         for call in detail["calls"]:
             asked = [] if call["question"] is None else [Turn.from_json(detail["questions"][call["question"]])]
             earlier = [turn for turn in turns if turn.id <= call["until"]]
-            folded = {step for question in asked for step in question.data.get("folds", ())}
-            history = View.from_json(call["view"]).apply(earlier) if call["view"] else []
-            rebuilt.append(to_messages([*(turn for turn in history if turn.id not in folded), *asked]))
+            history = View.from_json(call["view"]).apply(earlier, *asked) if call["view"] else []
+            rebuilt.append(to_messages([*history, *asked]))
         return rebuilt
 
     async def erase_run(self, run_id: str) -> None:
@@ -75,7 +74,8 @@ class Ledger:
         await self._store.delete(JOB_PREFIX + job_id_of(run_id))
 
     async def erase_thread(self, thread: Thread) -> None:
-        for line in await self.summaries(Caller(thread.created_by)):
+        days = int((time.time() - thread.created_at) // 86400) + 2
+        for line in await self.summaries(Caller(thread.created_by), days):
             if line["thread"] == thread.id:
                 await self.erase_run(line["id"])
         await self._store.drop(thread.log)

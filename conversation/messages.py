@@ -73,8 +73,8 @@ class Filter(NamedTuple):
         )
 
 
-def iso(moment: float | None) -> str | None:
-    return None if moment is None else datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")
+def iso(moment: float | None, precision: str = "milliseconds") -> str | None:
+    return None if moment is None else datetime.fromtimestamp(moment, UTC).isoformat(timespec=precision)
 
 
 def clip(text: str, chars: int) -> str:

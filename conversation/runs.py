@@ -55,6 +55,10 @@ class Run:
     calls: list[ModelCall] = field(default_factory=list)
     reply: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def spent_usd(self) -> float:
+        return sum(call.usage.cost_usd or 0 for call in self.calls if call.usage)
+
     def summary(self) -> dict[str, Any]:
         """Figures only, no text: this outlives the thread."""
         names = ("id", "tool", "caller", "created_at", "seconds", "status", "thread", "project", "prompt_versions")

@@ -10,10 +10,7 @@ from tools.call import Call
 def failure(call: Call, error: ConferError) -> Reply:
     """An error, with whatever text had arrived before it."""
     partial = [member for member in call.progress.snapshot() if member["content"]]
-    message = redact(str(error), call.services.secrets)[0]
-    return {"status": "error", "content": message, "code": error.code, **error.details} | (
-        {"partial": partial} if partial else {}
-    )
+    return error.reply(call.services.secrets) | ({"partial": partial} if partial else {})
 
 
 def envelope(call: Call, own: Reply) -> Reply:

@@ -1,6 +1,5 @@
 """confer models: what the configured providers offer."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -26,7 +25,7 @@ def models(
     problems = [f"{offer.provider}: {offer.problem}" for offer in offers if offer.problem]
     listed = [model for offer in offers for model in offer.models[: None if everything or as_json else _EACH]]
     if as_json:
-        rows = [{"id": model.id} | {key: asdict(model)[key] for key in _KEYS} for model in listed]
+        rows = [{"id": model.id} | {key: getattr(model, key) for key in _KEYS} for model in listed]
         print_json({"models": rows} | ({"warnings": problems} if problems else {}))
         return
     if listed:

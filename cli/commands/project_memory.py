@@ -1,6 +1,5 @@
 """confer memory: the design passages and knowledge that a project's calls have used."""
 
-import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cli.runtime import JsonFlag, print_json, with_dispatcher
-from cli.terminal import note, say, short_path, show_table
+from cli.terminal import local_time, note, say, short_path, show_table
 from conversation.caller import Caller
 from tools.base import Reply
 from tools.knowledge import project_memory
@@ -31,16 +30,12 @@ def _run(
     (print_json if as_json else printer)(reply)
 
 
-def _moment(at: float | None) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(at)) if at else "never"
-
-
 def _snapshot(reply: Reply) -> None:
     rows = [
         (
             f"{each['importance']:.2f}",
             str(each["frequency"]),
-            _moment(each["last_seen"]),
+            local_time(each["last_seen"]),
             short_path(each["source"]),
             each["content"],
         )
@@ -75,7 +70,7 @@ def history(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
     """List what the last 50 calls used."""
 
     def printer(reply: Reply) -> None:
-        rows = [(_moment(each["ts"]), ", ".join(map(short_path, each["contexts"]))) for each in reply["history"]]
+        rows = [(local_time(each["ts"]), ", ".join(map(short_path, each["contexts"]))) for each in reply["history"]]
         show_table(["When", "Used"], rows)
 
     _run(project_memory.history, folder, printer, as_json)
@@ -85,7 +80,7 @@ def stats(as_json: JsonFlag = False) -> None:
     """Count the memories of all projects."""
     reply = with_dispatcher(lambda dispatcher, caller: project_memory.stats(dispatcher.services, caller))
     line = "Projects: {project_count}; passages: {total_entries}; retrievals: {total_history_items}; last update: "
-    print_json(reply) if as_json else say(line.format(**reply), _moment(reply["latest_update"]), ".")
+    print_json(reply) if as_json else say(line.format(**reply), local_time(reply["latest_update"]), ".")
 
 
 def register(app: typer.Typer) -> None:

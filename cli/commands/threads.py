@@ -2,8 +2,6 @@
 
 import re
 import sys
-import time
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,10 +10,11 @@ import typer
 from cli.replies import short_id
 from cli.runtime import JsonFlag, json_text, print_json, with_dispatcher
 from cli.saving import save
-from cli.terminal import counted, note, plain, say, short_path, show_markdown, show_table
+from cli.terminal import Piece, counted, local_time, note, plain, say, short_path, show_markdown, show_table
 from cli.thread_ids import load_threads
 from conf.errors import InputError
 from conversation.caller import Caller
+from conversation.messages import clip, iso
 from conversation.threads import Listed, Thread
 from conversation.turns import Turn
 from protocol.dispatcher import Dispatcher
@@ -60,7 +59,7 @@ def show(name: ThreadId = "last", as_json: JsonFlag = False) -> None:
     say((thread.purpose or thread.id, "bold"), "\n", (f"{thread.id} · {counted(len(thread.turns), 'turn')}", "dim"))
     for turn in thread.turns:
         colour = "bold cyan" if turn.role == "assistant" else "bold green"
-        say("\n", (f"── {turn.sender}", colour), (f" · {turn.tool} · {_local(turn.at)}", "dim"))
+        say("\n", (f"── {turn.sender}", colour), (f" · {turn.tool} · {local_time(turn.at)}", "dim"))
         if files := _files(turn):
             say((", ".join(map(short_path, files)), "dim"))
         say()
@@ -107,10 +106,10 @@ def delete(
         say(f"Erased {counted(len(doomed), 'thread')}.")
 
 
-def _row(listed: Listed) -> tuple[tuple[str, str], str, str, str, str]:
-    thread, subject = listed.thread, " ".join(listed.thread.purpose.split())
-    subject = subject if len(subject) <= _SUBJECT_CHARS else f"{subject[: _SUBJECT_CHARS - 1]}…"
-    return (short_id(thread.id), "cyan"), _local(listed.updated_at), str(listed.turn_count), thread.created_by, subject
+def _row(listed: Listed) -> list[Piece]:
+    thread, turns, updated_at = listed
+    subject = clip(" ".join(thread.purpose.split()), _SUBJECT_CHARS)
+    return [(short_id(thread.id), "cyan"), local_time(updated_at), str(turns), thread.created_by, subject]
 
 
 def _header(thread: Thread) -> dict[str, Any]:
@@ -154,12 +153,8 @@ def _files(turn: Turn) -> list[str]:
     return [*(excerpt.label for excerpt in turn.shown), *(picture.name for picture in turn.pictures)]
 
 
-def _iso(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
-
-
-def _local(moment: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
+def _iso(moment: float) -> str | None:
+    return iso(moment, "seconds")
 
 
 def register(app: typer.Typer) -> None:

@@ -1,18 +1,16 @@
 """confer usage: model calls, tokens and cost, by day, model and tool."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from cli.runtime import JsonFlag, print_json, with_dispatcher
-from cli.terminal import Piece, counted, dollars, say, show_table
+from cli.terminal import Piece, counted, say, show_table
 from conversation.caller import Caller
 from conversation.ledger import utc_day
+from conversation.spend import Figures, calls_of, dollars, grouped, summed
 from protocol.dispatcher import Dispatcher
-
-Figures = dict[str, Any]
 
 _GROUPS = ("day", "model", "tool")
 _COLUMNS = {"Calls": "calls", "Failed": "failed", "Tokens in": "input_tokens", "Tokens out": "output_tokens"}
@@ -30,13 +28,9 @@ def usage(
         return await services.ledger.summaries(caller, days), services.settings.daily_budget_usd
 
     runs, budget = with_dispatcher(read)
-    calls = [
-        call | {"day": utc_day(run["created_at"] + run["seconds"]), "tool": run["tool"], "caller": run["caller"]}
-        for run in runs
-        for call in run["calls"]
-    ]
-    total, groups = _summed(calls), {group: _grouped(calls, group) for group in ([by] if by else _GROUPS)}
-    today = _summed([call for call in calls if call["day"] == utc_day()])["cost_usd"]
+    calls = calls_of(runs)
+    total, groups = summed(calls), {group: _rows(calls, group) for group in ([by] if by else _GROUPS)}
+    today = summed(grouped(calls, "day")[utc_day()])["cost_usd"]
     if as_json:
         limit = {} if budget is None else {"budget": {"daily_usd": budget, "spent_today_usd": today}}
         print_json({"days": days, "total": total} | {f"by_{group}": rows for group, rows in groups.items()} | limit)
@@ -51,22 +45,9 @@ def usage(
         say(f"Today: {dollars(today)} of the daily budget of {dollars(budget)}.")
 
 
-def _grouped(calls: Sequence[Figures], group: str) -> list[Figures]:
-    members = defaultdict(list)
-    for call in calls:
-        members[call[group]].append(call)
-    rows = [{group: name} | _summed(calls) for name, calls in members.items()]
+def _rows(calls: Sequence[Figures], group: str) -> list[Figures]:
+    rows = [{group: name} | summed(members) for name, members in grouped(calls, group).items()]
     return sorted(rows, key=lambda row: row["day"] if group == "day" else (-row["cost_usd"], -row["calls"]))
-
-
-def _summed(calls: Sequence[Figures]) -> Figures:
-    return {
-        "calls": len(calls),
-        "failed": sum(call["outcome"] == "error" for call in calls),
-        **{name: sum(call[name] for call in calls) for name in ("input_tokens", "output_tokens", "cached_tokens")},
-        "cost_usd": round(sum(call["cost_usd"] or 0 for call in calls), 8),
-        "unpriced": sum(call["cost_usd"] is None for call in calls),
-    }
 
 
 def _row(group: str, row: Figures) -> list[Piece]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from conf.files import read_env_file
-from conf.settings import without_placeholders
+from conf.settings import overrides_environment, without_placeholders
 
 _NAME = re.compile(r"(?:zen|pal)(?:[-_]mcp)?(?:[-_]server)?", re.IGNORECASE)
 _PROGRAM = re.compile(r"\b(?:zen|pal)-mcp-server|\.(?:zen|pal)_venv")
@@ -29,11 +29,10 @@ def zen_variables(entry: Mapping[str, Any]) -> dict[str, str]:
     folder = next((script.parent for script in scripts if script.is_absolute()), None)
     beside = without_placeholders(read_env_file(folder / ".env")) if folder else {}
     given = entry["env"] if isinstance(entry.get("env"), dict) else {}
-    forced = any(name.endswith("_FORCE_ENV_OVERRIDE") and value.lower() == "true" for name, value in beside.items())
     own = without_placeholders({name: str(value) for name, value in given.items() if isinstance(value, str | int)})
     return {
         name: str(folder / Path(value).expanduser()) if folder and name.endswith("_CONFIG_PATH") else value
-        for name, value in (beside if forced else beside | own).items()
+        for name, value in (beside if overrides_environment(beside) else beside | own).items()
         if not _NOT_SETTINGS.fullmatch(name) and not value.startswith("$")  # the client would have filled that in
     }
 

@@ -88,9 +88,7 @@ class Gate:
                 return
             except ConferError as error:
                 await self.audit_refusal(request, error)
-                message = redact(str(error), self._services.secrets)[0]
-                reply = {"status": "error", "content": message, "code": error.code, **error.details}
-                await error_response(reply)(scope, receive, send)
+                await error_response(error.reply(self._services.secrets))(scope, receive, send)
 
         return gated
 

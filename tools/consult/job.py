@@ -1,15 +1,13 @@
 """job: wait for, page through, cancel or list calls that outlasted their client's patience."""
 
-import asyncio
-import time
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from pydantic import Field
 
 from conf.errors import InputError, RefusedError
-from conversation.jobs import BEAT_SECONDS, Job
+from conversation.jobs import Job
+from conversation.messages import iso
 from storage.base import StoreError
 from tools.arguments import Arguments
 from tools.base import Reply, SimpleTool
@@ -41,7 +39,8 @@ async def job(request: JobRequest, call: Call) -> Reply:
             raise RefusedError("Cancelling a job needs the write permission. Ask for a token that has it.")
         await jobs.signal(found.id, "cancel")
         wait = _CANCEL_SECONDS
-    found = await _wait(call, found, wait)
+    async for latest in jobs.watch(found, call.caller, wait):
+        found, call.progress.stage = latest, latest.progress
     if found.state == "running":
         return running_reply(found, limits.page_chars)
     reply = found.reply or _lost_reply(found)
@@ -55,18 +54,6 @@ async def job(request: JobRequest, call: Call) -> Reply:
     obeyed = request.cancel and reply.get("code") == "CANCELLED"  # what was asked for, so no error
     ids = _ids(replace(found, thread=reply.get("continuation_id")))
     return ids | pages[request.page - 1] | ({"status": "cancelled"} if obeyed else {})
-
-
-async def _wait(call: Call, found: Job, seconds: float) -> Job:
-    jobs, deadline = call.services.jobs, time.monotonic() + seconds
-    while found.state == "running" and (left := deadline - time.monotonic()) > 0:
-        call.progress.stage = found.progress
-        try:
-            await jobs.signalled(found.id, "end", min(left, BEAT_SECONDS / 2))
-        except StoreError:
-            await asyncio.sleep(min(left, BEAT_SECONDS / 2))  # the job may be this process's own
-        found = await jobs.load(found.id, call.caller)
-    return found
 
 
 def running_reply(running: Job, page_chars: int) -> Reply:
@@ -101,8 +88,7 @@ def _lost_reply(lost: Job) -> Reply:
 
 def _listed(job: Job) -> Reply:
     status = job.reply["status"] if job.reply else "running" if job.state == "running" else "error"
-    started = datetime.fromtimestamp(job.created_at, UTC).isoformat(timespec="seconds")
-    return _ids(job) | {"tool": job.tool, "status": status, "created_at": started}
+    return _ids(job) | {"tool": job.tool, "status": status, "created_at": iso(job.created_at, "seconds")}
 
 
 TOOL = SimpleTool(

@@ -54,10 +54,9 @@ async def hold(call: Call, planned: Planned) -> None:
         if not covered and not await recall(call, model, prompt):
             wanted[label] = usd or 0
     if wanted:
-        spent = sum(record.usage.cost_usd or 0 for record in call.run.calls if record.usage)
         call.held_usd |= wanted
         try:
-            await call.services.budget.hold(call.run.id, call.caller, spent + sum(call.held_usd.values()))
+            await call.services.budget.hold(call.run.id, call.caller, call.run.spent_usd + sum(call.held_usd.values()))
         except ConferError:
             call.held_usd |= dict.fromkeys(wanted, 0)
             raise

@@ -42,7 +42,7 @@ def disclose(call: Call, material: Material, fits: Mapping[str, Fitted]) -> None
         call.warn(f"Secrets were redacted before sending: {first_of(masked)}.")
     call.run.sent = [*(excerpt.label for excerpt in shown), *(picture.name for picture in material.pictures)]
     call.run.omitted = omitted
-    brought = {excerpt.path for excerpt in shown if excerpt.origin not in (*_ADDED, *_RULES)}
+    brought = {excerpt.path for excerpt in shown if excerpt.origin not in (*_ADDED, *_RULES, "report")}
     report = {
         "unchanged": len(brought - {excerpt.path for excerpt in fresh.values()}),
         "images": len(material.pictures),

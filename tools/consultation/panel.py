@@ -13,7 +13,7 @@ from providers.types import ProviderError
 from tools.arguments import ModelRequest
 from tools.base import EarlyReply, Reply
 from tools.call import Call
-from tools.consultation.costs import estimate, hold
+from tools.consultation.costs import Planned, estimate, hold
 from tools.consultation.disclosure import disclose
 from tools.consultation.inquiry import Answer, Inquiry, Seat
 from tools.consultation.material import Material, collect
@@ -54,15 +54,8 @@ class Consultation(Briefing):
 
     async def ask_all(self) -> list[Answer]:
         """Every seat at once, none seeing another's answer. Raises only if nobody answers."""
-        call, sittings = self.call, []
-        for seat in self.seats:
-            try:
-                sittings.append(Sitting(self, seat, await draft(self, seat, seat.model)))
-            except InputError as error:
-                self.failures[seat.label] = error
-        if not sittings:
-            raise self._nobody_answered()
-        planned = {each.seat.label: (each.seat.model, each.drafted.prompt) for each in sittings}
+        call, sittings = self.call, await self._sit()
+        planned = _planned(sittings)
         if self.request.dry_run:
             self._take_stock(sittings)
             if getattr(self.request, "cross_check", False):
@@ -85,6 +78,11 @@ class Consultation(Briefing):
         if not self.answers:
             raise self._nobody_answered()
         return self.answers
+
+    async def likely_cost(self) -> float | None:
+        """Of `ask_all`, in dollars; None if a price is unknown."""
+        usd: float | None = estimate(self.call, _planned(await self._sit()))["estimate"].get("cost_usd")
+        return usd
 
     async def keep(self, text: str | None = None, data: Mapping[str, Any] | None = None) -> None:
         """Append the question and its answer to the thread, in one write."""
@@ -124,6 +122,18 @@ class Consultation(Briefing):
         advice = f"Call {self.call.tool} again with this continuation_id, and what the model asked for in `files`."
         return {"status": "needs_files", "files_needed": needed, "next_steps": advice}
 
+    async def _sit(self) -> list[Sitting]:
+        """The seats whose prompt fits their model. Raises if there is none."""
+        sittings = []
+        for seat in self.seats:
+            try:
+                sittings.append(Sitting(self, seat, await draft(self, seat, seat.model)))
+            except InputError as error:
+                self.failures[seat.label] = error
+        if not sittings:
+            raise self._nobody_answered()
+        return sittings
+
     def _take_stock(self, sittings: Sequence[Sitting]) -> None:
         """Put in the reply what was sent, who answered and who did not."""
         call = self.call
@@ -148,6 +158,10 @@ class Consultation(Briefing):
         codes = {error.code for error in self.failures.values()}
         code = codes.pop() if len(codes) == 1 else ProviderError.code
         return ConferError(f"No member of the panel answered. {' '.join(self._causes())}", code=code)
+
+
+def _planned(sittings: Sequence[Sitting]) -> Planned:
+    return {each.seat.label: (each.seat.model, each.drafted.prompt) for each in sittings}
 
 
 def _require_code(call: Call, request: ModelRequest, material: Material) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Final
 
 from conf.errors import ConferError, InputError, RefusedError
 from tools.arguments import ModelRequest
-from tools.base import EarlyReply, Reply
+from tools.base import Reply
 from tools.consultation.inquiry import Inquiry
 from tools.consultation.panel import Consultation
 from tools.consultation.project import Project
@@ -45,15 +45,8 @@ async def prepare_with_report(
 
 
 async def _afford(consultation: Consultation, most_usd: float) -> None:
-    call, usd = consultation.call, None
-    disclosed = call.files, call.run.sent  # an estimate reports what it would send
-    trial = replace(consultation, request=consultation.request.model_copy(update={"dry_run": True}), failures={})
-    try:
-        await trial.ask_all()
-    except EarlyReply as dry:
-        usd = dry.reply["estimate"].get("cost_usd")
-    call.files, call.run.sent = disclosed
-    spent = sum(record.usage.cost_usd or 0 for record in call.run.calls if record.usage)
+    call = consultation.call
+    usd, spent = await consultation.likely_cost(), call.run.spent_usd
     if usd is None:
         call.warn("The model's price is unknown, so only the number of rounds limits the cost.")
     elif spent + usd > most_usd:
