@@ -15,6 +15,7 @@ from providers.connection import LONGEST_LINE_BYTES, Connection, lines
 from providers.wires.base import FINISHED, Answer, Json, Rejection, count
 
 _SSE_FIELDS = (b":", b"event:", b"id:", b"retry:")
+_SPLIT_EVENT_BYTES = 100_000  # each further line of an event costs another attempt to parse it
 _LINGER_SECONDS = 5  # for the usage report, from a server that leaves a finished stream open
 _DRAIN_SECONDS = 0.2  # reading to the end lets the connection be used again
 
@@ -36,12 +37,22 @@ class OpenAIStreams:
             raise Rejection(error.body, error.status_code, error.response.headers) from error
         except openai.APIError as error:
             raise error.__cause__ or Rejection(error.body) from None
+        data = bytearray()  # of an event that goes on in the next line
         unstreamed = bytearray()  # told by its look, since simple servers give any content type
         with suppress(TimeoutError):
             async with events, aclosing(lines(events.response)) as reply, asyncio.timeout(None) as patience:
                 async for line in reply:
-                    if line.startswith(b"data:"):
-                        if seconds := self._take_data(answer, line.removeprefix(b"data:").strip()):
+                    if line.startswith(b"data:") or (data and not line):
+                        data += line.removeprefix(b"data:").strip()
+                        try:
+                            seconds = self._take_data(answer, data)
+                        except json.JSONDecodeError as error:
+                            # Simple servers omit the blank line, so an event is taken as soon as it is whole.
+                            if line and error.pos == len(error.doc) and len(data) < _SPLIT_EVENT_BYTES:
+                                continue
+                            raise
+                        data.clear()
+                        if seconds:
                             patience.reschedule(asyncio.get_running_loop().time() + seconds)
                     elif not line.startswith(_SSE_FIELDS) and len(unstreamed) < LONGEST_LINE_BYTES:
                         unstreamed += line
@@ -52,7 +63,7 @@ class OpenAIStreams:
             self._take(answer, whole)
             answer.ending = answer.ending or FINISHED
 
-    def _take_data(self, answer: Answer, data: bytes) -> float | None:
+    def _take_data(self, answer: Answer, data: bytearray) -> float | None:
         """Returns how much longer the stream is worth reading, once the answer is complete."""
         if data == b"[DONE]":
             if self._connection.endpoint.vendor.custom:  # a vendor always gives a finish reason; a small server may not

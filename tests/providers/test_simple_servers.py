@@ -28,6 +28,8 @@ async def test_bent_answers_are_understood_and_their_usage_estimated(confer, end
         "only [DONE] at the end": raw(delta(content="Whole.") + DONE),
         "CRLF and no space": raw(delta("stop", content="Whole.").replace("data: ", "data:").replace("\n", "\r\n")),
         "keep-alives": raw(": ping\n\nevent: ping\ndata:\n\n" + delta("eos", content="Whole.")),
+        "an event on several lines": raw(delta("stop", content="Whole.").replace("[", "[\ndata: ")),
+        "no blank lines": raw((delta(content="Who") + delta("stop", content="le.")).replace("\n\n", "\n")),
         "content as a list": raw(delta("stop", content=[{"type": "thinking"}, {"type": "text", "text": "Whole."}])),
         "reasoning_content": raw(delta(reasoning_content="Hm.", content=None) + delta("stop", content="Whole.")),
     }
