@@ -42,7 +42,7 @@ class _Catalogue:
                 await self.reload()
             except StoreError:
                 await self._merge_files()
-                self.faults.append("The store is failing, so prompt versions that were added lately may be missing.")
+                self.faults.append("The store has just failed, so prompt versions added lately may be missing.")
                 self._fresh_until = time.monotonic() + _OUTAGE_SECONDS
 
     async def reload(self) -> None:

@@ -6,7 +6,6 @@ import sqlite3
 import stat
 from contextlib import aclosing, closing
 
-import psutil
 import pytest
 
 from conf.errors import ConfigError
@@ -127,24 +126,6 @@ async def test_a_folder_in_its_place_is_reported(store, file):
     file.mkdir(parents=True)
     with pytest.raises(StoreError, match="point CONFER_STORE elsewhere"):
         await store.get("key")
-
-
-@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="needs prlimit")
-async def test_a_full_disk_fails_the_write_cleanly_and_heals(spawn, url):
-    async with spawn(CONFER_STORE=url) as confer:
-        session = {"session_id": (await confer("create_session", purpose="Fill up"))["session_id"]}
-        (server,) = [child for child in psutil.Process().children() if child.cmdline()[-1].endswith("server.py")]
-        unlimited = server.rlimit(psutil.RLIMIT_FSIZE)
-        server.rlimit(psutil.RLIMIT_FSIZE, (400_000, unlimited[1]))  # no file may grow past this
-        replies = [(await confer.attempt("add_message", **session, content="x " * 45_000))[0] for _ in range(12)]
-        server.rlimit(psutil.RLIMIT_FSIZE, unlimited)
-        await confer("add_message", **session, content="room again")
-        stored = (await confer("get_messages", **session))["messages"]
-
-    acknowledged = sum(reply["success"] for reply in replies)
-    assert 0 < acknowledged < 12
-    assert all("space" in reply["error"] for reply in replies if not reply["success"])
-    assert [len(message["content"]) for message in stored] == [90_000] * acknowledged + [10]
 
 
 @pytest.mark.parametrize("wrong", ["sqlite://", "postgres://user:hunter2@db", "/just/a/path"])

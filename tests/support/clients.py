@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 from mcp import Client, StdioServerParameters
 from mcp_types import Implementation
 
@@ -57,6 +58,12 @@ async def over_pipes(environment, client_name="test-agent", command=SERVER, cwd=
     process = StdioServerParameters(command=command[0], args=command[1:], env=environment, cwd=cwd)
     async with Client(process, client_info=_info(client_name), **options) as client:
         yield Session(client)
+
+
+def server_process():
+    """The one server that this test started over pipes."""
+    (server,) = [child for child in psutil.Process().children() if child.cmdline()[-1:] == SERVER[-1:]]
+    return server
 
 
 @dataclass
