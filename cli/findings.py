@@ -101,7 +101,6 @@ def _cited_files(findings: list[Finding]) -> dict[str, list[str]]:
     The rules for sending apply again, since this output ends up in CI logs.
     """
     reach = Reach(Path.cwd(), secrets=load_settings().secrets)
-    read = {
-        file: gather([file], reach).excerpts for file in {f["file"] for f in findings if f["citation"] != "missing"}
-    }
+    cited = {finding["file"] for finding in findings if finding["citation"] != "missing"}
+    read = {file: gather([file], reach).excerpts for file in cited}
     return {file: excerpts[0].lines for file, excerpts in read.items() if len(excerpts) == 1}

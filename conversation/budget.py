@@ -7,11 +7,13 @@ and every change to the holds is a compare-and-set, so two calls can never both 
 import asyncio
 import time
 from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
 from conf.errors import RefusedError
 from conf.settings import Settings
 from conversation.caller import Caller
-from conversation.ledger import DAY_PREFIX, utc_day
+from conversation.ledger import DAY_PREFIX, UNFINISHED_PREFIX, utc_day
 from storage.base import ConflictError, Store
 
 _HOLDS = "budget/holds"
@@ -36,9 +38,7 @@ class Budget:
                 record = await self._store.get(_HOLDS)
                 others = (record.value if record else {}).items()
                 holds = {run: held for run, held in others if run != run_id and held["until"] > time.time()}
-                taken = Counter(await self._spent_today())
-                for held in holds.values():
-                    taken[held["caller"]] += held["usd"]
+                taken = await self._running(holds, run_id) + await self._spent_today()
                 _require(usd, taken.total(), self._limit, "CONFER_DAILY_BUDGET_USD")
                 _require(usd, taken[caller.name], caller.daily_usd, "this token's daily limit")
                 holds[run_id] = {"caller": caller.name, "usd": usd, "until": time.time() + self._hold_seconds}
@@ -52,13 +52,28 @@ class Budget:
         async with self._turn:
             await self._store.update(_HOLDS, lambda holds: {k: v for k, v in (holds or {}).items() if k != run_id})
 
+    async def _running(self, holds: Mapping[str, Any], but: str) -> Counter[str]:
+        """By caller. A run that has outgrown its hold, or whose process died, counts for what it was noted to cost."""
+        runs = {run: (held["caller"], held["usd"]) for run, held in holds.items()}
+        for _, run, *_ in await self._store.scan(UNFINISHED_PREFIX + utc_day()):
+            if run["id"] != but:
+                runs[run["id"]] = run["caller"], max(_cost(run), holds.get(run["id"], {}).get("usd", 0))
+        taken: Counter[str] = Counter()
+        for caller, usd in runs.values():
+            taken[caller] += usd
+        return taken
+
     async def _spent_today(self) -> Counter[str]:
         if self._day != utc_day():
             self._day, self._lines, self._spent = utc_day(), 0, Counter()
         for seq, run in await self._store.read(DAY_PREFIX + self._day, after=self._lines):
             self._lines = seq
-            self._spent[run["caller"]] += sum(call["cost_usd"] or 0 for call in run["calls"])
+            self._spent[run["caller"]] += _cost(run)
         return self._spent
+
+
+def _cost(run: Mapping[str, Any]) -> Any:
+    return sum(call["cost_usd"] or 0 for call in run["calls"])
 
 
 def _require(usd: float, taken: float, limit: float | None, name: str) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from typing import Any
 
 from conf.errors import NotFoundError
@@ -11,11 +12,13 @@ from conversation.runs import Run
 from conversation.threads import Thread, Threads
 from conversation.turns import Turn
 from providers.types import Message
-from storage.base import Store
+from storage.base import Store, StoreError
 
 DAY_PREFIX = "runs/"
 RUN_PREFIX = "run/"
 JOB_PREFIX = "job/"
+UNFINISHED_PREFIX = "unfinished-run/"
+_NOTE_SECONDS = 2
 _FIGURES_KEPT = 400 * 86400
 
 
@@ -32,22 +35,41 @@ def job_id_of(run_id: str) -> str:
     return run_id.replace("run_", "job_", 1)
 
 
+def _unfinished(run: Run) -> str:
+    return f"{UNFINISHED_PREFIX}{utc_day(run.created_at)}/{run.id}"
+
+
 class Ledger:
     def __init__(self, store: Store, threads: Threads) -> None:
         self._store = store
         self._threads = threads
+
+    async def follow(self, run: Run) -> None:
+        """Keep a running call's figures in the store, so that its spend counts even if this process is killed."""
+        while True:
+            await asyncio.sleep(_NOTE_SECONDS)
+            if run.calls and not run.seconds:
+                run.noted = True
+                with suppress(StoreError):
+                    await self._store.put(_unfinished(run), run.summary() | {"status": "unfinished"}, ttl=_FIGURES_KEPT)
 
     async def record(self, run: Run) -> None:
         await asyncio.gather(
             self._store.append(DAY_PREFIX + utc_day(), [run.summary()], ttl=_FIGURES_KEPT),
             self._store.put(RUN_PREFIX + run.id, run.detail(), ttl=self._threads.ttl),
         )
+        if run.noted:
+            await self._store.delete(_unfinished(run))
 
     async def summaries(self, caller: Caller, days: int | None = None) -> list[dict[str, Any]]:
         """The caller's `Run.summary` lines for today and the days before it, newest first."""
-        since = DAY_PREFIX + ("" if days is None else first_day(days))
-        logs = [log.name for log in await self._store.logs(DAY_PREFIX) if log.name >= since]
+        since = "" if days is None else first_day(days)
+        noted = await self._store.scan(UNFINISHED_PREFIX)  # first, so that a run that ends meanwhile is not missed
+        logs = [log.name for log in await self._store.logs(DAY_PREFIX) if log.name >= DAY_PREFIX + since]
         lines = [entry.value for log in logs for entry in await self._store.read(log)]
+        ended = {line["id"] for line in lines}
+        lines += [run for key, run, *_ in noted if key >= UNFINISHED_PREFIX + since and run["id"] not in ended]
+        lines.sort(key=lambda line: line["created_at"] + line["seconds"])
         return [line for line in reversed(lines) if caller.owns(line["caller"])]
 
     async def detail(self, run_id: str, caller: Caller) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -32,10 +33,12 @@ class ModelCall:
     question: Turn | None = None
     answer: str = ""
     error: str = ""
+    so_far: Callable[[], Usage] | None = None  # while it runs: what it would be billed if it ended now
 
     def summary(self) -> dict[str, Any]:
         names = ("label", "model", "provider", "purpose", "outcome", "started_at", "seconds", "estimated")
-        return {name: getattr(self, name) for name in names} | vars(self.usage or Usage(cost_usd=0))
+        spent = vars(self.so_far()) | {"estimated": True} if self.so_far else vars(self.usage or Usage(cost_usd=0))
+        return {name: getattr(self, name) for name in names} | spent
 
 
 @dataclass
@@ -54,6 +57,7 @@ class Run:
     omitted: list[Omission] = field(default_factory=list)
     calls: list[ModelCall] = field(default_factory=list)
     reply: dict[str, Any] = field(default_factory=dict)
+    noted: bool = False  # the ledger holds it as unfinished
 
     @property
     def spent_usd(self) -> float:

@@ -64,6 +64,7 @@ class Dispatcher:
             request = validate(tool, arguments, call.settings)
             if isinstance(request, ThreadRequest):
                 await self._open_thread(call, request)
+                guards.callback(asyncio.create_task(self.services.ledger.follow(call.run)).cancel)
             call.started.set()
             return await tool.run(request, call)
         except EarlyReply as early:

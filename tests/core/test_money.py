@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from tests.support.clients import server_process
 from tests.support.endpoint import Say
 
 # `alpha` costs $2 and $10 a million tokens, so a call is held at a little over $0.04 for its answer.
@@ -78,3 +79,38 @@ async def test_the_cache_is_off_by_default_and_says_when_it_answers(connect, con
     )
     assert "cached answer" in again["warnings"][0]
     assert len(endpoint.requests) == 4
+
+
+async def _usage_once_it_has(calls, command):
+    async with asyncio.timeout(60):
+        while (total := (await command("usage", "--json")).json["total"])["calls"] < calls:
+            pass
+    return total
+
+
+async def test_a_killed_servers_spend_stays_in_the_usage_and_the_budget(spawn, connect, command, endpoint):
+    endpoint.say(Say("word " * 120_000, gate=asyncio.Event()))  # its first half is 100,000 tokens, or $1
+    async with spawn() as doomed:
+        await doomed("chat", prompt="?", background=True)
+        async with asyncio.timeout(60):
+            while (await _usage_once_it_has(1, command))["output_tokens"] < 100_000:
+                pass
+        server_process().kill()
+
+    assert (await command("usage", "--json")).json["total"]["cost_usd"] == pytest.approx(1, abs=0.01)
+    async with connect(CONFER_DAILY_BUDGET_USD="1") as limited:
+        assert (await limited.error("chat", prompt="One more"))["code"] == "BUDGET_EXCEEDED"
+
+
+async def test_a_slow_call_counts_once_and_at_its_true_cost_when_it_ends(connect, command, endpoint):
+    gate = asyncio.Event()
+    endpoint.say(Say("word " * 120_000, gate=gate))
+    async with connect(CONFER_DAILY_BUDGET_USD="1") as confer:
+        slow = asyncio.create_task(confer("chat", prompt="?"))
+        await _usage_once_it_has(1, command)
+        gate.set()
+        await slow
+        await confer("chat", prompt="The estimate of $1 is gone")
+
+    total = (await command("usage", "--json")).json["total"]
+    assert (total["calls"], total["cost_usd"]) == (2, pytest.approx(0.0008))

@@ -35,7 +35,11 @@ async def ask(call: Call, label: str, model: Model, draft: Draft, *, purpose: st
             asked, prompt = candidate, redrafted
         return prompt
 
-    stream = call.progress.stream(label)
+    def so_far() -> Usage:
+        tokens = prompt_tokens(prompt), estimate_tokens(stream.text)
+        return Usage(*tokens, cost_usd=asked.cost(*tokens))
+
+    stream, record.so_far = call.progress.stream(label), so_far
     call.run.calls.append(record)
     try:
         if completion := await cache.recall(call, model, prompt):
@@ -52,13 +56,12 @@ async def ask(call: Call, label: str, model: Model, draft: Draft, *, purpose: st
         stream.state, stream.note = "failed", str(error)
         raise
     finally:
-        record.model, record.provider = asked.name, asked.provider
+        record.model, record.provider, record.so_far = asked.name, asked.provider, None
         record.seconds, record.answer = time.time() - record.started_at, stream.text
         if label in call.held_usd:
             call.held_usd[label] = 0  # from here on the record's cost counts instead
         if record.outcome == "cancelled":  # it is billed, but its usage never arrives
-            tokens = prompt_tokens(prompt), estimate_tokens(record.answer)
-            record.usage, record.estimated = Usage(*tokens, cost_usd=asked.cost(*tokens)), True
+            record.usage, record.estimated = so_far(), True
     for warning in completion.warnings:
         call.warn(warning)
     if record.outcome == "ok":
