@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from conf.errors import InputError
 from conversation.history import Seen, View, tokens_of
 from conversation.turns import Turn
-from workspace.excerpt import Excerpt
+from workspace.excerpt import Excerpt, joined
 
 _OPTIONAL = ("found", "design", "knowledge")
 
@@ -53,10 +53,10 @@ def fit(turns: Sequence[Turn], question: Turn, view: View, budget: int) -> Fitte
     sent, repeated, too_large = _pack([*required, *optional], Seen.of(history), room - used)
     # Rank decided what fits; the model reads each file's parts together and in order.
     places = {path: place for place, path in enumerate(dict.fromkeys(excerpt.path for excerpt in sent))}
-    asked = replace(bare, excerpts=sorted(sent, key=lambda excerpt: (places[excerpt.path], excerpt.start)))
+    asked = replace(bare, excerpts=sorted(joined(sent), key=lambda excerpt: (places[excerpt.path], excerpt.start)))
     cut = len(replace(view, first=0).apply(turns)) - len(history) if view.first else 0
     too_large = [excerpt for excerpt in too_large if excerpt.origin not in _OPTIONAL]
-    return Fitted(view, history, asked, repeated, too_large, used + tokens_of(asked), cut)
+    return Fitted(view, history, asked, joined(repeated), too_large, used + tokens_of(asked), cut)
 
 
 def _size(history: Sequence[Turn], wanted: Sequence[Excerpt]) -> int:

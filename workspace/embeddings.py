@@ -91,12 +91,12 @@ def embedder(owner: _Owner) -> Embedder | None:
     return Embedder(owner.settings) if owner.settings.semantic else None
 
 
-def fuse(*rankings: Sequence[K], weights: Sequence[float] = ()) -> list[K]:
+def fuse(*rankings: Sequence[K]) -> list[K]:
     """Reciprocal rank fusion of lists that are each best first. Ties keep the order of the earlier list."""
     scores: defaultdict[K, float] = defaultdict(float)
-    for ranking, weight in zip(rankings, weights or [1.0] * len(rankings), strict=True):
+    for ranking in rankings:
         for rank, item in enumerate(ranking, 1):
-            scores[item] += weight / (_FUSION_OFFSET + rank)
+            scores[item] += 1 / (_FUSION_OFFSET + rank)
     return sorted(scores, key=lambda item: -scores[item])
 
 

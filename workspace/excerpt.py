@@ -1,6 +1,7 @@
 """Text that a model is shown, and text that it was not."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 from typing import Literal, NamedTuple, Self
@@ -79,3 +80,17 @@ class Excerpt:
             return self.whole == other.whole and self.text == other.text
         offset = other.start - self.start
         return offset >= 0 and self.lines[offset : offset + len(other.lines)] == other.lines
+
+
+def joined(excerpts: Sequence[Excerpt]) -> list[Excerpt]:
+    """Parts that the server chose and that touch become one, with the place and the reason of the first given."""
+    runs: list[tuple[int, Excerpt]] = []
+    for place, excerpt in sorted(enumerate(excerpts), key=lambda item: (item[1].path, item[1].start)):
+        first, above = runs[-1] if runs else (place, excerpt)
+        chosen = above.origin == excerpt.origin and excerpt.origin in ("found", "requested")
+        if chosen and above.path == excerpt.path and above.end + 1 == excerpt.start:
+            reason = excerpts[min(first, place)].reason
+            runs[-1] = min(first, place), replace(above, text=above.text + excerpt.text, reason=reason)
+        else:
+            runs.append((place, excerpt))
+    return [excerpt for _, excerpt in sorted(runs, key=lambda run: run[0])]

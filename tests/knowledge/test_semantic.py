@@ -62,4 +62,3 @@ def test_out_of_time_only_the_texts_seen_before_are_compared(bare_environment):
 
 def test_fusion_prefers_what_both_rankings_hold():
     assert fuse(["a", "b"], ["c", "b"]) == ["b", "a", "c"]
-    assert fuse(["a"], ["c"], weights=[1, 2]) == ["c", "a"]

@@ -133,3 +133,40 @@ async def test_a_remote_caller_searches_only_inside_the_roots(environment, endpo
     assert files(reply) == ["pricing.py", "checkout.py"]
     assert "CONFER_ROOTS" in refused["content"]
     assert "def round_cents" in endpoint.last.question
+
+
+CODECS = "".join(
+    f"class {name}:\n" + '    """' + "Unrelated prose. " * 30 + '"""\n\n'
+    "    def feed_bytes(self, data):\n        self.data = data\n\n"
+    "    def size(self):\n        return 0\n\n"
+    f"    def flush_bytes(self):\n        return {name.lower()}_of(self.data)\n\n\n"
+    for name in ("Gzip", "Zstd")
+)
+
+
+async def test_neighbouring_methods_come_as_one_block_under_their_classes(confer, endpoint, repo):
+    path = repo.write("codecs.py", CODECS)
+
+    reply = await confer("debug", prompt="feed_bytes() then flush_bytes() loses data", path=str(repo))
+
+    assert reply["files"]["added"] == [f"{path}:1-1,4-14,17-24"]
+    assert [text for _, _, text in shown(endpoint.last) if text.startswith("class")] == ["class Gzip:", "class Zstd:"]
+    assert endpoint.last.question.count("<file ") == 3
+
+
+async def test_found_code_goes_again_once_it_has_changed_but_not_when_it_only_moved(confer, endpoint, repo):
+    path = write_shop(repo)["shop/pricing.py"]
+    first = await confer("debug", prompt="apply_discount is wrong", path=str(repo))
+    thread, moved = {"continuation_id": first["continuation_id"]}, "# A\n# B\n" + FILES["shop/pricing.py"]
+
+    repo.write("shop/pricing.py", moved)
+    await confer("chat", prompt="And now?", **thread)
+    assert endpoint.last.question == "And now?"
+
+    repo.write("shop/pricing.py", moved.replace("1 - rate", "1 - rate / 100"))
+    reply = await confer("chat", prompt="Is that it?", **thread)
+    assert "rate / 100" in endpoint.last.question
+    assert [added.partition(":")[0] for added in reply["files"]["added"]] == [path]
+
+    await confer("chat", prompt="Sure?", **thread)
+    assert endpoint.last.question == "Sure?"

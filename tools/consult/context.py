@@ -25,7 +25,7 @@ class ContextRequest(Arguments):
     prompt: str = Field("", description="A question, bug report, traceback or diff")
     path: str | None = Field(None, description="Project folder")
     files: list[str] = Field([], description="Files to find the callers and tests of", max_length=limits.FOLDER_FILES)
-    max_tokens: int | None = Field(None, ge=1, le=1_000_000)
+    max_tokens: int | None = Field(None, ge=1, le=1_000_000, description="Of the code in those ranges")
 
 
 async def context(request: ContextRequest, call: Call) -> Reply:
@@ -46,7 +46,7 @@ async def context(request: ContextRequest, call: Call) -> Reply:
             fitting.append(excerpt)
             room -= excerpt.tokens if request.max_tokens else 0
     topic = Topic(request.prompt, folder, folder, fitting, {}, room, cramped if room else ())
-    found = await code_source.find(call, topic, patience=_INDEX_SECONDS)
+    found = await code_source.find(call, topic, patience=_INDEX_SECONDS, stitched=False)  # each keeps its reason
     sent = [*fitting, *found.excerpts]
     items = [_item(excerpt, folder) for excerpt in sent]
     items += [_item(excerpt, folder) | {"sent": False} for excerpt in found.runners_up]
@@ -87,7 +87,8 @@ def _item(excerpt: Excerpt, folder: Path) -> Reply:
 
 TOOL = SimpleTool(
     name="context",
-    description="Find the code that matters to a question, traceback or diff: ranked line ranges. Calls no model.",
+    description="Find the code that matters to a question, traceback or diff: ranked line ranges to read, relative to"
+    " path. Calls no model.",
     request=ContextRequest,
     permission="read",
     answer=context,

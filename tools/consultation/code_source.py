@@ -17,9 +17,9 @@ def _indexes(services: Services) -> Indexes:
     return indexes
 
 
-async def find(call: Call, topic: Topic, *, patience: float = _INDEX_SECONDS) -> Found:
+async def find(call: Call, topic: Topic, *, patience: float = _INDEX_SECONDS, stitched: bool = True) -> Found:
     """Excerpts of origin `found`, best first, each with its reason. `patience` is the longest wait for the index."""
-    search = Search(topic.text, call.reach, topic.named, topic.changed, call.services.shared(embedder))
+    search = Search(topic.text, call.reach, topic.named, topic.changed, call.services.shared(embedder), stitched)
     if topic.cramped:
         await call.services.off_loop(search.within_files, topic.cramped, topic.code_tokens or DEFAULT_TOKENS)
     tokens = topic.code_tokens - sum(excerpt.tokens for excerpt in search.found.excerpts)

@@ -13,6 +13,7 @@ from conversation.turns import MESSAGE_TOOL
 from providers.types import Model
 from tools.arguments import ModelRequest
 from tools.call import Call
+from tools.consultation.earlier import earlier_code, what_changed
 from tools.consultation.inquiry import Inquiry, Topic
 from tools.consultation.project import Project
 from workspace.diffs import split_diff
@@ -35,7 +36,7 @@ async def collect(
 ) -> Material:
     material = Material()
     material.extend(inquiry.evidence)
-    earlier, steps = _earlier_files(call), _unsent_steps(call)
+    earlier, steps = earlier_code(call, unnamed=bool(code_budget(call, request))), _unsent_steps(call)
     if request.files or request.images or request.inline_files or earlier:
         call.progress.stage = "reading files"
         await call.services.off_loop(_read, material, request, project, models, earlier, Seen.of(call.thread.turns))
@@ -65,17 +66,6 @@ def code_budget(call: Call, request: ModelRequest) -> int:
     return call.settings.context_tokens if request.context_tokens is None else request.context_tokens
 
 
-def _earlier_files(call: Call) -> list[str]:
-    """What this caller named on earlier turns, to be sent again if it has changed since."""
-    named = (
-        excerpt
-        for turn in call.thread.turns
-        if not call.caller.remote or turn.sender == call.caller.name
-        for excerpt in turn.excerpts
-    )
-    return list(dict.fromkeys(excerpt.label for excerpt in named if excerpt.origin == "named"))
-
-
 def _unsent_steps(call: Call) -> list[Mapping[str, Any]]:
     """Other tools' steps since this caller's last question. They asked no model, so none has seen their files."""
     shared = call.caller.remote or call.thread.is_session
@@ -99,7 +89,7 @@ def _read_steps(material: Material, steps: list[Mapping[str, Any]], reach: Reach
 
 
 def _read(
-    material: Material, request: ModelRequest, project: Project, models: list[Model], earlier: list[str], seen: Seen
+    material: Material, request: ModelRequest, project: Project, models: list[Model], earlier: list[Excerpt], seen: Seen
 ) -> None:
     brought = Gathered()
     for file in request.inline_files:
@@ -108,11 +98,9 @@ def _read(
     _split_diffs(brought, request.files, project.reach)
     material.extend(brought)
     material.named = {excerpt.path for excerpt in brought.excerpts}
-    fresh = {excerpt.label for excerpt in brought.excerpts}
-    again = gather([label for label in earlier if label not in fresh], project.reach)
-    changed = [e for e in again.excerpts if e.path not in material.named and e not in seen]
-    material.excerpts += [replace(excerpt, reason="changed since it was last sent") for excerpt in changed]
-    material.redactions |= {e.path: again.redactions[e.path] for e in changed if e.path in again.redactions}
+    present = material.named | {excerpt.path for excerpt in material.excerpts}
+    material.extend(what_changed(earlier, seen, project.reach, present))
+
     allowance = min((model.image_bytes for model in models if model.image_bytes), default=0)
     for source in dict.fromkeys(request.images):
         try:

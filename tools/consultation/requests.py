@@ -10,7 +10,7 @@ from conversation.turns import Round
 from tools.call import Call
 from tools.consultation.inquiry import Answer, Topic
 from tools.consultation.project import Project
-from workspace.excerpt import Omission
+from workspace.excerpt import Omission, joined
 from workspace.files import Gathered, gather
 from workspace.walk import is_ignored
 
@@ -54,7 +54,7 @@ async def supply(
         if not hits.excerpts:
             found.omitted.append(Omission(f"{_SEARCH} {words}", "nothing matched"))
     supplied, notes = Gathered(omitted=found.omitted), []
-    for excerpt in found.excerpts:
+    for excerpt in joined(found.excerpts):
         if excerpt in seen:
             notes.append(f"You already have {excerpt.label}.")
         elif excerpt.tokens > tokens:

@@ -17,8 +17,14 @@ _SMALLEST, _LONG = 100, 2000  # tokens of a glimpse, and of a unit that may be c
 _MOST_HITS = 600
 
 
+class Pick(NamedTuple):
+    file: Excerpt
+    piece: Excerpt
+    owner: str  # the type around it
+
+
 class Packed(NamedTuple):
-    excerpts: list[Excerpt]
+    picks: list[Pick]
     runners_up: list[Excerpt]  # matches too weak to send, from further files
 
 
@@ -36,7 +42,7 @@ def pack(
         taken.setdefault(excerpt.path, []).append(excerpt)
     owed = set(list(dict.fromkeys(hit.path for hit in hits))[:_BREADTH])
     glimpse, room = max(_SMALLEST, tokens // _GLIMPSE), tokens
-    chosen: dict[int, Excerpt] = {}
+    chosen: dict[int, Pick] = {}
     weak = {position for position, hit in enumerate(hits) if hit.score < floor and not hit.pinned}
     for position, hit in sorted(enumerate(hits), key=lambda ranked: not ranked[1].pinned):
         first = hit.path in owed
@@ -55,11 +61,11 @@ def pack(
             piece = _core(piece, min(allowed, share), hit.line, terms) if first or hit.pinned else None
             hit = replace(hit, reason=f"{hit.reason} (in part)")
         if piece:
-            chosen[position] = replace(piece, reason=hit.reason)
+            chosen[position] = Pick(file, replace(piece, reason=hit.reason), hit.unit.owner)
             taken.setdefault(file.path, []).append(piece)
             room -= piece.tokens
     ranked = sorted(chosen)
-    return Packed([chosen[n] for n in ranked if n not in weak], [chosen[n] for n in ranked if n in weak])
+    return Packed([chosen[n] for n in ranked if n not in weak], [chosen[n].piece for n in ranked if n in weak])
 
 
 def _unseen(piece: Excerpt, taken: Sequence[Excerpt], line: int) -> Excerpt | None:

@@ -20,6 +20,7 @@ from workspace.retrieval.packing import pack
 from workspace.retrieval.ranking import Hit, rank
 from workspace.retrieval.relations import Seed, left_behind, related
 from workspace.retrieval.roles import family_of
+from workspace.retrieval.stitching import stitch
 
 _MOST_SEEDS = 40
 _CRAMPED_BYTES = 12 * MIB
@@ -40,6 +41,7 @@ class Search:
     named: Sequence[Excerpt]  # what the model is shown anyway
     changed: Mapping[str, Sequence[tuple[int, int]]]  # by absolute path
     embedder: Embedder | None = None
+    stitched: bool = True
     warnings: list[str] = field(default_factory=list)
     found: Found = field(default_factory=Found)
     _files: dict[Path, tuple[Excerpt, int] | None] = field(default_factory=dict)
@@ -111,10 +113,11 @@ class Search:
     def _keep(self, hits: Sequence[Hit], clues: Clues, reach: Reach, tokens: int) -> None:
         shown = [excerpt for excerpt in (*self.named, *self.found.excerpts) if excerpt.start]
         packed = pack(hits, lambda path: self._read(reach.base / path, reach), tokens, clues.terms, shown)
-        self.found.excerpts += packed.excerpts
+        excerpts = stitch(packed.picks, shown, tokens) if self.stitched else [pick.piece for pick in packed.picks]
+        self.found.excerpts += excerpts
         self.found.runners_up += packed.runners_up
         masked = {file.path: count for file, count in filter(None, self._files.values())}
-        for excerpt in packed.excerpts:
+        for excerpt in excerpts:
             if count := min(masked[excerpt.path], excerpt.text.count(MASK)):
                 self.found.redactions[excerpt.path] = self.found.redactions.get(excerpt.path, 0) + count
 
