@@ -18,7 +18,7 @@ from pathlib import Path
 import psutil
 
 from tests.support.clients import over_pipes
-from workspace.retrieval.roles import family_of
+from workspace.roles import family_of
 
 LINES = 500_000
 QUERIES = 20

@@ -11,6 +11,7 @@ from conf.errors import InputError, describe_invalid
 from conf.settings import Settings
 from conf.text import well_formed
 from protocol.zen.spellings import translate
+from tools.arguments import Mark
 from tools.base import R, Tool
 from tools.schema import input_schema
 
@@ -19,7 +20,7 @@ def validate(tool: Tool[R], arguments: dict[str, Any], settings: Settings) -> R:
     accepted = frozenset(tool.request.model_fields)
     arguments = translate(tool.name, _cleaned(arguments, 0), accepted)
     if tool.request.model_config.get("extra") == "forbid" and (unknown := [n for n in arguments if n not in accepted]):
-        listed = ", ".join(input_schema(tool.request)["properties"])
+        listed = ", ".join(input_schema(tool.request, [Mark.QUALITY, Mark.REMOTE])["properties"])
         raise InputError(
             f"{tool.name} has no argument {unknown[0][:80]!r}.{nearest(unknown[0], accepted)} It takes: {listed}."
         )

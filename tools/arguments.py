@@ -112,6 +112,11 @@ def _files_by_path(files: Any) -> Any:
 
 Panel = Annotated[list[Member], BeforeValidator(_split_names), Field(max_length=limits.PANEL_MEMBERS)]
 InlineFiles = Annotated[list[InlineFile], BeforeValidator(_files_by_path), Field(max_length=limits.FOLDER_FILES)]
+# pytest would read a leading - as an option, and a leading @ as a file of options.
+Selection = Annotated[
+    list[Annotated[str, Field(pattern=r"^[^-@\x00][^\x00]*$", max_length=500)]],
+    Field(description="Only these pytest files or ids", max_length=100),
+]
 
 
 class ThreadRequest(Arguments):

@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 from conf.errors import InputError, describe_invalid
 from conf.redaction import redact
 from conversation.turns import Turn
-from tools.arguments import Mark, ModelRequest
+from tools.arguments import Mark, ModelRequest, Selection
 from tools.call import Call
 from workspace.reach import is_credential_path
 
@@ -19,7 +19,9 @@ _PER_CALL = frozenset(
     | {"prompt", "findings", "hypothesis", "confidence", "use_assistant_model", "backtrack_from_step"}
 )
 # Names must still resolve when a stored step is read back, so they are not redacted.
-_NAMES = frozenset({"files", "images", "path", "compare_to", "model", "style_guide_examples", "test_examples"})
+_NAMES = frozenset(
+    {"files", "images", "path", "compare_to", "model", "select", "style_guide_examples", "test_examples"}
+)
 
 
 class StepRequest(ModelRequest):
@@ -36,7 +38,8 @@ class StepRequest(ModelRequest):
     backtrack_from_step: Annotated[int | None, Mark.UNLISTED] = Field(None, ge=1)  # forget that step and later ones
 
 
-RunChecks = Annotated[bool, Mark.QUALITY, Mark.KEPT]
+RunChecks = Annotated[bool, Mark.QUALITY, Mark.KEPT, Field(description="Run the project's linter and tests")]
+SelectedTests = Annotated[Selection, Mark.QUALITY, Mark.KEPT]
 S = TypeVar("S", bound=StepRequest)
 
 

@@ -139,7 +139,7 @@ class WorkflowTool(Tool[S]):
                 return await self.checked(request, call, project, inquiry)
             from tools.quality.evidence import check_evidence  # not at start-up, for a toolset that is off
 
-            await check_evidence(call, project, evidence, dry_run=request.dry_run)
+            await check_evidence(call, project, evidence, getattr(request, "select", []), dry_run=request.dry_run)
         return await self.report.finish(await consult(call, request, inquiry, project))
 
     def _require_subject(self, work: Work[S], call: Call) -> None:

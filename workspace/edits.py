@@ -16,6 +16,7 @@ from workspace.source_text import EditError, SourceText
 from workspace.walk import is_ignored
 
 _OPENING = re.compile(r"^[ \t]*<(edit|write|delete) +path=[\"']([^\n]*?)[\"'] */?>[ \t]*\n?", re.MULTILINE)
+_LEAVE = re.compile(r"^[ \t]*<leave +tests?=[\"']([^\n]+?)[\"'] */?>[ \t]*\n?", re.MULTILINE)
 _SWAP = re.compile(r"\s*<old>\n?(.*?)(?:^[ \t]*)?</old>\s*<new>\n?(.*?)(?:^[ \t]*)?</new>", re.DOTALL | re.MULTILINE)
 _FENCED = re.compile(r"```\w*\n(.*\n)```\s*", re.DOTALL)
 _MOST_FILES = 200
@@ -82,7 +83,13 @@ def changes_in(answer: str, tree: Tree) -> list[Change]:
 
 def prose_of(answer: str) -> str:
     """What the model says before its first edit."""
-    return _OPENING.split(answer, 1)[0].strip().removesuffix("```xml").removesuffix("```").strip()
+    prose = _LEAVE.sub("", _OPENING.split(answer, 1)[0])
+    return prose.strip().removesuffix("```xml").removesuffix("```").strip()
+
+
+def left_failing(answer: str) -> tuple[str, ...]:
+    """The starts of the names of tests that, the model says, failed before and are no part of its task."""
+    return tuple(_LEAVE.findall(answer))
 
 
 def _body(answer: str, kind: str, start: int) -> tuple[str, int]:

@@ -12,7 +12,8 @@ from typing import Final
 from conf.errors import InputError
 from conf.limits import MIB
 from workspace.excerpt import Omission
-from workspace.reach import Reach
+from workspace.reach import CREDENTIAL, Reach
+from workspace.roles import is_test_path
 from workspace.walk import walk
 
 MOST_FILES: Final = 100_000
@@ -49,13 +50,14 @@ class Scratch:
     def fill(self, tracked: Iterable[str], overlay: Mapping[str, bytes | None]) -> None:
         """Copy what git would, then put `overlay` over it; None there deletes. Git tracks some files it ignores."""
         names = {file.relative_to(self.origin) for file in walk(self.origin)}
-        names |= {name for name in map(Path, tracked) if not name.anchor and ".." not in name.parts}
+        tracked_names = {name for name in map(Path, tracked) if not name.anchor and ".." not in name.parts}
+        names |= tracked_names
         for package in [name.parent for name in names if name.name == "__init__.py"]:
             beside = next(os.walk(self.origin / package), ("", [], []))[2]
             names.update(package / name for name in beside if _BUILT.fullmatch(name))
         size = 0
         for count, name in enumerate(sorted(names - {Path(name) for name in overlay})):
-            size += self._copy(name)
+            size += self._copy(name, tracked=name in tracked_names)
             if count >= MOST_FILES or size > MOST_BYTES:
                 raise InputError(
                     f"{self.origin} has more than {MOST_FILES:,} files or {MOST_BYTES // MIB:,} MiB to copy."
@@ -101,13 +103,13 @@ class Scratch:
         else:
             copy.symlink_to(link.readlink(), target.is_dir())
 
-    def _copy(self, name: Path) -> int:
+    def _copy(self, name: Path, *, tracked: bool) -> int:
         source, copy = self.origin / name, self.tree / name
         real = Path(os.path.realpath(source))
         if not real.is_relative_to(self.origin):
             if not os.path.exists(real / "pyvenv.cfg"):  # noqa: PTH110 - never raises
                 self._omit(name, "a link that leaves the project")
-        elif refusal := self._reach.refusal(source) or self._reach.refusal(real):
+        elif refusal := self._refusal(source, real, fixture=tracked and is_test_path(name.as_posix())):
             self._omit(name, refusal)
         elif "node_modules" not in name.parts:
             try:
@@ -120,6 +122,12 @@ class Scratch:
             except OSError as error:
                 self._omit(name, (error.strerror or "unreadable").lower())
         return 0
+
+    def _refusal(self, source: Path, real: Path, *, fixture: bool) -> str | None:
+        """A key or a .netrc that git tracks among the tests is a fixture, without which they would fail."""
+        if fixture and real == source and not self._reach.refusal(source.with_name("fixture")):
+            return CREDENTIAL if real in self._reach.private else None
+        return self._reach.refusal(source) or self._reach.refusal(real)
 
     def _write(self, name: str, content: bytes) -> None:
         copy = self.tree / name

@@ -1,6 +1,7 @@
 """confer implement: a checked patch on stdout, or with --apply in the working tree."""
 
 import asyncio
+import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from cli.commands.check import Select
 from cli.piped import prompt_from
 from cli.replies import show_answer
 from cli.runtime import JsonFlag
+from cli.saving import save
 from cli.terminal import note, plain, say, warn
 from conf.errors import ConferError, InputError
 from conf.settings import load_settings
@@ -56,10 +58,10 @@ def implement(
     git = _open_git() if apply else None  # before anything is paid for
     reply = run_tool("implement", arguments, toolset="quality")
     if git and "patch" in reply:
-        obstacle = _apply(git, reply["patch"]) if force or _is_sound(reply) else "--force applies it all the same."
+        obstacle = _apply(git, reply["patch"]) if force or _is_sound(reply) else "It failed or has flags."
         reply["applied"] = obstacle is None
         if obstacle:
-            reply.setdefault("warnings", []).append(f"The patch was not applied. {obstacle}")
+            reply.setdefault("warnings", []).append(f"The patch was not applied. {obstacle}{_set_aside(reply)}")
     finish(reply, as_json=as_json, body=_show, bad_news=lambda r: not r.get("applied", True) or not _is_sound(r))
 
 
@@ -80,6 +82,16 @@ def _apply(git: Git, patch: str) -> str | None:
     except ConferError as error:
         return str(error)
     return None
+
+
+def _set_aside(reply: Reply) -> str:
+    """Running the command again would pay for another patch."""
+    file = load_settings().folders.cache / "patches" / f"{reply['run_id']}.patch"
+    try:
+        save(file, reply["patch"].encode())
+    except ConferError:
+        return ""
+    return f" To apply it all the same, run this in the repository's top folder: git apply {shlex.quote(str(file))}"
 
 
 def _show(reply: Reply) -> None:

@@ -1,6 +1,8 @@
 """The loop, with real ruff and pytest and a scripted model."""
 
 import asyncio
+import re
+from pathlib import Path
 
 import pytest
 
@@ -183,7 +185,9 @@ async def test_the_command_prints_a_patch_and_applies_only_a_sound_one(repo, env
     scripted(repo, environment, "! grep bad a.txt || exit 1")
     endpoint.say(edit("a.txt", "one", "bad"), edit("a.txt", "one", "two"))
     held = await command("implement", "Go", "--apply", "--rounds", "1", cwd=repo.path)
-    assert (held.code, "--force" in held.err, file.read_bytes()) == (1, True, b"one\r\n")
+    assert (held.code, file.read_bytes()) == (1, b"one\r\n")
+    (saved,) = re.findall(r"git apply (\S+)", held.err)
+    assert Path(saved).read_bytes() == held.out.encode()
     assert held.out.startswith("diff --git") and held.out.endswith("-one\r\n+bad\r\n")
     applied = await command("implement", "Go", "--apply", "--json", cwd=repo.path / "sub")
     assert (applied.code, applied.json["applied"], file.read_bytes()) == (0, True, b"two\r\n")
@@ -220,3 +224,14 @@ async def test_a_later_round_is_reminded_of_the_task_when_the_thread_is_gone(rep
         reply = await call
     assert reply["verdict"] == "passed"
     assert all(words in endpoint.last.question for words in ("Count up", "1| one", "<new>\nbad"))
+
+
+@pytest.mark.parametrize(("left", "rounds"), [("tests.test_old", 1), ("tests.test_old::test_one", 2), ("other", 2)])
+async def test_old_failures_that_the_model_set_aside_cost_no_round(calc, confer, endpoint, left, rounds):
+    calc.write("tests/test_old.py", "def test_one():\n    assert 0\n\n\ndef test_two():\n    assert 0\n")
+    endpoint.say(f'<leave tests="{left}"/>\n{doubling("a * 2")}', "Those are not mine.")
+
+    reply = await confer("implement", prompt="Add double", path=str(calc))
+
+    assert (reply["verdict"], len(endpoint.requests)) == ("failed", rounds)
+    assert reply["content"].startswith("The patch adds no fault.") and reply["content"].endswith("\n\nAdded double.")

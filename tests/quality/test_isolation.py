@@ -154,3 +154,16 @@ async def test_a_remote_caller_needs_the_operators_leave_and_stays_within_the_ro
         assert (await confer("check", path=str(repo)))["verdict"] == "passed"
         assert "outside CONFER_ROOTS" in (await confer.error("check", path=str(tmp_path)))["content"]
         assert (await confer("check", inline_files={"notes.txt": ""}))["verdict"] == "incomplete"
+
+
+async def test_only_a_tracked_credential_file_among_the_tests_is_a_fixture(calc, confer):
+    tracked = ("tests/fixtures/.netrc", "tests/.ssh/config", "deploy.pem")
+    for name in (*tracked, "tests/untracked.pem"):
+        calc.write(name, "text\n")
+    (calc.path / "tests" / "link.pem").symlink_to("../deploy.pem")
+    calc.git("add", "-f", *tracked, "tests/link.pem")
+    names = [*tracked, "tests/untracked.pem", "tests/link.pem"]
+    test = f"import os\n\n\ndef test_it():\n    assert [n for n in {names} if os.path.lexists(n)] == {names[:1]}\n"
+    calc.write("tests/test_seen.py", test)
+
+    assert (await confer("check", path=str(calc)))["test"]["summary"] == {"passed": 2, "failed": 0, "skipped": 0}

@@ -60,3 +60,14 @@ async def test_testgen_returns_tests_that_ran_with_the_coverage_they_add(calc, c
     assert reply["coverage_added"] == added
     apply(calc, reply)
     assert calc.git("status", "--short") == "?? tests/test_halve.py\n"
+
+
+async def test_select_narrows_the_tests_and_testgen_spends_no_round_on_old_failures(calc, confer, endpoint):
+    calc.write("tests/test_old.py", "def test_old():\n    assert 0\n")
+    given = {"files": [str(calc.path / "calc.py")], "run_checks": True}
+    narrowed = await confer("codereview", select=["tests/test_calc.py"], **given)
+    assert narrowed["metadata"]["checks"]["verdict"] == "passed"
+
+    endpoint.say(write("tests/test_new.py", "def test_new():\n    assert 1\n"))
+    reply = await confer("testgen", **given)
+    assert (reply["verdict"], reply["rounds"]) == ("failed", 1)

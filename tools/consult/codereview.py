@@ -10,7 +10,7 @@ from tools.consult.changes import change_evidence
 from tools.consultation.inquiry import Evidence
 from tools.consultation.project import Project
 from tools.findings.report import FINDINGS, ReviewRequest
-from tools.steps import RunChecks
+from tools.steps import RunChecks, SelectedTests
 from tools.workflow import WorkflowTool
 from workspace.git.change import Scope
 
@@ -21,6 +21,7 @@ class CodeReviewRequest(ReviewRequest):
     compare_to: Annotated[str, Mark.KEPT] = Field("", description="Branch, commit or A..B")
     review_type: Annotated[ReviewType, Mark.KEPT] = "full"
     run_checks: RunChecks = False
+    select: SelectedTests = []
     focus_on: Annotated[str, Mark.UNLISTED, Mark.KEPT] = ""
     standards: Annotated[str, Mark.UNLISTED, Mark.KEPT] = ""
     review_validation_type: Annotated[Literal["external", "internal"], Mark.UNLISTED] = "external"

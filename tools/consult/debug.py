@@ -1,12 +1,13 @@
 """debug: the root cause of a bug."""
 
 from tools.findings.report import FINDINGS, ReviewRequest
-from tools.steps import RunChecks, when_certain
+from tools.steps import RunChecks, SelectedTests, when_certain
 from tools.workflow import WorkflowTool
 
 
 class DebugRequest(ReviewRequest):
     run_checks: RunChecks = False
+    select: SelectedTests = []
 
 
 TOOL = WorkflowTool(

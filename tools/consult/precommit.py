@@ -12,7 +12,7 @@ from tools.consult.codereview import ReviewType
 from tools.consultation.inquiry import Evidence
 from tools.consultation.project import Project
 from tools.findings.report import FINDINGS, ReviewRequest
-from tools.steps import RunChecks
+from tools.steps import RunChecks, SelectedTests
 from tools.workflow import WorkflowTool
 from workspace.git.change import Scope
 
@@ -23,6 +23,7 @@ class PrecommitRequest(ReviewRequest):
     include_unstaged: Annotated[bool, Mark.KEPT] = True
     include_untracked: Annotated[bool | None, Mark.KEPT] = None  # by default they count as unstaged
     run_checks: RunChecks = False
+    select: SelectedTests = []
     max_depth: Annotated[int, Mark.UNLISTED, Mark.KEPT] = Field(Scope.depth, ge=0, le=20)
     review_type: Annotated[ReviewType | None, Mark.UNLISTED, Mark.KEPT] = None
     focus_on: Annotated[str, Mark.UNLISTED, Mark.KEPT] = ""

@@ -7,19 +7,20 @@ from tools.base import Reply
 from tools.call import Call
 from tools.consultation.inquiry import Inquiry
 from tools.consultation.project import Project
-from tools.steps import RunChecks, StepRequest, when_certain
+from tools.steps import RunChecks, SelectedTests, StepRequest, when_certain
 from tools.workflow import WorkflowTool
 
 
 class TestGenRequest(StepRequest):
     test_examples: Annotated[list[str], Mark.UNLISTED, Mark.KEPT] = []
     run_checks: RunChecks = False
+    select: SelectedTests = []
 
 
 async def write_and_run(request: TestGenRequest, call: Call, project: Project, inquiry: Inquiry) -> Reply:
     from tools.quality.proven_tests import proven_tests  # not at start-up, for a toolset that is off
 
-    return await proven_tests(request, call, project, inquiry)
+    return await proven_tests(request, call, project, inquiry, request.select)
 
 
 TOOL = WorkflowTool(

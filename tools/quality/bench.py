@@ -48,7 +48,7 @@ class Bench:
             except OSError as error:
                 raise ConferError(f"The checks could not be run: {error}. Is the temporary folder full?") from error
         if omitted := [f"{path} ({reason})" for path, reason in results.omitted]:
-            self.call.warn(f"The checks ran on a copy without {first_of(omitted)}.")
+            self.call.warn(f"The checks ran on a copy without {first_of(omitted)}. A test that needs one fails.")
         return results
 
     async def changed(self, under_review: Changed | None = None) -> Changed:

@@ -1,24 +1,16 @@
 """check: the project's own linter, tests and coverage."""
 
-from typing import Annotated
-
 from pydantic import Field
 
 from conf import limits
 from conf.errors import InputError
-from tools.arguments import Arguments, InlineFile, InlineFiles
+from tools.arguments import Arguments, InlineFile, InlineFiles, Selection
 from tools.base import Reply, SimpleTool
 from tools.call import Call
 from tools.consultation.project import Project, open_folder, project_at
 from tools.quality.bench import open_bench
 from tools.quality.cases import as_pytest
 from workspace.checks.report import report
-
-# pytest would read a leading - as an option, and a leading @ as a file of options.
-Selection = Annotated[
-    list[Annotated[str, Field(pattern=r"^[^-@\x00][^\x00]*$", max_length=500)]],
-    Field(description="Only these pytest files or ids", max_length=100),
-]
 
 
 class CheckRequest(Arguments):

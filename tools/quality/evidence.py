@@ -16,11 +16,11 @@ def report_excerpt(name: str, whole: Mapping[str, Any]) -> Excerpt:
     return Excerpt(name, as_text(whole), start=0, origin="report")
 
 
-async def check_evidence(call: Call, project: Project, evidence: Evidence, *, dry_run: bool = False) -> None:
+async def check_evidence(call: Call, project: Project, evidence: Evidence, select: list[str], *, dry_run: bool) -> None:
     """Check the working tree, and add the report to `evidence`. The reply's metadata gets the verdict."""
     if project.folder is None:
         raise InputError("run_checks needs a project to check. Give its folder as `path`.")
-    async with open_bench(call, project, written=False) as bench:
+    async with open_bench(call, project, written=False, select=select) as bench:
         if dry_run:
             call.warn("A dry run runs no checks, so their report is not in the estimate.")
             return

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from conf.errors import InputError, RefusedError
 from storage.base import StoreError
-from tools.arguments import InlineFile, Mark, ModelRequest, Panel
+from tools.arguments import InlineFile, Mark, ModelRequest, Panel, Selection
 from tools.base import Reply, SimpleTool
 from tools.call import Call
 from tools.consultation.inquiry import Inquiry
@@ -16,7 +16,6 @@ from tools.consultation.project import Project, find_project
 from tools.findings.report import FINDINGS, ReviewRequest
 from tools.knowledge import project_memory
 from tools.quality.bench import Bench, open_bench
-from tools.quality.check import Selection
 from tools.quality.loop import EDITING, MOST_USD, ROUNDS, Loop, prepare_with_report
 from workspace.checks.report import report
 

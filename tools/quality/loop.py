@@ -13,11 +13,12 @@ from tools.consultation.project import Project
 from tools.quality.bench import Bench
 from tools.quality.evidence import report_excerpt
 from workspace.checks.flags import flags
-from workspace.checks.report import count_new, report
-from workspace.checks.results import BAD, Results, is_test_path
-from workspace.edits import changes_in, prose_of
+from workspace.checks.report import Changed, count_new, report
+from workspace.checks.results import BAD, Results
+from workspace.edits import changes_in, left_failing, prose_of
 from workspace.excerpt import Excerpt
 from workspace.patch import Change, diff
+from workspace.roles import is_test_path
 
 ROUNDS: Final = 3
 MOST_USD: Final = 2.0
@@ -26,7 +27,10 @@ EDITING: Final = ("_ground_rules", "implement_edits", "_requests")  # the system
 _AGAIN = "Answer with the whole set of edits again, against the files as you were shown them."
 _FAILED = f"Your edits were applied to a copy, and the checks above fail. {_AGAIN}"
 _NO_EDITS = "No edits were found. Use <edit>, <write> or <delete>, or say why nothing should change."
-_UNRELATED = "If what fails was there before and is no part of the task, say so and send no edits: yours are then kept."
+_UNRELATED = (
+    "Your edits were applied to a copy, and add no fault. If the older failures above are no part of the task, say so"
+    f" and send no edits: yours are then kept. If they are, mend them. {_AGAIN}"
+)
 
 
 async def prepare_with_report(
@@ -141,10 +145,15 @@ class Loop:
         results = await self.bench.check(changes)
         attempt = self.attempts[-1] = Attempt(answer.text, changes, results)
         new = count_new(results, self.before)
-        if not new and results.test.status not in BAD:
+        if not new and (results.test.status not in BAD or self._is_excused(results, answer.text)):
             return None
         excerpt = report_excerpt(f"checks after round {len(self.asked)}", attempt.report(self.before))
-        return again(_FAILED if new else f"{_FAILED} {_UNRELATED}", excerpt)
+        return again(_FAILED if new else _UNRELATED, excerpt)
+
+    def _is_excused(self, results: Results, answer: str) -> bool:
+        """Whether old failures need no further round. Mending them may be the task, but never that of new tests."""
+        left = ("",) if self.tests_only else left_failing(answer)
+        return results.test.status == "failed" and all(c.test.startswith(left) for c in results.test.tests("failed"))
 
     @property
     def best(self) -> Attempt | None:
@@ -152,7 +161,8 @@ class Loop:
 
     def _reply(self) -> Reply:
         call, best, last = self.bench.call, self.best, self.asked[-1]
-        shared = {"rounds": len(self.asked), "quality_before": report(self.before, {})}
+        touched: Changed = {change.path: () for change in best.changes} if best else {}
+        shared = {"rounds": len(self.asked), "quality_before": report(self.before, touched, brief=bool(best))}
         if best is None:
             said = {"content": f"There is no patch. {self._refusal}".strip(), "llm_output": last.answers[0].text}
             return {"verdict": "failed", **said, **shared, **last.unmet_reply()}
@@ -164,9 +174,10 @@ class Loop:
             )
         commands = self.bench.target.commands
         flagged = flags(best.changes, self.before, best.results, f"{commands.lint} {commands.test} {commands.coverage}")
+        summary = _summary(best.results, self.before, flagged, self.bench.target.select)
         own = {
             "verdict": best.results.verdict if best.results else "incomplete",
-            "content": f"{_summary(best.results, self.before, flagged)}\n\n{prose_of(best.answer)}".strip(),
+            "content": f"{summary}\n\n{prose_of(best.answer)}".strip(),
             "flags": flagged,
             "patch": patch,
             "quality_report": best.report(self.before),
@@ -174,7 +185,7 @@ class Loop:
         return {key: value for key, value in own.items() if value} | shared | {"llm_output": best.answer}
 
 
-def _summary(results: Results | None, before: Results, flagged: Sequence[str]) -> str:
+def _summary(results: Results | None, before: Results, flagged: Sequence[str], select: Sequence[str]) -> str:
     if results is None:
         words = "The patch could not be checked."
     elif results.verdict == "passed":
@@ -184,5 +195,6 @@ def _summary(results: Results | None, before: Results, flagged: Sequence[str]) -
     elif new := count_new(results, before):
         words = f"The patch FAILS the checks. New faults: {new}."
     else:
-        words = "The checks FAIL with the patch, though only in ways that they did before it."
+        words = "The patch adds no fault. The checks still FAIL, though only in ways that they did before it."
+    words += " Only the selected tests were run." if select else ""
     return f"{words} Read its flags before you apply it." if flagged else words

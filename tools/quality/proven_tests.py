@@ -13,11 +13,13 @@ from tools.quality.loop import EDITING, Loop
 from workspace.checks.report import coverage_added
 
 
-async def proven_tests(request: ModelRequest, call: Call, project: Project, inquiry: Inquiry) -> Reply:
+async def proven_tests(
+    request: ModelRequest, call: Call, project: Project, inquiry: Inquiry, select: list[str]
+) -> Reply:
     if project.folder is None or request.models:
         raise InputError("With run_checks, testgen needs the project's folder as `path`, and one `model`.")
     inquiry = replace(inquiry, prompts=("testgen", "implement_tests", *EDITING))
-    async with open_bench(call, project, written=True) as bench:
+    async with open_bench(call, project, written=True, select=select) as bench:
         loop = Loop(bench, project, request, inquiry, tests_only=True)
         reply = await loop.run()
     if loop.best and loop.best.results and loop.best.results.coverage.status == "ok":

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from conf.text import first_of
-from workspace.checks.results import Results, is_test_path
+from workspace.checks.results import Results
 from workspace.patch import Change
+from workspace.roles import is_test_path
 
 _CONFIGURATION = re.compile(
     r"""(?:^|/)(?:

@@ -13,9 +13,10 @@ from xml.parsers import expat
 
 from conf.redaction import redact
 from conf.text import well_formed
-from workspace.checks.results import Case, Outcome, Violation, is_test_path
+from workspace.checks.results import Case, Outcome, Violation
 from workspace.checks.sandbox import Sandbox
 from workspace.files import UnreadableError
+from workspace.roles import is_test_path
 
 _TERMINAL_CODES = re.compile(r"(?:\x1b|#x1B)\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LIBRARY_FRAME = re.compile(r"^[ \t]*at .*(?:node:|node_modules|<anonymous>\)$).*\n?", re.MULTILINE)

@@ -10,13 +10,14 @@ from workspace.checks.results import Case, Outcome, Results, Violation
 Changed = Mapping[str, Sequence[tuple[int, int]]]  # by file: the ranges of lines that changed
 
 _VIOLATIONS, _FAILURES, _DETAILS, _FILES, _RANGES = 30, 30, 8, 15, 20
+_UNCHANGED_FILES = 3  # beside a change, gaps elsewhere are of little interest
 
 
-def report(results: Results, changed: Changed, before: Results | None = None) -> dict[str, Any]:
+def report(results: Results, changed: Changed, before: Results | None = None, *, brief: bool = False) -> dict[str, Any]:
     """With `before`, every fault says whether it is new. New and changed things come first, as lists are cut."""
     parts = {
         "lint": _lint(results.lint, changed, before),
-        "test": _tests(results.test, before),
+        "test": _tests(results.test, before, brief),
         "coverage": _coverage(results.coverage, changed),
     }
     whole: dict[str, Any] = {"verdict": results.verdict, "isolation": results.isolation}
@@ -59,10 +60,11 @@ def _lint(lint: Outcome, changed: Changed, before: Results | None) -> dict[str, 
     return {"count": len(marked), "violations": listed}
 
 
-def _tests(test: Outcome, before: Results | None) -> dict[str, Any]:
+def _tests(test: Outcome, before: Results | None, brief: bool) -> dict[str, Any]:
     failures = []
     for position, (case, new) in enumerate(sorted(_mark_failures(test, before), key=lambda p: not p[1])[:_FAILURES]):
         detail = case.detail if position < _DETAILS else ""
+        detail = detail.strip().rpartition("\n")[2] if brief else detail
         failure = {"test": case.test, "file": case.file, "line": case.line or "", "detail": detail}
         failures.append(_present(failure) | ({"new": new} if before else {}))
     summary = {outcome: len(test.tests(outcome)) for outcome in ("passed", "failed", "skipped")}
@@ -76,11 +78,12 @@ def _coverage(coverage: Outcome, changed: Changed) -> dict[str, Any]:
             fresh = [number for number in missing if any(a <= number <= b for a, b in changed.get(file, ()))]
             gaps.append((file, missing, fresh, lines))
     gaps.sort(key=lambda gap: (-len(gap[2]), gap[0] not in changed, -len(gap[1])))
+    most = min(_FILES, _UNCHANGED_FILES + sum(gap[0] in changed for gap in gaps)) if changed else _FILES
     listed = [
         _present({"file": file, "changed": _spans(fresh, lines), "lines": _spans(missing, lines)})
-        for file, missing, fresh, lines in gaps[:_FILES]
+        for file, missing, fresh, lines in gaps[:most]
     ]
-    return {"coverage_percent": coverage.percent, "missing_lines": listed, "more_files": len(gaps[_FILES:]) or None}
+    return {"coverage_percent": coverage.percent, "missing_lines": listed, "more_files": len(gaps[most:]) or None}
 
 
 def coverage_added(now: Outcome, before: Outcome) -> dict[str, Any]:

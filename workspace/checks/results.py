@@ -1,6 +1,5 @@
 """What a check found. Paths start at the project's top, and all text is redacted."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -10,15 +9,6 @@ _Unfinished = Literal["not_installed", "not_configured", "not_run", "timed_out",
 Status = Literal["ok", "violations", "passed", "failed", "no_tests"] | _Unfinished
 Verdict = Literal["passed", "failed", "incomplete"]
 BAD: frozenset[Status] = frozenset({"violations", "failed", "timed_out", "error"})
-
-_TEST_PATH = re.compile(
-    r"(?:^|/)(?:tests?|specs?|__tests__|__snapshots__|testdata)/|(?:^|/)(?:test[_-][^/]*|tests?\.\w+|conftest\.py)$"
-    r"|[._-](?:test|spec)\.\w+$|[a-z]Tests?\.\w+$"
-)
-
-
-def is_test_path(name: str) -> bool:
-    return bool(_TEST_PATH.search(name))
 
 
 class Violation(NamedTuple):

@@ -19,9 +19,9 @@ from workspace.files import UnreadableError, read_text
 from workspace.reach import Reach
 from workspace.retrieval.cache import Cache, Entry
 from workspace.retrieval.outline import Outline, digest_of
-from workspace.retrieval.roles import Role, role_of
 from workspace.retrieval.syntax import is_minified
 from workspace.retrieval.worker import outline_apart
+from workspace.roles import Role, role_of
 from workspace.walk import walk
 
 log = logging.getLogger("confer.context")

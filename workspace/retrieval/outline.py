@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from itertools import accumulate, chain
 from typing import Self
 
-from workspace.retrieval.roles import family_of
 from workspace.retrieval.syntax import Unit, cut
 from workspace.retrieval.terms import LINE_CHARS, WORD_OR_CALL, defined, messages, terms_of
+from workspace.roles import family_of
 
 
 def digest_of(text: str) -> str:

@@ -9,9 +9,9 @@ from functools import lru_cache
 
 from workspace.retrieval.clues import Clues, Place
 from workspace.retrieval.outline import Outline
-from workspace.retrieval.roles import Role, module_of, role_of, subject_of
 from workspace.retrieval.syntax import Unit
 from workspace.retrieval.terms import defined, stems_in
+from workspace.roles import Role, module_of, role_of, subject_of
 
 # The most that each rule adds to a file's score.
 _FILE_WORDS = 1.0

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from workspace.retrieval.outline import Outline
 from workspace.retrieval.ranking import Corpus, Hit
-from workspace.retrieval.roles import Role, family_of, module_of, role_of
 from workspace.retrieval.syntax import Unit
 from workspace.retrieval.terms import WORD, called, defined, is_compound, spelled
+from workspace.roles import Role, family_of, module_of, role_of
 
 _CALLER, _TEST, _USED = 1.0, 0.9, 0.95
 _FADING = 0.7  # each further caller, test or definition of the same name counts for this much of the one before

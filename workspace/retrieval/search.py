@@ -19,8 +19,8 @@ from workspace.retrieval.outline import Outline
 from workspace.retrieval.packing import pack
 from workspace.retrieval.ranking import Hit, rank
 from workspace.retrieval.relations import Seed, left_behind, related
-from workspace.retrieval.roles import family_of
 from workspace.retrieval.stitching import stitch
+from workspace.roles import family_of
 
 _MOST_SEEDS = 40
 _CRAMPED_BYTES = 12 * MIB
