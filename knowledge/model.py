@@ -100,7 +100,7 @@ class Knowledge:
 
     def scope(self, given: str) -> str:
         if (name := scope_name(given)) not in self.scopes:
-            raise _unknown("scope", name, self.scopes)
+            raise _unknown("scope", name, self.scopes, namespace_of(name) in self.namespaces)
         return name
 
     def entry(self, given: str) -> Entry:
@@ -260,6 +260,7 @@ def _unused(kind: str, name: str, taken: Iterable[str]) -> str:
     return name
 
 
-def _unknown(kind: str, name: str, known: Iterable[str]) -> NotFoundError:
+def _unknown(kind: str, name: str, known: Iterable[str], has_namespace: bool = True) -> NotFoundError:
     hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name, list(known), 1, 0.8))
-    return NotFoundError(f"There is no {kind} {name}.{hint} See get_namespaces, or call create_{kind}.")
+    remedy = f"create_{kind}" if has_namespace else "create_namespace, which also makes its default scope"
+    return NotFoundError(f"There is no {kind} {name}.{hint} See get_namespaces, or call {remedy}.")

@@ -55,6 +55,12 @@ _LANGUAGES = {
 _FOR_ALL_CODE = re.compile(
     r"cod(?:e|ing)[ _-](?:style|standards?|conventions?|rules|guidelines|review)|style ?guide|review checklist", re.I
 )
+# Nor need one that says what every change must have: it is broken by what a diff lacks.
+_FOR_EVERY_CHANGE = re.compile(
+    r"\b(?:every|each|all|any) [\w -]{0,40}\b(?:change|fix|feature|commit|patch|pull request|PR)e?s?\b"
+    r"[^.]{0,60}\b(?:needs?|must|should|requires?)\b",
+    re.I,
+)
 
 
 Rule = Passage | Entry
@@ -97,7 +103,11 @@ def _telling(stem: str) -> bool:
 class Index:
     def __init__(self, rules: Sequence[Rule] = (), *, for_all_code: bool = False) -> None:
         self.rules = rules
-        self.general = [rule for rule in rules if for_all_code or _FOR_ALL_CODE.search(rule.context)]
+        self.general = [
+            rule
+            for rule in rules
+            if for_all_code or _FOR_ALL_CODE.search(rule.context) or _FOR_EVERY_CHANGE.search(rule.content)
+        ]
         self._damping = [0.25 + 0.75 * max(1, rule.words.total() / _USUAL_WORDS) for rule in rules]
         amount = sum(rule.words.total() for rule in rules) / _USUAL_WORDS
         self._chance = _BEARS + _PER_DOUBLING * math.log2(max(1, amount / _HANDFUL))

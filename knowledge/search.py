@@ -40,6 +40,8 @@ def search(entries: Sequence[Entry], queries: Sequence[str], size: TaskSize | No
     """Best first, each by its best query. `size` keeps that size or larger, and the unsized. This blocks."""
     sizes = {None, *_SIZES[_SIZES.index(size) if size else 0 :]}
     sized = [entry for entry in entries if entry.task_size in sizes]
+    if "*" in map(str.strip, queries):
+        return sized[::-1]
     clauses = [clause for query in queries for clause in _parse(query)]
     scores = {entry.id: max((clause.score(entry) for clause in clauses), default=(0, 0)) for entry in sized}
     ranked = sorted((entry for entry in sized if scores[entry.id][0]), key=lambda entry: scores[entry.id], reverse=True)

@@ -180,3 +180,14 @@ async def test_only_the_reading_tools_are_marked_read_only(connect):
         tools = [tool for tool in (await confer.client.list_tools()).tools if tool.name != "job"]
     assert len(tools) == 12
     assert {tool.name for tool in tools if tool.annotations.read_only_hint} == {"get_namespaces", "get_task_context"}
+
+
+async def test_a_star_lists_all_and_an_empty_result_says_why(confer, write):
+    await write("Deploy on Tuesdays.")
+    await write("Hash passwords.")
+
+    assert await found(confer, "*") == ["Hash passwords.", "Deploy on Tuesdays."]
+    reply = await confer("get_task_context", queries=["deploy bug"], scope="global:default")
+    assert "among the 2 entries" in reply["warnings"][0]
+    missing = await confer.error("write_knowledge", scope="shop:default", content="A rule.", context="rule")
+    assert "create_namespace" in missing["content"]

@@ -243,3 +243,25 @@ async def test_a_table_of_contents_and_a_tracebacks_stock_phrase_bring_no_rule(r
     repo.write("docs/errors.md", "# Failures\n\nYou may see Traceback (most recent call last) in the output.\n")
 
     assert await rules("Traceback (most recent call last):\nKeyError in pricing") == []
+
+
+async def test_rules_come_before_the_manual_which_gives_two_passages_at_most(rules, repo, write):
+    for number in range(6):
+        repo.write(f"docs/guide{number}.md", f"# Prices {number}\n\nShow a price with format_price.\n")
+    repo.write("docs/design/money.md", "# Amounts\n\nA price is in cents.\n")
+    always = await write("Every user-visible fix or feature needs a CHANGELOG.md entry.", "release notes")
+    question = {"prompt": "Is the price right?", "files": [repo.write("cart.py", CART)]}
+
+    named = await rules(**question)
+
+    assert named[:2] == ["docs/design/money.md", f"global:default/{always}"] and len(named) == 4
+    repo.write(".confer.toml", '[design]\nglobs = ["docs"]\n')
+    assert sum("guide" in rule for rule in await rules(**question)) == 6
+
+
+async def test_a_secret_is_reported_only_in_a_passage_that_is_sent(confer, repo):
+    repo.write("ARCHITECTURE.md", f"{ARCHITECTURE}\n## Proxies\n\nUse http://user:hunter2@proxy.\n")
+
+    assert "warnings" not in await confer("chat", prompt="How should I store a price?", path=str(repo))
+    (warning,) = (await confer("chat", prompt="Which proxies?", path=str(repo)))["warnings"]
+    assert f"1 in {repo}/ARCHITECTURE.md" in warning

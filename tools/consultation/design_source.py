@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from conf.errors import InputError
+from conf.redaction import MASK
 from knowledge.documents import Design
 from knowledge.library import Library
 from knowledge.meaning import Meaning
@@ -20,6 +21,7 @@ from workspace.files import Gathered
 from workspace.project_file import NAME
 
 _CONSIDERED = 40
+_FROM_MANUALS = 2
 
 
 async def find(call: Call, topic: Topic) -> Gathered:
@@ -55,11 +57,16 @@ def _gather(
     entries = [indexes.entries(knowledge, _scope(call, knowledge, designs[0]))] if knowledge else []
     paths = [_from_top(file, topic.folder) for file in files]
     subject = Subject(topic.text, paths, [excerpt.text for excerpt in topic.named])
-    rules = choose([*entries, *(design.index for design in designs)], subject, Meaning(model, call.warnings))
-    found = Gathered()
-    for design in designs:
-        found.extend(Gathered([], design.omitted, design.redactions))
-    return found, _pack(call, topic, rules, found)
+    meaning = Meaning(model, call.warnings)
+    rules = choose([*entries, *(design.index for design in designs)], subject, meaning)
+    rules += choose([designs[0].manual], subject, meaning)[:_FROM_MANUALS]
+    found = Gathered(omitted=[omission for design in designs for omission in design.omitted])
+    used = _pack(call, topic, rules, found)
+    masked = {path for design in designs for path in design.redactions}
+    for excerpt in found.excerpts:
+        if excerpt.path in masked and (count := excerpt.text.count(MASK)):
+            found.redactions[excerpt.path] = found.redactions.get(excerpt.path, 0) + count
+    return found, used
 
 
 def _files_named(topic: Topic) -> list[str]:

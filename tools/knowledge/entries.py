@@ -20,7 +20,7 @@ from workspace.embeddings import embedder
 
 class WriteKnowledge(ScopeRequest):
     content: str = Field(description="One complete rule or fact")
-    context: str = Field(description="Keywords to find it by")
+    context: str = Field(description='Keywords to find it by; "review checklist" sends it with all code')
     task_size: TaskSize | None = None
 
 
@@ -42,7 +42,7 @@ class ResolveConflict(Arguments):
 
 class GetTaskContext(ScopeRequest):
     queries: list[Annotated[str, Field(max_length=LABEL_CHARS)]] = Field(
-        description="A few keywords each; all the words of one must match", min_length=1, max_length=50
+        description="A few keywords each; all the words of one must match. * lists all", min_length=1, max_length=50
     )
     task_size: TaskSize | None = Field(None, description="Leave out entries for smaller tasks")
 
@@ -77,6 +77,9 @@ async def get_task_context(request: GetTaskContext, call: Call) -> Reply:
     found = await call.services.off_loop(search, entries, request.queries, request.task_size, meaning)
     if len(found) > RESULTS:
         call.warn(f"These are the best {RESULTS} of {len(found):,} entries. Add words to narrow the search.")
+    if not found:
+        advice = "All the words of a query must match, so try fewer." if entries else "Check the scope."
+        call.warn(f"Nothing matched among the {len(entries):,} entries that {request.scope} sees. {advice}")
     reply: Reply = {}
     for entry in found[:RESULTS]:
         reply.setdefault(entry.scope, {})[entry.id] = entry.content
@@ -86,7 +89,8 @@ async def get_task_context(request: GetTaskContext, call: Call) -> Reply:
 TOOLS = [
     writing_tool(
         "write_knowledge",
-        "Record a lasting rule or decision. Consulted models are shown it whenever it bears on a call.",
+        "Record a lasting rule or decision. Consulted models are shown it when it bears on a call: in every project"
+        ' if scope is global:default, else only where .confer.toml has [knowledge] scope = "that scope, or a child".',
         WriteKnowledge,
         write_knowledge,
     ),
