@@ -170,3 +170,33 @@ async def test_found_code_goes_again_once_it_has_changed_but_not_when_it_only_mo
 
     await confer("chat", prompt="Sure?", **thread)
     assert endpoint.last.question == "Sure?"
+
+
+async def test_a_task_that_asks_for_a_changelog_entry_gets_the_changelog(confer, endpoint, repo):
+    write_shop(repo)
+    repo.write("CHANGELOG.md", "## Unreleased\n\n- Faster mail.\n")
+
+    await confer("chat", prompt="Fix apply_discount and add a changelog entry", path=str(repo), auto_context=True)
+
+    assert "Faster mail." in endpoint.last.question
+
+
+async def test_a_failed_assertion_brings_what_the_test_calls_and_not_the_tests_that_passed(confer, endpoint, repo):
+    paths = write_shop(repo)
+    log = "\u2713 shop/mail.py (3)\n"
+
+    await confer("debug", prompt=f"{log}tests/test_pricing.py:5: AssertionError", path=str(repo))
+
+    assert "1 - rate" in endpoint.last.question
+    assert paths["shop/mail.py"] not in {path for path, _, _ in shown(endpoint.last)}
+
+
+async def test_a_changed_method_brings_the_rest_of_its_small_class(confer, endpoint, repo):
+    repo.write("codecs.py", CODECS)
+    repo.commit()
+    repo.write("codecs.py", CODECS.replace("self.data = data", "self.data = None", 1))
+
+    await confer("precommit", path=str(repo))
+
+    assert any("gzip_of" in text for _, _, text in shown(endpoint.last))
+    assert "zstd_of" not in endpoint.last.question

@@ -35,6 +35,7 @@ _DIFF_LINE = re.compile(
 _PROPER_NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+")
 _MARKED_AS_CODE = re.compile(r"`([\w.]{2,200})(?:\(\))?`|\b(\w{2,80})\(|\.(\w{2,80})")
 _COMMENT = re.compile(r"<!--[^<]{0,2000}?-->")  # the instructions of an issue template
+_PASSING = re.compile(r"^[ \t]*(?:[\u2713\u2714] |--- PASS: |PASS(?:ED)? ).*|^\S{1,500} PASSED\b.*", re.MULTILINE)
 _STOP_WORDS = frozenset(
     """about after all also am an and any are as at be because been before being both but by can could did do does doesn
     don each else for from had has have here how however if in into is isn it its just like may me might more most my no
@@ -51,6 +52,7 @@ _CODE_WEIGHT = 0.5  # a word that occurs only in pasted code or output is mostly
 _IMPORT = re.compile(r"\bfrom [\w.]{1,200} import\b|^[> ]{0,8}import [\w.]+", re.MULTILINE)
 _QUOTED_CODE = re.compile(r"^```(?s:.*?)(?:^```|\Z)|^(?:>>>|\.\.\.|In \[|  |\t).*", re.MULTILINE)
 _OPENING_CHARS = 200
+_CHANGELOGS = ("CHANGELOG.md", "CHANGELOG.rst", "CHANGES.md", "CHANGES.rst")
 
 
 class Place(NamedTuple):
@@ -95,7 +97,7 @@ class Clues:
     def __init__(self, text: str, paths: Paths, logs: Iterable[str] = ()) -> None:
         """`logs` are searched for frames and nothing else."""
         self.changed, text = _split_diff(text, paths)
-        text = _COMMENT.sub("", _shortened(text)).strip()
+        text = _PASSING.sub("", _COMMENT.sub("", _shortened(text))).strip()
         frames = (frame for source in (text, *map(_shortened, logs)) for frame in _frames(source, paths))
         self.frames = list(dict.fromkeys(frames))[:_MOST_FRAMES]  # innermost first
         prose = text
@@ -144,6 +146,7 @@ def _mentioned(text: str, paths: Paths) -> dict[str, float]:
     """Files named by path or as modules. A name that fits several is shared among them."""
     spellings = list(dict.fromkeys(_MENTION.findall(text)))[:_MOST_WORDS]
     groups = [*map(paths.matching, spellings), *map(paths.of_module, _dotted(text))]
+    groups += [paths.matching(name) for name in _CHANGELOGS] if re.search(r"(?i)\bchange ?log\b", text) else []
     return {path: 1 / len(files) for files in sorted(groups, key=len, reverse=True) for path in files}
 
 

@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from workspace.retrieval.outline import Outline
@@ -16,7 +17,8 @@ from workspace.retrieval.syntax import Unit
 from workspace.retrieval.terms import WORD, called, defined, is_compound, spelled
 from workspace.roles import Role, family_of, module_of, role_of
 
-_CALLER, _TEST, _USED = 1.0, 0.9, 0.95
+_CALLER, _TEST, _USED, _SIBLING = 1.0, 0.9, 0.95, 0.9
+_SMALL_CLASS = 120  # lines
 _FADING = 0.7  # each further caller, test or definition of the same name counts for this much of the one before
 _MOST_EACH = 6
 _MOST_NAMES = 1500
@@ -47,6 +49,28 @@ def related(outlines: Mapping[str, Outline], seeds: Sequence[Seed]) -> list[Hit]
         for name, count in names.items():
             hits += _definitions(corpus, seed, name, count)
     return sorted(hits, key=lambda hit: (-hit.score, hit.path, hit.unit.start))
+
+
+def under_test(outlines: Mapping[str, Outline], tests: Sequence[Seed]) -> list[Hit]:
+    """What failing tests call. A wrong value fails an assertion after that code has returned, so no frame shows it."""
+    used = [dict(Counter(WORD.findall(test.text)).most_common(_MOST_NAMES // len(tests))) for test in tests]
+    corpus = Corpus(outlines, map(defined, chain(*used)))
+    hits = [
+        hit
+        for test, names in zip(tests, used, strict=True)
+        for name, count in names.items()
+        if f"{name}(" in test.text
+        for hit in _definitions(corpus, test, name, count)
+    ]
+    return sorted(hits, key=lambda hit: (-hit.score, hit.path, hit.unit.start))
+
+
+def siblings(outlines: Mapping[str, Outline], changed: Iterable[Hit]) -> Iterator[Hit]:
+    """The other methods of a small class that has changed, since they share its state."""
+    for path, owner in dict.fromkeys((hit.path, hit.unit.owner) for hit in changed if hit.unit.owner):
+        methods = [unit for unit in outlines[path].units if unit.owner == owner]
+        if sum(unit.end - unit.start for unit in methods) <= _SMALL_CLASS:
+            yield from (Hit(path, unit, _SIBLING, f"{unit.title} is in a class that changed") for unit in methods)
 
 
 def left_behind(outlines: Mapping[str, Outline], diffs: Iterable[str]) -> list[Hit]:

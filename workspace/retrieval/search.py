@@ -18,13 +18,15 @@ from workspace.retrieval.meaning import rerank
 from workspace.retrieval.outline import Outline
 from workspace.retrieval.packing import pack
 from workspace.retrieval.ranking import Hit, rank
-from workspace.retrieval.relations import Seed, left_behind, related
+from workspace.retrieval.relations import Seed, left_behind, related, siblings, under_test
 from workspace.retrieval.stitching import stitch
-from workspace.roles import family_of
+from workspace.roles import Role, family_of, role_of
 
 _MOST_SEEDS = 40
 _CRAMPED_BYTES = 12 * MIB
 _LOGS = 5
+_SHORT_FILE = 150  # lines; such a file comes whole if the question names it
+_FAILING_FILES = 5
 # On the scale of ranking.py, where a file that is best by all of the question's words has about 3.
 _CHANGED, _RELATED = 6.0, 4.0
 
@@ -70,10 +72,14 @@ class Search:
         around = _around(outlines, changed)
         seeds = self._changed_seeds(around, outlines, reach) or self._named_seeds(outlines, project)
         diffs = [excerpt.text for excerpt in self.named if excerpt.origin == "diff"]
-        linked = [*left_behind(outlines, [self.text, *diffs]), *related(outlines, seeds)]
+        linked = [*left_behind(outlines, [self.text, *diffs]), *related(outlines, seeds), *siblings(outlines, around)]
+        linked += under_test(outlines, self._failing_tests(clues, outlines, reach))
         relations = [replace(hit, score=hit.score * _RELATED) for hit in linked]
         # Something always matches best, even "check for security faults". Beside code under review, that is padding.
         matches = self._by_meaning([hit for hit in rank(outlines, clues) if hit.telling or not seeds], reach)
+        for hit in matches:
+            if clues.mentioned.get(hit.path) == 1 and hit.path not in changed:
+                hit.pinned |= outlines[hit.path].units[-1].end <= _SHORT_FILE
         whole = {_relative(excerpt.path, project) for excerpt in self.named if excerpt.whole and excerpt.start}
         hits = [hit for hit in (*around, *relations, *matches) if hit.path not in whole]
         self._keep(sorted(hits, key=lambda hit: -hit.score), clues, reach, tokens)
@@ -97,6 +103,17 @@ class Search:
                 units = [hit.unit for hit in around if hit.path == path]
                 text = "".join(file.part(unit.start, unit.end).text for unit in units)
                 seeds.append(Seed(path, outlines[path], units, text))
+        return seeds
+
+    def _failing_tests(self, clues: Clues, outlines: Mapping[str, Outline], reach: Reach) -> list[Seed]:
+        paths = dict.fromkeys(frame.path for frame in clues.frames if role_of(frame.path) is Role.TEST)
+        files = {path: self._read(reach.base / path, reach) for path in list(paths)[:_FAILING_FILES]}
+        seeds = []
+        for path, file in files.items():
+            lines = [frame.line for frame in clues.frames if frame.path == path]
+            units = [outlines[path].units[number] for line in lines for number in outlines[path].between(line, line)]
+            if file:
+                seeds.append(Seed(path, outlines[path], units, "".join(file.part(u.start, u.end).text for u in units)))
         return seeds
 
     def _named_seeds(self, outlines: Mapping[str, Outline], project: Path) -> list[Seed]:
