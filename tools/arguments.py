@@ -6,7 +6,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from conf import limits
 from conf.settings import ThinkingMode
@@ -110,11 +110,16 @@ def _files_by_path(files: Any) -> Any:
     return files
 
 
+def _no_option(test: str) -> str:
+    if test.startswith(("-", "@")) or "\0" in test:  # pytest reads @name as a file of options
+        raise ValueError("pytest's options are not taken; give files or ids, such as tests/test_a.py::test_b")
+    return test
+
+
 Panel = Annotated[list[Member], BeforeValidator(_split_names), Field(max_length=limits.PANEL_MEMBERS)]
 InlineFiles = Annotated[list[InlineFile], BeforeValidator(_files_by_path), Field(max_length=limits.FOLDER_FILES)]
-# pytest would read a leading - as an option, and a leading @ as a file of options.
 Selection = Annotated[
-    list[Annotated[str, Field(pattern=r"^[^-@\x00][^\x00]*$", max_length=500)]],
+    list[Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_no_option)]],
     Field(description="Only these pytest files or ids", max_length=100),
 ]
 

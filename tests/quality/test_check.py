@@ -183,3 +183,20 @@ async def test_coverage_settings_that_measure_only_tests_are_named(calc, confer)
     calc.write(".coveragerc", "[run]\nsource = tests\n")
     coverage = (await confer("check", path=str(calc)))["coverage"]
     assert (coverage["status"], "`source`" in coverage["detail"]) == ("not_run", True)
+
+
+async def test_every_failure_has_its_error_and_its_id_can_be_selected(calc, confer):
+    many = "import pytest\n\n\n@pytest.mark.parametrize('n', range(9))\ndef test_many(n):\n    assert n == -1\n"
+    calc.write("tests/test_bad.py", f"{many}\n\nclass TestLast:\n    def test_it(self):\n        raise KeyError(7)\n")
+
+    *parameters, last = (await confer("check", path=str(calc)))["test"]["failures"]
+
+    assert ["\n" in failure["detail"] for failure in parameters] == [True] + [False] * 8
+    assert "assert 8 == -1" in parameters[-1]["detail"] and "raise KeyError(7)" in last["detail"]
+    again = await confer("check", path=str(calc), select=[last["test"], parameters[0]["test"]])
+    assert again["test"]["summary"] == {"passed": 0, "failed": 2, "skipped": 0}
+
+
+async def test_cases_need_not_be_given_as_text(confer):
+    cases = [{"call": "add", "input": [1, 2], "expected": 3}]
+    assert (await confer("check", code="def add(a, b):\n    return a + b\n", tests=cases))["test"]["status"] == "passed"

@@ -82,9 +82,18 @@ async def open_bench(
         if select and commands.test:
             raise InputError("`select` is for pytest, and this project has its own test command. Leave it out.")
         tracked = await _tracked(call, tree) if project.repository else ()
-        # An absolute path would lead an unsandboxed pytest out of the copy.
-        tests = [test.removeprefix(f"{root / folder}{os.sep}") for test in select]
+        tests = [_node_id(test, root / folder) for test in select]
         yield Bench(call, Target(root, folder, reach, commands, isolation, tracked, tests), tree)
+
+
+def _node_id(test: str, folder: Path) -> str:
+    """A report names a test as JUnit does, `tests.test_a.TestB::test_c`, and pytest takes only paths."""
+    dotted, *rest = test.split("::")
+    parts = dotted.split(".")
+    for length in range(len(parts), 0, -1) if rest and not dotted.endswith(".py") else ():
+        if os.path.isfile(folder / (file := "/".join(parts[:length]) + ".py")):  # noqa: PTH113 - never raises
+            return "::".join([file, *parts[length:], *rest])
+    return test.removeprefix(f"{folder}{os.sep}")  # an absolute path would lead an unsandboxed pytest out of the copy
 
 
 async def _tracked(call: Call, tree: Tree) -> list[str]:

@@ -1,6 +1,9 @@
 """check: the project's own linter, tests and coverage."""
 
-from pydantic import Field
+import json
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
 
 from conf import limits
 from conf.errors import InputError
@@ -13,11 +16,19 @@ from tools.quality.cases import as_pytest
 from workspace.checks.report import report
 
 
+def _as_text(cases: object) -> object:
+    return json.dumps(cases) if isinstance(cases, dict | list) else cases
+
+
 class CheckRequest(Arguments):
     path: str | None = Field(None, description="Project folder")
     select: Selection = []
     code: str = Field("", description="Python source, saved as app.py", max_length=limits.FILE_BYTES)
-    tests: str = Field("", description="pytest source for it, or JSON cases", max_length=limits.FILE_BYTES)
+    tests: Annotated[str, BeforeValidator(_as_text)] = Field(
+        "",
+        description='pytest source that imports app, or [{"call": "add", "input": [1, 2], "expected": 3}]',
+        max_length=limits.FILE_BYTES,
+    )
     inline_files: InlineFiles = Field([], description="Laid over the project's files, or alone")
     background: bool = False
 

@@ -62,13 +62,23 @@ def _lint(lint: Outcome, changed: Changed, before: Results | None) -> dict[str, 
 
 def _tests(test: Outcome, before: Results | None, brief: bool) -> dict[str, Any]:
     failures = []
-    for position, (case, new) in enumerate(sorted(_mark_failures(test, before), key=lambda p: not p[1])[:_FAILURES]):
-        detail = case.detail if position < _DETAILS else ""
-        detail = detail.strip().rpartition("\n")[2] if brief else detail
+    traced: set[str] = set()  # one traceback speaks for all of a test's parameters
+    for case, new in sorted(_mark_failures(test, before), key=lambda pair: not pair[1])[:_FAILURES]:
+        name, detail = case.test.partition("[")[0], case.detail
+        if brief or name in traced or len(traced) == _DETAILS:
+            detail = _error_line(detail)
+        else:
+            traced.add(name)
         failure = {"test": case.test, "file": case.file, "line": case.line or "", "detail": detail}
         failures.append(_present(failure) | ({"new": new} if before else {}))
     summary = {outcome: len(test.tests(outcome)) for outcome in ("passed", "failed", "skipped")}
     return {"summary": summary, "failures": failures} if test.cases else {}
+
+
+def _error_line(detail: str) -> str:
+    """pytest marks it with an E, and most other runners begin with it."""
+    lines = detail.strip().splitlines() or [""]
+    return next((line for line in lines if line.startswith("E ")), lines[0])[:200]
 
 
 def _coverage(coverage: Outcome, changed: Changed) -> dict[str, Any]:

@@ -31,6 +31,8 @@ _REPORT_SUFFIXES = (".xml", ".sarif", ".json", ".info", ".lcov")  # in subfolder
 _OUTPUT_CHARS = 2000
 _NOT_FOUND = (127, 9009)  # sh's code, and cmd's
 _PYTEST_FOUND_NONE = 5
+_HOW = ".confer.toml; Confer's docs/quality.md shows how."
+_NO_JUNIT = "The run wrote no JUnit XML. The test command must write that into the folder {reports}."
 _PYTEST = ("--verbosity=1", "--tb=short", "--maxfail=0", "--continue-on-collection-errors", "--color=no")
 _NAMES_SOURCES = re.compile(rb"(?m)^\[(?:tool\.coverage\.|coverage:)?run\].*\n(?:(?!\[).*\n)*?(?:source|include)\w* *=")
 _RUFF = re.compile(rb"\bruff\b")
@@ -131,7 +133,7 @@ class _Check:
         if self.target.commands.lint:
             command = self._shell(self.target.commands.lint)
         elif python is None or not await asyncio.to_thread(self._is_for_ruff):
-            return Outcome(detail="The project does not use ruff. Give a [check] lint command in .confer.toml.")
+            return Outcome(detail=f"The project does not use ruff. Give a [check] lint command in {_HOW}")
         elif ruff := await asyncio.to_thread(toolchain.use_program, self.sandbox, "ruff", _BESIDE_CONFER):
             options = ["--no-cache", "--no-fix", "--no-fix-only", "--output-format=sarif"]
             command = [ruff, "check", *options, f"--output-file={self.sandbox.reports / 'ruff.sarif'}"]
@@ -232,7 +234,7 @@ def _judge_tests(outcome: Outcome, code: int) -> Outcome:
     if outcome.tests("failed"):
         return replace(outcome, status="failed", detail="")
     if "junit" not in outcome.formats:
-        return replace(outcome, status="error", detail=f"The run wrote no JUnit XML. {outcome.detail}".strip())
+        return replace(outcome, status="error", detail=f"{_NO_JUNIT} {outcome.detail}".strip())
     if not outcome.tests("passed") and code in (0, _PYTEST_FOUND_NONE):
         return replace(outcome, status="no_tests", detail="Every test was skipped." if outcome.cases else "")
     return replace(outcome, status="error" if code else "passed")
