@@ -101,6 +101,9 @@ KINDS: Final = (
     "partial_write",
     "wrong_unit",
     "wrong_logic",
+    "duplication",
+    "missing_test",
+    "missing_docs",
     "other",
 )
 
