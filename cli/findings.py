@@ -32,7 +32,9 @@ def show_review(reply: Reply) -> None:
     for finding in findings:
         _show_finding(finding, files.get(finding.get("file", ""), []))
     for gone in reply.get("since_last", {}).get("gone", []):
-        remark = {"changed": "its code changed", "unchanged": "but its code is unchanged"}.get(gone.get("code"))
+        remark = {"changed": "its code changed", "unchanged": "but the lines around it are unchanged"}.get(
+            gone.get("code")
+        )
         say("\n", ("GONE ", "bold green"), gone["title"], (f"  {_place(gone)}", "cyan"))
         say("  ", (", ".join(filter(None, ["not reported again", remark])), "dim"))
     counts = Counter(finding["severity"] for finding in findings)

@@ -1,6 +1,7 @@
 """Standard input, which hooks and CI steps often leave open without ever writing to it."""
 
 import os
+import re
 import sys
 import threading
 from contextlib import suppress
@@ -11,6 +12,7 @@ from conf.errors import InputError
 from conf.text import decode
 
 _FIRST_BYTE_SECONDS = 2
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # some test runners colour a pipe too
 
 
 def read_piped(*, wait: bool) -> str:
@@ -43,7 +45,7 @@ def read_piped(*, wait: bool) -> str:
     text = decode(bytes(received))
     if text is None:
         raise InputError("The piped input is not text. Give an image with --image.")
-    return text if text.strip() else ""
+    return _COLOUR.sub("", text) if text.strip() else ""
 
 
 def prompt_from(words: list[str] | None, example: str) -> str:

@@ -12,6 +12,7 @@ Body = Callable[[Reply], None]
 
 _ENVELOPE = ("continuation_id", "continuation_offer", "status", "code", "warnings", "files", "usage", "metadata")
 _BODY = ("content", "answers", "partial", "findings", "unparsed", "since_last", "filtered_out", "tally", "judge")
+_ADDITIONS = {"added": "related file", "rules": "rule file"}
 _FOR_AGENTS = ("next_steps", "files_needed")
 
 
@@ -71,8 +72,9 @@ def _show_account(reply: Reply) -> None:
     facts = [reply.get("metadata", {}).get("model_used")]
     if files.get("sent"):
         facts.append(counted(files["sent"], "file"))
-    if related := len(files.get("added", [])) + len(files.get("rules", [])):
-        facts.append(counted(related, "related file"))
+    facts += [counted(len(files[key]), noun) for key, noun in _ADDITIONS.items() if files.get(key)]
+    if calls := reply.get("metadata", {}).get("model_calls"):
+        facts.append(counted(calls, "request"))
     if usage:
         about = "about " if usage.get("estimated") else ""
         facts.append(f"{about}{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out")

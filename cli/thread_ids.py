@@ -8,12 +8,11 @@ from cli.runtime import with_dispatcher
 from conf.errors import InputError, NotFoundError
 from conf.settings import Settings
 from conversation.caller import Caller
-from conversation.threads import LOG_PREFIX, Thread
+from conversation.threads import Thread
 from protocol.dispatcher import Dispatcher
 from tools.services import Services
 
 LAST: Final = "last"
-_SHORTEST = 4
 
 
 async def find_thread(services: Services, name: str) -> str:
@@ -24,8 +23,7 @@ async def find_thread(services: Services, name: str) -> str:
             return _marker(services.settings).read_text(encoding="utf-8").strip()
         except (OSError, ValueError):
             raise NotFoundError("No command has made a thread yet. `confer threads` lists those of agents.") from None
-    logs = await services.store.logs(LOG_PREFIX + name) if len(name) >= _SHORTEST and name.isascii() else []
-    matches = [log.name.removeprefix(LOG_PREFIX) for log in logs]
+    matches = await services.threads.starting_with(name)
     if len(matches) > 1 and name not in matches:
         raise InputError(f"{len(matches)} threads start with {name}. Give more of the id.")
     return matches[0] if matches else name

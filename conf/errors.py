@@ -53,6 +53,7 @@ def describe_invalid(error: ValidationError) -> str:
     for fault in error.errors(include_input=False, include_url=False)[:5]:
         place = ".".join(str(part) for part in fault["loc"])
         message = "is required" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
+        message += ", so send less" if fault["type"] in ("too_long", "string_too_long") else ""
         faults.append(f"{place}: {message}" if place else message)
     return "; ".join(faults)
 

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from conf.text import well_formed
-from conversation.spend import dollars
+from conversation.spend import cost_of, dollars
 from workspace.checks.report import as_text
 
 _MARKDOWN_CHARS = 200_000  # parsing more would hold up a worker for seconds
@@ -60,6 +60,7 @@ class Templates:
             "markdown": _SafeMarkdown().to_html,
             "moment": _moment,
             "dollars": dollars,
+            "cost": cost_of,
             "duration": _duration,
             "figure": "{:,}".format,
             "within": _within,

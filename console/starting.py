@@ -19,6 +19,7 @@ _MISTAKE_SECONDS = 1.0
 _TASKS = {
     "chat": Task("Ask", "chat", {}),
     "codereview": Task("Review code", "codereview", {}),
+    "precommit": Task("Review the uncommitted change", "precommit", {}),
     "debug": Task("Debug", "debug", {}),
     "consensus": Task("Get a consensus", "consensus", {}),
     "code_generation": Task("Write a tested patch", "implement", {"task_type": "code_generation"}),

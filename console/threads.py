@@ -1,22 +1,14 @@
 """Threads and sessions, read as agents read them, so that the same messages are hidden."""
 
-import re
-
 from starlette.responses import Response
 
 from console.runs import as_review
 from console.visit import Action, Visit
+from conversation.panels import split_answers
 from conversation.search import Search
 from tools.sessions.shared import sessions
 
 _PAGE = 50
-_REVIEWER = re.compile(r"(?:^|\n\n)## (.+)\n\n(?=\{|```json)")
-
-
-def _by_reviewer(answer: str) -> list[tuple[str, str]]:
-    """A panel's reviews are stored as one text, each under its model's name."""
-    pieces = ["", *_REVIEWER.split(answer)]
-    return [(label, text) for label, text in zip(pieces[::2], pieces[1::2], strict=True) if text]
 
 
 async def _listing(visit: Visit) -> Response:
@@ -45,7 +37,7 @@ async def _thread(visit: Visit) -> Response:
         earlier=upto[-len(shown) - 1].id if len(upto) > len(shown) else None,
         later=len(upto) < len(reading.messages),
         as_review=as_review,
-        by_reviewer=_by_reviewer,
+        split_answers=split_answers,
     )
 
 

@@ -124,6 +124,6 @@ class Seen:
         for earlier in reversed(self.by_path.get(excerpt.path, ())):
             if earlier.contains(excerpt):
                 return True
-            if earlier.overlaps(excerpt) and not excerpt.contains(earlier):
+            if earlier.contradicts(excerpt):
                 return False
         return False

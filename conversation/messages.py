@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
 from conversation.caller import Visibility
+from conversation.panels import members_of
 from conversation.turns import MESSAGE_TOOL, Turn
 
 
@@ -15,6 +16,10 @@ class Audience(NamedTuple):
     visibility: Visibility
     sender: str
     sender_type: str
+
+    @property
+    def speakers(self) -> list[str]:
+        return members_of(self.sender, self.sender_type)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +55,7 @@ class Message:
             at=turn.at,
             metadata=metadata,
             parent=data.get("parent"),
-            files=tuple(dict.fromkeys(excerpt.path for excerpt in turn.shown)),
+            files=tuple(dict.fromkeys(e.path for e in turn.shown if e.origin not in ("design", "knowledge"))),
             words=words,
             words_with_metadata="\n".join([words, *_values(metadata)]),
         )
@@ -67,10 +72,14 @@ class Filter(NamedTuple):
     def admits(self, message: Message) -> bool:
         return (
             self.visibility in (None, message.audience.visibility)
-            and (self.sender is None or self.sender.casefold() == message.audience.sender.casefold())
+            and (self.sender is None or self.sender.casefold() in map(str.casefold, _names(message.audience)))
             and (self.since is None or message.at >= self.since)
             and (self.until is None or message.at < self.until + 0.001)  # times are shown to the millisecond
         )
+
+
+def _names(audience: Audience) -> list[str]:
+    return [audience.sender, *audience.speakers]
 
 
 def iso(moment: float | None, precision: str = "milliseconds") -> str | None:

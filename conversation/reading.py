@@ -6,6 +6,7 @@ from typing import Any
 
 from conversation.caller import Caller
 from conversation.messages import Filter, Message, clip, iso
+from conversation.panels import join_answers, split_answers
 from conversation.transcripts import Transcript
 
 _RECAP_MESSAGES = 6
@@ -63,7 +64,7 @@ class Reading:
             "created_at": iso(self.thread.created_at),
             "updated_at": iso(self.updated_at),
             "message_count": len(self.messages),
-            "participants": sorted({audience.sender for audience in self._audiences})[:_PARTICIPANTS],
+            "participants": sorted({name for each in self._audiences for name in each.speakers})[:_PARTICIPANTS],
         }
 
     def recap(self) -> dict[str, Any]:
@@ -72,7 +73,7 @@ class Reading:
         files = list(dict.fromkeys(path for message in reversed(self.messages) for path in message.files))
         return {
             "messages": [
-                {"id": m.id, "sender": m.audience.sender, "content": clip(m.content, 1200 if m is chosen[-1] else 400)}
+                {"id": m.id, "sender": m.audience.sender, "content": _gist(m, 1200 if m is chosen[-1] else 400)}
                 for m in chosen
             ],
             "messages_left_out": len(self.messages) - len(chosen),
@@ -80,3 +81,11 @@ class Reading:
             "files": files[:_RECAP_FILES],
             "file_count": len(files),
         }
+
+
+def _gist(message: Message, chars: int) -> str:
+    """A panel's members share the room, so that the first one's view does not pass for the panel's."""
+    answers = split_answers(message.content, message.audience.sender) if message.kind == "answer" else []
+    if len(answers) < 2:
+        return clip(message.content, chars)
+    return join_answers((label, clip(text, chars // len(answers))) for label, text in answers)

@@ -35,5 +35,12 @@ def summed(calls: Sequence[Figures]) -> Figures:
     }
 
 
+def cost_of(figures: Figures) -> str:
+    """What `summed` came to. A plus sign stands for calls whose price is unknown."""
+    if figures["unpriced"] and not figures["cost_usd"]:
+        return dollars(None)
+    return dollars(figures["cost_usd"]) + "+" * bool(figures["unpriced"])
+
+
 def dollars(usd: float | None) -> str:
     return "unknown" if usd is None else f"${usd:,.{2 if usd >= 0.1 or usd == 0 else 4}f}"

@@ -16,6 +16,7 @@ from storage.base import LogInfo, Store
 
 SESSION_PREFIX = "session_"
 LOG_PREFIX = "thread/"
+_SHORTEST_ID = 4
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 
@@ -66,7 +67,7 @@ class Threads:
         entries = await self._store.read(LOG_PREFIX + thread_id, limit=None if turns else 1) if valid else []
         thread = Thread(thread_id, **entries[0].value, stored=True) if entries else None
         if thread is None or not (thread.is_session or caller.owns(thread.created_by)):
-            raise self._unknown(thread_id)
+            raise self._unknown(thread_id, () if caller.remote else await self.starting_with(thread_id))
         thread.turns = [Turn.from_json(value, seq - 1) for seq, value in entries[1:]]
         return thread
 
@@ -117,9 +118,16 @@ class Threads:
         thread = Thread(log.name.removeprefix(LOG_PREFIX), **header[0].value, stored=True)
         return Listed(thread, log.length - 1, log.updated_at)
 
-    def _unknown(self, thread_id: str) -> NotFoundError:
-        return NotFoundError(
-            f"There is no thread or session {thread_id[:80]!r}: the id is mistyped, it was deleted, or it expired after"
-            f" {self.ttl / 3600:g} idle hours. Find it with list_sessions, or leave out the id to start afresh.",
-            code="SESSION_NOT_FOUND",
+    async def starting_with(self, start: str) -> list[str]:
+        """Whole ids, for the short ones that the command line shows. Never for a remote caller: an id is a key."""
+        logs = await self._store.logs(LOG_PREFIX + start) if len(start) >= _SHORTEST_ID and start.isascii() else []
+        return [log.name.removeprefix(LOG_PREFIX) for log in logs]
+
+    def _unknown(self, thread_id: str, meant: Sequence[str] = ()) -> NotFoundError:
+        cause = (
+            f"the id is mistyped, it was deleted, or it expired after {self.ttl / 3600:g} idle hours. Find it with"
+            " list_sessions or `confer threads`, or leave out the id to start afresh."
         )
+        if len(meant) == 1:
+            cause = f"give the whole id, which is probably {meant[0]}."
+        return NotFoundError(f"There is no thread or session {thread_id[:80]!r}: {cause}", code="SESSION_NOT_FOUND")

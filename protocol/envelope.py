@@ -22,7 +22,8 @@ def envelope(call: Call, own: Reply) -> Reply:
         "metadata": {"tool_name": call.tool, **call.metadata} if call.metadata or call.loaded else {},
     }
     if call.run.calls:
-        shared["metadata"] = {"tool_name": call.tool, **call.metadata, "run_id": call.run.id}
+        several = {"model_calls": len(call.run.calls)} if len(call.run.calls) > 1 else {}
+        shared["metadata"] = {"tool_name": call.tool, **call.metadata, "run_id": call.run.id, **several}
     return ids | {"status": "complete"} | own | {key: value for key, value in shared.items() if value}
 
 

@@ -53,7 +53,7 @@ class JobRunner:
         except asyncio.CancelledError:
             work.cancel()
             raise
-        reply = _outcome(call, work)
+        reply = self._outcome(call, work)
         if tool and not tool.paged:
             return reply
         first, *more = paginate(reply, job_id_of(call.run.id), limits.page_chars)
@@ -90,7 +90,7 @@ class JobRunner:
             with suppress(StoreError):
                 await self._jobs.save(_job(call))
         listener.cancel()
-        finished = replace(_job(call), state="finished", members=[], reply=_outcome(call, work))
+        finished = replace(_job(call), state="finished", members=[], reply=self._outcome(call, work))
         while True:  # until it is saved, other processes would call this job lost
             with suppress(StoreError):
                 await self._jobs.save(finished)
@@ -109,6 +109,13 @@ class JobRunner:
                     return
             except StoreError:
                 await asyncio.sleep(BEAT_SECONDS)
+
+    def _outcome(self, call: Call, work: asyncio.Task[Reply]) -> Reply:
+        if not work.cancelled():
+            return work.result()
+        why = "when its server, or the client that ran it, stopped" if self._stopping.is_set() else "by request"
+        cause = f"The job was cancelled {why}. Call {call.tool} again if you need it."
+        return envelope(call, failure(call, ConferError(cause, code="CANCELLED")))
 
 
 async def _watch(call: Call, work: asyncio.Task[Reply], seconds: float | None, notify: Notify | None) -> None:
@@ -132,10 +139,3 @@ def _job(call: Call) -> Job:
         progress=progress.describe(),
         members=progress.snapshot(),
     )
-
-
-def _outcome(call: Call, work: asyncio.Task[Reply]) -> Reply:
-    if not work.cancelled():
-        return work.result()
-    cause = f"The job was cancelled, by request or because its server stopped. Call {call.tool} again if you need it."
-    return envelope(call, failure(call, ConferError(cause, code="CANCELLED")))

@@ -62,9 +62,11 @@ async def _warm(dispatcher: Dispatcher) -> None:
 
 
 def _listed(tool: Tool[Any], shown: list[Mark]) -> types.Tool:
+    harmless = {"destructive_hint": False, "open_world_hint": False} if tool.additive else {}
+    read_only = tool.read_only and not (tool.additive or tool.runs_code)
     return types.Tool(
         name=tool.name,
         description=tool.description,
         input_schema=input_schema(tool.request, shown),
-        annotations=types.ToolAnnotations(read_only_hint=tool.read_only),
+        annotations=types.ToolAnnotations.model_validate({"read_only_hint": read_only} | harmless),
     )

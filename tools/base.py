@@ -31,7 +31,8 @@ class Tool(ABC, Generic[R]):
     description: str
     request: type[R]
     permission: Permission = "write"
-    read_only: bool = True  # MCP's hint: it changes nothing that the user owns
+    read_only: bool = True  # MCP's hint: it changes nothing but its own thread
+    additive: bool = False  # it only adds to Confer's own store, which a client need not ask the user about
     runs_code: bool = False  # off for remote callers unless the operator allows it
     lengthy: bool = False  # may outlast a client's patience and so become a job, as every ModelRequest may
     paged: bool = True  # False if the tool keeps its own replies short, so that they always parse whole

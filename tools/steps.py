@@ -38,7 +38,7 @@ class StepRequest(ModelRequest):
     backtrack_from_step: Annotated[int | None, Mark.UNLISTED] = Field(None, ge=1)  # forget that step and later ones
 
 
-RunChecks = Annotated[bool, Mark.QUALITY, Mark.KEPT, Field(description="Run the project's linter and tests")]
+RunChecks = Annotated[bool, Mark.QUALITY, Mark.KEPT, Field(description="Lint and test it")]
 SelectedTests = Annotated[Selection, Mark.QUALITY, Mark.KEPT]
 S = TypeVar("S", bound=StepRequest)
 

@@ -72,6 +72,12 @@ class Excerpt:
         both_parts = self.start and other.start and not self.whole and not other.whole
         return self.path == other.path and not (both_parts and (self.end < other.start or other.end < self.start))
 
+    def contradicts(self, other: "Excerpt") -> bool:
+        """Whether they show different versions of some of the same lines."""
+        if self.whole or other.whole or not (self.start and other.start):
+            return self.overlaps(other) and not (self.contains(other) or other.contains(self))
+        return self.overlaps(other) and not other.contains(self.part(other.start, other.end))
+
     def contains(self, other: "Excerpt") -> bool:
         """Whether a reader of this excerpt has seen all of the other."""
         if self.path != other.path or bool(self.start) != bool(other.start):

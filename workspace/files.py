@@ -6,6 +6,7 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from itertools import islice, takewhile
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from conf.redaction import redact
 from conf.text import decode, well_formed
 from workspace.excerpt import Excerpt, Omission, Origin
 from workspace.reach import CREDENTIAL, Reach, is_credential_path, is_home_or_drive
+from workspace.roles import role_of
 from workspace.walk import walk
 
 _LINES = re.compile(r"(.+?)(?::L?|#L)(\d{1,9})(?:(?:-|\.\.)L?(\d{1,9})|(:\d+))?")
@@ -111,6 +113,19 @@ def gather(names: Iterable[str], reach: Reach, origin: Origin = "named") -> Gath
     return gathered
 
 
+def nearest_file(missing: Path, reach: Reach) -> str | None:
+    """What a name that was not found probably meant. This blocks."""
+    folder = Path(os.path.realpath(missing.parent))
+    try:
+        names = [] if reach.refusal(folder) else [file.name for file in islice(folder.iterdir(), limits.FOLDER_FILES)]
+    except OSError:
+        return None
+    name, symbol, _ = missing.name.partition("::")
+    near = [each for each in get_close_matches(name, names, cutoff=0.8) if not reach.refusal(folder / each)]
+    ranges = " For a part of it, add the lines, as :10-80." if symbol else ""
+    return f"There is no {missing}. Did you mean {near[0]}?{ranges}" if near else None
+
+
 def _wanted(names: Iterable[str], reach: Reach, omitted: list[Omission]) -> dict[Path, list[_Lines]]:
     """Each file once, with all the ranges that were asked of it."""
     wanted: dict[Path, list[_Lines]] = {}
@@ -122,7 +137,7 @@ def _wanted(names: Iterable[str], reach: Reach, omitted: list[Omission]) -> dict
                 wanted.setdefault(path, []).append(lines)
                 continue
             found = list(islice(listed, limits.FOLDER_FILES + 1))
-            expanded += found[: limits.FOLDER_FILES]
+            expanded += _source_first(found[: limits.FOLDER_FILES])
             if not found:
                 raise UnreadableError("no files there, apart from ignored ones")
             if len(found) > limits.FOLDER_FILES:
@@ -130,6 +145,12 @@ def _wanted(names: Iterable[str], reach: Reach, omitted: list[Omission]) -> dict
         except UnreadableError as error:
             omitted.append(Omission(name, str(error)))
     return wanted | {path: [_WHOLE] for path in expanded}
+
+
+def _source_first(files: list[Path]) -> list[Path]:
+    """If not all fit, a licence and the docs should not take the room of the code."""
+    top = len(os.path.commonpath(files)) + 1 if len(files) > 1 else 0
+    return sorted(files, key=lambda file: role_of(file.as_posix()[top:]).value)
 
 
 def _single_ranges(name: str) -> list[str]:

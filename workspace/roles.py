@@ -6,6 +6,8 @@ from functools import lru_cache
 
 
 class Role(Enum):
+    """In order of importance."""
+
     SOURCE = auto()
     TEST = auto()
     ASIDE = auto()  # code that is not the product: examples, benchmarks, vendored and generated files

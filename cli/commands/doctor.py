@@ -75,6 +75,7 @@ def _settings(settings: Settings, *, valid: bool) -> Iterator[Check]:
     stored = read_env_file(file)
     if valid:
         yield Check("settings", "ok", str(file) if stored else f"nothing is stored in {file}")
+    yield Check("folders", "ok", f"logs in {settings.folders.logs}, caches in {settings.folders.cache}")
     if stored and sys.platform != "win32" and file.stat().st_mode & 0o077:
         yield Check("settings", "warning", f"Other users may read {file}.", f"chmod 600 '{file}'")
     for name in settings.variables:

@@ -1,6 +1,7 @@
 """confer review: findings in the uncommitted change, a branch, files or a piped diff."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -73,7 +74,7 @@ def review(
     elif as_json or form == "json":
         print_json(reply)
     else:
-        show_reply(reply, _show)
+        show_reply(reply, partial(_show, staged=staged))
     raise typer.Exit(outcome(reply) or (_gate(reply, fail_on) if fail_on else Exit.OK))
 
 
@@ -119,9 +120,10 @@ def _gate(reply: Reply, fail_on: Severity) -> Exit:
     return Exit.OK
 
 
-def _show(reply: Reply) -> None:
+def _show(reply: Reply, *, staged: bool) -> None:
     if reply.get("no_changes"):
-        say("No changes to review. For commits, add --base REF; for files, name them.")
+        remedy = "For unstaged ones, leave out --staged" if staged else "For commits, add --base REF"
+        say(f"No changes to review. {remedy}; for files, name them.")
         return
     show_review(reply)
     if not (reply.get("findings") or reply.get("filtered_out") or _problem(reply)):

@@ -61,6 +61,8 @@ def setup(
     for verb, names in (("Stored", values), ("Removed", removed)):
         if names:
             say(("✓ ", "green"), f"{verb} {', '.join(names)} ({file})")
+    if values or removed:
+        say(("Clients that are running read this when they next start Confer.", "dim"))
     for warning in warnings:
         warn(warning)
     if typing and not (assignments or unset):

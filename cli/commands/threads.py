@@ -1,6 +1,5 @@
 """confer threads: the conversations in the store, whichever agent or command began them."""
 
-import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +14,7 @@ from cli.thread_ids import load_threads
 from conf.errors import InputError
 from conversation.caller import Caller
 from conversation.messages import clip, iso
+from conversation.panels import join_answers, split_answers
 from conversation.threads import Listed, Thread
 from conversation.turns import Turn
 from protocol.dispatcher import Dispatcher
@@ -25,7 +25,6 @@ threads = typer.Typer(help="List, show, export or delete threads.")
 ThreadId = Annotated[str, typer.Argument(metavar="ID", help="A thread's id, the start of it, or `last`.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=1, help="How many to list.")]
 _SUBJECT_CHARS = 70
-_PANEL_MEMBER = re.compile(r"^(?=## \S+\n\n)", re.MULTILINE)
 
 
 @threads.callback(invoke_without_command=True)
@@ -135,7 +134,8 @@ def _as_markdown(thread: Thread) -> str:
 
 def _said(turn: Turn) -> str:
     if turn.role == "assistant" and "findings" in turn.data:
-        return "\n\n".join(map(_review_as_markdown, filter(None, _PANEL_MEMBER.split(turn.text))))
+        reviews = [(label, _review_as_markdown(text)) for label, text in split_answers(turn.text, turn.sender)]
+        return join_answers(reviews) if reviews[0][0] else reviews[0][1]
     return f"{turn.text}\n\n{turn.claims}".strip()
 
 

@@ -9,7 +9,7 @@ from cli.runtime import JsonFlag, print_json, with_dispatcher
 from cli.terminal import Piece, counted, say, show_table
 from conversation.caller import Caller
 from conversation.ledger import utc_day
-from conversation.spend import Figures, calls_of, dollars, grouped, summed
+from conversation.spend import Figures, calls_of, cost_of, dollars, grouped, summed
 from protocol.dispatcher import Dispatcher
 
 _GROUPS = ("day", "model", "tool")
@@ -40,7 +40,7 @@ def usage(
         say()
     say((f"{dollars(total['cost_usd'])} for {counted(total['calls'], 'call')} in {counted(days, 'day')}.", "bold"))
     if total["unpriced"]:
-        say(f"+ leaves out {counted(total['unpriced'], 'call')} to models whose price is unknown.")
+        say(f"That leaves out {counted(total['unpriced'], 'call')} to models whose price is unknown.")
     if budget is not None:
         say(f"Today: {dollars(today)} of the daily budget of {dollars(budget)}.")
 
@@ -51,8 +51,7 @@ def _rows(calls: Sequence[Figures], group: str) -> list[Figures]:
 
 
 def _row(group: str, row: Figures) -> list[Piece]:
-    cost = dollars(row["cost_usd"]) + "+" * bool(row["unpriced"])
-    return [(row[group], "cyan"), *(f"{row[name]:,}" for name in _COLUMNS.values()), cost]
+    return [(row[group], "cyan"), *(f"{row[name]:,}" for name in _COLUMNS.values()), cost_of(row)]
 
 
 def register(app: typer.Typer) -> None:

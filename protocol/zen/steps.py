@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from conversation.panels import join_answers
 from protocol.zen.statuses import WORDS, Words
 from tools.base import Reply
 
@@ -110,8 +111,8 @@ def _analysis(tool: str, reply: Reply) -> Reply:
 
 
 def _text(reply: Reply) -> str:
-    return reply.get("content") or "\n\n".join(
-        f"## {answer['model']}\n\n{answer['content']}" for answer in reply.get("answers", ()) if "content" in answer
+    return reply.get("content") or join_answers(
+        (answer["model"], answer["content"]) for answer in reply.get("answers", ()) if "content" in answer
     )
 
 

@@ -17,7 +17,7 @@ async def test_a_sound_set_up_has_no_faults_and_costs_nothing(cli, endpoint):
     await cli("install", "cursor")
     done = await cli("doctor")
     assert done.code == 0, done.out
-    assert re.findall(r"✓ (\w+)", done.out) == ["settings", "tools", "store", "custom", "default", "cursor"]
+    assert re.findall(r"✓ (\w+)", done.out) == ["settings", "folders", "tools", "store", "custom", "default", "cursor"]
     assert "!" not in done.out
     assert endpoint.requests == []
 

@@ -248,3 +248,23 @@ async def test_a_replys_list_of_ranges_can_be_passed_back_and_arrives_in_order(c
     await confer("chat", prompt="?", files=[f"{file}:22-23,7-8"])
 
     assert re.findall(r"\| line (\d+)", endpoint.last.question) == ["7", "8", "22", "23"]
+
+
+async def test_of_a_folder_that_does_not_fit_the_source_goes_first(confer, endpoint, repo):
+    for name in ("LICENSE", "docs/guide.md", "tests/test_a.py", "zoo/code.py"):
+        repo.write(name, f"# {name}\n" + "x = 1\n" * 800)
+
+    reply = await confer("chat", prompt="?", files=[str(repo)], model="tiny", auto_context=False)
+
+    assert (reply["files"]["sent"], "# zoo/code.py" in endpoint.last.question) == (1, True)
+    assert "did not fit the model's window: 3" in reply["warnings"][0]
+
+
+async def test_a_slip_in_a_name_gets_the_nearest_file_but_never_a_secret_one(confer, repo):
+    file = repo.write("_decoders.py", "x = 1\n")
+    repo.write("server.pem", "secret\n")
+    names = [file.replace("_d", "d"), f"{file}::Gzip", str(repo.path / "server.pen")]
+
+    typo, symbol = (await confer.error("chat", prompt="?", files=names))["warnings"]
+
+    assert typo.endswith("Did you mean _decoders.py?") and ":10-80" in symbol

@@ -145,3 +145,33 @@ async def test_a_stance_prompt_is_redacted_like_the_question(confer, endpoint):
     reply = await confer("chat", prompt="?", models=[{"model": "alpha", "stance_prompt": f"Our key is {token}"}])
 
     assert token not in endpoint.last.text and "stance_prompt" in reply["warnings"][0]
+
+
+async def test_a_short_id_is_answered_with_the_whole_one(confer):
+    thread = (await confer("chat", prompt="One"))["continuation_id"]
+
+    assert thread in (await confer.error("chat", prompt="Two", continuation_id=thread[:8]))["content"]
+
+
+async def test_a_named_range_follows_its_code_when_that_moves_and_grows(confer, endpoint, repo):
+    function = "def join(base, path):\n    base = base.strip()\n    return base + path\n"
+    file = repo.write("a.py", f"one = 1\n{function}two = 2\n")
+    thread = (await confer("chat", prompt="?", files=[f"{file}:2-4"]))["continuation_id"]
+    grown = function.replace("    return", "    assert base\n    return")
+    repo.write("a.py", "import os\n" * 5 + f"one = 1\n{grown}two = 2\n")
+
+    await confer("chat", prompt="Now?", continuation_id=thread)
+
+    assert 'lines="7-10">\n7| def join' in endpoint.last.question
+    await confer("chat", prompt="Sure?", continuation_id=thread)
+    assert endpoint.last.question == "Sure?"
+
+
+async def test_overlapping_ranges_that_did_not_change_are_not_sent_again(confer, endpoint, repo):
+    file = repo.write("a.py", "".join(f"x{number} = 1\n" for number in range(30)))
+    thread = (await confer("chat", prompt="?", files=[f"{file}:1-10"]))["continuation_id"]
+    await confer("chat", prompt="?", files=[f"{file}:5-20"], continuation_id=thread)
+
+    await confer("chat", prompt="Sure?", continuation_id=thread)
+
+    assert endpoint.last.question == "Sure?"

@@ -279,3 +279,11 @@ async def test_two_whole_reviews_in_opposite_styles_merge_as_the_docs_say(confer
 
     assert Counter(len(found["found_by"]) for found in findings) == {2: 39, 1: 6}
     assert {found["citation"] for found in findings} == {"exact"}
+
+
+async def test_a_fix_beside_the_quoted_line_counts_as_a_change(confer, endpoint, shop):
+    endpoint.say(review(finding("Division by zero")), review())
+    thread = (await confer("codereview", files=[str(shop)]))["continuation_id"]
+    shop.write_text(SOURCE.replace(DIVISION, f"assert values\n    {DIVISION}"), encoding="utf-8")
+
+    assert (await confer("codereview", continuation_id=thread))["since_last"]["gone"][0]["code"] == "changed"

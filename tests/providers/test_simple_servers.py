@@ -101,3 +101,8 @@ async def test_plain_http_needs_no_certificates(connect, monkeypatch, tmp_path):
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "absent.pem"))
     async with connect() as confer:
         assert (await confer("chat", prompt="Hello"))["content"]
+
+
+async def test_a_mistyped_name_that_the_server_answers_to_is_pointed_out(confer):
+    assert "Did you mean gamma" in (await confer("chat", prompt="Hello", model="gamam"))["warnings"][0]
+    assert "warnings" not in await confer("chat", prompt="Hello", model="quite-another")

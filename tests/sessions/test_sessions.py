@@ -150,3 +150,28 @@ async def test_concurrent_writers_and_readers_agree_on_one_order(connect, sessio
         for confer in (ada, bob):
             read = await confer("get_messages", session_id=session_id, limit=1000)
             assert [(message["id"], message["content"]) for message in read["messages"]] == sorted(added)
+
+
+async def test_each_member_of_a_panel_takes_part_is_found_and_is_heard_in_the_recap(confer, endpoint):
+    session = (await confer("create_session", purpose="Decide"))["session_id"]
+    endpoint.say("Merge them.\n\n## Reasons\n\n" + "Because. " * 300, model="alpha")
+    endpoint.say("Reject them. " * 300, model="beta")
+    await confer("chat", prompt="Which?", models=["alpha", "beta:against"], continuation_id=session)
+
+    reply = await confer("get_session", session_id=session, recap=True)
+
+    assert reply["session"]["participants"] == ["alpha", "beta", "test-agent"]
+    gist = reply["recap"]["messages"][-1]["content"]
+    assert "Merge them." in gist and "Reject them." in gist and len(gist) < 1300
+    for sender in ("beta", "alpha, beta"):
+        assert len((await confer("search_context", sender=sender))["results"]) == 1
+
+
+async def test_tools_that_write_or_run_code_are_not_marked_read_only(connect):
+    async with connect(CONFER_TOOLSETS="sessions,memory,quality") as confer:
+        hints = {tool.name: tool.annotations for tool in (await confer.client.list_tools()).tools}
+
+    adding = {"create_session", "add_message"}
+    others = {"set_memory", "delete_memory", "check", "implement"}
+    assert {name for name, hint in hints.items() if not hint.read_only_hint} == adding | others
+    assert {name for name, hint in hints.items() if hint.destructive_hint is False} == adding

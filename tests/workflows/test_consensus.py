@@ -114,3 +114,11 @@ async def test_a_follow_up_goes_to_the_same_panel(confer, endpoint):
 async def test_naming_one_model_does_not_send_the_question_to_others(confer, endpoint):
     assert "`models`" in (await confer.error("consensus", prompt=QUESTION, model="tiny"))["content"]
     assert not endpoint.requests
+
+
+async def test_no_judge_is_paid_to_weigh_one_answer(confer, endpoint):
+    endpoint.say(Say(status=400), model="beta")
+
+    reply = await confer("consensus", prompt="Ship?", models=["alpha", "beta"], judge="gamma")
+
+    assert ({request.model for request in endpoint.requests}, "judge" in reply) == ({"alpha", "beta"}, False)

@@ -60,3 +60,14 @@ async def test_error_text_under_a_name_of_its_own_joins_the_prompt(confer, endpo
 async def test_only_a_likely_argument_is_suggested(confer):
     assert "Did you mean 'job_id'?" in (await confer.error("job", id="x"))["content"]
     assert "Did you mean" not in (await confer.error("debug", prompt="Why?", tracebacks="x"))["content"]
+
+
+async def test_a_review_of_my_changes_gets_the_change(confer, endpoint, repo):
+    repo.write("a.py", "x = 1\n")
+    repo.commit()
+    repo.write("a.py", "x = 2\n")
+
+    reply = await confer("codereview", prompt="Please review my changes", path=str(repo))
+
+    assert "-x = 1\n+x = 2" in endpoint.last.question
+    assert not any("No files were named" in warning for warning in reply.get("warnings", ()))

@@ -1,10 +1,13 @@
 """codereview: faults in files, or in what a branch changes."""
 
+import re
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from tools.arguments import Mark
+from tools.base import EarlyReply
 from tools.call import Call
 from tools.consult.changes import change_evidence
 from tools.consultation.inquiry import Evidence
@@ -15,6 +18,8 @@ from tools.workflow import WorkflowTool
 from workspace.git.change import Scope
 
 ReviewType = Literal["full", "security", "performance", "quick"]
+
+_OWN_CHANGE = re.compile(r"\b(?:uncommitted|(?:my|our|the|this|these) (?:\w+ )?(?:changes?|diff|edits?|patch))\b", re.I)
 
 
 class CodeReviewRequest(ReviewRequest):
@@ -27,9 +32,18 @@ class CodeReviewRequest(ReviewRequest):
     review_validation_type: Annotated[Literal["external", "internal"], Mark.UNLISTED] = "external"
 
 
+def _shows_named_code(call: Call) -> bool:
+    return any(excerpt.origin in ("named", "inline") for turn in call.thread.turns for excerpt in turn.excerpts)
+
+
 async def branch_change(request: CodeReviewRequest, call: Call, project: Project) -> Evidence:
-    ref = request.compare_to.strip()
-    return await change_evidence(request, call, project, Scope(ref)) if ref else Evidence()
+    if ref := request.compare_to.strip():
+        return await change_evidence(request, call, project, Scope(ref))
+    has_subject = request.files or request.inline_files or project.file or _shows_named_code(call)
+    if project.repository and not has_subject and _OWN_CHANGE.search(request.prompt):
+        with suppress(EarlyReply):  # nothing is uncommitted, so the words may mean older code
+            return await change_evidence(request, call, project, Scope())
+    return Evidence()
 
 
 TOOL = WorkflowTool(
@@ -43,7 +57,7 @@ TOOL = WorkflowTool(
         "Try to break it: edge cases, failures, untrusted input, concurrency.",
     ),
     brief=lambda request: {
-        "Kind": request.review_type,
+        "Kind": "" if request.review_type == "full" else request.review_type,
         "Focus": request.focus_on,
         "Standards": request.standards,
         "Compared to": request.compare_to,

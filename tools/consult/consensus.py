@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, Field
 
 from conf.errors import ConferError, InputError, NotFoundError
 from conf.redaction import redact
+from conversation.panels import join_answers
 from providers.types import Model
 from tools.arguments import Mark, Member, ModelRequest, Panel
 from tools.base import Reply, SimpleTool
@@ -75,13 +76,15 @@ async def _poll(request: ConsensusRequest, call: Call) -> Reply:
     consultation = await consult(call, request, inquiry)
     result = _counted(consultation)
     try:
-        if judge and result["tally"]:
+        if judge and sum(result["tally"].values()) == 1 < len(consultation.seats):
+            call.warn(f"Only one model answered, so the judge, {judge.name}, was not asked.")
+        elif judge and result["tally"]:
             result = await _judged(consultation, judge, result)
     finally:  # also when the call is cancelled while the judge writes
-        said = [f"## {answer.label}\n\n{answer.text}" for answer in consultation.answers]
-        said += [f"## Synthesis\n\n{result['content']}"] if "judge" in result else []
+        said = [(answer.label, answer.text) for answer in consultation.answers]
+        said += [("Synthesis", result["content"])] if "judge" in result else []
         panel = [_seat_to_keep(seat, call) for seat in consultation.seats]
-        await consultation.keep("\n\n".join(said), {"consensus": result, "panel": panel})
+        await consultation.keep(join_answers(said), {"consensus": result, "panel": panel})
     return result
 
 

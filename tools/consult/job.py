@@ -34,7 +34,9 @@ async def job(request: JobRequest, call: Call) -> Reply:
         return {"jobs": [_listed(each) for each in (await jobs.listing(call.caller))[:_LISTED]]}
     found = await jobs.load(request.job_id.strip(), call.caller)
     wait = limits.wait_seconds if request.wait_seconds is None else min(request.wait_seconds, 3600)
-    if request.cancel and found.state == "running":
+    if request.cancel and found.state != "running":
+        call.warn("The job had already ended, so nothing was cancelled.")
+    elif request.cancel:
         if not call.caller.may("write"):
             raise RefusedError("Cancelling a job needs the write permission. Ask for a token that has it.")
         await jobs.signal(found.id, "cancel")

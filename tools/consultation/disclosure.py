@@ -28,6 +28,8 @@ def disclose(call: Call, material: Material, fits: Mapping[str, Fitted]) -> None
         if excerpt.label in nobody_got:
             remedy = "only the parts in `added` were sent" if excerpt.path in paths else "name a range, as path:10-80"
             omitted.append(Omission(excerpt.label, f"does not fit the model's window; {remedy}"))
+    if lost := len({excerpt.path for excerpt in material.excerpts if excerpt.label in nobody_got} - paths):
+        call.warn(f"Files that did not fit the model's window: {lost}. See files.omitted.")
     unsent = {excerpt.path for excerpt in material.excerpts} - paths
     for label, fitted in fits.items():
         if missed := sorted(lacking[label] - nobody_got):

@@ -1,6 +1,7 @@
 """Keeping a thread's code current: what was sent on an earlier turn goes again if it has changed."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 
 from conversation.history import Seen
@@ -21,25 +22,24 @@ def earlier_code(call: Call, *, unnamed: bool) -> list[Excerpt]:
 
 def what_changed(earlier: Sequence[Excerpt], seen: Seen, reach: Reach, but: Collection[str]) -> Gathered:
     """The present form of the earlier code that is out of date, apart from the paths in `but`. This blocks."""
-    earlier = [excerpt for excerpt in earlier if excerpt.path not in but]
-    named = gather((excerpt.label for excerpt in earlier if excerpt.origin == "named"), reach)
-    changed = [excerpt for excerpt in named.excerpts if excerpt not in seen]
-    added = [excerpt for excerpt in earlier if excerpt.origin != "named" and excerpt in seen]
-    whole = gather((excerpt.path for excerpt in added), reach, "found")
-    files = {file.path: file for file in whole.excerpts}
-    for old in reversed(added):
-        # Code that merely moved is not worth its tokens again.
-        if (file := files.get(old.path)) and old.text not in f"{file.text}\n":
-            now = _present_form(old, file)
-            if now not in seen and not any(other.contains(now) for other in changed):
-                changed.append(now)
-    masked = {e.path: count for e in changed if (count := (whole.redactions | named.redactions).get(e.path))}
-    return Gathered(changed, redactions=masked)
+    wanted = [old for old in earlier if old.path not in but and (old.origin == "named" or old in seen)]
+    read = gather((old.path for old in wanted), reach)
+    files = {file.path: file for file in read.excerpts}
+    changed: list[Excerpt] = []
+    for old in sorted(wanted[::-1], key=lambda old: old.origin != "named"):
+        # Added code that merely moved is not worth its tokens again.
+        if (file := files.get(old.path)) is None or (old.origin != "named" and old.text in f"{file.text}\n"):
+            continue
+        now = replace(_present_form(old, file), origin=old.origin)
+        if now not in seen and not any(other.contains(now) for other in changed):
+            changed.append(now)
+    return Gathered(changed, redactions={e.path: n for e in changed if (n := read.redactions.get(e.path))})
 
 
 def _present_form(old: Excerpt, file: Excerpt) -> Excerpt:
-    if old.whole:
-        return file
+    """The same code, wherever edits above and inside it have put its ends."""
+    if old.whole or file.contains(old):
+        return file if old.whole else old
     *matches, _ = SequenceMatcher(lambda line: not line.strip(), old.lines, file.lines).get_matching_blocks()
     longest = max(matches, key=lambda match: match.size, default=None)
     near = [m for m in matches if longest and abs(m.b - m.a - longest.b + longest.a) <= _MOST_GROWTH]

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 from conf.errors import ConferError, InputError
@@ -18,7 +19,7 @@ from tools.consultation.inquiry import Inquiry, Topic
 from tools.consultation.project import Project
 from workspace.diffs import split_diff
 from workspace.excerpt import Excerpt, Omission
-from workspace.files import Gathered, UnreadableError, gather
+from workspace.files import Gathered, UnreadableError, gather, nearest_file
 from workspace.images import Picture, image_name, load_image
 from workspace.reach import Reach
 
@@ -43,6 +44,9 @@ async def collect(
     if steps:
         await call.services.off_loop(_read_steps, material, steps, project.reach)
     call.run.omitted = material.omitted
+    if missing := [path for path, reason in material.omitted if reason == "not found"][:5]:
+        hints = await call.services.off_loop(lambda: [nearest_file(Path(path), project.reach) for path in missing])
+        call.warnings += filter(None, hints)
     asked_for_files = request.files or request.inline_files
     if asked_for_files and not material.named and not inquiry.evidence.code_paths:
         raise InputError(f"None of the files could be sent: {list_omissions(material.omitted)}. No model was asked.")
@@ -148,6 +152,8 @@ async def _add_context(call: Call, material: Material, topic: Topic, request: Mo
     sources = {"The project's rules": design_source.find(call, topic), "Related code": code_source.find(call, topic)}
     for name, found in zip(sources, await asyncio.gather(*sources.values(), return_exceptions=True), strict=True):
         if isinstance(found, Gathered):
+            rules = [excerpt for excerpt in material.excerpts if excerpt.origin == "design"]
+            found.excerpts = [e for e in found.excerpts if e.origin != "found" or not any(map(e.overlaps, rules))]
             material.extend(found)
         else:
             log.warning("context source failed", exc_info=found)

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from conf.errors import ConferError, InputError, unexpected
 from conf.redaction import redact
+from conversation.panels import join_answers
 from conversation.turns import Turn
 from providers.types import ProviderError
 from tools.arguments import ModelRequest
@@ -96,9 +97,7 @@ class Consultation(Briefing):
             if answer.fitted.view.first or answer.fitted.view.dropped:
                 kept[view_key(answer.completion.model)] = answer.fitted.view.to_json()
         if text is None:
-            text = (
-                answers[0].text if len(self.seats) == 1 else "\n\n".join(f"## {a.label}\n\n{a.text}" for a in answers)
-            )
+            text = answers[0].text if len(self.seats) == 1 else join_answers((a.label, a.text) for a in answers)
         sender = self.call.metadata["model_used"]
         await self.call.keep([question, Turn("assistant", text, self.call.tool, sender, "model", data=kept)])
 

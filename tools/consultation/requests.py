@@ -56,7 +56,8 @@ async def supply(
     supplied, notes = Gathered(omitted=found.omitted), []
     for excerpt in joined(found.excerpts):
         if excerpt in seen:
-            notes.append(f"You already have {excerpt.label}.")
+            if excerpt not in Seen(supplied.excerpts):
+                notes.append(f"You already have {excerpt.label}.")
         elif excerpt.tokens > tokens:
             reason = f"no room left for its {len(excerpt.lines)} lines; ask for a range or a search"
             supplied.omitted.append(Omission(excerpt.label, reason))

@@ -14,6 +14,7 @@ _HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
 _NUMBER_PREFIX = re.compile(r"^\s*\d+\s?[|│]")
 _ELLIPSIS = re.compile(r"\.\.\.|…")
 _QUOTE_MARKS = str.maketrans("'`\u201c\u201d\u2018\u2019", '""""""')
+_NEARBY = 10  # lines
 _GAP_LINES = 30  # what an ellipsis may skip
 _DISTINCTIVE_CHARS = 12  # a shorter quote, such as `return`, could be anywhere
 
@@ -109,8 +110,18 @@ class Sources:
     def __contains__(self, path: str) -> bool:
         return path in self._files
 
-    def still_has(self, finding: Finding) -> bool:
-        return finding.file in self._files and bool(self._search(finding.quote, [finding.file]))
+    def still_has(self, finding: Finding, earlier: "Sources") -> bool:
+        """Whether the quote is there amid the same lines. A fix often lies beside the line that was cited."""
+        now, then = self._surroundings(finding), earlier._surroundings(finding)
+        return bool(now) and all(now[offset] == then[offset] for offset in now.keys() & then.keys())
+
+    def _surroundings(self, finding: Finding) -> dict[int, str]:
+        """The lines that are known, by their distance from the quote."""
+        if not (places := self._search(finding.quote, [finding.file]) if finding.file in self._files else []):
+            return {}
+        first = min((start for _, start, _ in places), key=lambda start: abs(start - (finding.line or 0)))
+        lines = self._files[finding.file].lines
+        return {n: _squeezed(lines[first + n]) for n in range(-_NEARBY, _NEARBY + 1) if first + n in lines}
 
     def check(self, finding: Finding) -> None:
         """Set the finding's citation, and correct its file and line."""

@@ -66,9 +66,9 @@ def compare(findings: Sequence[Finding], remembered: Sequence[dict[str, Any]]) -
     return [profile.finding for profile in unmatched.values()]
 
 
-def describe_gone(finding: Finding, sources: Sequence[Sources]) -> dict[str, Any]:
-    """A model's silence is no proof of a fix, so this also says whether the quoted code has changed."""
+def describe_gone(finding: Finding, sources: Sequence[Sources], earlier: Sources) -> dict[str, Any]:
+    """A model's silence is no proof of a fix, so this also says whether the code at the quote has changed."""
     described = {"file": finding.file, "line": finding.line, "severity": finding.severity, "title": finding.title}
     if finding.citation != "missing":
-        described["code"] = "unchanged" if any(seen.still_has(finding) for seen in sources) else "changed"
+        described["code"] = "unchanged" if any(seen.still_has(finding, earlier) for seen in sources) else "changed"
     return {name: value for name, value in described.items() if value}

@@ -6,8 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from conversation.history import Seen
+from conversation.turns import Turn
 from tools.arguments import Mark
 from tools.base import Reply
+from tools.call import Call
 from tools.consultation.inquiry import Answer
 from tools.consultation.panel import Consultation
 from tools.findings.citations import Sources
@@ -61,7 +64,9 @@ async def _finish(consultation: Consultation) -> Reply:
     understood = len(unparsed) < len(reading.reviews)
     earlier = call.thread.latest("findings", tool=call.tool)
     _note_lost_panel(consultation)
-    follow_up, still_open = await call.services.off_loop(_follow_up, reading, earlier if understood else None)
+    follow_up, still_open = await call.services.off_loop(
+        _follow_up, reading, earlier if understood else None, _seen_at_last_review(call)
+    )
     # Saved before the cross-check, which may be slow or cancelled.
     await consultation.keep(data={"findings": remember([*reading.findings, *still_open])} if understood else {})
     least = len(SEVERITIES) if request.severity_filter == "all" else SEVERITIES.index(request.severity_filter)
@@ -80,25 +85,35 @@ async def _finish(consultation: Consultation) -> Reply:
     return {key: value for key, value in reply.items() if value}
 
 
+def _last_review(call: Call) -> Turn | None:
+    return next((t for t in reversed(call.thread.turns) if t.tool == call.tool and "findings" in t.data), None)
+
+
+def _seen_at_last_review(call: Call) -> Seen:
+    last = _last_review(call)
+    return Seen.of(turn for turn in call.thread.turns if last and turn.id < last.id)
+
+
 def _note_lost_panel(consultation: Consultation) -> None:
     """One reviewer's silence about another's finding would otherwise read as a fix."""
     call, request = consultation.call, consultation.request
-    last = next((t for t in reversed(call.thread.turns) if t.tool == call.tool and "findings" in t.data), None)
+    last = _last_review(call)
     if last and "model" not in last.data and not (request.model or request.models):
         call.warn(
             f"The last review was by a panel ({last.sender}), and this one by {consultation.answers[0].label} alone."
-            " Pass `models` to ask a panel again."
+            " To ask a panel again, name it in `models`, or with -m."
         )
 
 
-def _follow_up(reading: _Reading, earlier: list[dict[str, Any]] | None) -> tuple[Reply, list[Finding]]:
+def _follow_up(reading: _Reading, earlier: list[dict[str, Any]] | None, seen_then: Seen) -> tuple[Reply, list[Finding]]:
     """The comparison with the previous review, and its findings in files that this one did not see."""
     if earlier is None:
         return {}, []
     absent = compare(reading.findings, earlier)
     unseen = [f for f in absent if f.citation != "missing" and not any(f.file in seen for seen in reading.sources)]
     counts = Counter(finding.since_last for finding in reading.findings)
-    gone = [describe_gone(finding, reading.sources) for finding in absent if finding not in unseen]
+    then = Sources(seen_then)
+    gone = [describe_gone(finding, reading.sources, then) for finding in absent if finding not in unseen]
     summary = {"new": counts["new"], "still_there": counts["still_there"], "gone": gone}
     return summary | ({"not_reviewed": len(unseen)} if unseen else {}), unseen
 

@@ -78,6 +78,7 @@ TOOLS = [
         name="set_memory",
         description="Keep a note that only you can read: global, or for one session_id.",
         request=SetRequest,
+        read_only=False,
         answer=set_memory,
     ),
     AgentTool(

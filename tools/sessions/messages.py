@@ -72,6 +72,7 @@ TOOLS = [
         name="add_message",
         description="Post to a session or thread, for other agents and for models consulted on it.",
         request=AddRequest,
+        additive=True,
         answer=add_message,
     ),
     AgentTool(

@@ -64,6 +64,7 @@ TOOLS = [
         name="create_session",
         description="Start a record that agents and models share. Its id also works as any tool's continuation_id.",
         request=CreateRequest,
+        additive=True,
         answer=create_session,
     ),
     AgentTool(

@@ -189,4 +189,7 @@ async def _sides(git: Git, scope: Scope) -> tuple[str, str | None]:
 async def _required(git: Git, ref: str) -> str:
     if commit := await git.commit(ref):
         return commit
-    raise InputError(f"{ref[:200]!r} names no commit in {git.folder}. Give compare_to a branch, tag, commit or A..B.")
+    trunks = [name for name in ("main", "master", "origin/main", "origin/master") if await git.commit(name)]
+    example = f", such as {trunks[0]}" if trunks else ""
+    remedy = f"Compare to a commit, A..B, a tag or a branch{example}."
+    raise InputError(f"{ref[:200]!r} names no commit in {git.folder}. {remedy}")
