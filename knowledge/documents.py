@@ -4,7 +4,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
@@ -57,7 +57,6 @@ class Design:
     index: Index = field(default_factory=Index)
     omitted: list[Omission] = field(default_factory=list)
     redactions: dict[str, int] = field(default_factory=dict)
-    manual: Index = field(default_factory=Index)  # apart, so that its many matches cannot crowd out a rule
 
 
 class Shelf:
@@ -83,12 +82,13 @@ class Shelf:
             known = {} if afresh else self._documents
             documents = {path: self._read(path, known.get(path)) for path in self._listed}
             if self._design is None or documents != self._documents:
-                self._documents, self._design = documents, _assemble(documents, self._left_out, self._is_manual)
+                self._documents, self._design = documents, _assemble(documents, self._left_out)
             return replace(self._design, scope=self._settings.knowledge_scope)
 
-    def _is_manual(self, path: str) -> bool:
+    def is_manual(self, passage: Passage) -> bool:
+        """Whether its document describes the product, and so seldom states a rule."""
         by_default = self._settings.design_globs is None  # else the project has said that they all count
-        return by_default and bool(_MANUAL.match(Path(path).relative_to(self._folder).as_posix()))
+        return by_default and bool(_MANUAL.match(Path(os.path.relpath(passage.excerpt.path, self._folder)).as_posix()))
 
     def instructions_for(self, files: Iterable[Path]) -> Design:
         """From the AGENTS.md and the like in the subfolders that hold these files, nearest first. This blocks."""
@@ -97,11 +97,11 @@ class Shelf:
         found = [folder / name for folder in sorted(inside, reverse=True) for name in _AGENT_FILES]
         usable = [str(file) for file in found if os.path.lexists(file) and not is_ignored(file, self._folder)]
         wanted = usable if self._settings.design_globs is None else []
-        return _assemble({path: self._read(path, None) for path in wanted}, [], lambda _: False, for_all_code=True)
+        return _assemble({path: self._read(path, None) for path in wanted}, [], for_all_code=True)
 
     def _relist(self) -> None:
         self._listed_at, started = float("-inf"), time.time_ns()
-        earlier, self._settings = self._settings, read_project_file(self._folder, self._reach)
+        self._settings = read_project_file(self._folder, self._reach)
         globs = _DEFAULT_GLOBS if self._settings.design_globs is None else self._settings.design_globs
         folders = {self._folder}
         files = list(dict.fromkeys(_matching(self._folder, globs, folders)))
@@ -113,7 +113,7 @@ class Shelf:
             size += weight * fits
         reason = f"beyond the limits for design documents; narrow the globs in {NAME}"
         left_out = [Omission(well_formed(left[0]) if len(left) == 1 else f"{len(left)} files", reason)] if left else []
-        if left_out != self._left_out or earlier.design_globs != self._settings.design_globs:
+        if left_out != self._left_out:
             self._left_out, self._design = left_out, None
         ignore_files = [file for folder in folders if os.path.lexists(file := folder / ".gitignore")]
         watched = [*folders, *ignore_files, self._folder / NAME, self._folder / ".git" / "info" / "exclude"]
@@ -135,23 +135,16 @@ class Shelf:
         return _Document(stamp, [] if withdrawn else split(well_formed(str(real)), text), masked)
 
 
-def _assemble(
-    documents: dict[str, _Document],
-    left_out: list[Omission],
-    is_manual: Callable[[str], bool],
-    *,
-    for_all_code: bool = False,
-) -> Design:
+def _assemble(documents: dict[str, _Document], left_out: list[Omission], *, for_all_code: bool = False) -> Design:
     distinct: dict[str, Passage] = {}  # CLAUDE.md is often a link to AGENTS.md, or a copy of it
-    rules, manual = list[Passage](), list[Passage]()
-    for path in sorted(documents, key=is_manual):
-        own = manual if is_manual(path) else rules
-        own += [each for each in documents[path].passages if distinct.setdefault(each.content, each) is each]
+    for document in documents.values():
+        for passage in document.passages:
+            distinct.setdefault(passage.content, passage)
     omitted = [Omission(well_formed(path), each.fault) for path, each in documents.items() if each.fault]
     redactions = {
         passage.excerpt.path: each.masked for each in documents.values() if each.masked for passage in each.passages
     }
-    return Design(None, Index(rules, for_all_code=for_all_code), omitted + left_out, redactions, Index(manual))
+    return Design(None, Index(list(distinct.values()), for_all_code=for_all_code), omitted + left_out, redactions)
 
 
 def _stamp(path: str, read_at: int | None = None) -> object:

@@ -14,6 +14,7 @@ _CHARS = 900  # so that several fit the default budget
 _MARKED = re.compile(r" {0,3}(#{1,6}|={1,6})[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r"([=\-~^*+\"])\1{2,}\s*")
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,}(?=\s*\w*\s*$))")
+_URL = re.compile(r"https?://\S+")  # its words say nothing about the passage
 _FRONT_MATTER = re.compile(r"---\n.{0,4000}?\n---\n", re.DOTALL)
 # A section of nothing but Sphinx's pointers to other text says nothing itself.
 _POINTERS = re.compile(r"(?:\.\. (?:toctree|auto\w+|(?:current)?module|include)::.*\n(?:[ \t].*\n)*|\.\. _.*\n)*")
@@ -48,7 +49,7 @@ class Passage:
 
     @cached_property
     def words(self) -> Counter[str]:
-        return count_stems(self.gist)
+        return count_stems(_URL.sub("", self.gist))
 
 
 def split(path: str, text: str) -> list[Passage]:

@@ -125,7 +125,8 @@ class WorkflowTool(Tool[S]):
         aimless = self.task and not (any(leads) or evidence.excerpts or call.thread.turns)
         inquiry = Inquiry(
             prompts=(self.name, "_ground_rules", *self.report.prompts),
-            text=_paragraphs(subject or self.task or "Assess the work so far.", self._options(request, evidence)),
+            text=_paragraphs(subject or self.task or "Assess the work so far.", self._options(request)),
+            footer=_scope_of(evidence),
             claims=claims,
             blind=getattr(request, "blind", False),
             schema=self.report.schema,
@@ -147,13 +148,20 @@ class WorkflowTool(Tool[S]):
         if not (said or self.task or call.thread.turns or any(self.brief(work.request).values())):
             raise InputError(f"{self.name} needs a `prompt`: say what it is about.")
 
-    def _options(self, request: S, evidence: Evidence | None = None) -> str:
-        options = {"Symbols involved": request.relevant_context, **self.brief(request)}
-        if evidence:  # the thread may also hold the evidence of an earlier call
-            options["Under review"] = first_of([excerpt.label for excerpt in evidence.excerpts], _FILES_LISTED)
-            options["Also affected, and not shown"] = first_of([item.path for item in evidence.omitted], _FILES_LISTED)
-        spelled = {label: ", ".join(v) if isinstance(v, list) else v for label, v in options.items() if v}
-        return "\n".join(f"{label}: {value}" for label, value in spelled.items())
+    def _options(self, request: S) -> str:
+        return _labelled({"Symbols involved": request.relevant_context, **self.brief(request)})
+
+
+def _scope_of(evidence: Evidence) -> str:
+    """The thread may also hold the evidence of an earlier call."""
+    shown = first_of([excerpt.label for excerpt in evidence.excerpts], _FILES_LISTED)
+    unshown = first_of([omission.path for omission in evidence.omitted], _FILES_LISTED)
+    return _labelled({"Under review": shown, "Also affected, and not shown": unshown})
+
+
+def _labelled(values: Mapping[str, object]) -> str:
+    spelled = {label: ", ".join(v) if isinstance(v, list) else v for label, v in values.items() if v}
+    return "\n".join(f"{label}: {value}" for label, value in spelled.items())
 
 
 def _paragraphs(*texts: str) -> str:

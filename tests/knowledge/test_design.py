@@ -248,7 +248,7 @@ async def test_a_table_of_contents_and_a_tracebacks_stock_phrase_bring_no_rule(r
 async def test_rules_come_before_the_manual_which_gives_two_passages_at_most(rules, repo, write):
     for number in range(6):
         repo.write(f"docs/guide{number}.md", f"# Prices {number}\n\nShow a price with format_price.\n")
-    repo.write("docs/design/money.md", "# Amounts\n\nA price is in cents.\n")
+    repo.write("docs/design/money.md", "# Prices\n\nThey are in cents.\n")
     always = await write("Every user-visible fix or feature needs a CHANGELOG.md entry.", "release notes")
     question = {"prompt": "Is the price right?", "files": [repo.write("cart.py", CART)]}
 

@@ -9,6 +9,7 @@ from knowledge.documents import Design
 from knowledge.library import Library
 from knowledge.meaning import Meaning
 from knowledge.model import GLOBAL, Entry, Knowledge
+from knowledge.passages import Passage
 from knowledge.relevance import Rule, Subject, choose
 from storage.base import StoreError
 from tools.call import Call
@@ -50,16 +51,14 @@ def _gather(
     call: Call, topic: Topic, knowledge: Knowledge | None, indexes: Library, model: Embedder | None
 ) -> tuple[Gathered, list[Rule]]:
     files = [Path(path) for path in dict.fromkeys([*topic.changed, *topic.cramped, *_files_named(topic)])]
-    designs = [Design()]
-    if topic.folder:
-        shelf = indexes.shelf(topic.folder, call.reach)
-        designs = [shelf.design(), shelf.instructions_for(files)]
+    shelf = indexes.shelf(topic.folder, call.reach) if topic.folder else None
+    designs = [shelf.design(), shelf.instructions_for(files)] if shelf else [Design()]
     entries = [indexes.entries(knowledge, _scope(call, knowledge, designs[0]))] if knowledge else []
     paths = [_from_top(file, topic.folder) for file in files]
     subject = Subject(topic.text, paths, [excerpt.text for excerpt in topic.named])
-    meaning = Meaning(model, call.warnings)
-    rules = choose([*entries, *(design.index for design in designs)], subject, meaning)
-    rules += choose([designs[0].manual], subject, meaning)[:_FROM_MANUALS]
+    rules = choose([*entries, *(design.index for design in designs)], subject, Meaning(model, call.warnings))
+    manual = dict.fromkeys(rule for rule in rules if shelf and isinstance(rule, Passage) and shelf.is_manual(rule))
+    rules = [*(rule for rule in rules if rule not in manual), *list(manual)[:_FROM_MANUALS]]
     found = Gathered(omitted=[omission for design in designs for omission in design.omitted])
     used = _pack(call, topic, rules, found)
     masked = {path for design in designs for path in design.redactions}

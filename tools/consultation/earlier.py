@@ -26,7 +26,8 @@ def what_changed(earlier: Sequence[Excerpt], seen: Seen, reach: Reach, but: Coll
     read = gather((old.path for old in wanted), reach)
     files = {file.path: file for file in read.excerpts}
     changed: list[Excerpt] = []
-    for old in sorted(wanted[::-1], key=lambda old: old.origin != "named"):
+    wanted.sort(key=lambda old: old.origin == "named")
+    for old in reversed(wanted):  # the named first, and of each kind the newest
         # Added code that merely moved is not worth its tokens again.
         if (file := files.get(old.path)) is None or (old.origin != "named" and old.text in f"{file.text}\n"):
             continue

@@ -28,6 +28,7 @@ class Evidence(Gathered):
 class Inquiry:
     prompts: Sequence[str]  # the names of the system prompt's parts
     text: str
+    footer: str = ""  # follows the text, but is no clue to what the question is about
     claims: str = ""
     blind: bool = False
     category: Category = Category.REASONING

@@ -39,7 +39,7 @@ class Consultation(Briefing):
         project = project or await find_project(call, request)
         if project.file and not request.files:
             request = request.model_copy(update={"files": [str(project.file)]})
-        text, in_text = redact(inquiry.text, call.services.secrets)
+        text, in_text = redact("\n\n".join(filter(None, (inquiry.text, inquiry.footer))), call.services.secrets)
         claims, in_claims = redact(inquiry.claims, call.services.secrets)
         call.run.project, call.run.prompt = str(project.folder) if project.folder else None, text[:500]
         material = await collect(call, request, inquiry, project, [seat.model for seat in seats])

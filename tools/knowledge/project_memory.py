@@ -51,8 +51,7 @@ async def refresh(services: Services, caller: Caller, project: Path) -> Reply:
     files = [Path(context["source"]) for context in memory["contexts"]]
     designs = await services.off_loop(lambda: (shelf.design(afresh=True), shelf.instructions_for(files)))
     entries = [entry for entry in (await read_knowledge(services)).entries.values() if not entry.suppressed_by]
-    passages = [rule for design in designs for index in (design.index, design.manual) for rule in index.rules]
-    rules = {rule.id: rule for rule in [*entries, *passages]}
+    rules = {rule.id: rule for rule in [*entries, *(rule for design in designs for rule in design.index.rules)]}
 
     def renew(stored: Reply | None) -> Reply:
         present = stored or _empty(project)

@@ -52,7 +52,6 @@ _CODE_WEIGHT = 0.5  # a word that occurs only in pasted code or output is mostly
 _IMPORT = re.compile(r"\bfrom [\w.]{1,200} import\b|^[> ]{0,8}import [\w.]+", re.MULTILINE)
 _QUOTED_CODE = re.compile(r"^```(?s:.*?)(?:^```|\Z)|^(?:>>>|\.\.\.|In \[|  |\t).*", re.MULTILINE)
 _OPENING_CHARS = 200
-_CHANGELOGS = ("CHANGELOG.md", "CHANGELOG.rst", "CHANGES.md", "CHANGES.rst")
 
 
 class Place(NamedTuple):
@@ -146,7 +145,6 @@ def _mentioned(text: str, paths: Paths) -> dict[str, float]:
     """Files named by path or as modules. A name that fits several is shared among them."""
     spellings = list(dict.fromkeys(_MENTION.findall(text)))[:_MOST_WORDS]
     groups = [*map(paths.matching, spellings), *map(paths.of_module, _dotted(text))]
-    groups += [paths.matching(name) for name in _CHANGELOGS] if re.search(r"(?i)\bchange ?log\b", text) else []
     return {path: 1 / len(files) for files in sorted(groups, key=len, reverse=True) for path in files}
 
 

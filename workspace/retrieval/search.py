@@ -25,6 +25,7 @@ from workspace.roles import Role, family_of, role_of
 _MOST_SEEDS = 40
 _CRAMPED_BYTES = 12 * MIB
 _LOGS = 5
+_CHANGELOGS = ("CHANGELOG.md", "CHANGELOG.rst", "CHANGES.md", "CHANGES.rst")
 _SHORT_FILE = 150  # lines; such a file comes whole if the question names it
 _FAILING_FILES = 5
 # On the scale of ranking.py, where a file that is best by all of the question's words has about 3.
@@ -81,7 +82,9 @@ class Search:
             if clues.mentioned.get(hit.path) == 1 and hit.path not in changed:
                 hit.pinned |= outlines[hit.path].units[-1].end <= _SHORT_FILE
         whole = {_relative(excerpt.path, project) for excerpt in self.named if excerpt.whole and excerpt.start}
-        hits = [hit for hit in (*around, *relations, *matches) if hit.path not in whole]
+        hits = [
+            hit for hit in (*around, *relations, *matches, *_changelog(outlines, self.text)) if hit.path not in whole
+        ]
         self._keep(sorted(hits, key=lambda hit: -hit.score), clues, reach, tokens)
 
     def _by_meaning(self, hits: list[Hit], reach: Reach) -> list[Hit]:
@@ -151,6 +154,12 @@ class Search:
 
 def _relative(path: str, project: Path) -> str:
     return Path(path.removeprefix(str(project / "x")[:-1])).as_posix()
+
+
+def _changelog(outlines: Mapping[str, Outline], text: str) -> list[Hit]:
+    """Its top, where a new entry goes, for a task that speaks of it."""
+    found = [name for name in _CHANGELOGS if name in outlines] if "changelog" in text.lower() else []
+    return [Hit(name, top, 0, "opens the changelog", pinned=True) for name in found for top in outlines[name].units[:1]]
 
 
 def _around(outlines: Mapping[str, Outline], changed: Mapping[str, Sequence[tuple[int, int]]]) -> list[Hit]:
