@@ -31,6 +31,15 @@ operations = st.one_of(
 )
 
 
+def probed(sequence):
+    """Each operation, then a look at what it left: drawn at random, a read seldom meets a name that holds anything."""
+    for method, name, arguments, options in sequence:
+        yield method, name, arguments, options
+        yield "get", name, (), {}
+        yield "read", name, (), {"after": 1, "limit": 1}
+        yield "put", name, (None,), {"version": 0, "ttl": -1}  # it expires, so that a free name stays free
+
+
 def comparable(result):
     if isinstance(result, LogInfo):
         return result.name, result.length, result.expires_at is None
@@ -61,6 +70,6 @@ async def stores(tmp_path, running_redis, running_cluster):
 @given(sequence=st.lists(operations, min_size=10, max_size=30))
 async def test_every_back_end_agrees(stores, sequence):
     space = uuid.uuid4().hex
-    for method, name, arguments, options in [*sequence, ("logs", "", (), {}), ("scan", "", (), {})]:
+    for method, name, arguments, options in [*probed(sequence), ("logs", "", (), {}), ("scan", "", (), {})]:
         outcomes = [await outcome(store, method, space + name, arguments, options) for store in stores]
         assert outcomes == outcomes[:1] * len(stores)
