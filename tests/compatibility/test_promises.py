@@ -7,26 +7,32 @@ from pathlib import Path
 import pytest
 
 from scripts.reference import pages
-from tests.compatibility.interface import SNAPSHOT, facts
+from tests.compatibility.interface import SNAPSHOT, facts, reply_keys
 from tests.support.programs import redis_server
 from tests.support.team import team_server
 
 FORMATS = sorted(Path(__file__).parent.glob("format-*"))
+RELEASED = set(SNAPSHOT.read_text(encoding="utf-8").splitlines())
+REPLY_KEYS = {fact for fact in RELEASED if fact.startswith("reply ")}
 
 
-async def test_the_interface_only_grows_and_never_demands_more(bare_environment):
-    released, now = set(SNAPSHOT.read_text(encoding="utf-8").splitlines()), await facts(bare_environment)
+async def test_the_interface_only_grows_and_never_demands_more():
+    released, now = RELEASED - REPLY_KEYS, await facts()
     old_tools = {fact.split()[1] for fact in released if fact.startswith("tool ")}
 
     assert {fact for fact in released - now if fact.replace(" required", " optional") not in now} == set()
     assert {fact for fact in now - released if fact.endswith(" required") and fact.split()[1] in old_tools} == set()
-    assert now - released == set(), "Record these: python -m tests.compatibility.interface"
+    assert now - released == set(), "Record these: .venv/bin/python -m tests.compatibility.interface"
+
+
+async def test_every_released_reply_key_is_still_given():
+    assert sorted(REPLY_KEYS - await reply_keys()) == []
 
 
 def test_the_generated_references_are_current():
     stale = [path.name for path, text in pages().items() if path.read_text(encoding="utf-8") != text]
 
-    assert stale == [], "Run: python -m scripts.reference"
+    assert stale == [], "Run: .venv/bin/python -m scripts.reference"
 
 
 @pytest.fixture(
