@@ -76,12 +76,14 @@ async def test_the_locale_reaches_the_model(connect, endpoint):
     assert "fr-FR" in endpoint.last.system
 
 
-async def test_without_a_key_the_server_starts_and_a_call_names_the_variables(bare_environment):
+async def test_without_a_key_the_server_starts_and_a_call_names_the_variables(bare_environment, endpoint):
     unset = {"OPENAI_API_KEY": "your_openai_api_key_here", "GEMINI_API_KEY": "${GEMINI_API_KEY}", "XAI_API_KEY": " "}
-    async with in_process(bare_environment | unset | {"PATH": ""}) as confer:
-        content = (await confer.error("chat", prompt="?"))["content"]
+    urls = {name.replace("API_KEY", "BASE_URL"): endpoint.origin for name in unset}
+    async with in_process(bare_environment | unset | urls | {"PATH": ""}) as confer:
+        reply, is_error = await confer.attempt("chat", prompt="?")
 
-    assert all(name in content for name in ("OPENAI_API_KEY", "GEMINI_API_KEY", "CUSTOM_API_URL"))
+    assert (endpoint.requests, endpoint.visits, is_error) == ([], [], True)
+    assert all(name in reply["content"] for name in ("OPENAI_API_KEY", "GEMINI_API_KEY", "CUSTOM_API_URL"))
 
 
 def write_user_file(environment, content):
