@@ -8,6 +8,7 @@ from mcp import MCPError
 from mcp_types import PromptReference
 
 from tests.zen.test_arguments import ZEN_ARGUMENTS
+from tools.toolsets import tools_of
 
 ZEN_TOOLS = {*ZEN_ARGUMENTS, "clink", "listmodels", "version"}
 KEYWORDS = {"type", "description", "enum", "items", "properties", "required"}
@@ -70,9 +71,11 @@ async def test_zens_spellings_are_not_advertised(confer):
 
 async def test_each_enabled_tool_has_a_prompt_under_zens_name(connect):
     async with connect(DISABLED_TOOLS="docgen") as confer:
-        tools = set(await listed(confer)) & ZEN_TOOLS
+        tools = set(await listed(confer))
         prompts = {prompt.name for prompt in (await confer.client.list_prompts()).prompts}
-        assert prompts == tools - {"thinkdeep", "codereview"} | {"thinkdeeper", "review", "continue"}
+        consulting = tools & {tool.name for tool in tools_of("consult")} - {"job", "context"}
+        assert consulting >= ZEN_TOOLS - {"docgen", "clink"}
+        assert prompts == consulting - {"thinkdeep", "codereview"} | {"thinkdeeper", "review", "continue"}
         for name, tool in (("review", "codereview"), ("codereview", "codereview"), ("continue", "chat")):
             (message,) = (await confer.client.get_prompt(name, {"model": "beta", "thinking_mode": "max"})).messages
             assert all(word in message.content.text for word in (f"`{tool}`", "beta", "max"))
