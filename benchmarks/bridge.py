@@ -2,6 +2,7 @@
 
 Every server runs as a process of its own against one scripted endpoint on loopback. The servers take turns, so
 that a busy moment hits them alike. The client speaks JSON-RPC by hand, so that its own cost dilutes no ratio.
+Exits with 1 if Confer misses a target.
 """
 
 import argparse
@@ -22,6 +23,8 @@ from tests.support.endpoint import Say
 
 ANSWER = "A scripted answer."
 MODELS = [f"model-{number}" for number in range(5)]
+CONSENSUS_SECONDS, TWENTY_CHATS = 1.2, 1.14
+STEEPENING = 1.5  # of a thread's cost per byte, from its first half to its second; 3 if it were quadratic
 
 
 class Connection:
@@ -59,7 +62,9 @@ class Connection:
         """Step on for as long as the server says that it is not done, as a Zen client does."""
         step = {"step": "Adopt it?", "findings": "None.", "total_steps": 5, "models": [{"model": m} for m in MODELS]}
         if not self.folder:
-            return await self.call("consensus", prompt=step["step"], models=MODELS)
+            reply = json.loads(await self.call("consensus", prompt=step["step"], models=MODELS))
+            assert [answer.get("content") for answer in reply["answers"]] == [ANSWER] * len(MODELS), reply
+            return reply
         for number in range(1, 6):
             reply = json.loads(await self.call("consensus", **step, step_number=number, next_step_required=number < 5))
             if not reply.get("next_step_required"):
@@ -99,10 +104,15 @@ def answering(delay):
     return lambda request: Say(ANSWER, delay=delay, body=None if request.body.get("stream") else whole)
 
 
+def judged(line, figure, target, unit="x"):
+    met = figure <= target
+    print(f"{line}; target {target}{unit} {'met' if met else 'MISSED'}")
+    return met
+
+
 def report(title, figures, unit, target):
     cells = [f"{name} {value:.2f} {unit} ({value / figures['floor']:.2f}x)" for name, value in figures.items()]
-    met = figures["confer"] / figures["floor"] <= target
-    print(f"{title}: {', '.join(cells)}; target {target}x {'met' if met else 'MISSED'}")
+    return judged(f"{title}: {', '.join(cells)}", figures["confer"] / figures["floor"], target)
 
 
 async def start_up(servers, rounds):
@@ -112,7 +122,8 @@ async def start_up(servers, rounds):
             begun = time.perf_counter()
             async with start():
                 times[name].append(time.perf_counter() - begun)
-    report("Start to tools/list", {name: median(all_[1:]) * 1000 for name, all_ in times.items()}, "ms", 1.25)
+    medians = {name: median(all_[1:]) * 1000 for name, all_ in times.items()}
+    return report("Start to tools/list", medians, "ms", 1.25)
 
 
 async def one_chat(connections, count):
@@ -120,21 +131,30 @@ async def one_chat(connections, count):
     for _ in range(count // 20 + 1):
         for name, connection in connections.items():
             times[name] += [await seconds(connection.chat()) for _ in range(20)]
-    report("One chat", {name: median(all_[20:]) * 1000 for name, all_ in times.items()}, "ms", 1.5)
-    report("Peak memory", {name: peak_mib(connection.process) for name, connection in connections.items()}, "MiB", 1.2)
+    medians = {name: median(all_[20:]) * 1000 for name, all_ in times.items()}
+    peaks = {name: peak_mib(connection.process) for name, connection in connections.items()}
+    return all([report("One chat", medians, "ms", 1.5), report("Peak memory", peaks, "MiB", 1.2)])
 
 
-async def in_parallel(connections, endpoint):
-    endpoint.default = answering(1)
+async def five_models(connections, endpoint):
+    endpoint.default, took = answering(1), {}
     for name, connection in connections.items():
         if name != "floor":
-            took = median([await seconds(connection.consensus()) for _ in range(3)])
-            print(f"Consensus of five 1 s models: {name} {took:.2f} s; target 1.2 s")
-    endpoint.default = answering(0.5)
+            endpoint.requests.clear()
+            took[name] = median([await seconds(connection.consensus()) for _ in range(3)])
+            assert sorted(request.model for request in endpoint.requests) == sorted(MODELS * 3), name
+    cells = ", ".join(f"{name} {value:.2f} s" for name, value in took.items())
+    return judged(f"Consensus of five 1 s models: {cells}", took["confer"], CONSENSUS_SECONDS, " s")
+
+
+async def twenty_chats(connections, endpoint):
+    endpoint.default, ratios = answering(0.5), {}
     for name, connection in connections.items():
         one = median([await seconds(connection.chat()) for _ in range(3)])
         twenty = median([await seconds(asyncio.gather(*(connection.chat() for _ in range(20)))) for _ in range(5)])
-        print(f"20 chats at once, 0.5 s model: {name} {twenty / one:.2f}x one; target 1.14x")
+        ratios[name] = twenty / one
+    cells = ", ".join(f"{name} {value:.2f}x" for name, value in ratios.items())
+    return judged(f"20 chats at once against one, 0.5 s model: {cells}", ratios["confer"], TWENTY_CHATS)
 
 
 async def long_thread(confer, endpoint):
@@ -150,10 +170,11 @@ async def long_thread(confer, endpoint):
         endpoint.requests.clear()
     sizes, times = zip(*(map(median, zip(*turn, strict=True)) for turn in zip(*threads, strict=True)), strict=True)
     early, late = (linear_regression(sizes[half], times[half]).slope for half in (slice(1, 50), slice(50, 100)))
-    print(
+    line = (
         f"Question 100 of a thread: {times[-1]:.1f} ms for {sizes[-1]:.0f} kB. Each further 100 kB costs"
-        f" {early * 100:.2f} ms in the first half and {late * 100:.2f} ms in the second; linear if they are alike"
+        f" {early * 100:.2f} ms in the first half and {late * 100:.2f} ms in the second ({late / early:.2f}x)"
     )
+    return judged(line, late / early, STEEPENING)
 
 
 async def main(options):
@@ -168,12 +189,13 @@ async def main(options):
         }
         if options.peer:
             servers["peer"] = lambda: started(shlex.split(options.peer), environment, environment["HOME"])
-        await start_up(servers, options.starts)
+        met = [await start_up(servers, options.starts)]
         connections = {name: await stack.enter_async_context(start()) for name, start in servers.items()}
-        await one_chat(connections, options.chats)
+        met.append(await one_chat(connections, options.chats))
         if not options.quick:
-            await in_parallel(connections, endpoint)
-            await long_thread(connections["confer"], endpoint)
+            met += [await five_models(connections, endpoint), await twenty_chats(connections, endpoint)]
+            met.append(await long_thread(connections["confer"], endpoint))
+        return all(met)
 
 
 if __name__ == "__main__":
@@ -182,4 +204,4 @@ if __name__ == "__main__":
     parser.add_argument("--starts", type=int, default=9)
     parser.add_argument("--chats", type=int, default=600)
     parser.add_argument("--quick", action="store_true", help="only start-up, one chat and memory")
-    asyncio.run(main(parser.parse_args()))
+    sys.exit(0 if asyncio.run(main(parser.parse_args())) else 1)

@@ -1,7 +1,7 @@
 """Shared sessions through the official MCP client and real server processes, on SQLite and Redis.
 
 Each p95 is printed beside a no-op call's from the same run. Exits with 1 if a target is missed.
-Run: python -m benchmarks.sessions
+Run: .venv/bin/python -m benchmarks.sessions
 """
 
 import argparse
@@ -78,6 +78,7 @@ async def latencies(environment, size, samples):
     """Rows of name, p95 and target. The first is the no-op."""
     prose = Prose()
     texts = [prose.message() for _ in range(size)]
+    public = [text for number, text in enumerate(texts) if number % 10]
     session = {"session_id": await seed(environment, texts)}
     async with over_pipes(environment, CLIENT) as confer, over_pipes(environment, CLIENT) as other:
 
@@ -85,7 +86,9 @@ async def latencies(environment, size, samples):
             assert len((await confer("get_messages", **session, offset=size // 2))["messages"]) == 50
 
         async def search():
-            assert (await confer("search_context", **session, query=prose.query(texts), fuzzy_threshold=60))["success"]
+            reply = await confer("search_context", **session, query=prose.query(public), fuzzy_threshold=60)
+            assert reply["message_count"] >= len(public) and reply["results"], reply
+            assert reply["results"][0]["score"] >= 80, reply  # one message differs from the query by a letter
 
         async def add():
             await confer("add_message", **session, content=prose.message())
