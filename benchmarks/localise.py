@@ -1,8 +1,13 @@
 """Given only a bug report, does the `context` tool find the code that the fix changed? Plain BM25 runs beside it.
 
-CASES is JSON Lines with `repo` (owner/name), `base_commit`, `problem_statement`, `gold_files` and `gold_lines`
-(file: line numbers). CLONES holds a git clone of each repository, as owner__name, owner/name or name; they are only
-read. Run: python -m benchmarks.localise CASES CLONES [--semantic]
+Run: .venv/bin/python -m benchmarks.localise CASES CLONES [--semantic]
+
+CASES is JSON Lines. Each row has `repo` (owner/name), `base_commit` and `problem_statement`, and either:
+- `instance_id` and `patch`, as in the test split of SWE-bench Lite (Jimenez et al.). Only the 62 rows named in
+  localise_ids.txt are measured, and all must be there. The targets are for these.
+- `gold_files`, a list of paths, and `gold_lines`, from each path to its fixed lines at that commit.
+
+CLONES holds a git clone of each repository, as owner__name, owner/name or name; they are only read.
 """
 
 import argparse
@@ -23,10 +28,38 @@ from tests.support.clients import in_process
 from workspace.git.command import Git
 from workspace.reach import Reach
 
+IDS = Path(__file__).with_name("localise_ids.txt").read_text(encoding="utf-8").split()
 TARGETS = {"first": 0.55, "top 5": 0.82}
 BUDGETS = {"lines in 8k": 8000, "lines in 32k": 32000}
 COLUMNS = ("first", "top 5", "top 10", *BUDGETS)
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+
+
+def fixed_lines(patch, texts):
+    """By file, the old lines that a patch removes or replaces; for a mere insertion, the line before it."""
+    fixed = defaultdict(set)
+    for path, hunks in re.findall(r"(?ms)^--- a/([^\t\n]+)(.*?)(?=^diff --git |\Z)", patch):
+        lines = texts[path].split("\n")
+        for start, body in re.findall(r"(?m)^@@ -(\d+).*\n((?:[-+ \\].*\n?)*)", hunks):
+            old = re.findall(r"(?m)^[- ](.*)", body)
+            # Some hunks state the wrong line, so each is placed as `git apply` would: at the nearest match.
+            places = [at for at in range(len(lines)) if lines[at : at + len(old)] == old]
+            last = min(places, key=lambda at: abs(at + 1 - int(start)), default=int(start) - 1)
+            for mark in re.findall(r"(?m)^[-+ ]", body):
+                last += mark != "+"
+                if mark != " ":
+                    fixed[path].add(max(last, 1))
+    return {"gold_files": list(fixed), "gold_lines": fixed}
+
+
+def read_cases(file):
+    rows = [json.loads(line) for line in file.read_text(encoding="utf-8-sig").split("\n") if line.strip()]
+    if all("gold_lines" in row for row in rows):
+        return rows
+    published = {row.get("instance_id"): row for row in rows if "patch" in row}
+    if missing := [name for name in IDS if name not in published]:
+        sys.exit(f"{file} lacks {len(missing)} of the cases, such as {missing[0]}. See --help for the format.")
+    return [published[name] for name in IDS]
 
 
 class Tree:
@@ -138,6 +171,8 @@ async def measure(cases, clones, scratch, semantic):
             tree = Tree(git, scratch / str(number))
             for case in (case for case in cases if case["repo"] == repo):
                 await tree.move_to(case["base_commit"])
+                if "gold_lines" not in case:
+                    case |= fixed_lines(case["patch"], tree.texts)
                 ranked = tree.bm25(case["problem_statement"], tuple(Path(file).suffix for file in case["gold_files"]))
                 filled = {name: tree.fill(ranked, tokens) for name, tokens in BUDGETS.items()}
                 results["BM25"].append(judge(case, ranked, filled) | {"repo": repo})
@@ -171,8 +206,7 @@ def main():
     parser.add_argument("--semantic", action="store_true", help="also rank with embeddings (the semantic extra)")
     options = parser.parse_args()
     try:
-        lines = options.cases.read_text(encoding="utf-8-sig").split("\n")
-        if not (cases := [json.loads(line) for line in lines if line.strip()]):
+        if not (cases := read_cases(options.cases)):
             sys.exit(f"{options.cases} holds no cases.")
         with tempfile.TemporaryDirectory() as scratch:
             results = asyncio.run(measure(cases, options.clones, Path(scratch).resolve(), options.semantic))
