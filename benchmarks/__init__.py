@@ -1,1 +1,1 @@
-"""Measurements. Run each as `python -m benchmarks.NAME`; docs/benchmarks.md has the figures."""
+"""Measurements. Run each as `.venv/bin/python -m benchmarks.NAME`; docs/benchmarks.md has the figures."""

@@ -1,7 +1,7 @@
 """The index at 500,000 lines and at a tenth of that, through a server of its own over stdio.
 
 The project is made of real code: the Python files of this interpreter's library and installed packages, or the
-source files of --source. Run: python -m benchmarks.index_scale [--source FOLDER]
+source files of --source. Run: .venv/bin/python -m benchmarks.index_scale [--source FOLDER]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """What embeddings add when a question does not use a rule's words, and what they cost in rules that do not bear.
 
-The rules and questions are invented and model-labelled. Run: python -m benchmarks.paraphrase
+The rules and questions are invented and model-labelled. Run: .venv/bin/python -m benchmarks.paraphrase
 """
 
 import asyncio

@@ -1,6 +1,6 @@
 """A model that takes 90 s, asked by the official TypeScript client, which gives up after 60 s.
 
-    npm ci && python -m benchmarks.slow_model
+    npm ci && .venv/bin/python -m benchmarks.slow_model
 
 The control switches jobs off, to show that the client's time-out is real. Both run at once.
 """

@@ -1,7 +1,7 @@
 """The team server under load: many clients, two replicas, one Redis, and a model that takes a second.
 
 Then one replica is killed mid-run, and every thread is checked against what its client was told.
-Everything runs on loopback, for a fixed number of turns. Run: python -m benchmarks.team
+Everything runs on loopback, for a fixed number of turns. Run: .venv/bin/python -m benchmarks.team
 """
 
 import argparse
