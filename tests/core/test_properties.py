@@ -260,6 +260,21 @@ def test_a_clis_answer_survives_stray_lines_and_any_split_of_its_bytes(events, t
     assert read_output(events, text, stray, size) == (text, True, 100, 20)
 
 
+@given(st.sampled_from([claude, codex, gemini]), deep("type"))
+def test_a_clis_answer_survives_deeply_nested_json(events, stray):
+    assert read_output(events, "An answer.", stray.encode(), 65536) == ("An answer.", True, 100, 20)
+
+
+@given(st.sampled_from([claude, codex, gemini]), values.filter(lambda value: not isinstance(value, int)))
+def test_a_clis_token_count_that_is_no_number_costs_only_the_usage(events, count):
+    output = Output(events.__name__, io.StringIO())
+    for event in events("An answer."):
+        line = json.dumps(event).replace('"output_tokens": 20', f'"output_tokens": {json.dumps(count)}')
+        output.feed(f"{line}\n".encode())
+
+    assert (output.answer.strip(), output.complete, output.usage) == ("An answer.", True, None)
+
+
 @given(st.text() | texts, st.lists(st.tuples(texts, texts), max_size=6), st.integers(1000, 4000))
 def test_pages_fit_and_add_up_to_the_reply(content, members, size):
     listed = [{"model": f"m{n}", "content": said * 3, "note": note} for n, (said, note) in enumerate(members)]
