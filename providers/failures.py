@@ -12,7 +12,7 @@ from providers.types import ProviderError, TransientError, WindowError
 from providers.wires.base import Rejection
 
 # Besides the provider's own errors and the network's: what reading a reply of the wrong shape raises.
-WIRE_ERRORS = (Rejection, httpx2.HTTPError, OSError, ValueError, TypeError, LookupError, AttributeError)
+WIRE_ERRORS = (Rejection, httpx2.HTTPError, OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 _OVERFLOW = re.compile(
     r"context[ _](?:length|size|window|limit)|prompt is too long|input token count|maximum prompt length"

@@ -2,9 +2,17 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from providers.types import Listener, Usage
+
+
+def _usage(*counts: Any, cost_usd: Any = None) -> Usage | None:
+    """None unless the figures are numbers, so that an estimate takes their place."""
+    if not all(isinstance(count, int) for count in counts):
+        return None
+    return replace(Usage(*counts), cost_usd=cost_usd if isinstance(cost_usd, int | float) else None)
 
 
 class Output:
@@ -27,7 +35,7 @@ class Output:
                     self._listener.write(f"{line}\n")
                     continue
                 # A banner, or an event whose shape has changed, must not cost the answer.
-                with suppress(ValueError, LookupError, TypeError, AttributeError):
+                with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
                     event = json.loads(line)
                     self.has_events |= event["type"] in ("system", "thread.started", "init", "result")
                     self._read(event)
@@ -48,7 +56,7 @@ class Output:
                 used = event["usage"]
                 cached = used["cache_read_input_tokens"]
                 sent = used["input_tokens"] + used["cache_creation_input_tokens"] + cached
-                self.usage = Usage(sent, used["output_tokens"], cached, cost_usd=event.get("total_cost_usd"))
+                self.usage = _usage(sent, used["output_tokens"], cached, cost_usd=event.get("total_cost_usd"))
 
     def _codex(self, event: Any) -> None:
         match event:
@@ -60,7 +68,7 @@ class Output:
             case {"type": "turn.completed"}:
                 self.complete, used = True, event["usage"]  # any error so far was a reconnection
                 counts = (used["input_tokens"], used["output_tokens"], used["cached_input_tokens"])
-                self.usage = Usage(*counts, used.get("reasoning_output_tokens", 0))
+                self.usage = _usage(*counts, used.get("reasoning_output_tokens", 0))
 
     def _gemini(self, event: Any) -> None:
         match event:
@@ -71,4 +79,4 @@ class Output:
             case {"type": "result", "status": status}:
                 self.complete = status == "success"
                 self.error = "" if self.complete else str(event.get("error", {}).get("message", status))
-                self.usage = Usage(*(event["stats"][key] for key in ("input_tokens", "output_tokens", "cached")))
+                self.usage = _usage(*(event["stats"][key] for key in ("input_tokens", "output_tokens", "cached")))

@@ -57,7 +57,7 @@ class Rejection(Exception):
 
     def __init__(self, body: object, status: int | None = None, headers: Mapping[str, str] | None = None) -> None:
         if isinstance(body, str):
-            with suppress(ValueError):
+            with suppress(ValueError, RecursionError):
                 body = json.loads(body)
         if isinstance(body, list) and body:
             body = body[0]

@@ -106,3 +106,11 @@ async def test_plain_http_needs_no_certificates(connect, monkeypatch, tmp_path):
 async def test_a_mistyped_name_that_the_server_answers_to_is_pointed_out(confer):
     assert "Did you mean gamma" in (await confer("chat", prompt="Hello", model="gamam"))["warnings"][0]
     assert "warnings" not in await confer("chat", prompt="Hello", model="quite-another")
+
+
+async def test_an_event_nested_without_end_is_a_provider_error_that_keeps_the_text(confer, endpoint):
+    endpoint.say(raw(delta(content="Half") + f"data: {'[' * 100_000}\n\n"))
+
+    reply = await confer.error("chat", prompt="Hello")
+
+    assert (reply["code"], reply["partial"][0]["content"]) == ("PROVIDER_ERROR", "Half")
