@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from pathlib import PurePath
 from typing import Any
 
 from conf.errors import ConferError, InputError, RefusedError, unexpected
@@ -95,7 +96,9 @@ class Dispatcher:
                 await self.services.shared(sessions).directory.join(call.loaded, call.caller)
         else:
             opening = redact(getattr(request, "prompt", "")[:1000], self.services.secrets)[0]
-            call.loaded = self.services.threads.new(call.caller, " ".join(opening.split())[:120] or call.tool)
+            folder = PurePath(getattr(request, "path", None) or "").name
+            purpose = " ".join(opening.split()) or (f"{call.tool} in {folder}" if folder else call.tool)
+            call.loaded = self.services.threads.new(call.caller, purpose[:120])
         call.run.thread = call.loaded.id
 
     async def _failure(self, call: Call, error: ConferError) -> Reply:

@@ -65,7 +65,7 @@ def _write(file: Path, code: str) -> None:
 TOOL = SimpleTool(
     name="chat",
     description="Ask another model for a second opinion, an explanation or ideas. It cannot see your chat. Name"
-    " code in files; do not paste it.",
+    " code in files, or set auto_context.",
     request=ChatRequest,
     read_only=False,  # it may write pal_generated.code
     answer=chat,
