@@ -27,6 +27,7 @@ class Budget:
         self._turn = asyncio.Lock()
         self._day, self._lines = "", 0
         self._spent: Counter[str] = Counter()  # by caller
+        self._ended: set[str] = set()  # the ids of those runs
 
     def applies(self, caller: Caller) -> bool:
         return self._limit is not None or caller.daily_usd is not None
@@ -38,7 +39,7 @@ class Budget:
                 record = await self._store.get(_HOLDS)
                 others = (record.value if record else {}).items()
                 holds = {run: held for run, held in others if run != run_id and held["until"] > time.time()}
-                taken = await self._running(holds, run_id) + await self._spent_today()
+                taken = await self._taken(holds, run_id)
                 _require(usd, taken.total(), self._limit, "CONFER_DAILY_BUDGET_USD")
                 _require(usd, taken[caller.name], caller.daily_usd, "this token's daily limit")
                 holds[run_id] = {"caller": caller.name, "usd": usd, "until": time.time() + self._hold_seconds}
@@ -52,24 +53,24 @@ class Budget:
         async with self._turn:
             await self._store.update(_HOLDS, lambda holds: {k: v for k, v in (holds or {}).items() if k != run_id})
 
-    async def _running(self, holds: Mapping[str, Any], but: str) -> Counter[str]:
+    async def _taken(self, holds: Mapping[str, Any], but: str) -> Counter[str]:
         """By caller. A run that has outgrown its hold, or whose process died, counts for what it was noted to cost."""
         runs = {run: (held["caller"], held["usd"]) for run, held in holds.items()}
         for _, run, *_ in await self._store.scan(UNFINISHED_PREFIX + utc_day()):
-            if run["id"] != but:
-                runs[run["id"]] = run["caller"], max(_cost(run), holds.get(run["id"], {}).get("usd", 0))
-        taken: Counter[str] = Counter()
-        for caller, usd in runs.values():
+            runs[run["id"]] = run["caller"], max(_cost(run), holds.get(run["id"], {}).get("usd", 0))
+        await self._read_ledger()  # last, so that a run that ends meanwhile is not missed
+        taken = Counter(self._spent)
+        for caller, usd in (runs[run] for run in runs if run != but and run not in self._ended):
             taken[caller] += usd
         return taken
 
-    async def _spent_today(self) -> Counter[str]:
+    async def _read_ledger(self) -> None:
         if self._day != utc_day():
-            self._day, self._lines, self._spent = utc_day(), 0, Counter()
+            self._day, self._lines, self._spent, self._ended = utc_day(), 0, Counter(), set()
         for seq, run in await self._store.read(DAY_PREFIX + self._day, after=self._lines):
             self._lines = seq
             self._spent[run["caller"]] += _cost(run)
-        return self._spent
+            self._ended.add(run["id"])
 
 
 def _cost(run: Mapping[str, Any]) -> Any:

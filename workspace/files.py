@@ -11,7 +11,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 from conf import limits
-from conf.redaction import redact
+from conf.redaction import MASK, redact
 from conf.text import decode, well_formed
 from workspace.excerpt import Excerpt, Omission, Origin
 from workspace.reach import CREDENTIAL, Reach, is_credential_path, is_home_or_drive
@@ -48,6 +48,12 @@ class Gathered:
         self.excerpts.append(Excerpt(name, text, int(numbered), origin=origin))
         if masked:
             self.redactions[name] = masked
+
+    def add_part(self, excerpt: Excerpt, masked_in_file: int) -> None:
+        """Add some or all of a redacted file, and count only the secrets that lay in those lines."""
+        self.excerpts.append(excerpt)
+        if count := min(masked_in_file, excerpt.text.count(MASK)):
+            self.redactions[excerpt.path] = self.redactions.get(excerpt.path, 0) + count
 
     def extend(self, other: "Gathered") -> None:
         self.excerpts += other.excerpts
@@ -113,8 +119,9 @@ def gather(names: Iterable[str], reach: Reach, origin: Origin = "named") -> Gath
     return gathered
 
 
-def nearest_file(missing: Path, reach: Reach) -> str | None:
+def nearest_file(given: str, reach: Reach) -> str | None:
     """What a name that was not found probably meant. This blocks."""
+    missing = reach.locate(given)
     folder = Path(os.path.realpath(missing.parent))
     try:
         names = [] if reach.refusal(folder) else [file.name for file in islice(folder.iterdir(), limits.FOLDER_FILES)]
@@ -123,7 +130,7 @@ def nearest_file(missing: Path, reach: Reach) -> str | None:
     name, symbol, _ = missing.name.partition("::")
     near = [each for each in get_close_matches(name, names, cutoff=0.8) if not reach.refusal(folder / each)]
     ranges = " For a part of it, add the lines, as :10-80." if symbol else ""
-    return f"There is no {missing}. Did you mean {near[0]}?{ranges}" if near else None
+    return f"There is no {missing}. Did you mean {near[0]}?{ranges}" if near and near[0] != missing.name else None
 
 
 def _wanted(names: Iterable[str], reach: Reach, omitted: list[Omission]) -> dict[Path, list[_Lines]]:

@@ -34,9 +34,10 @@ _NOISE = re.compile(
     re.IGNORECASE,
 )
 _TEST = re.compile(
-    r"(?:^|/)(?:tests?|specs?|__tests__|__snapshots__|testdata|e2e)/|^(?:src/)?testing/"
-    r"|(?:^|/)(?:test[_-][^/]*|tests?\.\w+|conftest\.py)$|(?:[._-](?:test|spec)|[a-z]Tests?)\.\w+$"
+    r"(?:^|/)(?:tests|__tests__|specs?|testdata|e2e)/|^(?:src/)?test(?:ing)?/|/src/test/"
+    r"|(?:^|/)(?:test_[^/]*|conftest\.py|tests\.\w+)$|(?:[._-](?:test|spec)|[a-z]Tests?)\.\w+$"
 )
+_PERHAPS_TEST = re.compile(r"(?:^|/)(?:test/|__snapshots__/|test-[^/]*$|test\.\w+$)")  # django/test/ is a product
 _ASIDE = re.compile(
     r"(?:^|/)(?:docs?|examples?|samples|tutorials|bench(?:es|marks?)?|_?vendor(?:ed)?|third[_-]?party|c?extern|dist)/"
     r"|(?:_pb2\.py|\.pb\.\w+|[._]generated\.\w+|\.pyi|\.d\.ts)$"
@@ -44,8 +45,8 @@ _ASIDE = re.compile(
 
 
 def is_test_path(path: str) -> bool:
-    """A test, or a file that tests use."""
-    return bool(_TEST.search(path))
+    """A test, or a file that tests use. Unlike `role_of`, which ranks, this flags a patch, so doubt counts as yes."""
+    return bool(_TEST.search(path) or _PERHAPS_TEST.search(path))
 
 
 def family_of(path: str) -> str | None:
@@ -59,7 +60,7 @@ def role_of(path: str) -> Role:
         return Role.NOISE
     if not family_of(path):
         return Role.TEXT
-    if is_test_path(path):
+    if _TEST.search(path):
         return Role.TEST
     return Role.ASIDE if _ASIDE.search(path) else Role.SOURCE
 

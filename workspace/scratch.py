@@ -12,8 +12,7 @@ from typing import Final
 from conf.errors import InputError
 from conf.limits import MIB
 from workspace.excerpt import Omission
-from workspace.reach import CREDENTIAL, Reach
-from workspace.roles import is_test_path
+from workspace.reach import Reach
 from workspace.walk import walk
 
 MOST_FILES: Final = 100_000
@@ -21,6 +20,8 @@ MOST_BYTES: Final = 2048 * MIB
 _MODULE_CACHES = frozenset({".cache", ".vite", ".vite-temp", ".vitest", ".tmp"})
 # What installing a Python package writes into its source folder. Git ignores these, and imports fail without them.
 _BUILT = re.compile(r"_{0,2}version_{0,2}\.py|\w+_pb2(?:_grpc)?\.py|.+\.(?:so|pyd)")
+# Among tests these are made-up credentials, without which the tests fail. A .env there often holds real ones.
+_FIXTURE = re.compile(r"(?:^|/)(?:tests?|testdata|__tests__)/(?:.*/)?(?:[._]netrc|[^/]+\.(?:pem|key|p12|pfx|jks))$")
 
 
 class Scratch:
@@ -109,7 +110,7 @@ class Scratch:
         if not real.is_relative_to(self.origin):
             if not os.path.exists(real / "pyvenv.cfg"):  # noqa: PTH110 - never raises
                 self._omit(name, "a link that leaves the project")
-        elif refusal := self._refusal(source, real, fixture=tracked and is_test_path(name.as_posix())):
+        elif refusal := self._refusal(name, real, tracked=tracked):
             self._omit(name, refusal)
         elif "node_modules" not in name.parts:
             try:
@@ -123,10 +124,10 @@ class Scratch:
                 self._omit(name, (error.strerror or "unreadable").lower())
         return 0
 
-    def _refusal(self, source: Path, real: Path, *, fixture: bool) -> str | None:
-        """A key or a .netrc that git tracks among the tests is a fixture, without which they would fail."""
-        if fixture and real == source and not self._reach.refusal(source.with_name("fixture")):
-            return CREDENTIAL if real in self._reach.private else None
+    def _refusal(self, name: Path, real: Path, *, tracked: bool) -> str | None:
+        source = self.origin / name
+        if tracked and real == source and _FIXTURE.search(name.as_posix()):
+            return self._reach.refusal(source.parent)
         return self._reach.refusal(source) or self._reach.refusal(real)
 
     def _write(self, name: str, content: bytes) -> None:

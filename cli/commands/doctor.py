@@ -57,17 +57,16 @@ def _examine(sources: Sources) -> list[Check]:
     invalid = invalid_values(sources, sources.variables)
     settings = sources._replace(variables={n: v for n, v in sources.variables.items() if n not in invalid}).settings()
     start_logging(settings)
-    plugins = load_plugins(settings)
-
-    async def remote() -> list[Check]:
-        store, providers = await asyncio.gather(_store(settings, plugins), _providers(settings, plugins))
-        return [store, *providers]
-
     checks = [Check("settings", "fault", problem) for problem in invalid.values()]
-    checks = [*checks, *_settings(settings, valid=not invalid), *_tools(settings, plugins)]
-    checks += [*asyncio.run(remote()), *_clients(settings)]
-    checks += [Check("plugins", "fault", problem) for problem in plugins.problems]  # the checks above find them
+    checks += [*_settings(settings, valid=not invalid), *asyncio.run(_parts(settings)), *_clients(settings)]
     return [c._replace(detail=redact(c.detail, settings.secrets)[0]) for c in checks]
+
+
+async def _parts(settings: Settings) -> list[Check]:
+    plugins = load_plugins(settings)  # on the event loop, as in a server
+    tools = list(_tools(settings, plugins))
+    store, providers = await asyncio.gather(_store(settings, plugins), _providers(settings, plugins))
+    return [*tools, store, *providers, *(Check("plugins", "fault", problem) for problem in plugins.problems)]
 
 
 def _settings(settings: Settings, *, valid: bool) -> Iterator[Check]:

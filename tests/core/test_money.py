@@ -1,6 +1,8 @@
 """What calls cost, and what stops them."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -114,3 +116,20 @@ async def test_a_slow_call_counts_once_and_at_its_true_cost_when_it_ends(connect
 
     total = (await command("usage", "--json")).json["total"]
     assert (total["calls"], total["cost_usd"]) == (2, pytest.approx(0.0008))
+
+
+async def test_a_run_whose_note_outlived_it_counts_once(connect, command, endpoint, tmp_path):
+    gate, file = asyncio.Event(), tmp_path / "home" / "confer" / "data" / "confer.db"
+    endpoint.say(Say("word " * 120_000, gate=gate))
+    async with connect(CONFER_DAILY_BUDGET_USD="1") as confer:
+        slow = asyncio.create_task(confer("chat", prompt="?"))
+        while (await _usage_once_it_has(1, command))["output_tokens"] < 100_000:
+            pass
+        with closing(sqlite3.connect(file, isolation_level=None)) as db:
+            db.execute("CREATE TRIGGER keep BEFORE DELETE ON records BEGIN SELECT RAISE(IGNORE); END")
+        gate.set()
+        await slow
+
+        await confer("chat", prompt="The estimate of $1 no longer counts")
+
+    assert (await command("usage", "--json")).json["total"]["calls"] == 2

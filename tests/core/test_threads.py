@@ -175,3 +175,16 @@ async def test_overlapping_ranges_that_did_not_change_are_not_sent_again(confer,
     await confer("chat", prompt="Sure?", continuation_id=thread)
 
     assert endpoint.last.question == "Sure?"
+
+
+async def test_a_rewritten_range_is_not_mistaken_for_a_lookalike(confer, endpoint, repo):
+    def functions(last):
+        return f"def first():\n    result = 1\n    return result\n\n\n{last}    return result\n"
+
+    file = repo.write("a.py", functions("def second():\n    result = 2\n"))
+    thread = (await confer("chat", prompt="?", files=[f"{file}:6-8"]))["continuation_id"]
+    repo.write("a.py", functions("def renamed():\n    result = 3\n"))
+
+    await confer("chat", prompt="Now?", continuation_id=thread)
+
+    assert 'lines="6-8">\n6| def renamed' in endpoint.last.question

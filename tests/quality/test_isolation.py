@@ -157,7 +157,7 @@ async def test_a_remote_caller_needs_the_operators_leave_and_stays_within_the_ro
 
 
 async def test_only_a_tracked_credential_file_among_the_tests_is_a_fixture(calc, confer):
-    tracked = ("tests/fixtures/.netrc", "tests/.ssh/config", "deploy.pem")
+    tracked = ("tests/fixtures/.netrc", "tests/.ssh/a.pem", "deploy.pem", "test-deploy.pem", "tests/.env", "test.env")
     for name in (*tracked, "tests/untracked.pem"):
         calc.write(name, "text\n")
     (calc.path / "tests" / "link.pem").symlink_to("../deploy.pem")

@@ -200,3 +200,13 @@ async def test_a_changed_method_brings_the_rest_of_its_small_class(confer, endpo
 
     assert any("gzip_of" in text for _, _, text in shown(endpoint.last))
     assert "zstd_of" not in endpoint.last.question
+
+
+async def test_found_code_that_grew_past_the_budget_is_reported_and_not_sent(confer, endpoint, repo):
+    path = repo.write("prices.py", "def round_price(cents):\n    return cents\n")
+    thread = (await confer("debug", prompt="round_price() is off", path=str(repo)))["continuation_id"]
+    repo.write("prices.py", "def round_price(cents):\n" + "    cents += 1\n" * 12_000)
+
+    reply = await confer("chat", prompt="Thanks", continuation_id=thread)
+
+    assert (endpoint.last.question, reply["files"]["omitted"][0]["path"]) == ("Thanks", path)

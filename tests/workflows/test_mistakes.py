@@ -63,6 +63,7 @@ async def test_only_a_likely_argument_is_suggested(confer):
 
 
 async def test_a_review_of_my_changes_gets_the_change(confer, endpoint, repo):
+    repo.write("auth.py", "def change_password(handler):\n    pass\n")
     repo.write("a.py", "x = 1\n")
     repo.commit()
     repo.write("a.py", "x = 2\n")
@@ -70,4 +71,6 @@ async def test_a_review_of_my_changes_gets_the_change(confer, endpoint, repo):
     reply = await confer("codereview", prompt="Please review my changes", path=str(repo))
 
     assert "-x = 1\n+x = 2" in endpoint.last.question
-    assert not any("No files were named" in warning for warning in reply.get("warnings", ()))
+    assert "uncommitted change was reviewed" in reply["warnings"][0]
+    await confer("codereview", prompt="Review the password change handler", path=str(repo))
+    assert "def change_password" in endpoint.last.question and "(diff)" not in endpoint.last.question

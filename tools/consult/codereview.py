@@ -19,7 +19,12 @@ from workspace.git.change import Scope
 
 ReviewType = Literal["full", "security", "performance", "quick"]
 
-_OWN_CHANGE = re.compile(r"\b(?:uncommitted|(?:my|our|the|this|these) (?:\w+ )?(?:changes?|diff|edits?|patch))\b", re.I)
+# Not "the password change handler", nor "the diff algorithm".
+_OWN_CHANGE = re.compile(
+    r"\b(?:my|our|the|this|these) (?:(?:uncommitted|local|staged|pending|current|latest|recent) )?"
+    r"(?:changes?|diff|edits|patch)(?:\s*$|[.,;:?!]| (?:for|before|to|in|and|that|I)\b)",
+    re.IGNORECASE,
+)
 
 
 class CodeReviewRequest(ReviewRequest):
@@ -42,7 +47,9 @@ async def branch_change(request: CodeReviewRequest, call: Call, project: Project
     has_subject = request.files or request.inline_files or project.file or _shows_named_code(call)
     if project.repository and not has_subject and _OWN_CHANGE.search(request.prompt):
         with suppress(EarlyReply):  # nothing is uncommitted, so the words may mean older code
-            return await change_evidence(request, call, project, Scope())
+            evidence = await change_evidence(request, call, project, Scope())
+            call.warn("The uncommitted change was reviewed. For other code, give `files` or `compare_to`.")
+            return evidence
     return Evidence()
 
 

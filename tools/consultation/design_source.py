@@ -1,10 +1,9 @@
 """The project's rules that bear on a call."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from conf.errors import InputError
-from conf.redaction import MASK
 from knowledge.documents import Design
 from knowledge.library import Library
 from knowledge.meaning import Meaning
@@ -60,12 +59,8 @@ def _gather(
     manual = dict.fromkeys(rule for rule in rules if shelf and isinstance(rule, Passage) and shelf.is_manual(rule))
     rules = [*(rule for rule in rules if rule not in manual), *list(manual)[:_FROM_MANUALS]]
     found = Gathered(omitted=[omission for design in designs for omission in design.omitted])
-    used = _pack(call, topic, rules, found)
-    masked = {path for design in designs for path in design.redactions}
-    for excerpt in found.excerpts:
-        if excerpt.path in masked and (count := excerpt.text.count(MASK)):
-            found.redactions[excerpt.path] = found.redactions.get(excerpt.path, 0) + count
-    return found, used
+    masked = {path: count for design in designs for path, count in design.redactions.items()}
+    return found, _pack(call, topic, rules, found, masked)
 
 
 def _files_named(topic: Topic) -> list[str]:
@@ -87,7 +82,7 @@ def _scope(call: Call, knowledge: Knowledge, design: Design) -> str:
         return GLOBAL
 
 
-def _pack(call: Call, topic: Topic, rules: Sequence[Rule], found: Gathered) -> list[Rule]:
+def _pack(call: Call, topic: Topic, rules: Sequence[Rule], found: Gathered, masked: Mapping[str, int]) -> list[Rule]:
     """Add to `found` what fits the budget, and return those rules."""
     room = budget = call.settings.design_tokens
     used = []
@@ -98,7 +93,7 @@ def _pack(call: Call, topic: Topic, rules: Sequence[Rule], found: Gathered) -> l
         elif any(named.contains(rule.excerpt) for named in topic.named):
             continue
         else:
-            one.excerpts.append(rule.excerpt)
+            one.add_part(rule.excerpt, masked.get(rule.excerpt.path, 0))
         if (tokens := one.excerpts[0].tokens) <= room:
             room -= tokens
             found.extend(one)

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from pathlib import Path
 from typing import Any
 
 from conf.errors import ConferError, InputError
@@ -40,12 +39,12 @@ async def collect(
     earlier, steps = earlier_code(call, unnamed=bool(code_budget(call, request))), _unsent_steps(call)
     if request.files or request.images or request.inline_files or earlier:
         call.progress.stage = "reading files"
-        await call.services.off_loop(_read, material, request, project, models, earlier, Seen.of(call.thread.turns))
+        await call.services.off_loop(_read, material, call, request, project, models, earlier)
     if steps:
         await call.services.off_loop(_read_steps, material, steps, project.reach)
     call.run.omitted = material.omitted
     if missing := [path for path, reason in material.omitted if reason == "not found"][:5]:
-        hints = await call.services.off_loop(lambda: [nearest_file(Path(path), project.reach) for path in missing])
+        hints = await call.services.off_loop(lambda: [nearest_file(path, project.reach) for path in missing])
         call.warnings += filter(None, hints)
     asked_for_files = request.files or request.inline_files
     if asked_for_files and not material.named and not inquiry.evidence.code_paths:
@@ -93,7 +92,7 @@ def _read_steps(material: Material, steps: list[Mapping[str, Any]], reach: Reach
 
 
 def _read(
-    material: Material, request: ModelRequest, project: Project, models: list[Model], earlier: list[Excerpt], seen: Seen
+    material: Material, call: Call, request: ModelRequest, project: Project, models: list[Model], earlier: list[Excerpt]
 ) -> None:
     brought = Gathered()
     for file in request.inline_files:
@@ -102,8 +101,9 @@ def _read(
     _split_diffs(brought, request.files, project.reach)
     material.extend(brought)
     material.named = {excerpt.path for excerpt in brought.excerpts}
+    seen = Seen.of(call.thread.turns)
     present = material.named | {excerpt.path for excerpt in material.excerpts}
-    material.extend(what_changed(earlier, seen, project.reach, present))
+    material.extend(what_changed(earlier, seen, project.reach, present, code_budget(call, request)))
 
     allowance = min((model.image_bytes for model in models if model.image_bytes), default=0)
     for source in dict.fromkeys(request.images):

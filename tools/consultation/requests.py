@@ -54,7 +54,7 @@ async def supply(
         if not hits.excerpts:
             found.omitted.append(Omission(f"{_SEARCH} {words}", "nothing matched"))
     supplied, notes = Gathered(omitted=found.omitted), []
-    for excerpt in joined(found.excerpts):
+    for excerpt in found.excerpts:
         if excerpt in seen:
             if excerpt not in Seen(supplied.excerpts):
                 notes.append(f"You already have {excerpt.label}.")
@@ -62,13 +62,13 @@ async def supply(
             reason = f"no room left for its {len(excerpt.lines)} lines; ask for a range or a search"
             supplied.omitted.append(Omission(excerpt.label, reason))
         else:
-            supplied.excerpts.append(replace(excerpt, origin="requested", reason="the model asked for it"))
-            supplied.redactions |= {path: count for path, count in found.redactions.items() if path == excerpt.path}
+            asked_for = replace(excerpt, origin="requested", reason="the model asked for it")
+            supplied.add_part(asked_for, found.redactions.get(excerpt.path, 0))
             seen.add(excerpt)
             tokens -= excerpt.tokens
     notes += [f"Not supplied: {path} ({reason})." for path, reason in supplied.omitted]
     closing = "No more can be fetched. Answer now, and say what you could not check." if last else "Now answer."
-    return Round(answer.text, supplied.excerpts, "\n".join([*notes[:20], closing])), supplied
+    return Round(answer.text, joined(supplied.excerpts), "\n".join([*notes[:20], closing])), supplied
 
 
 def _read(names: list[str], project: Project, repository: Path) -> Gathered:

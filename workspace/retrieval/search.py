@@ -7,7 +7,6 @@ from pathlib import Path
 
 from conf.errors import ConfigError
 from conf.limits import MIB
-from conf.redaction import MASK
 from conf.text import well_formed
 from workspace.embeddings import Embedder
 from workspace.excerpt import Excerpt
@@ -134,12 +133,10 @@ class Search:
         shown = [excerpt for excerpt in (*self.named, *self.found.excerpts) if excerpt.start]
         packed = pack(hits, lambda path: self._read(reach.base / path, reach), tokens, clues.terms, shown)
         excerpts = stitch(packed.picks, shown, tokens) if self.stitched else [pick.piece for pick in packed.picks]
-        self.found.excerpts += excerpts
         self.found.runners_up += packed.runners_up
         masked = {file.path: count for file, count in filter(None, self._files.values())}
         for excerpt in excerpts:
-            if count := min(masked[excerpt.path], excerpt.text.count(MASK)):
-                self.found.redactions[excerpt.path] = self.found.redactions.get(excerpt.path, 0) + count
+            self.found.add_part(excerpt, masked[excerpt.path])
 
     def _read(self, path: Path, reach: Reach) -> Excerpt | None:
         """What is sent comes from the disk, under the caller's rules, and never from the index."""
