@@ -9,6 +9,8 @@ from conversation.caller import Visibility
 from conversation.panels import members_of
 from conversation.turns import MESSAGE_TOOL, Turn
 
+_NOT_FILES = ("design", "knowledge", "report")
+
 
 class Audience(NamedTuple):
     """The arguments of `Caller.can_read`."""
@@ -55,7 +57,7 @@ class Message:
             at=turn.at,
             metadata=metadata,
             parent=data.get("parent"),
-            files=tuple(dict.fromkeys(e.path for e in turn.shown if e.origin not in ("design", "knowledge"))),
+            files=tuple(dict.fromkeys(e.path for e in turn.shown if e.origin not in _NOT_FILES)),
             words=words,
             words_with_metadata="\n".join([words, *_values(metadata)]),
         )

@@ -69,7 +69,9 @@ Rule = Passage | Entry
 class Subject:
     """What a call is about: stems, each with a weight of at most 1. `paths` start at the project's top."""
 
-    def __init__(self, text: str, paths: Sequence[PurePath] = (), code: Sequence[str] = ()) -> None:
+    def __init__(
+        self, text: str, paths: Sequence[PurePath] = (), code: Sequence[str] = (), *, finds_code: bool = False
+    ) -> None:
         said = count_stems(_TRACEBACK_WORDING.sub("", text[:_SAMPLE_CHARS]))
         places = (f"{path.parent.as_posix()} {path.stem} {_LANGUAGES.get(path.suffix, '')}" for path in paths[:500])
         written = count_stems("\n".join(each[: max(_SAMPLE_CHARS // len(code), 600)] for each in code[:100]))
@@ -86,7 +88,7 @@ class Subject:
         # "review" says nothing in a passage's text, and much in its heading.
         self.tasks = dict.fromkeys(sorted(said.keys() & stems(_TASK_WORDS)), _BEARS)
         self.questions = [text] if asked else []
-        self.has_code = bool(code)
+        self.has_code = bool(code) or finds_code
 
 
 def _weigh(counts: Counter[str], in_full: int) -> dict[str, float]:

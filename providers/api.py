@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from conf.errors import InputError
@@ -44,7 +45,10 @@ class ApiProvider(Provider):
         if not plausible or len(name) > _LONGEST_ID:
             raise InputError(f"{name[:80]!r} is not a model's name. listmodels shows the models.")
         shelf = await self._shelf()
-        return shelf.model(shelf.entry(name))
+        entry = shelf.entry(name)
+        # Many a local server answers to any name, so a slip would pass for another model.
+        nearest = self.vendor.custom and (await self._service()).nearest(entry)
+        return replace(shelf.model(entry), caveat=f"{self.name} does not list {name}.{nearest}" if nearest else "")
 
     async def stream(self, model: Model, prompt: Prompt, listener: Listener) -> Completion:
         return await (await self._service()).stream(model, prompt, listener)

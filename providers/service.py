@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import defaultdict
-from dataclasses import replace
 
 from conf.settings import Settings
 from providers.catalogue import Entry
@@ -54,7 +53,7 @@ class Service:
         entry = self.shelf.entry(model.name)
         default, wire = self._default_wire, await self.wire(entry)
         try:
-            answer = await exchange(wire, self._connection, model, entry, prompt, listener, self._refused[model.name])
+            return await exchange(wire, self._connection, model, entry, prompt, listener, self._refused[model.name])
         except WindowError as error:
             await self._learn_window(model, error)
             raise
@@ -63,11 +62,6 @@ class Service:
                 self._default_wire = "chat"  # many a proxy at OPENAI_BASE_URL has only Chat Completions
                 return await self.stream(model, prompt, listener)
             raise MissingModelError(f"{error}{self._instead_of(entry)}") from error
-        # Many a local server answers to any name, so a slip would pass for another model.
-        if self._vendor.custom and not self.shelf.find(model.name) and (nearest := self._nearest(entry)):
-            warning = f"{self._connection.endpoint.address} answered, but does not list {model.name}.{nearest}"
-            return replace(answer, warnings=[*answer.warnings, warning])
-        return answer
 
     async def refresh(self) -> str:
         self.live.renew()
@@ -123,8 +117,8 @@ class Service:
     def _instead_of(self, entry: Entry) -> str:
         if entry.successor:
             return f" It has been retired; use its successor, {entry.successor}."
-        return f"{self._nearest(entry)} Check the name with listmodels, and {self._connection.endpoint.variable}."
+        return f"{self.nearest(entry)} Check the name with listmodels, and {self._connection.endpoint.variable}."
 
-    def _nearest(self, entry: Entry) -> str:
+    def nearest(self, entry: Entry) -> str:
         others = (name for model in self.shelf.models for name in (model.name, *model.aliases))
         return suggestion(entry.model_name, (name for name in others if name != entry.model_name))

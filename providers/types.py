@@ -98,6 +98,7 @@ class Model:
     fast: bool = False  # what `auto` prefers for quick questions
     successor: str | None = None  # set if it is retired
     thinking_mode: ThinkingMode | None = None  # from `model:high`; it overrides the prompt's
+    caveat: str = ""  # a warning for whoever asked for it by name
 
     @property
     def id(self) -> str:

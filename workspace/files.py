@@ -105,7 +105,7 @@ def gather(names: Iterable[str], reach: Reach, origin: Origin = "named") -> Gath
             continue
         file = Excerpt(well_formed(os.path.realpath(path)), text, origin=origin)
         same_file = seen.setdefault(file.path, [])
-        for first, last in _joined(ranges):
+        for first, last in merged_ranges(ranges):
             if first > file.end or last < 1:
                 gathered.omitted.append(Omission(name, f"no such lines: the file has {file.end}"))
                 continue
@@ -166,7 +166,7 @@ def _single_ranges(name: str) -> list[str]:
     return [f"{path}:{one}" for one in ranges.split(",")] if path and _RANGES.fullmatch(ranges) else [name]
 
 
-def _joined(ranges: list[_Lines]) -> list[_Lines]:
+def merged_ranges(ranges: list[_Lines]) -> list[_Lines]:
     """In order, with those that overlap made one, so that no line is sent twice."""
     joined: list[_Lines] = []
     for first, last in sorted(ranges):

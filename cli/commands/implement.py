@@ -58,7 +58,7 @@ def implement(
     git = _open_git() if apply else None  # before anything is paid for
     reply = run_tool("implement", arguments, toolset="quality")
     if git and "patch" in reply:
-        obstacle = _apply(git, reply["patch"]) if force or _is_sound(reply) else "It failed or has flags."
+        obstacle = _apply(git, reply["patch"]) if force or _is_sound(reply) else _why_unsound(reply)
         reply["applied"] = obstacle is None
         if obstacle:
             reply.setdefault("warnings", []).append(f"The patch was not applied. {obstacle}{_set_aside(reply)}")
@@ -67,6 +67,10 @@ def implement(
 
 def _is_sound(reply: Reply) -> bool:
     return "dry_run" in reply or (reply["verdict"] == "passed" and not reply.get("flags"))
+
+
+def _why_unsound(reply: Reply) -> str:
+    return "It has flags." if reply["verdict"] == "passed" else f"Its verdict is {reply['verdict']}."
 
 
 def _open_git() -> Git:

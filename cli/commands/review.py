@@ -14,7 +14,7 @@ from cli.piped import read_piped
 from cli.replies import show_reply
 from cli.runtime import Exit, JsonFlag, print_json
 from cli.sarif import to_sarif
-from cli.terminal import counted, note, say
+from cli.terminal import counted, note, say, warn
 from cli.thread_ids import load_threads
 from conf.errors import InputError
 from tools.base import Reply
@@ -57,6 +57,8 @@ def review(
     if staged and base:
         raise InputError("--staged and --base name different changes. Give one of them.")
     files = [path for path in paths or [] if path != "-"]
+    if files and (base or staged):
+        warn("The whole change is reviewed: the files that you name are added to it, and do not narrow it.")
     tool, subject = _subject(files, base, thread, staged=staged, dash="-" in (paths or []))
     arguments = subject | options.shared(files, thinking, context, thread, dry_run) | options.seats(models, panel=panel)
     root = repository_of(Path.cwd())

@@ -255,6 +255,7 @@ async def test_rules_come_before_the_manual_which_gives_two_passages_at_most(rul
     named = await rules(**question)
 
     assert named[:2] == ["docs/design/money.md", f"global:default/{always}"] and len(named) == 4
+    assert await rules("Add retries", auto_context=True) == [f"global:default/{always}"]
     repo.write(".confer.toml", '[design]\nglobs = ["docs"]\n')
     assert sum("guide" in rule for rule in await rules(**question)) == 6
 

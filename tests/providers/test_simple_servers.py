@@ -104,7 +104,7 @@ async def test_plain_http_needs_no_certificates(connect, monkeypatch, tmp_path):
 
 
 async def test_a_mistyped_name_that_the_server_answers_to_is_pointed_out(confer):
-    assert "Did you mean gamma" in (await confer("chat", prompt="Hello", model="gamam"))["warnings"][0]
+    assert "Did you mean gamma" in (await confer("chat", prompt="Hello", model="gamam", dry_run=True))["warnings"][0]
     assert "warnings" not in await confer("chat", prompt="Hello", model="quite-another")
 
 

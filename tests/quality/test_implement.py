@@ -235,3 +235,22 @@ async def test_old_failures_that_the_model_set_aside_cost_no_round(calc, confer,
 
     assert (reply["verdict"], len(endpoint.requests)) == ("failed", rounds)
     assert reply["content"].startswith("The patch adds no fault.") and reply["content"].endswith("\n\nAdded double.")
+
+
+async def test_a_patchs_own_tests_run_whatever_is_selected(calc, confer, endpoint):
+    endpoint.say(doubling("a + 2"))
+
+    reply = await confer("implement", prompt="Add double", path=str(calc), select=["tests/test_calc.py"], rounds=1)
+
+    assert (reply["verdict"], reply["quality_report"]["test"]["summary"]["failed"]) == ("failed", 1)
+
+
+async def test_a_new_test_that_begins_like_the_next_is_not_flagged(calc, confer, endpoint):
+    def case(name):
+        return f'@pytest.mark.parametrize(\n    "{name}", [1]\n)\ndef test_{name}({name}):\n    assert {name}\n\n\n'
+
+    head = "import pytest\n\n\ndef test_first():\n    assert pytest\n    assert 1\n    assert 2\n\n\n"
+    calc.write("tests/test_cases.py", head + case("old"))
+    endpoint.say(write("tests/test_cases.py", head + case("new") + case("old")))
+
+    assert "flags" not in await confer("implement", prompt="Add a test", path=str(calc), rounds=1)

@@ -54,7 +54,7 @@ def _gather(
     designs = [shelf.design(), shelf.instructions_for(files)] if shelf else [Design()]
     entries = [indexes.entries(knowledge, _scope(call, knowledge, designs[0]))] if knowledge else []
     paths = [_from_top(file, topic.folder) for file in files]
-    subject = Subject(topic.text, paths, [excerpt.text for excerpt in topic.named])
+    subject = Subject(topic.text, paths, [excerpt.text for excerpt in topic.named], finds_code=bool(topic.code_tokens))
     rules = choose([*entries, *(design.index for design in designs)], subject, Meaning(model, call.warnings))
     manual = dict.fromkeys(rule for rule in rules if shelf and isinstance(rule, Passage) and shelf.is_manual(rule))
     rules = [*(rule for rule in rules if rule not in manual), *list(manual)[:_FROM_MANUALS]]

@@ -9,6 +9,7 @@ from conversation.fitting import Fitted
 from tools.call import Call
 from tools.consultation.material import Material
 from workspace.excerpt import Excerpt, Omission
+from workspace.files import merged_ranges
 
 _LISTED = 12
 _ADDED = ("found", "requested")
@@ -59,10 +60,12 @@ def disclose(call: Call, material: Material, fits: Mapping[str, Fitted]) -> None
 def _labels(excerpts: Sequence[Excerpt], origins: Sequence[str]) -> list[str]:
     """One entry for each file, as `path:10-20,40-60`."""
     chosen = [excerpt for excerpt in excerpts if excerpt.origin in origins]
-    ranges: dict[str, list[str]] = {excerpt.path: [] for excerpt in chosen}
-    for excerpt in sorted(chosen, key=lambda excerpt: excerpt.start):
-        ranges[excerpt.path].append(excerpt.label[len(excerpt.path) + 1 :])
-    return [f"{path}:{','.join(parts)}" if all(parts) else path for path, parts in ranges.items()]
+    whole = {excerpt.path for excerpt in chosen if excerpt.label == excerpt.path}
+    ranges: dict[str, list[tuple[int, int]]] = {excerpt.path: [] for excerpt in chosen}
+    for excerpt in chosen:
+        ranges[excerpt.path].append((excerpt.start, excerpt.end))
+    spelled = {path: ",".join(f"{a}-{b}" for a, b in merged_ranges(parts)) for path, parts in ranges.items()}
+    return [path if path in whole else f"{path}:{parts}" for path, parts in spelled.items()]
 
 
 def _summarised(omitted: Sequence[Omission]) -> list[dict[str, Any]]:

@@ -37,7 +37,10 @@ async def take_seats(call: Call, request: ModelRequest, category: Category) -> l
 
 
 async def resolve(call: Call, name: str, category: Category = Category.REASONING) -> Model:
-    return await call.services.models.resolve(name.strip(), category, programs=call.may_run_programs)
+    model = await call.services.models.resolve(name.strip(), category, programs=call.may_run_programs)
+    if model.caveat:
+        call.warn(model.caveat)
+    return model
 
 
 def _labelled(chosen: list[tuple[Model, Member]]) -> list[Seat]:

@@ -27,6 +27,7 @@ from workspace.project_file import read_project_file
 from workspace.reach import is_home_or_drive
 
 _CHECKS_AT_ONCE = 4
+_PYTEST_FILES = ("test_*.py", "*_test.py")
 
 
 def _slots(_: Services) -> asyncio.Semaphore:
@@ -42,9 +43,12 @@ class Bench:
     async def check(self, changes: Sequence[Change] = ()) -> Results:
         self.call.progress.stage = "running checks"
         overlay = {**self.tree.overlay, **{change.path: change.after for change in changes}}
+        target = self.target
+        if target.select:  # or a patch could pass without its own tests having run
+            target = replace(target, select=[*target.select, *_tests_among(changes, target.folder)])
         async with self.call.services.shared(_slots):
             try:
-                results = await run_checks(self.target, self.call.settings, overlay)
+                results = await run_checks(target, self.call.settings, overlay)
             except OSError as error:
                 raise ConferError(f"The checks could not be run: {error}. Is the temporary folder full?") from error
         if omitted := [f"{path} ({reason})" for path, reason in results.omitted]:
@@ -84,6 +88,12 @@ async def open_bench(
         tracked = await _tracked(call, tree) if project.repository else ()
         tests = [_node_id(test, root / folder) for test in select]
         yield Bench(call, Target(root, folder, reach, commands, isolation, tracked, tests), tree)
+
+
+def _tests_among(changes: Sequence[Change], folder: Path) -> list[str]:
+    files = [Path(change.path) for change in changes if change.after is not None]
+    tests = [file for file in files if file.is_relative_to(folder) and any(map(file.match, _PYTEST_FILES))]
+    return [f"./{file.relative_to(folder).as_posix()}" for file in tests]  # never an option, whatever its name
 
 
 def _node_id(test: str, folder: Path) -> str:

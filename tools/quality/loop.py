@@ -196,5 +196,5 @@ def _summary(results: Results | None, before: Results, flagged: Sequence[str], s
         words = f"The patch FAILS the checks. New faults: {new}."
     else:
         words = "The patch adds no fault. The checks still FAIL, though only in ways that they did before it."
-    words += " Only the selected tests were run." if select else ""
+    words += " Only the selected tests, and those of the patch, were run." if select else ""
     return f"{words} Read its flags before you apply it." if flagged else words

@@ -53,6 +53,14 @@ def _flags_of(change: Change, commands: str) -> Iterator[str]:
 
 
 def _only_adds_tests(change: Change) -> bool:
-    new = change.lines[1]
-    edits = [(kind, b"".join(new[start:end])) for kind, _, _, start, end in change.steps if kind != "equal"]
-    return all(kind == "insert" and _NEW_TEST.match(text) for kind, text in edits)
+    edits = [(kind, start, end) for kind, _, _, start, end in change.steps if kind != "equal"]
+    return all(kind == "insert" and _opens_a_test(change.lines[1], start, end) for kind, start, end in edits)
+
+
+def _opens_a_test(lines: Sequence[bytes], start: int, end: int) -> bool:
+    """A diff may take a new test's first lines for those of the next, which are the same, and begin after them."""
+    while not _NEW_TEST.match(b"".join(lines[start:end])):
+        if start == 0 or lines[start - 1] != lines[end - 1]:
+            return False
+        start, end = start - 1, end - 1
+    return True
