@@ -56,7 +56,7 @@ async def supply(
     supplied, notes = Gathered(omitted=found.omitted), []
     for excerpt in found.excerpts:
         if excerpt in seen:
-            if excerpt not in Seen(supplied.excerpts):
+            if excerpt.origin == "requested" and excerpt not in Seen(supplied.excerpts):
                 notes.append(f"You already have {excerpt.label}.")
         elif excerpt.tokens > tokens:
             reason = f"no room left for its {len(excerpt.lines)} lines; ask for a range or a search"

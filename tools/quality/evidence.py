@@ -7,13 +7,14 @@ from conf.errors import InputError
 from tools.call import Call
 from tools.consultation.inquiry import Evidence
 from tools.consultation.project import Project
-from tools.quality.bench import open_bench
+from tools.quality.bench import Bench, open_bench
 from workspace.checks.report import as_text, report
 from workspace.excerpt import Excerpt
 
 
-def report_excerpt(name: str, whole: Mapping[str, Any]) -> Excerpt:
-    return Excerpt(name, as_text(whole), start=0, origin="report")
+def report_excerpt(name: str, whole: Mapping[str, Any], bench: Bench) -> Excerpt:
+    narrowed = "\nOnly selected tests were run, so coverage is partial." if bench.target.select else ""
+    return Excerpt(name, as_text(whole) + narrowed, start=0, origin="report")
 
 
 async def check_evidence(call: Call, project: Project, evidence: Evidence, select: list[str], *, dry_run: bool) -> None:
@@ -25,5 +26,5 @@ async def check_evidence(call: Call, project: Project, evidence: Evidence, selec
             call.warn("A dry run runs no checks, so their report is not in the estimate.")
             return
         whole = report(await bench.check(), await bench.changed(evidence.changed))
-    evidence.excerpts.append(report_excerpt("lint, tests and coverage of the working tree", whole))
+    evidence.excerpts.append(report_excerpt("lint, tests and coverage of the working tree", whole, bench))
     call.metadata["checks"] = {key: whole[key] for key in ("verdict", "isolation")}

@@ -43,7 +43,7 @@ async def prepare_with_report(
         await consultation.ask_all()  # ends the call with the estimate
     await _afford(consultation, most_usd)
     results = await bench.check()
-    excerpt = report_excerpt("checks of the project as it stands", report(results, {}))
+    excerpt = report_excerpt("checks of the project as it stands", report(results, {}), bench)
     consultation.question = replace(consultation.question, excerpts=[*consultation.question.excerpts, excerpt])
     return consultation, results
 
@@ -147,7 +147,7 @@ class Loop:
         new = count_new(results, self.before)
         if not new and (results.test.status not in BAD or self._is_excused(results, answer.text)):
             return None
-        excerpt = report_excerpt(f"checks after round {len(self.asked)}", attempt.report(self.before))
+        excerpt = report_excerpt(f"checks after round {len(self.asked)}", attempt.report(self.before), self.bench)
         return again(_FAILED if new else _UNRELATED, excerpt)
 
     def _is_excused(self, results: Results, answer: str) -> bool:

@@ -36,6 +36,7 @@ _PROPER_NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+")
 _MARKED_AS_CODE = re.compile(r"`([\w.]{2,200})(?:\(\))?`|\b(\w{2,80})\(|\.(\w{2,80})")
 _COMMENT = re.compile(r"<!--[^<]{0,2000}?-->")  # the instructions of an issue template
 _PASSING = re.compile(r"^[ \t]*(?:[\u2713\u2714] |--- PASS: |PASS(?:ED)? ).*|^\S{1,500} PASSED\b.*", re.MULTILINE)
+_COMMAND = re.compile(r"(?:^|(?<=\. ))(?:Add|Write|Implement|Make|Create|Update|Remove) (?=an? |the |tests?\b)")
 _STOP_WORDS = frozenset(
     """about after all also am an and any are as at be because been before being both but by can could did do does doesn
     don each else for from had has have here how however if in into is isn it its just like may me might more most my no
@@ -96,7 +97,9 @@ class Clues:
     def __init__(self, text: str, paths: Paths, logs: Iterable[str] = ()) -> None:
         """`logs` are searched for frames and nothing else."""
         self.changed, text = _split_diff(text, paths)
-        text = _PASSING.sub("", _COMMENT.sub("", _shortened(text))).strip()
+        text = _shortened(text)
+        for beside_the_point in (_COMMENT, _PASSING, _COMMAND):
+            text = beside_the_point.sub("", text).strip()
         frames = (frame for source in (text, *map(_shortened, logs)) for frame in _frames(source, paths))
         self.frames = list(dict.fromkeys(frames))[:_MOST_FRAMES]  # innermost first
         prose = text
