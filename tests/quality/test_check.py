@@ -200,3 +200,10 @@ async def test_every_failure_has_its_error_and_its_id_can_be_selected(calc, conf
 async def test_cases_need_not_be_given_as_text(confer):
     cases = [{"call": "add", "input": [1, 2], "expected": 3}]
     assert (await confer("check", code="def add(a, b):\n    return a + b\n", tests=cases))["test"]["status"] == "passed"
+
+
+async def test_a_projects_own_exclude_does_not_let_ruff_into_its_environment(calc, confer):
+    calc.write("ruff.toml", 'exclude = ["docs"]\n')
+    calc.write(".venv/lib/unused.py", "import os\n")
+
+    assert (await confer("check", path=str(calc)))["lint"]["status"] == "ok"

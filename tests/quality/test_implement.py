@@ -11,6 +11,7 @@ from conversation.threads import LOG_PREFIX
 from protocol.dispatcher import open_dispatcher
 from tests.quality.projects import CALC, CALC_TESTS, apply, edit, scripted, snapshot, write
 from tests.support.endpoint import Say
+from workspace.checks.selection import selection
 
 DOUBLE_TEST = write("tests/test_double.py", "from calc import double\n\n\ndef test_it():\n    assert double(4) == 8\n")
 
@@ -254,3 +255,28 @@ async def test_a_new_test_that_begins_like_the_next_is_not_flagged(calc, confer,
     endpoint.say(write("tests/test_cases.py", head + case("new") + case("old")))
 
     assert "flags" not in await confer("implement", prompt="Add a test", path=str(calc), rounds=1)
+
+
+@pytest.mark.parametrize("select", [["tests"], ["./tests/test_calc.py", "tests/"], ["tests/test_calc.py::test_add"]])
+async def test_a_selection_that_a_patch_widens_runs_each_test_once_before_and_after(calc, confer, endpoint, select):
+    calc.write("tests/test_calc.py", f"{CALC_TESTS}\n\ndef test_old():\n    assert 0\n")
+    added = edit("tests/test_calc.py", "def test_old():", "def test_new():\n    assert 1\n\n\ndef test_old():")
+    endpoint.say(added)
+
+    reply = await confer("implement", prompt="Add a test", path=str(calc), select=select, rounds=1)
+
+    assert reply["content"].startswith("The patch adds no fault.") and "flags" not in reply
+    assert reply["quality_report"]["test"]["summary"] == {"passed": 2, "failed": 1, "skipped": 0}
+
+
+async def test_a_mistyped_selection_is_refused_before_anything_is_spent(calc, confer, endpoint):
+    reply = await confer.error("implement", prompt="Go", path=str(calc), select=["tests/test_clac.py"])
+
+    assert ("test_clac.py, which does not exist" in reply["content"], endpoint.requests) == (True, [])
+
+
+def test_pytest_is_never_given_a_test_beside_its_folder(tmp_path):
+    """pytest 8 would run only the test."""
+    given = ["tests/a/test_b.py::test_c[1]", "./tests/a/", "tests/ab.py", "tests/ab.py::T::test_d"]
+
+    assert selection(given, tmp_path) == ["tests/a", "tests/ab.py"]

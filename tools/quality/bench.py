@@ -1,9 +1,8 @@
 """A project made ready for checks: who may run them, with which commands, and how well isolated."""
 
 import asyncio
-import os
 import tempfile
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +18,7 @@ from workspace.checks.report import Changed
 from workspace.checks.results import Results
 from workspace.checks.runner import PYTHON_MARKS, Target, run_checks
 from workspace.checks.sandbox import Isolation, find_isolation
+from workspace.checks.selection import selection, tests_among
 from workspace.edits import Tree
 from workspace.git.change import Scope, read_change
 from workspace.git.command import Git, GitError
@@ -27,7 +27,6 @@ from workspace.project_file import read_project_file
 from workspace.reach import is_home_or_drive
 
 _CHECKS_AT_ONCE = 4
-_PYTEST_FILES = ("test_*.py", "*_test.py")
 
 
 def _slots(_: Services) -> asyncio.Semaphore:
@@ -43,9 +42,7 @@ class Bench:
     async def check(self, changes: Sequence[Change] = ()) -> Results:
         self.call.progress.stage = "running checks"
         overlay = {**self.tree.overlay, **{change.path: change.after for change in changes}}
-        target = self.target
-        if target.select:  # or a patch could pass without its own tests having run
-            target = replace(target, select=[*target.select, *_tests_among(changes, target.folder)])
+        target = self.with_tests_of(changes).target
         async with self.call.services.shared(_slots):
             try:
                 results = await run_checks(target, self.call.settings, overlay)
@@ -54,6 +51,13 @@ class Bench:
         if omitted := [f"{path} ({reason})" for path, reason in results.omitted]:
             self.call.warn(f"The checks ran on a copy without {first_of(omitted)}. A test that needs one fails.")
         return results
+
+    def with_tests_of(self, changes: Iterable[Change]) -> "Bench":
+        """A selection grows by the test files of a patch, which could otherwise pass without their having run."""
+        target = self.target
+        written = tests_among((change.path for change in changes if change.after is not None), target.folder)
+        tests = selection([*target.select, *written], target.root / target.folder) if target.select else ()
+        return replace(self, target=replace(target, select=tests)) if tests else self
 
     async def changed(self, under_review: Changed | None = None) -> Changed:
         """The lines under review, which come by absolute path, or else the uncommitted ones."""
@@ -86,24 +90,8 @@ async def open_bench(
         if select and commands.test:
             raise InputError("`select` is for pytest, and this project has its own test command. Leave it out.")
         tracked = await _tracked(call, tree) if project.repository else ()
-        tests = [_node_id(test, root / folder) for test in select]
+        tests = selection(select, root / folder)
         yield Bench(call, Target(root, folder, reach, commands, isolation, tracked, tests), tree)
-
-
-def _tests_among(changes: Sequence[Change], folder: Path) -> list[str]:
-    files = [Path(change.path) for change in changes if change.after is not None]
-    tests = [file for file in files if file.is_relative_to(folder) and any(map(file.match, _PYTEST_FILES))]
-    return [f"./{file.relative_to(folder).as_posix()}" for file in tests]  # never an option, whatever its name
-
-
-def _node_id(test: str, folder: Path) -> str:
-    """A report names a test as JUnit does, `tests.test_a.TestB::test_c`, and pytest takes only paths."""
-    dotted, *rest = test.split("::")
-    parts = dotted.split(".")
-    for length in range(len(parts), 0, -1) if rest and not dotted.endswith(".py") else ():
-        if os.path.isfile(folder / (file := "/".join(parts[:length]) + ".py")):  # noqa: PTH113 - never raises
-            return "::".join([file, *parts[length:], *rest])
-    return test.removeprefix(f"{folder}{os.sep}")  # an absolute path would lead an unsandboxed pytest out of the copy
 
 
 async def _tracked(call: Call, tree: Tree) -> list[str]:

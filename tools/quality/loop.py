@@ -1,7 +1,9 @@
 """Ask for edits, check them, and hand the failures back, within a number of rounds and a cost."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Final
 
 from conf.errors import ConferError, InputError, RefusedError
@@ -29,7 +31,7 @@ _FAILED = f"Your edits were applied to a copy, and the checks above fail. {_AGAI
 _NO_EDITS = "No edits were found. Use <edit>, <write> or <delete>, or say why nothing should change."
 _UNRELATED = (
     "Your edits were applied to a copy, and add no fault. If the older failures above are no part of the task, say so"
-    f" and send no edits: yours are then kept. If they are, mend them. {_AGAIN}"
+    " and send no edits: yours are then kept. To mend them instead, give the whole set of edits again."
 )
 
 
@@ -37,6 +39,7 @@ async def prepare_with_report(
     bench: Bench, project: Project, request: ModelRequest, inquiry: Inquiry, most_usd: float
 ) -> tuple[Consultation, Results]:
     """A question that carries the project's present report. Whatever can be refused is, before anything runs."""
+    _require_selected_files(bench, request.prompt)
     consultation = await Consultation.prepare(bench.call, request, inquiry, project)
     if request.dry_run:
         bench.call.warn("A dry run runs no checks: the estimate is for one round, without their report.")
@@ -46,6 +49,14 @@ async def prepare_with_report(
     excerpt = report_excerpt("checks of the project as it stands", report(results, {}), bench)
     consultation.question = replace(consultation.question, excerpts=[*consultation.question.excerpts, excerpt])
     return consultation, results
+
+
+def _require_selected_files(bench: Bench, prompt: str) -> None:
+    """One that the task speaks of may be about to be written."""
+    for file in (Path(test.partition("::")[0]) for test in bench.target.select):
+        known = os.path.lexists(bench.target.root / bench.target.folder / file) or str(file) in bench.tree.overlay
+        if not known and file.stem not in prompt:
+            raise InputError(f"`select` names {file}, which does not exist. Correct it; new tests run without it.")
 
 
 async def _afford(consultation: Consultation, most_usd: float) -> None:
@@ -142,6 +153,9 @@ class Loop:
             reminded, self._refusal = bool(self._refusal), self._refusal or "The model made no edits."
             return None if reminded else again(_NO_EDITS)
         self.attempts.append(Attempt(answer.text, changes))
+        wider = self.bench.with_tests_of(change for change in changes if change.before is not None)
+        if wider.target.select != self.bench.target.select:  # or those files' old failures would pass for new
+            self.bench, self.before = wider, await wider.check()
         results = await self.bench.check(changes)
         attempt = self.attempts[-1] = Attempt(answer.text, changes, results)
         new = count_new(results, self.before)
@@ -194,6 +208,8 @@ def _summary(results: Results | None, before: Results, flagged: Sequence[str], s
         words = f"The patch is not proven (lint: {results.lint.status}, tests: {results.test.status})."
     elif new := count_new(results, before):
         words = f"The patch FAILS the checks. New faults: {new}."
+    elif results.test.status in ("error", "timed_out"):
+        words = "The patch is not proven: the tests do not finish, with it or without it."
     else:
         words = "The patch adds no fault. The checks still FAIL, though only in ways that they did before it."
     words += " Only the selected tests, and those of the patch, were run." if select else ""

@@ -136,6 +136,8 @@ class _Check:
             return Outcome(detail=f"The project does not use ruff. Give a [check] lint command in {_HOW}")
         elif ruff := await asyncio.to_thread(toolchain.use_program, self.sandbox, "ruff", _BESIDE_CONFER):
             options = ["--no-cache", "--no-fix", "--no-fix-only", "--output-format=sarif"]
+            # The sandbox shows these in the copy, where git does not hide them and a project's own `exclude` may not.
+            options.append("--extend-exclude=.venv,venv,node_modules")
             command = [ruff, "check", *options, f"--output-file={self.sandbox.reports / 'ruff.sarif'}"]
         else:
             return Outcome("not_installed", "ruff is neither in the project's environment nor on PATH. Install it.")
