@@ -13,6 +13,7 @@ from typing import Any
 from conf.errors import RefusedError
 from conf.settings import Settings
 from conversation.caller import Caller
+from conversation.jobs import DEAD_AFTER
 from conversation.ledger import DAY_PREFIX, UNFINISHED_PREFIX, utc_day
 from storage.base import ConflictError, Store
 
@@ -23,7 +24,7 @@ class Budget:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._limit = settings.daily_budget_usd
-        self._hold_seconds = settings.answer_seconds * 2  # then a dead process's hold lapses
+        self._hold_seconds = settings.answer_seconds * 2  # for a process that died before it noted its run
         self._turn = asyncio.Lock()
         self._day, self._lines = "", 0
         self._spent: Counter[str] = Counter()  # by caller
@@ -56,8 +57,11 @@ class Budget:
     async def _taken(self, holds: Mapping[str, Any], but: str) -> Counter[str]:
         """By caller. A run that has outgrown its hold, or whose process died, counts for what it was noted to cost."""
         runs = {run: (held["caller"], held["usd"]) for run, held in holds.items()}
-        for _, run, *_ in await self._store.scan(UNFINISHED_PREFIX + utc_day()):
-            runs[run["id"]] = run["caller"], max(_cost(run), holds.get(run["id"], {}).get("usd", 0))
+        for key, run, *_ in await self._store.scan(UNFINISHED_PREFIX):
+            alive = run["noted_at"] > time.time() - DEAD_AFTER
+            held = holds.get(run["id"], {}).get("usd", 0) if alive else 0
+            today = key.startswith(UNFINISHED_PREFIX + utc_day())
+            runs[run["id"]] = run["caller"], max(_cost(run) if alive or today else 0, held)
         await self._read_ledger()  # last, so that a run that ends meanwhile is not missed
         taken = Counter(self._spent)
         for caller, usd in (runs[run] for run in runs if run != but and run not in self._ended):
@@ -80,10 +84,10 @@ def _cost(run: Mapping[str, Any]) -> Any:
 def _require(usd: float, taken: float, limit: float | None, name: str) -> None:
     if limit is not None and taken + usd > limit:
         wait = int(86400 - time.time() % 86400) + 1
+        later = f", or retry after midnight UTC, in {wait // 3600} h {wait % 3600 // 60} min" if usd <= limit else ""
         raise RefusedError(
             f"This call would cost about ${usd:.4f}, and ${taken:.4f} of the daily budget of ${limit:g} ({name}) is"
-            f" spent or held by running calls. Use a cheaper model or fewer files, raise the limit, or retry after"
-            f" midnight UTC, in {wait // 3600} h {wait % 3600 // 60} min.",
+            f" spent or held by running calls. Use a cheaper model or fewer files, or raise the limit{later}.",
             code="BUDGET_EXCEEDED",
             retry_after_seconds=wait,
         )

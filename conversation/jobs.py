@@ -13,7 +13,7 @@ from conversation.ledger import JOB_PREFIX
 from storage.base import Store, StoreError
 
 BEAT_SECONDS: Final = 2.0
-_DEAD_AFTER: Final = 12.0  # without a beat
+DEAD_AFTER: Final = 12.0  # without a beat
 _KEPT: Final = 7 * 86400
 _SIGNALS: Final = "job-signals/"
 
@@ -85,5 +85,5 @@ class Jobs:
 
 
 def _judged(job: Job) -> Job:
-    dead = job.state == "running" and time.time() - job.beat_at > _DEAD_AFTER
+    dead = job.state == "running" and time.time() - job.beat_at > DEAD_AFTER
     return replace(job, state="lost") if dead else job

@@ -50,8 +50,9 @@ class Ledger:
             await asyncio.sleep(_NOTE_SECONDS)
             if run.calls and not run.seconds:
                 run.noted = True
+                note = run.summary() | {"status": "unfinished", "noted_at": time.time()}
                 with suppress(StoreError):
-                    await self._store.put(_unfinished(run), run.summary() | {"status": "unfinished"}, ttl=_FIGURES_KEPT)
+                    await self._store.put(_unfinished(run), note, ttl=_FIGURES_KEPT)
 
     async def record(self, run: Run) -> None:
         await asyncio.gather(

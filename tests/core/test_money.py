@@ -133,3 +133,27 @@ async def test_a_run_whose_note_outlived_it_counts_once(connect, command, endpoi
         await confer("chat", prompt="The estimate of $1 no longer counts")
 
     assert (await command("usage", "--json")).json["total"]["calls"] == 2
+
+
+async def test_a_killed_servers_hold_lapses_to_what_it_had_spent(spawn, connect, command, endpoint):
+    endpoint.say(Say(gate=asyncio.Event()))
+    async with spawn(CONFER_DAILY_BUDGET_USD="0.06") as doomed, connect(CONFER_DAILY_BUDGET_USD="0.06") as other:
+        await doomed("chat", prompt="?", background=True)
+        await _usage_once_it_has(1, command)
+        assert (await other.error("chat", prompt="Held"))["code"] == "BUDGET_EXCEEDED"
+        server_process().kill()
+
+        async with asyncio.timeout(60):
+            while (await other.attempt("chat", prompt="Free again"))[1]:
+                await asyncio.sleep(0.2)
+
+    assert endpoint.last.question == "Free again"
+
+
+async def test_a_review_that_could_not_be_read_is_not_cached(connect, endpoint, repo):
+    endpoint.say("Hmm.", {"summary": "Fine.", "findings": []})
+    file = repo.write("a.py", "x = 1\n")
+    async with connect(CONFER_CACHE_SECONDS="60") as confer:
+        replies = [(await confer("codereview", files=[file]))["content"] for _ in range(3)]
+
+    assert (replies, len(endpoint.requests)) == (["Hmm.", "Fine.", "Fine."], 2)

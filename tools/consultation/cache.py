@@ -8,6 +8,7 @@ from contextlib import suppress
 from providers.types import Completion, Model, Prompt, Usage
 from storage.base import StoreError
 from tools.call import Call
+from tools.findings.embedded_json import find_json
 
 
 async def recall(call: Call, model: Model, prompt: Prompt) -> Completion | None:
@@ -25,10 +26,17 @@ async def recall(call: Call, model: Model, prompt: Prompt) -> Completion | None:
 
 async def remember(call: Call, prompt: Prompt, completion: Completion) -> None:
     """Not a program's answer, which also depends on the files that the program chose to read."""
-    if call.settings.cache_seconds and not (completion.cut_off or completion.model.runs_program):
+    if call.settings.cache_seconds and not completion.model.runs_program and _is_whole(prompt, completion):
         key, answer = _key(call, completion.model, prompt), {"text": completion.text, "at": time.time()}
         with suppress(StoreError):
             await call.services.store.put(key, answer, ttl=call.settings.cache_seconds)
+
+
+def _is_whole(prompt: Prompt, completion: Completion) -> bool:
+    """The remedy for an answer in the wrong form is to ask again."""
+    if completion.cut_off:
+        return False
+    return not prompt.schema or bool(find_json(completion.text, lambda value: isinstance(value, dict)))
 
 
 def _key(call: Call, model: Model, prompt: Prompt) -> str:
