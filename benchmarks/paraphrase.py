@@ -58,7 +58,7 @@ async def knowledge_entries(confer):
 
 
 def unwarned(reply):
-    if "warnings" in reply:
+    if any(not warning.startswith("Nothing matched") for warning in reply.get("warnings", ())):
         raise SystemExit(f"The figures would mislead: {reply['warnings']}")
     return reply
 

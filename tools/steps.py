@@ -1,7 +1,9 @@
 """A workflow's steps: their arguments, how they are stored on a thread, and how they are joined again."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field, ValidationError
@@ -18,6 +20,7 @@ _PER_CALL = frozenset(
     {"continuation_id", "next_step_required", "step_number", "total_steps", "dry_run", "background"}
     | {"prompt", "findings", "hypothesis", "confidence", "use_assistant_model", "backtrack_from_step"}
 )
+_ROOTED = re.compile(r"""[~"'`]|file://""")  # besides absolute paths, which joining leaves alone
 # Names must still resolve when a stored step is read back, so they are not redacted.
 _NAMES = frozenset(
     {"files", "images", "path", "compare_to", "model", "select", "style_guide_examples", "test_examples"}
@@ -99,6 +102,8 @@ def _restored(kind: type[S], turn: Turn) -> S:
 def _merged(steps: Sequence[StepRequest]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for step in steps:
+        if (earlier := merged.get("path")) and step.path not in (None, earlier):  # names keep the meaning they had
+            merged["files"] = [n if _ROOTED.match(n) else str(Path(earlier, n)) for n in merged.get("files", ())]
         if step.model:
             merged.pop("models", None)
         elif step.models:

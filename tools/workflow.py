@@ -111,7 +111,7 @@ class WorkflowTool(Tool[S]):
         request = folded.model_copy(update=self.adjust(folded, call.settings))
         project = await find_project(call, request)
         evidence = await self.evidence(request, call, project) if self.evidence else Evidence()
-        data = {"folds": work.turn_ids, "options": kept_options(folded, call)}
+        data = {"folds": work.turn_ids, "options": kept_options(folded, call), **evidence.data}
         if self.outline:
             asked, subject = [step.prompt for step in work.steps], self.outline(work)
             data["step"] = storable(present, call)

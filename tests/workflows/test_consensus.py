@@ -122,3 +122,20 @@ async def test_no_judge_is_paid_to_weigh_one_answer(confer, endpoint):
     reply = await confer("consensus", prompt="Ship?", models=["alpha", "beta"], judge="gamma")
 
     assert ({request.model for request in endpoint.requests}, "judge" in reply) == ({"alpha", "beta"}, False)
+
+
+@pytest.mark.parametrize(
+    ("positions", "counts"),
+    [
+        (["A", "(A)", "Option A: merge them"], [3]),
+        (["Option 2", "option 2 (return NotImplemented)", "Option 1"], [2, 1]),
+        (["a queue", "a table", "A"], [1, 1, 1]),
+        (["3.11", "3.12", "Postgres (managed)"], [1, 1, 1]),
+    ],
+)
+async def test_spellings_of_one_option_count_together(confer, endpoint, positions, counts):
+    endpoint.say(*(f"POSITION: {position}" for position in positions))
+
+    reply = await confer("consensus", prompt="Which?", models=["alpha", "beta", "gamma"])
+
+    assert list(reply["tally"].values()) == counts

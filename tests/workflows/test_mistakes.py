@@ -72,5 +72,17 @@ async def test_a_review_of_my_changes_gets_the_change(confer, endpoint, repo):
 
     assert "-x = 1\n+x = 2" in endpoint.last.question
     assert "uncommitted change was reviewed" in reply["warnings"][0]
+    repo.write("a.py", "x = 3\n")
+    await confer("codereview", prompt="I fixed it. Look again.", continuation_id=reply["continuation_id"])
+    assert "-x = 1\n+x = 3" in endpoint.last.question
     await confer("codereview", prompt="Review the password change handler", path=str(repo))
     assert "def change_password" in endpoint.last.question and "(diff)" not in endpoint.last.question
+
+
+async def test_a_later_steps_folder_does_not_change_an_earlier_steps_files(confer, repo):
+    first, second = repo.write("one/a.py", "x = 1\n"), repo.write("two/b.py", "y = 1\n")
+    repo.write("two/a.py", "x = 2\n")
+    step = await confer("analyze", path=str(repo.path / "one"), files=["a.py"], next_step_required=True)
+    given = {"path": str(repo.path / "two"), "files": ["b.py"], "dry_run": True, "auto_context": False}
+
+    assert (await confer("analyze", continuation_id=step["continuation_id"], **given))["would_send"] == [first, second]

@@ -1,7 +1,7 @@
 """codereview: faults in files, or in what a branch changes."""
 
 import re
-from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -22,7 +22,7 @@ ReviewType = Literal["full", "security", "performance", "quick"]
 # Not "the password change handler", nor "the diff algorithm".
 _OWN_CHANGE = re.compile(
     r"\b(?:my|our|the|this|these) (?:(?:uncommitted|local|staged|pending|current|latest|recent) )?"
-    r"(?:changes?|diff|edits|patch)(?:\s*$|[.,;:?!]| (?:for|before|to|in|and|that|I)\b)",
+    r"(?:changes?|diff|edits|patch)(?:\s*$|[.,;:?!]| (?:for|before|to|in|and|that|I|again|now|once|please)\b)",
     re.IGNORECASE,
 )
 
@@ -37,20 +37,21 @@ class CodeReviewRequest(ReviewRequest):
     review_validation_type: Annotated[Literal["external", "internal"], Mark.UNLISTED] = "external"
 
 
-def _shows_named_code(call: Call) -> bool:
-    return any(excerpt.origin in ("named", "inline") for turn in call.thread.turns for excerpt in turn.excerpts)
-
-
 async def branch_change(request: CodeReviewRequest, call: Call, project: Project) -> Evidence:
     if ref := request.compare_to.strip():
         return await change_evidence(request, call, project, Scope(ref))
-    has_subject = request.files or request.inline_files or project.file or _shows_named_code(call)
-    if project.repository and not has_subject and _OWN_CHANGE.search(request.prompt):
-        with suppress(EarlyReply):  # nothing is uncommitted, so the words may mean older code
+    follows = call.thread.latest("own_change", tool=call.tool)  # its diff on the thread may be out of date
+    has_subject = request.files or request.inline_files or project.file
+    if project.repository and not has_subject and (follows or _OWN_CHANGE.search(request.prompt)):
+        try:
             evidence = await change_evidence(request, call, project, Scope())
+        except EarlyReply:
+            if follows:  # else nothing is uncommitted because the words mean older code
+                raise
+        else:
             call.warn("The uncommitted change was reviewed. For other code, give `files` or `compare_to`.")
-            return evidence
-    return Evidence()
+            return replace(evidence, data={"own_change": True})
+    return Evidence(data={"own_change": False} if follows else {})
 
 
 TOOL = WorkflowTool(

@@ -28,6 +28,8 @@ from workspace.excerpt import Excerpt
 
 _POSITION = re.compile(r"(?:^[ \t>#*_`-]*(?i:(?:final )?position)|\bPOSITION)[*_ ]*:[\s*_`]*(.+)", re.MULTILINE)
 _QUALIFIED = re.compile(r"(for|against|undecided)\s*[,.;:(\u2013\u2014-].*")
+# "A", "(A)" and "Option A: merge them" are one choice.
+_LABELLED = re.compile(r"(?:option |choice )?\(?([a-z]|\d{1,2})(?:\).*|(?:[:.,] | [(\u2013\u2014-]).*)?")
 _SYNONYMS = {"yes": "for", "support": "for", "no": "against", "oppose": "against", "neutral": "undecided"}
 
 
@@ -122,6 +124,10 @@ def _counted(consultation: Consultation) -> Reply:
         else:
             cause = redact(str(consultation.failures[seat.label]), consultation.call.services.secrets)[0]
             members.append(member | {"error": cause})
+    spellings: dict[str, str] = {}
+    for member in (member for member in members if "position" in member):
+        label = _LABELLED.fullmatch(member["position"])
+        member["position"] = spellings.setdefault(label[1] if label else member["position"], member["position"])
     tally = Counter(member["position"] for member in members if "position" in member)
     counts = ", ".join(f"{position} {count}" for position, count in tally.most_common())
     content = f"{tally.total()} of {len(members)} models answered" + (f": {counts}." if counts else ".")

@@ -18,6 +18,7 @@ class Evidence(Gathered):
     """Material that a tool makes itself, such as a diff or a test report."""
 
     changed: dict[str, list[tuple[int, int]]] = field(default_factory=dict)  # absolute path: changed line ranges
+    data: Mapping[str, Any] = field(default_factory=dict)  # kept with the question's turn
 
     @property
     def code_paths(self) -> set[str]:

@@ -119,6 +119,7 @@ class Consultation(Briefing):
                     self.call.warn(f"{answer.label} did not answer; it asked for {', '.join(answer.unmet)}.")
             return {}
         advice = f"Call {self.call.tool} again with this continuation_id, and what the model asked for in `files`."
+        advice += " For a `search:`, name the files that hold it." if "search:" in str(needed) else ""
         return {"status": "needs_files", "files_needed": needed, "next_steps": advice}
 
     async def _sit(self) -> list[Sitting]:

@@ -47,19 +47,22 @@ async def supply(
     names = [wish for wish in wanted[:_MOST_REQUESTS] if not wish.lower().startswith(_SEARCH)]
     found = await call.services.off_loop(_read, names, project, project.repository)
     found.omitted += [Omission(wish, "too many requests at once") for wish in wanted[_MOST_REQUESTS:]]
+    left = tokens
+    for excerpt in found.excerpts:
+        left -= excerpt.tokens if excerpt not in seen and excerpt.tokens <= left else 0
     for words in searches:
-        share = tokens // len(wanted)
+        share = min(tokens // len(wanted), left // len(searches))
         hits = await code_source.find(call, Topic(words, project.repository, project.folder, (), {}, share))
-        found.extend(hits)
+        found.extend(Gathered(joined(hits.excerpts), hits.omitted, hits.redactions))
         if not hits.excerpts:
-            found.omitted.append(Omission(f"{_SEARCH} {words}", "nothing matched"))
+            found.omitted.append(Omission(f"{_SEARCH} {words}", "nothing matched that there was room for"))
     supplied, notes = Gathered(omitted=found.omitted), []
     for excerpt in found.excerpts:
         if excerpt in seen:
             if excerpt.origin == "requested" and excerpt not in Seen(supplied.excerpts):
                 notes.append(f"You already have {excerpt.label}.")
         elif excerpt.tokens > tokens:
-            reason = f"no room left for its {len(excerpt.lines)} lines; ask for a range or a search"
+            reason = f"no room left in context_tokens for its {len(excerpt.lines)} lines; ask for a shorter range"
             supplied.omitted.append(Omission(excerpt.label, reason))
         else:
             asked_for = replace(excerpt, origin="requested", reason="the model asked for it")

@@ -20,8 +20,8 @@ from tools.consultation.material import Material, code_budget
 from tools.consultation.project import Project
 
 _STANCES = {
-    "for": "## Your stance\n\nMake the strongest honest case for the proposal or, among options, for the first.",
-    "against": "## Your stance\n\nMake the strongest honest case against the proposal or, among options, the first.",
+    "for": "## Your stance\n\nMake the strongest honest case for the proposal, or for its first option.",
+    "against": "## Your stance\n\nMake the strongest honest case against the proposal, or against its first option.",
     "neutral": "",
 }
 _HEAVY_CHARS = 200_000  # beyond this, fitting would be felt on the event loop
