@@ -280,3 +280,23 @@ def test_pytest_is_never_given_a_test_beside_its_folder(tmp_path):
     given = ["tests/a/test_b.py::test_c[1]", "./tests/a/", "tests/ab.py", "tests/ab.py::T::test_d"]
 
     assert selection(given, tmp_path) == ["tests/a", "tests/ab.py"]
+
+
+async def test_a_new_test_that_pytest_passes_over_is_flagged(calc, confer, endpoint):
+    calc.write("pytest.ini", "[pytest]\nnorecursedirs = slow .venv\n")
+    endpoint.say(write("tests/slow/test_new.py", "def test_new():\n    assert 0\n"))
+
+    reply = await confer("implement", prompt="Add a test", path=str(calc), rounds=1)
+
+    assert reply["flags"] == ["Adds tests that did not run: tests/slow/test_new.py"]
+
+
+async def test_a_selected_file_may_be_one_that_the_task_is_to_write(calc, confer, endpoint):
+    calc.write("tests/test_calc.py", f"{CALC_TESTS}\n\ndef test_old():\n    assert 0\n")
+    endpoint.say(doubling("a * 2"))
+    given = {"path": str(calc), "select": ["tests/test_calc.py", "tests/test_double.py"], "rounds": 1}
+
+    reply = await confer("implement", prompt="Add double, with tests/test_double.py", **given)
+
+    assert reply["content"].startswith("The patch adds no fault.")
+    assert reply["quality_report"]["test"]["summary"]["passed"] == 2

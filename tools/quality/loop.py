@@ -39,7 +39,6 @@ async def prepare_with_report(
     bench: Bench, project: Project, request: ModelRequest, inquiry: Inquiry, most_usd: float
 ) -> tuple[Consultation, Results]:
     """A question that carries the project's present report. Whatever can be refused is, before anything runs."""
-    _require_selected_files(bench, request.prompt)
     consultation = await Consultation.prepare(bench.call, request, inquiry, project)
     if request.dry_run:
         bench.call.warn("A dry run runs no checks: the estimate is for one round, without their report.")
@@ -51,12 +50,16 @@ async def prepare_with_report(
     return consultation, results
 
 
-def _require_selected_files(bench: Bench, prompt: str) -> None:
-    """One that the task speaks of may be about to be written."""
-    for file in (Path(test.partition("::")[0]) for test in bench.target.select):
-        known = os.path.lexists(bench.target.root / bench.target.folder / file) or str(file) in bench.tree.overlay
-        if not known and file.stem not in prompt:
+def _with_existing_tests(bench: Bench, prompt: str) -> Bench:
+    """A selected file that the task speaks of may be about to be written, and joins the selection then."""
+    target, existing = bench.target, []
+    for test in target.select:
+        file = target.folder / test.partition("::")[0]
+        if os.path.lexists(target.root / file) or any(Path(name).is_relative_to(file) for name in bench.tree.overlay):
+            existing.append(test)
+        elif file.stem not in prompt:
             raise InputError(f"`select` names {file}, which does not exist. Correct it; new tests run without it.")
+    return replace(bench, target=replace(target, select=existing)) if existing else bench
 
 
 async def _afford(consultation: Consultation, most_usd: float) -> None:
@@ -76,16 +79,17 @@ async def _afford(consultation: Consultation, most_usd: float) -> None:
 class Attempt:
     answer: str
     changes: Sequence[Change]
+    before: Results  # of the same selection of tests
     results: Results | None = None  # None if the checks could not be started
 
-    def report(self, before: Results) -> dict[str, Any]:
-        return report(self.results, {c.path: c.ranges for c in self.changes}, before) if self.results else {}
+    def report(self) -> dict[str, Any]:
+        return report(self.results, {c.path: c.ranges for c in self.changes}, self.before) if self.results else {}
 
-    def badness(self, before: Results) -> tuple[int, ...]:
+    def badness(self) -> tuple[int, ...]:
         if (results := self.results) is None:
             return (2,)
         broken = results.test.status in ("timed_out", "error")
-        return broken, count_new(results, before), len(results.test.tests("failed"))
+        return broken, count_new(results, self.before), len(results.test.tests("failed"))
 
 
 @dataclass
@@ -103,7 +107,7 @@ class Loop:
     _refusal: str = ""  # why the last answer gave no patch
 
     async def run(self) -> Reply:
-        call = self.bench.call
+        call, self.bench = self.bench.call, _with_existing_tests(self.bench, self.request.prompt)
         first, self.before = await prepare_with_report(
             self.bench, self.project, self.request, self.inquiry, self.most_usd
         )
@@ -152,16 +156,16 @@ class Loop:
         if not changes:
             reminded, self._refusal = bool(self._refusal), self._refusal or "The model made no edits."
             return None if reminded else again(_NO_EDITS)
-        self.attempts.append(Attempt(answer.text, changes))
+        self.attempts.append(Attempt(answer.text, changes, self.before))
         wider = self.bench.with_tests_of(change for change in changes if change.before is not None)
         if wider.target.select != self.bench.target.select:  # or those files' old failures would pass for new
             self.bench, self.before = wider, await wider.check()
         results = await self.bench.check(changes)
-        attempt = self.attempts[-1] = Attempt(answer.text, changes, results)
+        attempt = self.attempts[-1] = Attempt(answer.text, changes, self.before, results)
         new = count_new(results, self.before)
         if not new and (results.test.status not in BAD or self._is_excused(results, answer.text)):
             return None
-        excerpt = report_excerpt(f"checks after round {len(self.asked)}", attempt.report(self.before), self.bench)
+        excerpt = report_excerpt(f"checks after round {len(self.asked)}", attempt.report(), self.bench)
         return again(_FAILED if new else _UNRELATED, excerpt)
 
     def _is_excused(self, results: Results, answer: str) -> bool:
@@ -171,12 +175,13 @@ class Loop:
 
     @property
     def best(self) -> Attempt | None:
-        return min(reversed(self.attempts), key=lambda attempt: attempt.badness(self.before), default=None)
+        return min(reversed(self.attempts), key=Attempt.badness, default=None)
 
     def _reply(self) -> Reply:
         call, best, last = self.bench.call, self.best, self.asked[-1]
+        before = best.before if best else self.before
         touched: Changed = {change.path: () for change in best.changes} if best else {}
-        shared = {"rounds": len(self.asked), "quality_before": report(self.before, touched, brief=bool(best))}
+        shared = {"rounds": len(self.asked), "quality_before": report(before, touched, brief=bool(best))}
         if best is None:
             said = {"content": f"There is no patch. {self._refusal}".strip(), "llm_output": last.answers[0].text}
             return {"verdict": "failed", **said, **shared, **last.unmet_reply()}
@@ -186,15 +191,14 @@ class Loop:
                 f"The patch has {', '.join(encoded)} in git's binary form, as text would show a secret or is not"
                 " UTF-8. git apply takes it; read those edits in llm_output."
             )
-        commands = self.bench.target.commands
-        flagged = flags(best.changes, self.before, best.results, f"{commands.lint} {commands.test} {commands.coverage}")
-        summary = _summary(best.results, self.before, flagged, self.bench.target.select)
+        flagged = flags(best.changes, before, best.results, self.bench.target.commands)
+        summary = _summary(best.results, before, flagged, self.bench.target.select)
         own = {
             "verdict": best.results.verdict if best.results else "incomplete",
             "content": f"{summary}\n\n{prose_of(best.answer)}".strip(),
             "flags": flagged,
             "patch": patch,
-            "quality_report": best.report(self.before),
+            "quality_report": best.report(),
         }
         return {key: value for key, value in own.items() if value} | shared | {"llm_output": best.answer}
 
@@ -212,5 +216,5 @@ def _summary(results: Results | None, before: Results, flagged: Sequence[str], s
         words = "The patch is not proven: the tests do not finish, with it or without it."
     else:
         words = "The patch adds no fault. The checks still FAIL, though only in ways that they did before it."
-    words += " Only the selected tests, and those of the patch, were run." if select else ""
+    words += " Only the selected tests were run." if select else ""
     return f"{words} Read its flags before you apply it." if flagged else words

@@ -23,5 +23,5 @@ async def proven_tests(
         loop = Loop(bench, project, request, inquiry, tests_only=True)
         reply = await loop.run()
     if loop.best and loop.best.results and loop.best.results.coverage.status == "ok":
-        reply["coverage_added"] = coverage_added(loop.best.results.coverage, loop.before.coverage)
+        reply["coverage_added"] = coverage_added(loop.best.results.coverage, loop.best.before.coverage)
     return reply

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 
 from conf.text import first_of
+from workspace.checks.commands import Commands
 from workspace.checks.results import Results
 from workspace.patch import Change
 from workspace.roles import is_test_path
@@ -22,12 +24,13 @@ _SILENCER = re.compile(
     rb"noqa|pragma: no cover|type: ignore|eslint-disable|@ts-(?:ignore|nocheck)|(?:c8|istanbul) ignore|nolint"
     rb"|(?:pytest|mark|unittest|test|it|describe)\.(?:skip|xfail|only|todo)|@Disabled|#\[ignore\]|t\.Skip"
 )
+_PYTHON_TEST = re.compile(rb"^[ \t]*(?:async )?def test", re.MULTILINE)
 _NEW_TEST = re.compile(rb"\s*(?:(?:async )?def |class |import |from |@|(?:test|it|describe)\(|func |#|//|\Z)")
 
 
-def flags(changes: Sequence[Change], before: Results, after: Results | None, commands: str) -> list[str]:
-    """`commands` is the text of the project's check commands, which may name scripts of its own."""
-    found = [flag for change in changes for flag in _flags_of(change, commands)]
+def flags(changes: Sequence[Change], before: Results, after: Results | None, commands: Commands) -> list[str]:
+    spelled = f"{commands.lint} {commands.test} {commands.coverage}"  # they may name scripts of the project's own
+    found = [flag for change in changes for flag in _flags_of(change, spelled)]
     if after is None or after.test.status not in ("passed", "failed", "no_tests"):
         return found
     ran = {case.test for case in after.test.cases if case.outcome != "skipped"}
@@ -35,7 +38,16 @@ def flags(changes: Sequence[Change], before: Results, after: Results | None, com
     due = [case.test for case in before.test.cases if case.outcome != "skipped" and "::" in case.test]
     if gone := [test for test in due if test not in ran]:
         found.append(f"Tests that ran before no longer do: {first_of(gone)}")
+    modules = {part for case in after.test.cases for part in re.split(r"[.:/]", case.test)}
+    idle = [c.path for c in changes if _adds_python_tests(c) and PurePosixPath(c.path).stem not in modules]
+    if idle and not commands.test:  # another runner may name its tests in any way
+        found.append(f"Adds tests that did not run: {first_of(idle)}")
     return found
+
+
+def _adds_python_tests(change: Change) -> bool:
+    before, after = (len(_PYTHON_TEST.findall(text or b"")) for text in (change.before, change.after))
+    return change.path.endswith(".py") and is_test_path(change.path) and after > before
 
 
 def _flags_of(change: Change, commands: str) -> Iterator[str]:
