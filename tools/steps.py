@@ -1,9 +1,8 @@
 """A workflow's steps: their arguments, how they are stored on a thread, and how they are joined again."""
 
-import re
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field, ValidationError
@@ -13,14 +12,13 @@ from conf.redaction import redact
 from conversation.turns import Turn
 from tools.arguments import Mark, ModelRequest, Selection
 from tools.call import Call
-from workspace.reach import is_credential_path
+from workspace.reach import Reach, is_credential_path
 
 # These describe one call, so they are not carried from step to step.
 _PER_CALL = frozenset(
     {"continuation_id", "next_step_required", "step_number", "total_steps", "dry_run", "background"}
     | {"prompt", "findings", "hypothesis", "confidence", "use_assistant_model", "backtrack_from_step"}
 )
-_ROOTED = re.compile(r"""[~"'`]|file://""")  # besides absolute paths, which joining leaves alone
 # Names must still resolve when a stored step is read back, so they are not redacted.
 _NAMES = frozenset(
     {"files", "images", "path", "compare_to", "model", "select", "style_guide_examples", "test_examples"}
@@ -83,7 +81,7 @@ def fold(kind: type[S], request: S, call: Call, *, resumes: bool = False) -> Wor
         steps.append(step)
     inherited: dict[str, Any] = next((turn.data["options"] for turn in reversed(own) if "options" in turn.data), {})
     try:
-        joined = kind.model_validate(({} if request.step_number == 1 else inherited) | _merged(steps))
+        joined = kind.model_validate(({} if request.step_number == 1 else inherited) | _merged(steps, call.reach))
     except ValidationError as error:
         raise InputError(f"The steps are too much together. {describe_invalid(error)}. Start a new thread.") from None
     return Work(joined, steps, [turn.id for turn in turns if not _was_asked(turn)])
@@ -99,11 +97,14 @@ def _restored(kind: type[S], turn: Turn) -> S:
     return kind.model_validate({name: value for name, value in turn.data["step"].items() if name not in spent})
 
 
-def _merged(steps: Sequence[StepRequest]) -> dict[str, Any]:
+def _merged(steps: Sequence[StepRequest], reach: Reach) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for step in steps:
         if (earlier := merged.get("path")) and step.path not in (None, earlier):  # names keep the meaning they had
-            merged["files"] = [n if _ROOTED.match(n) else str(Path(earlier, n)) for n in merged.get("files", ())]
+            base = reach.locate(earlier)
+            is_file = not reach.refusal(reach.resolve(earlier)) and os.path.isfile(base)  # noqa: PTH113 - never raises
+            within = replace(reach, base=base.parent if is_file else base)
+            merged["files"] = [str(within.locate(name)) for name in merged.get("files", ())]
         if step.model:
             merged.pop("models", None)
         elif step.models:

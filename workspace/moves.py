@@ -23,15 +23,17 @@ class Moves:
         """The same code, wherever edits above and inside it have put its ends. In doubt, the same line numbers."""
         if old.whole:
             return self.file
-        first, last = (0, 0) if self.file.contains(old) else self._shifts(old)
-        start = min(old.start + first, self.file.end)
-        return self.file.part(start, max(start, old.end + last))
+        first, last = (old.start, old.end) if self.file.contains(old) else self._ends(old)
+        return self.file.part(min(first, self.file.end), last)
 
-    def _shifts(self, old: Excerpt) -> tuple[int, int]:
-        """How far its first and its last line have moved."""
+    def _ends(self, old: Excerpt) -> tuple[int, int]:
         marks = self._landmarks
-        shifts = [marks[line] - number for number, line in enumerate(old.lines, old.start) if line in marks]
-        usual = median_low(shifts or [0])
-        in_step = [shift for shift in shifts if abs(shift - usual) <= _MOST_GROWTH]
+        found = [(marks[line], marks[line] - n) for n, line in enumerate(old.lines, old.start) if line in marks]
+        usual = median_low([shift for _, shift in found] or [0])
+        in_step = [(place, shift) for place, shift in found if abs(shift - usual) <= _MOST_GROWTH]
         # One line alone may be another function's `return result`, unless it is the one that opens the code.
-        return (in_step[0], in_step[-1]) if len(in_step) > 1 or (in_step and old.lines[0] in marks) else (0, 0)
+        if len(in_step) < (1 if old.lines[0] in marks else 2):
+            return old.start, old.end
+        # The code inside may have changed its order.
+        places = [old.start + in_step[0][1], old.end + in_step[-1][1], *(place for place, _ in in_step)]
+        return min(places), max(places)

@@ -129,6 +129,8 @@ async def test_no_judge_is_paid_to_weigh_one_answer(confer, endpoint):
     [
         (["A", "(A)", "Option A: merge them"], [3]),
         (["Option 2", "option 2 (return NotImplemented)", "Option 1"], [2, 1]),
+        (["A", "A, B and C are all wrong", "(a) is unsafe, so (b)"], [1, 1, 1]),
+        (["1 - 2 weeks", "1 - 6 months", "1"], [1, 1, 1]),
         (["a queue", "a table", "A"], [1, 1, 1]),
         (["3.11", "3.12", "Postgres (managed)"], [1, 1, 1]),
     ],

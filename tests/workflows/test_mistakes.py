@@ -86,3 +86,20 @@ async def test_a_later_steps_folder_does_not_change_an_earlier_steps_files(confe
     given = {"path": str(repo.path / "two"), "files": ["b.py"], "dry_run": True, "auto_context": False}
 
     assert (await confer("analyze", continuation_id=step["continuation_id"], **given))["would_send"] == [first, second]
+
+
+@pytest.mark.parametrize("prompt", ["Review my code changes\nFocus on security", "Review my uncommitted work"])
+async def test_other_words_for_the_change_work_but_not_on_a_thread_about_named_files(confer, endpoint, repo, prompt):
+    file = repo.write("a.py", "x = 1\n")
+    repo.commit()
+    repo.write("notes.txt", "Unrelated\n")
+    whole = await confer("codereview", prompt=prompt, path=str(repo))
+    assert "Unrelated" in endpoint.last.question
+
+    named = await confer("codereview", files=[file])
+    await confer("codereview", prompt="Show the patch for that.", continuation_id=named["continuation_id"])
+    assert "Unrelated" not in endpoint.last.text
+
+    repo.commit()
+    later = await confer("codereview", prompt="Explain that.", continuation_id=whole["continuation_id"])
+    assert "Explain that." in endpoint.last.question and "only the earlier diff" in later["warnings"][0]

@@ -19,11 +19,13 @@ from workspace.git.change import Scope
 
 ReviewType = Literal["full", "security", "performance", "quick"]
 
+_UNCOMMITTED = re.compile(r"\buncommitted\b", re.IGNORECASE)
 # Not "the password change handler", nor "the diff algorithm".
 _OWN_CHANGE = re.compile(
-    r"\b(?:my|our|the|this|these) (?:(?:uncommitted|local|staged|pending|current|latest|recent) )?"
-    r"(?:changes?|diff|edits|patch)(?:\s*$|[.,;:?!]| (?:for|before|to|in|and|that|I|again|now|once|please)\b)",
-    re.IGNORECASE,
+    r"\b(?:my|our) (?:\w+ )?(?:changes|edits)\b"
+    r"|\b(?:my|our|the|this|these) (?:(?:local|staged|pending|current|latest|recent) )?(?:changes?|diff|edits|patch)"
+    r"(?:[ \t]*$|[.,;:?!]| (?:for|before|to|in|and|that|I|again|now|once|please|with)\b)",
+    re.IGNORECASE | re.MULTILINE,
 )
 
 
@@ -37,21 +39,27 @@ class CodeReviewRequest(ReviewRequest):
     review_validation_type: Annotated[Literal["external", "internal"], Mark.UNLISTED] = "external"
 
 
+def _asks_for_change(prompt: str, call: Call) -> bool:
+    """On a thread about named files, "my changes" are those made to them, and they are sent again anyway."""
+    has_named = any(excerpt.origin in ("named", "inline") for turn in call.thread.turns for excerpt in turn.excerpts)
+    return bool(_UNCOMMITTED.search(prompt) or (not has_named and _OWN_CHANGE.search(prompt)))
+
+
 async def branch_change(request: CodeReviewRequest, call: Call, project: Project) -> Evidence:
     if ref := request.compare_to.strip():
         return await change_evidence(request, call, project, Scope(ref))
     follows = call.thread.latest("own_change", tool=call.tool)  # its diff on the thread may be out of date
     has_subject = request.files or request.inline_files or project.file
-    if project.repository and not has_subject and (follows or _OWN_CHANGE.search(request.prompt)):
-        try:
-            evidence = await change_evidence(request, call, project, Scope())
-        except EarlyReply:
-            if follows:  # else nothing is uncommitted because the words mean older code
-                raise
-        else:
-            call.warn("The uncommitted change was reviewed. For other code, give `files` or `compare_to`.")
-            return replace(evidence, data={"own_change": True})
-    return Evidence(data={"own_change": False} if follows else {})
+    if has_subject or not (project.repository and (follows or _asks_for_change(request.prompt, call))):
+        return Evidence(data={"own_change": False} if follows else {})
+    try:
+        evidence = await change_evidence(request, call, project, Scope())
+    except EarlyReply:  # nothing is uncommitted, so the words are about older code or the earlier answer
+        if follows:
+            call.warn("Nothing is uncommitted any more, so the model has only the earlier diff.")
+        return Evidence()
+    call.warn("The uncommitted change was reviewed. For other code, give `files` or `compare_to`.")
+    return replace(evidence, data={"own_change": True})
 
 
 TOOL = WorkflowTool(

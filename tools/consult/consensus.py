@@ -29,7 +29,7 @@ from workspace.excerpt import Excerpt
 _POSITION = re.compile(r"(?:^[ \t>#*_`-]*(?i:(?:final )?position)|\bPOSITION)[*_ ]*:[\s*_`]*(.+)", re.MULTILINE)
 _QUALIFIED = re.compile(r"(for|against|undecided)\s*[,.;:(\u2013\u2014-].*")
 # "A", "(A)" and "Option A: merge them" are one choice.
-_LABELLED = re.compile(r"(?:option |choice )?\(?([a-z]|\d{1,2})(?:\).*|(?:[:.,] | [(\u2013\u2014-]).*)?")
+_LABELLED = re.compile(r"\(?([a-z]|\d{1,2})\)?|(?:option|choice) \(?([a-z]|\d{1,2})\)?(?:: .*| \([^()]*\))?")
 _SYNONYMS = {"yes": "for", "support": "for", "no": "against", "oppose": "against", "neutral": "undecided"}
 
 
@@ -126,8 +126,8 @@ def _counted(consultation: Consultation) -> Reply:
             members.append(member | {"error": cause})
     spellings: dict[str, str] = {}
     for member in (member for member in members if "position" in member):
-        label = _LABELLED.fullmatch(member["position"])
-        member["position"] = spellings.setdefault(label[1] if label else member["position"], member["position"])
+        stated, label = member["position"], _LABELLED.fullmatch(member["position"])
+        member["position"] = spellings.setdefault(label[1] or label[2] if label else stated, stated)
     tally = Counter(member["position"] for member in members if "position" in member)
     counts = ", ".join(f"{position} {count}" for position, count in tally.most_common())
     content = f"{tally.total()} of {len(members)} models answered" + (f": {counts}." if counts else ".")

@@ -36,7 +36,10 @@ def _is_whole(prompt: Prompt, completion: Completion) -> bool:
     """The remedy for an answer in the wrong form is to ask again."""
     if completion.cut_off:
         return False
-    return not prompt.schema or bool(find_json(completion.text, lambda value: isinstance(value, dict)))
+    if not prompt.schema:
+        return True
+    found = find_json(completion.text, lambda value: isinstance(value, dict))
+    return bool(found and found.complete)
 
 
 def _key(call: Call, model: Model, prompt: Prompt) -> str:
