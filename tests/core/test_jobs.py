@@ -134,3 +134,13 @@ async def test_a_token_that_only_reads_may_watch_a_job_but_not_cancel_it(environ
         async with team.connect(await team.token(permissions=["read"])) as reader:
             assert (await reader.error("job", job_id=job, cancel=True))["code"] == "PERMISSION_DENIED"
             assert (await reader("job", job_id=job, wait_seconds=0))["status"] == "running"
+
+
+async def test_cancelling_a_finished_job_says_so_and_keeps_its_warnings(confer, endpoint):
+    endpoint.say(Say(finish="length"))
+    job = (await confer("chat", prompt="?", background=True))["job_id"]
+    (cut_off,) = (await confer("job", job_id=job))["warnings"]
+
+    first, second = (await confer("job", job_id=job, cancel=True))["warnings"]
+
+    assert first == cut_off and "nothing was cancelled" in second

@@ -34,9 +34,8 @@ async def job(request: JobRequest, call: Call) -> Reply:
         return {"jobs": [_listed(each) for each in (await jobs.listing(call.caller))[:_LISTED]]}
     found = await jobs.load(request.job_id.strip(), call.caller)
     wait = limits.wait_seconds if request.wait_seconds is None else min(request.wait_seconds, 3600)
-    if request.cancel and found.state != "running":
-        call.warn("The job had already ended, so nothing was cancelled.")
-    elif request.cancel:
+    too_late = request.cancel and found.state != "running"
+    if request.cancel and not too_late:
         if not call.caller.may("write"):
             raise RefusedError("Cancelling a job needs the write permission. Ask for a token that has it.")
         await jobs.signal(found.id, "cancel")
@@ -53,6 +52,8 @@ async def job(request: JobRequest, call: Call) -> Reply:
     pages = paginate(reply, found.id, found.page_chars or limits.page_chars)
     if request.page > len(pages):
         raise InputError(f"Job {found.id} has no page {request.page}: its last is {len(pages)}.")
+    if too_late:  # the call's warnings take the place of the reply's, so those join them
+        call.warnings += [*pages[request.page - 1].get("warnings", ()), "The job had ended, so nothing was cancelled."]
     obeyed = request.cancel and reply.get("code") == "CANCELLED"  # what was asked for, so no error
     ids = _ids(replace(found, thread=reply.get("continuation_id")))
     return ids | pages[request.page - 1] | ({"status": "cancelled"} if obeyed else {})
