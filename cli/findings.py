@@ -19,6 +19,7 @@ Finding = dict[str, Any]
 
 _STYLES = {"critical": "bold reverse red", "high": "bold red", "medium": "bold yellow", "low": "bold blue"}
 _CITATIONS = {"exact": "citation checked", "moved": "citation checked, line corrected", "missing": "quote not found"}
+_GONE = {"changed": "its code changed", "unchanged": "but the lines around it are unchanged"}
 _AROUND = 2
 _LINE_CHARS = 200
 
@@ -28,13 +29,11 @@ def show_review(reply: Reply) -> None:
     if reply.get("content"):
         show_markdown(str(reply["content"]))
     findings = reply.get("findings", [])
-    files = _cited_files(findings)
+    files = _cited_files(findings) if findings else {}
     for finding in findings:
         _show_finding(finding, files.get(finding.get("file", ""), []))
     for gone in reply.get("since_last", {}).get("gone", []):
-        remark = {"changed": "its code changed", "unchanged": "but the lines around it are unchanged"}.get(
-            gone.get("code")
-        )
+        remark = _GONE.get(gone.get("code"))
         say("\n", ("GONE ", "bold green"), gone["title"], (f"  {_place(gone)}", "cyan"))
         say("  ", (", ".join(filter(None, ["not reported again", remark])), "dim"))
     counts = Counter(finding["severity"] for finding in findings)
@@ -84,7 +83,8 @@ def _excerpt(finding: Finding, lines: list[str]) -> list[Text]:
     """From the file if it still holds the quote at that line; else the quote alone."""
     quote, number = finding.get("quote", "").strip(), finding.get("line") or 0
     first = "".join(quote.split("\n")[0].split())
-    if finding["citation"] == "missing" or first not in "".join("".join(lines[number - 1 : number]).split()):
+    checked = finding["citation"] != "missing" and 0 < number <= len(lines)
+    if not (checked and first in "".join(lines[number - 1].split())):
         return [styled(("       │ ", "dim"), line[:_LINE_CHARS]) for line in quote.splitlines()[: 2 * _AROUND + 1]]
     from rich.syntax import Syntax
 

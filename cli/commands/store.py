@@ -9,7 +9,8 @@ import typer
 from cli.runtime import JsonFlag, print_json
 from cli.terminal import say
 from conf.errors import ConfigError, InputError
-from conf.settings import load_settings
+from conf.plugins import Plugins
+from conf.settings import Settings, load_settings
 from protocol.plugins import load_plugins
 from storage.backends import open_store
 from storage.base import Store
@@ -19,10 +20,9 @@ from storage.memory import MemoryStore
 _URL = "sqlite:///PATH, redis://HOST:PORT, or `current` for the store in use."
 
 
-def _open(url: str, argument: str) -> Store:
-    settings = load_settings()
+def _open(url: str, argument: str, settings: Settings, plugins: Plugins) -> Store:
     try:
-        store = open_store(settings.store if url == "current" else url, load_plugins(settings).stores)
+        store = open_store(settings.store if url == "current" else url, plugins.stores)
     except ConfigError as error:
         raise InputError(str(error).replace("CONFER_STORE", argument)) from None
     if isinstance(store, MemoryStore):
@@ -31,7 +31,12 @@ def _open(url: str, argument: str) -> Store:
 
 
 async def _copy(source_url: str, target_url: str) -> Copied:
-    async with aclosing(_open(source_url, "FROM")) as source, aclosing(_open(target_url, "TO")) as target:
+    settings = load_settings()
+    plugins = load_plugins(settings)
+    async with (
+        aclosing(_open(source_url, "FROM", settings, plugins)) as source,
+        aclosing(_open(target_url, "TO", settings, plugins)) as target,
+    ):
         if source.files and not source.files[0].exists():
             raise InputError(f"There is no store at {source.files[0]}. Check FROM.")
         if source_url == target_url or (source.files and source.files == target.files):

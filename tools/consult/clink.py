@@ -11,7 +11,7 @@ from tools.base import Reply, SimpleTool
 from tools.call import Call
 from tools.consultation.inquiry import Inquiry
 from tools.consultation.panel import consult
-from tools.consultation.project import find_project, project_or_here
+from tools.consultation.project import find_project, project_at
 
 
 class ClinkRequest(ModelRequest):
@@ -24,7 +24,10 @@ class ClinkRequest(ModelRequest):
 async def clink(request: ClinkRequest, call: Call) -> Reply:
     if request.models:
         raise InputError('clink asks one CLI. For several, call chat with models=["cli/claude", "cli/codex"].')
-    project = await project_or_here(call, await find_project(call, request))  # Zen's clink has no `path`
+    project = await find_project(call, request)
+    if not (project.folder or call.caller.remote):  # Zen's clink has no `path`, and runs where the server was started
+        here = await call.services.off_loop(project_at, call, project.reach.base)
+        project = here if here.repository else project
     name = request.cli_name.strip().lower().removeprefix("cli/")
     if call.may_run_programs:  # anyone else is refused below, and learns nothing of the profiles
         profiles, problems = await call.services.off_loop(load_profiles, call.settings)

@@ -24,16 +24,14 @@ def what_changed(earlier: Sequence[Excerpt], seen: Seen, reach: Reach, but: Coll
     read = gather((old.path for old in wanted), reach)
     files = {file.path: Moves(file) for file in read.excerpts}
 
-    def has_only_moved(old: Excerpt) -> bool:
-        return old.origin != "named" and old.text in f"{files[old.path].file.text}\n"
-
-    changed, present = Gathered(), [old for old in wanted if old.path in files]
-    for old in sorted(present, key=lambda old: (has_only_moved(old), old.origin != "named")):
+    present = [(old, _has_only_moved(old, files[old.path].file)) for old in wanted if old.path in files]
+    changed = Gathered()
+    for old, moved in sorted(present, key=lambda pair: (pair[1], pair[0].origin != "named")):
         # That is worth its tokens again only if other code is about to take its line numbers.
-        if has_only_moved(old) and not any(map(old.contradicts, changed.excerpts)):
+        if moved and not any(map(old.contradicts, changed.excerpts)):
             continue
         now = replace(files[old.path].present_form(old), origin=old.origin)
-        if (now in seen and not has_only_moved(old)) or any(other.contains(now) for other in changed.excerpts):
+        if (now in seen and not moved) or any(other.contains(now) for other in changed.excerpts):
             continue
         if old.origin != "named" and now.tokens > tokens:
             changed.omitted.append(Omission(now.label, "changed since it was added, and too large to add again"))
@@ -41,3 +39,7 @@ def what_changed(earlier: Sequence[Excerpt], seen: Seen, reach: Reach, but: Coll
         tokens -= 0 if old.origin == "named" else now.tokens
         changed.add_part(now, read.redactions.get(now.path, 0))
     return changed
+
+
+def _has_only_moved(old: Excerpt, file: Excerpt) -> bool:
+    return old.origin != "named" and old.text in f"{file.text}\n"

@@ -42,14 +42,6 @@ def project_at(call: Call, folder: Path) -> Project:
     return Project(replace(call.reach, base=folder), repository, repository or folder)
 
 
-async def project_or_here(call: Call, project: Project) -> Project:
-    """For a tool that is useless without one: failing that, the repository in which the client started the server."""
-    if project.folder or call.caller.remote:
-        return project
-    here = await call.services.off_loop(project_at, call, project.reach.base)
-    return here if here.repository else project
-
-
 async def find_project(call: Call, request: ModelRequest) -> Project:
     """From `path`, else the first named file in a repository, the thread, the client's project or a traceback."""
     earlier = call.thread.latest("folder")

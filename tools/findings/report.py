@@ -10,7 +10,6 @@ from conversation.history import Seen
 from conversation.turns import Turn
 from tools.arguments import Mark
 from tools.base import Reply
-from tools.call import Call
 from tools.consultation.inquiry import Answer
 from tools.consultation.panel import Consultation
 from tools.findings.citations import Sources
@@ -62,11 +61,13 @@ async def _finish(consultation: Consultation) -> Reply:
     for label in unparsed:
         call.warn(f"{label} did not give a whole list of findings in the form asked for; its answer is in `content`.")
     understood = len(unparsed) < len(reading.reviews)
-    earlier = call.thread.latest("findings", tool=call.tool)
-    _note_lost_panel(consultation)
-    follow_up, still_open = await call.services.off_loop(
-        _follow_up, reading, earlier if understood else None, _seen_at_last_review(call)
-    )
+    last = next((t for t in reversed(call.thread.turns) if t.tool == call.tool and "findings" in t.data), None)
+    follow_up, still_open = Reply(), list[Finding]()
+    if last:
+        _note_lost_panel(consultation, last)
+    if last and understood:
+        seen_then = Seen.of(turn for turn in call.thread.turns if turn.id < last.id)
+        follow_up, still_open = await call.services.off_loop(_follow_up, reading, last.data["findings"], seen_then)
     # Saved before the cross-check, which may be slow or cancelled.
     await consultation.keep(data={"findings": remember([*reading.findings, *still_open])} if understood else {})
     least = len(SEVERITIES) if request.severity_filter == "all" else SEVERITIES.index(request.severity_filter)
@@ -85,30 +86,18 @@ async def _finish(consultation: Consultation) -> Reply:
     return {key: value for key, value in reply.items() if value}
 
 
-def _last_review(call: Call) -> Turn | None:
-    return next((t for t in reversed(call.thread.turns) if t.tool == call.tool and "findings" in t.data), None)
-
-
-def _seen_at_last_review(call: Call) -> Seen:
-    last = _last_review(call)
-    return Seen.of(turn for turn in call.thread.turns if last and turn.id < last.id)
-
-
-def _note_lost_panel(consultation: Consultation) -> None:
+def _note_lost_panel(consultation: Consultation, last: Turn) -> None:
     """One reviewer's silence about another's finding would otherwise read as a fix."""
     call, request = consultation.call, consultation.request
-    last = _last_review(call)
-    if last and "model" not in last.data and not (request.model or request.models):
+    if "model" not in last.data and not (request.model or request.models):
         call.warn(
             f"The last review was by a panel ({last.sender}), and this one by {consultation.answers[0].label} alone."
             " To ask a panel again, name it in `models`, or with -m."
         )
 
 
-def _follow_up(reading: _Reading, earlier: list[dict[str, Any]] | None, seen_then: Seen) -> tuple[Reply, list[Finding]]:
+def _follow_up(reading: _Reading, earlier: list[dict[str, Any]], seen_then: Seen) -> tuple[Reply, list[Finding]]:
     """The comparison with the previous review, and its findings in files that this one did not see."""
-    if earlier is None:
-        return {}, []
     absent = compare(reading.findings, earlier)
     unseen = [f for f in absent if f.citation != "missing" and not any(f.file in seen for seen in reading.sources)]
     counts = Counter(finding.since_last for finding in reading.findings)

@@ -19,6 +19,7 @@ from workspace.retrieval.packing import pack
 from workspace.retrieval.ranking import Hit, rank
 from workspace.retrieval.relations import Seed, left_behind, related, siblings, under_test
 from workspace.retrieval.stitching import stitch
+from workspace.retrieval.syntax import Unit
 from workspace.roles import Role, family_of, role_of
 
 _MOST_SEEDS = 40
@@ -103,19 +104,17 @@ class Search:
         for path in list(dict.fromkeys(hit.path for hit in around))[:_MOST_SEEDS]:
             if file := self._read(reach.base / path, reach):
                 units = [hit.unit for hit in around if hit.path == path]
-                text = "".join(file.part(unit.start, unit.end).text for unit in units)
-                seeds.append(Seed(path, outlines[path], units, text))
+                seeds.append(_seed(path, outlines[path], units, file))
         return seeds
 
     def _failing_tests(self, clues: Clues, outlines: Mapping[str, Outline], reach: Reach) -> list[Seed]:
         paths = dict.fromkeys(frame.path for frame in clues.frames if role_of(frame.path) is Role.TEST)
-        files = {path: self._read(reach.base / path, reach) for path in list(paths)[:_FAILING_FILES]}
         seeds = []
-        for path, file in files.items():
-            lines = [frame.line for frame in clues.frames if frame.path == path]
-            units = [outlines[path].units[number] for line in lines for number in outlines[path].between(line, line)]
-            if file:
-                seeds.append(Seed(path, outlines[path], units, "".join(file.part(u.start, u.end).text for u in units)))
+        for path in list(paths)[:_FAILING_FILES]:
+            if file := self._read(reach.base / path, reach):
+                outline, lines = outlines[path], [frame.line for frame in clues.frames if frame.path == path]
+                units = [outline.units[number] for line in lines for number in outline.between(line, line)]
+                seeds.append(_seed(path, outline, units, file))
         return seeds
 
     def _named_seeds(self, outlines: Mapping[str, Outline], project: Path) -> list[Seed]:
@@ -151,6 +150,10 @@ class Search:
 
 def _relative(path: str, project: Path) -> str:
     return Path(path.removeprefix(str(project / "x")[:-1])).as_posix()
+
+
+def _seed(path: str, outline: Outline, units: Sequence[Unit], file: Excerpt) -> Seed:
+    return Seed(path, outline, units, "".join(file.part(unit.start, unit.end).text for unit in units))
 
 
 def _changelog(outlines: Mapping[str, Outline], text: str) -> list[Hit]:
