@@ -56,8 +56,8 @@ _PASSWORD = re.compile(
 _IDENTIFIER = re.compile(r"(?:_*(?:[A-Za-z][a-z]+\d{0,3}|[a-z]\d(?=_|$)|[A-Z]+\d{0,3}(?=_|$)|\d{1,3}(?=_|$)))++")
 
 
-def redact(text: str, known: Iterable[str] = ()) -> tuple[str, int]:
-    """The text with tokens and the `known` values masked, and how many there were."""
+def redact(text: str, known: Iterable[str] = (), name: str = "") -> tuple[str, int]:
+    """The text with secrets and the `known` values masked, and how many there were. `name` is its file's path."""
     count = 0
     for secret in known:
         if secret in text:
