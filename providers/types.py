@@ -34,6 +34,16 @@ class Message(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Workspace:
+    """The files that clink lets a CLI explore. Without one, a CLI runs without its tools."""
+
+    project: Path
+    copy: Path | None  # what Confer would send of the project; None if the CLI is to change the project itself
+    credential_globs: Sequence[str]  # at any depth
+    private: Sequence[Path]  # Confer's own keys and stores
+
+
+@dataclass(frozen=True)
 class Prompt:
     """Messages alternate, and start and end with the user's."""
 
@@ -45,6 +55,7 @@ class Prompt:
     thread: str | None = None  # lets a provider route a thread's requests to one prompt cache
     folder: Path | None = None  # where a CLI model runs
     role: str | None = None  # a CLI profile's role
+    workspace: Workspace | None = None
 
     @property
     def tokens(self) -> int:

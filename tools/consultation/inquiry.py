@@ -7,7 +7,7 @@ from typing import Any
 
 from conversation.fitting import Fitted
 from conversation.history import Seen
-from providers.types import Category, Completion, Model
+from providers.types import Category, Completion, Model, Workspace
 from tools.arguments import Member
 from workspace.excerpt import Excerpt
 from workspace.files import Gathered
@@ -38,6 +38,7 @@ class Inquiry:
     finds_code: bool = False  # the default of `auto_context`
     needs_code: bool = False  # refuse, before any spend, if there is none to show
     role: str | None = None  # for a CLI model
+    workspace: Workspace | None = None  # what a CLI model may explore
     data: Mapping[str, Any] = field(default_factory=dict)  # kept with the question's turn
 
 

@@ -68,7 +68,7 @@ async def draft(briefing: Briefing, seat: Seat, model: Model, rounds: tuple[Roun
         _require_some_file(briefing.material.named | inquiry.evidence.code_paths, fitted, model, budget)
         folder = project.working_folder(request)
         options = (request.thinking_mode, request.temperature, inquiry.schema, thread.id, folder, inquiry.role)
-        return Drafted(model, fitted, Prompt(system, to_messages(fitted.turns), *options))
+        return Drafted(model, fitted, Prompt(system, to_messages(fitted.turns), *options, workspace=inquiry.workspace))
 
     size = sum(len(turn.text) + sum(len(excerpt.text) for excerpt in turn.shown) for turn in (*thread.turns, question))
     return await call.services.off_loop(build) if size > _HEAVY_CHARS else build()
