@@ -1,4 +1,4 @@
-"""A project's design documents, kept current at the cost of one `stat` for each file and folder."""
+"""A project's design documents, kept current by one `stat` for each file and folder, and one question to git."""
 
 import os
 import re
@@ -15,9 +15,10 @@ from knowledge.passages import Passage, split
 from knowledge.relevance import Index
 from workspace.excerpt import Omission
 from workspace.files import WILDCARD, UnreadableError, read_text
+from workspace.git.command import GitError
 from workspace.project_file import NAME, ProjectFile, read_project_file
 from workspace.reach import Reach
-from workspace.walk import is_ignored, walk
+from workspace.walk import ignored_among, walk
 
 _AGENT_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 _DEFAULT_GLOBS = (
@@ -41,11 +42,13 @@ _WITHDRAWN = re.compile(
 _DOCUMENTS, _BYTES, _WALKED, _NESTED = 1000, 4 * limits.MIB, 50_000, 200
 _RELIST_SECONDS = 60  # for what no stamp shows, such as a file in a folder that was deep and empty
 _TICK_NS = 50_000_000
+_LEAVES = "a link that leaves the project's own files"
 
 
 @dataclass(frozen=True)
 class _Document:
     stamp: object
+    real: Path  # where a link leads
     passages: list[Passage] = field(default_factory=list)
     masked: int = 0
     fault: str = ""
@@ -71,18 +74,24 @@ class Shelf:
         self._watched: dict[str, object] = {}
         self._listed_at = float("-inf")
         self._documents: dict[str, _Document] = {}
+        self._shown: dict[str, _Document] = {}
         self._design: Design | None = None
 
     def design(self, *, afresh: bool = False) -> Design:
         """Raises ConfigError for a bad `.confer.toml`. This blocks."""
         with self._lock:
             aged = time.monotonic() - self._listed_at > _RELIST_SECONDS
-            if afresh or aged or any(_stamp(path) != stamp for path, stamp in self._watched.items()):
-                self._relist()
             known = {} if afresh else self._documents
-            documents = {path: self._read(path, known.get(path)) for path in self._listed}
-            if self._design is None or documents != self._documents:
-                self._documents, self._design = documents, _assemble(documents, self._left_out)
+            try:
+                if afresh or aged or any(_stamp(path) != stamp for path, stamp in self._watched.items()):
+                    self._relist()
+                self._documents = {path: self._read(path, known.get(path)) for path in self._listed}
+                shown = self._without_ignored(self._documents)
+            except GitError as error:
+                return replace(self._unlisted(error), scope=self._settings.knowledge_scope)
+            if self._design is None or shown != self._shown:
+                self._shown = shown
+                self._design = _assemble(shown, self._left_out)
             return replace(self._design, scope=self._settings.knowledge_scope)
 
     def is_manual(self, passage: Passage) -> bool:
@@ -95,16 +104,34 @@ class Shelf:
         above = {folder for file in islice(files, _NESTED) for folder in file.parents}
         inside = [folder for folder in above if folder != self._folder and folder.is_relative_to(self._folder)]
         found = [folder / name for folder in sorted(inside, reverse=True) for name in _AGENT_FILES]
-        usable = [str(file) for file in found if os.path.lexists(file) and not is_ignored(file, self._folder)]
+        usable = [str(file) for file in found if os.path.lexists(file)]
         wanted = usable if self._settings.design_globs is None else []
-        return _assemble({path: self._read(path, None) for path in wanted}, [], for_all_code=True)
+        try:
+            shown = self._without_ignored({path: self._read(path, None) for path in wanted})
+        except GitError as error:
+            return self._unlisted(error)
+        return _assemble(shown, [], for_all_code=True)
+
+    def _without_ignored(self, documents: dict[str, _Document]) -> dict[str, _Document]:
+        """Git is asked on every call, since its rules also lie in places that no stamp watches."""
+        paths = {*map(Path, documents), *(document.real for document in documents.values())}
+        ignored = ignored_among(paths, self._folder, self._reach)
+        return {
+            path: _Document(each.stamp, each.real, fault=_LEAVES) if each.real in ignored else each
+            for path, each in documents.items()
+            if Path(path) not in ignored
+        }
+
+    def _unlisted(self, error: GitError) -> Design:
+        return Design(omitted=[Omission("the project's rules", well_formed(str(error)))])
 
     def _relist(self) -> None:
         self._listed_at, started = float("-inf"), time.time_ns()
         self._settings = read_project_file(self._folder, self._reach)
         globs = _DEFAULT_GLOBS if self._settings.design_globs is None else self._settings.design_globs
         folders = {self._folder}
-        files = list(dict.fromkeys(_matching(self._folder, globs, folders)))
+        unlisted: list[Omission] = []
+        files = list(dict.fromkeys(_matching(self._reach, globs, folders, unlisted)))
         self._listed, left, size = [], list[str](), 0
         for path in map(str, files):
             weight = os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202 - never raises
@@ -113,26 +140,28 @@ class Shelf:
             size += weight * fits
         reason = f"beyond the limits for design documents; narrow the globs in {NAME}"
         left_out = [Omission(well_formed(left[0]) if len(left) == 1 else f"{len(left)} files", reason)] if left else []
+        left_out += [Omission("the project's rules", cause) for cause in dict.fromkeys(o.reason for o in unlisted)]
         if left_out != self._left_out:
             self._left_out, self._design = left_out, None
         ignore_files = [file for folder in folders if os.path.lexists(file := folder / ".gitignore")]
         watched = [*folders, *ignore_files, self._folder / NAME, self._folder / ".git" / "info" / "exclude"]
         self._watched = {str(path): _stamp(str(path), started) for path in watched}
-        self._listed_at = time.monotonic()
+        if not unlisted:  # else the next call tries again
+            self._listed_at = time.monotonic()
 
     def _read(self, path: str, known: _Document | None) -> _Document:
         stamp = _stamp(path)
         if known and known.stamp == stamp:
             return known
         real = Path(os.path.realpath(path))
-        if not real.is_relative_to(self._folder) or (str(real) != path and is_ignored(real, self._folder)):
-            return _Document(stamp, fault="a link that leaves the project's own files")
+        if not real.is_relative_to(self._folder):
+            return _Document(stamp, real, fault=_LEAVES)
         try:
             text, masked = read_text(Path(path), self._reach)
         except UnreadableError as error:
-            return _Document(stamp, fault=str(error))
+            return _Document(stamp, real, fault=str(error))
         withdrawn = _WITHDRAWN.search(text[:1000])
-        return _Document(stamp, [] if withdrawn else split(well_formed(str(real)), text), masked)
+        return _Document(stamp, real, [] if withdrawn else split(well_formed(str(real)), text), masked)
 
 
 def _assemble(documents: dict[str, _Document], left_out: list[Omission], *, for_all_code: bool = False) -> Design:
@@ -158,20 +187,27 @@ def _stamp(path: str, read_at: int | None = None) -> object:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
-def _matching(top: Path, globs: Iterable[str], folders: set[Path]) -> Iterator[Path]:
-    """The files that the globs name, from the project's top. Notes in `folders` where a new one could appear."""
+def _matching(reach: Reach, globs: Iterable[str], folders: set[Path], unlisted: list[Omission]) -> Iterator[Path]:
+    """The files that the globs name, from the project's top.
+
+    Notes in `folders` where a new one could appear, and in `unlisted` where it could not look.
+    """
     from pathspec import GitIgnoreSpec
 
+    top = reach.base
     globs = list(globs)
     spec = GitIgnoreSpec.from_lines(re.sub(r"^!?", r"\g<0>/", glob.lower()) for glob in globs)
     suffixes = _PROSE | {PurePosixPath(glob).suffix.lower() for glob in globs} - {""}
-    for start, deep in dict.fromkeys(_start(top, glob) for glob in globs if not glob.startswith("!")):
+    starts = dict.fromkeys(_start(top, glob) for glob in globs if not glob.startswith("!"))
+    ignored = ignored_among([start for start, _ in starts if os.path.lexists(start)], top, reach)
+    for start, deep in starts:
         folders.update(folder for folder in (start, *start.parents) if folder.is_relative_to(top))
         real = os.path.isdir(start) and os.path.realpath(start) == str(start)  # noqa: PTH112 - never raises
-        if not real or is_ignored(start / "any", top):
+        if not real or start in ignored:
             continue
-        walked = islice(walk(start), _WALKED)
-        files = list(walked if deep else takewhile(lambda file: file.parent == start, walked))  # noqa: B023
+        listing = walk(start, reach, deep=deep)
+        unlisted += listing.unlisted
+        files = listing.files[:_WALKED]
         if deep:
             folders.update(_folders_under(start, files))
         for file in files:

@@ -1,5 +1,6 @@
 """The indexes that a process keeps, for the projects and scopes that it met lately."""
 
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -18,7 +19,7 @@ class Library:
 
     def shelf(self, folder: Path, reach: Reach) -> Shelf:
         """For a folder that is within the caller's reach. Nothing outside it is read, so all callers share it."""
-        return self._shelves(folder, Reach(folder, (folder,), reach.private, reach.secrets))
+        return self._shelves(folder, replace(reach, base=folder, roots=(folder,)))
 
     def entries(self, knowledge: Knowledge, scope: str) -> Index:
         """This blocks."""

@@ -53,10 +53,11 @@ class Services:
         return await asyncio.get_running_loop().run_in_executor(self._workers, partial(work, *args, **kwargs))
 
     def reach(self, caller: Caller) -> Reach:
+        environment = self.settings.environment
         if caller.remote:
             roots = self.settings.roots
-            return Reach(roots[0] if roots else Path("/"), roots, self._private, self.secrets)
-        return Reach(self.settings.project or Path.cwd(), None, self._private, self.secrets)
+            return Reach(roots[0] if roots else Path("/"), roots, self._private, self.secrets, environment)
+        return Reach(self.settings.project or Path.cwd(), None, self._private, self.secrets, environment)
 
     async def aclose(self) -> None:
         await self.closing.aclose()

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from conf import limits
 from conf.errors import InputError
@@ -13,13 +14,19 @@ from workspace.patch import Change
 from workspace.project_file import NAME
 from workspace.reach import Reach
 from workspace.source_text import EditError, SourceText
-from workspace.walk import is_ignored
+from workspace.walk import ignored_among
 
 _OPENING = re.compile(r"^[ \t]*<(edit|write|delete) +path=[\"']([^\n]*?)[\"'] */?>[ \t]*\n?", re.MULTILINE)
 _LEAVE = re.compile(r"^[ \t]*<leave +tests?=[\"']([^\n]+?)[\"'] */?>[ \t]*\n?", re.MULTILINE)
 _SWAP = re.compile(r"\s*<old>\n?(.*?)(?:^[ \t]*)?</old>\s*<new>\n?(.*?)(?:^[ \t]*)?</new>", re.DOTALL | re.MULTILINE)
 _FENCED = re.compile(r"```\w*\n(.*\n)```\s*", re.DOTALL)
 _MOST_FILES = 200
+
+
+class _Edit(NamedTuple):
+    kind: str
+    path: str  # as the model spelled it
+    body: str
 
 
 @dataclass(frozen=True)
@@ -30,8 +37,16 @@ class Tree:
     reach: Reach
     overlay: Mapping[str, bytes] = field(default_factory=dict)
 
-    def writable(self, spelled: str) -> str:
-        """The path from the root, with links followed. Raises InputError if no patch may touch it."""
+    def writable(self, paths: Sequence[str]) -> list[str]:
+        """Each path from the root, with links followed. Raises InputError if no patch may touch one of them."""
+        files = [self._locate(spelled) for spelled in paths]
+        ignored = ignored_among(files, self.root, self.reach)
+        for spelled, file in zip(paths, files, strict=True):
+            if file in ignored:
+                raise InputError(f"{spelled} may not be changed: it is installed, or git ignores it.")
+        return [file.relative_to(self.root).as_posix() for file in files]
+
+    def _locate(self, spelled: str) -> Path:
         if not spelled.strip() or not spelled.isprintable() or max(map(len, spelled.split("/"))) > 200:
             raise InputError(f"{spelled[:200]!r} is not a file's path.")
         file = Path(os.path.realpath(self.root / os.path.expanduser(spelled.strip().replace("\\", "/"))))  # noqa: PTH111
@@ -45,9 +60,9 @@ class Tree:
             raise InputError(f"{spelled} may not be changed: it decides which commands run.")
         if file.is_dir() or any(folder.is_file() for folder in folders):
             raise InputError(f"{spelled} is a folder, or lies under a file.")
-        if is_ignored(file, self.root) or any((folder / "pyvenv.cfg").exists() for folder in folders):
+        if any((folder / "pyvenv.cfg").exists() for folder in folders):
             raise InputError(f"{spelled} may not be changed: it is installed, or git ignores it.")
-        return name.as_posix()
+        return file
 
     def read(self, name: str) -> bytes | None:
         if name in self.overlay or not (self.root / name).exists():
@@ -59,17 +74,17 @@ def changes_in(answer: str, tree: Tree) -> list[Change]:
     """All of an answer's edits, or none: raises InputError with words that the model can act on."""
     originals: dict[str, SourceText] = {}
     texts: dict[str, str | None] = {}
-    answer, position, name = answer.replace("\r\n", "\n"), 0, ""
+    edits = list(_edits_in(answer.replace("\r\n", "\n")))
+    names = tree.writable([edit.path for edit in edits])
+    name = ""
     try:
-        while opening := _OPENING.search(answer, position):
-            kind, name = opening[1], tree.writable(opening[2])
-            body, position = _body(answer, kind, opening.end())
+        for edit, name in zip(edits, names, strict=True):
             if name not in originals:
                 originals[name] = SourceText(tree.read(name), tree.reach.secrets)
                 texts[name] = originals[name].shown
             if len(texts) > _MOST_FILES:
                 raise EditError(f"a patch may change at most {_MOST_FILES} files")
-            texts[name] = _edited(kind, body, texts[name], name)
+            texts[name] = _edited(edit.kind, edit.body, texts[name], name)
         changes = []
         for name, text in texts.items():
             original = originals[name]
@@ -90,6 +105,17 @@ def prose_of(answer: str) -> str:
 def left_failing(answer: str) -> tuple[str, ...]:
     """The starts of the names of tests that, the model says, failed before and are no part of its task."""
     return tuple(_LEAVE.findall(answer))
+
+
+def _edits_in(answer: str) -> Iterator[_Edit]:
+    position = 0
+    while opening := _OPENING.search(answer, position):
+        kind, path = opening.groups()
+        try:
+            body, position = _body(answer, kind, opening.end())
+        except EditError as error:
+            raise InputError(f"{path[:200]}: {error}.") from None
+        yield _Edit(kind, path, body)
 
 
 def _body(answer: str, kind: str, start: int) -> tuple[str, int]:

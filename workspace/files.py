@@ -140,7 +140,7 @@ def _wanted(names: Iterable[str], reach: Reach, omitted: list[Omission]) -> dict
     for name in dict.fromkeys(one for given in names for one in _single_ranges(given)):
         try:
             path, lines = _split_lines(name, reach)
-            if (listed := _expand(path, reach)) is None:
+            if (listed := _expand(path, reach, omitted)) is None:
                 wanted.setdefault(path, []).append(lines)
                 continue
             found = list(islice(listed, limits.FOLDER_FILES + 1))
@@ -188,7 +188,7 @@ def _split_lines(name: str, reach: Reach) -> tuple[Path, _Lines]:
     return reach.locate(match[1]), (min(lines), max(lines))
 
 
-def _expand(path: Path, reach: Reach) -> Iterator[Path] | None:
+def _expand(path: Path, reach: Reach, omitted: list[Omission]) -> Iterator[Path] | None:
     """The files that a folder or glob stands for, or None for a single file."""
     pattern = None
     if not os.path.lexists(path) and WILDCARD.search(str(path)):
@@ -204,7 +204,7 @@ def _expand(path: Path, reach: Reach) -> Iterator[Path] | None:
     if is_home_or_drive(folder) and (pattern is None or "/" in pattern):
         raise UnreadableError("a whole home folder or drive; name a project folder")
     if pattern is None:
-        return walk(folder)
+        return _files_under(folder, reach, omitted, deep=True)
     from pathspec import GitIgnoreSpec
 
     try:
@@ -212,7 +212,14 @@ def _expand(path: Path, reach: Reach) -> Iterator[Path] | None:
     except ValueError:
         raise UnreadableError("not a valid glob") from None
     depth = None if "**" in pattern else len(folder.parts) + pattern.count("/") + 1
-    files = (
-        walk(folder) if depth is None else takewhile(lambda file: "/" in pattern or file.parent == folder, walk(folder))
-    )
+    files = _files_under(folder, reach, omitted, deep=depth is None or "/" in pattern)
     return (file for file in files if depth in (None, len(file.parts)) and spec.match_file(file.relative_to(folder)))
+
+
+def _files_under(folder: Path, reach: Reach, omitted: list[Omission], *, deep: bool) -> Iterator[Path]:
+    """Walk a folder, and note the parts of it that could not be listed."""
+    listing = walk(folder, reach, deep=deep)
+    if listing.unlisted and not listing.files:
+        raise UnreadableError(listing.unlisted[0].reason)
+    omitted += listing.unlisted
+    return iter(listing.files)

@@ -2,7 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -41,6 +42,8 @@ class Reach:
     roots: tuple[Path, ...] | None = None  # a remote caller's folders; None for a local caller
     private: tuple[Path, ...] = ()  # Confer's own keys and stores
     secrets: tuple[str, ...] = ()  # values to mask wherever they appear
+    # The process's variables, by which git finds the user's own ignore rules.
+    environment: Mapping[str, str] = field(default_factory=os.environ.copy, repr=False, compare=False)
 
     def locate(self, name: str) -> Path:
         """The absolute path as it was spelled, with links not yet followed."""

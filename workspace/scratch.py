@@ -49,8 +49,12 @@ class Scratch:
         self._holder.cleanup()
 
     def fill(self, tracked: Iterable[str], overlay: Mapping[str, bytes | None]) -> None:
-        """Copy what git would, then put `overlay` over it; None there deletes. Git tracks some files it ignores."""
-        names = {file.relative_to(self.origin) for file in walk(self.origin)}
+        """Copy what git would, then put `overlay` over it; None there deletes."""
+        listing = walk(self.origin, self._reach)
+        if listing.unlisted and not listing.files:
+            raise InputError(f"{self.origin} cannot be copied: {listing.unlisted[0].reason}.")
+        self.omitted += listing.unlisted
+        names = {file.relative_to(self.origin) for file in listing.files}
         tracked_names = {name for name in map(Path, tracked) if not name.anchor and ".." not in name.parts}
         names |= tracked_names
         for package in [name.parent for name in names if name.name == "__init__.py"]:

@@ -1,18 +1,18 @@
-"""The files in a folder, as git would list them."""
+"""A project's files. Git alone says which are ignored, and each nested repository answers for itself. This blocks."""
 
 import os
-from collections.abc import Iterator
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
 
-from conf.text import decode
-from workspace.reach import repository_of
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
-_Rules = tuple[tuple[int, str], ...]  # the text of each ignore file, after the length of its folder's prefix
+from conf.text import well_formed
+from workspace.excerpt import Omission
+from workspace.git.command import GitError
+from workspace.git.ignore import WorkTree, is_repository
+from workspace.reach import Reach, is_home_or_drive, repository_of
 
 # Never a project's own text, even where no .gitignore says so.
 _MACHINERY = frozenset(
@@ -20,86 +20,183 @@ _MACHINERY = frozenset(
 )
 
 
-def walk(folder: Path) -> Iterator[Path]:
+@dataclass
+class Listing:
+    files: list[Path] = field(default_factory=list)
+    unlisted: list[Omission] = field(default_factory=list)  # folders whose files are unknown, each with the cause
+
+
+@dataclass
+class _Node:
+    """One folder of what git listed."""
+
+    names: set[str] = field(default_factory=set)
+    folders: dict[str, "_Node"] = field(default_factory=dict)
+
+    def at(self, parts: Iterable[str]) -> "_Node":
+        node = self
+        for part in parts:
+            if part not in node.folders:
+                node.folders[part] = _Node()
+            node = node.folders[part]
+        return node
+
+    def add(self, name: str) -> None:
+        *folders, last = name.split("/")
+        self.at(folders).names.add(last)
+
+
+class _Contents(NamedTuple):
+    files: list[Path]
+    folders: list[Path]
+    special: list[Path]  # pipes and the like, which git never lists, but which a reply names as left out
+
+
+def walk(folder: Path, reach: Reach, *, deep: bool = True) -> Listing:
     """Files under a resolved folder in a stable order, without the ignored ones. Links are listed, never entered.
 
-    An unreadable folder is listed as itself, so that reading it reports the cause.
+    Naming an ignored folder asks for it. Without `deep`, subfolders are left out.
     """
-    top = repository_of(folder) or folder
-    rules = _rules_above(folder, top)
-    if folder != top and _ignored(rules, f"{folder}/"):
-        rules = ()  # naming an ignored folder asks for it
-    pending = [(folder, rules)]
-    while pending:
-        current, rules = pending.pop()
-        try:
-            with os.scandir(current) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name)
-        except OSError:
-            yield current
-            continue
-        names = {entry.name for entry in entries}
-        if "pyvenv.cfg" in names and current != folder:
-            continue
-        if ".gitignore" in names:
-            rules = _with_rules(rules, current, current / ".gitignore")
-        folders = []
-        for entry in entries:
-            is_folder = entry.is_dir(follow_symlinks=False)
-            if entry.name in _MACHINERY or _ignored(rules, entry.path + "/" * is_folder):
-                continue
-            if is_folder:
-                folders.append((current / entry.name, rules))
-            else:
-                yield current / entry.name
-        pending += reversed(folders)
-
-
-def is_ignored(file: Path, top: Path) -> bool:
-    """Whether a walk of `top` would pass over this resolved file."""
-    rules = _rules_above(file, top)
-    folders = [folder for folder in file.parents if folder.is_relative_to(top) and folder != top]
-    return _ignored(rules, str(file)) or any(f.name in _MACHINERY or _ignored(rules, f"{f}/") for f in folders)
-
-
-def _rules_above(path: Path, top: Path) -> _Rules:
-    rules = _with_rules((), top, top / ".git" / "info" / "exclude")
-    for parent in reversed(path.parents):
-        if parent.is_relative_to(top):
-            rules = _with_rules(rules, parent, parent / ".gitignore")
-    return rules
-
-
-def _with_rules(rules: _Rules, folder: Path, file: Path) -> _Rules:
+    listing = Listing()
     try:
-        text = decode(file.read_bytes()) if file.is_file() else None
+        if _is_empty(folder):
+            return listing
+        tree = _tree_for(folder, reach)
+        if deep:
+            _list_tree(tree, folder, listing)
+        else:
+            files = [file for file in folder.iterdir() if not _is_folder(file)]
+            listing.files += sorted(set(files) - _ignored_in(tree, files))
+    except GitError as error:
+        listing.unlisted.append(_omission(folder, str(error)))
+    except OSError as error:
+        listing.unlisted.append(_omission(folder, (error.strerror or "unreadable").lower()))
+    return listing
+
+
+def ignored_among(paths: Iterable[Path], project: Path, reach: Reach) -> set[Path]:
+    """The files and folders that a walk of `project` would pass over, existing or not. Raises GitError."""
+    # Git refuses to look beyond a link, so each is asked about where it really lies.
+    real_folder = cache(lambda folder: Path(os.path.realpath(folder)))
+    places = {path: real_folder(path.parent) / path.name for path in paths}
+    inside = [place for place in places.values() if project in place.parents]
+    if not inside or _is_empty(project):
+        return set()
+    ignored = _ignored_in(_tree_for(project, reach), inside)
+    return {path for path, place in places.items() if place in ignored}
+
+
+def _tree_for(folder: Path, reach: Reach) -> WorkTree:
+    """The tree whose rules hold in a folder. One that is itself ignored keeps only its own rules and the user's."""
+    tree = WorkTree(_top_of(folder, reach), reach.environment)
+    is_ignored = folder != tree.top and _ignored_in(tree, [folder])
+    return WorkTree(folder, reach.environment) if is_ignored else tree
+
+
+def _top_of(folder: Path, reach: Reach) -> Path:
+    """Where the ignore rules for a folder begin: its repository, or else the outermost folder that has any."""
+    repository = repository_of(folder)
+    while repository and not is_repository(repository):
+        repository = repository_of(repository.parent)
+    if repository:
+        return repository
+    top = folder
+    for above in folder.parents:
+        if is_home_or_drive(above) or reach.refusal(above):
+            break
+        if os.path.lexists(above / ".gitignore"):
+            top = above
+    return top
+
+
+def _ignored_in(tree: WorkTree, paths: Iterable[Path]) -> set[Path]:
+    """One question to this tree, and one to each nested repository that holds some of the paths."""
+
+    @cache
+    def nested_repository(folder: Path) -> Path | None:
+        if folder == tree.top:
+            return None
+        return nested_repository(folder.parent) or (folder if is_repository(folder) else None)
+
+    ignored = set()
+    by_subject = defaultdict(list)  # what this tree is asked about: the path, or the nested repository around it
+    for path in paths:
+        if _MACHINERY.isdisjoint(path.relative_to(tree.top).parts):
+            by_subject[nested_repository(path) or path].append(path)
+        else:
+            ignored.add(path)
+    names = {subject: subject.relative_to(tree.top).as_posix() for subject in by_subject}
+    matched = tree.ignored(names.values())
+    for subject, held in by_subject.items():
+        is_nested = nested_repository(subject) is not None
+        if names[subject] in matched or (is_nested and tree.is_own_worktree(subject)):
+            ignored.update(held)
+        elif is_nested:
+            ignored |= _ignored_in(WorkTree(subject, tree.environment), [path for path in held if path != subject])
+    return ignored
+
+
+def _list_tree(tree: WorkTree, folder: Path, listing: Listing) -> None:
+    """Add what git keeps under a folder and what is really there: a folder's own files, then its subfolders."""
+    names, closed = tree.kept(folder.relative_to(tree.top).as_posix(), _MACHINERY)
+    listing.unlisted += [_omission(tree.top / name, "a folder that cannot be entered") for name in closed]
+    top = _Node()
+    for name in names:
+        top.add(name)
+    pending = [(folder, top.at(folder.relative_to(tree.top).parts))]
+    unseen = []
+    while pending:
+        current, node = pending.pop()
+        if current != folder and is_repository(current):
+            _list_nested(tree, current, listing)
+            continue
+        if current != folder and os.path.lexists(f"{current}/pyvenv.cfg"):
+            continue
+        contents = _contents(current, node)
+        listing.files += contents.files
+        unseen += contents.special
+        pending += [(inner, node.at([inner.name])) for inner in reversed(contents.folders)]
+    listing.files += sorted(set(unseen) - _ignored_in(tree, unseen))
+
+
+def _contents(folder: Path, node: _Node) -> _Contents:
+    """Sort git's names by what they are on the disk, where a tracked file may be gone and a folder may be a link."""
+    try:
+        with os.scandir(folder) as scanned:
+            entries = {entry.name: entry for entry in scanned}
     except OSError:
-        return rules
-    return (*rules, (len(str(folder / "x")) - 1, text)) if text else rules
+        entries = {}  # git has reported it
+    contents = _Contents([], [], [])
+    for name in sorted((node.names | node.folders.keys()) - _MACHINERY):
+        path = folder / name
+        entry = entries.pop(name, None)
+        # On some systems git spells a name with another case, or other accents, than the disk does.
+        if entry.is_dir(follow_symlinks=False) if entry else _is_folder(path):
+            contents.folders.append(path)
+        elif name in node.names and (entry or os.path.lexists(path)):
+            contents.files.append(path)
+    for entry in entries.values():
+        if not (entry.is_symlink() or entry.is_file() or entry.is_dir()):
+            contents.special.append(folder / entry.name)
+    return contents
 
 
-def _ignored(rules: _Rules, path: str) -> bool:
-    for prefix, text in reversed(rules):
-        verdict = _verdict(text, path[prefix:]) if path[prefix:] else None
-        if verdict is not None:
-            return verdict
-    return False
+def _list_nested(outer: WorkTree, repository: Path, listing: Listing) -> None:
+    try:
+        if not outer.is_own_worktree(repository):
+            _list_tree(WorkTree(repository, outer.environment), repository, listing)
+    except GitError as error:
+        listing.unlisted.append(_omission(repository, str(error)))
 
 
-@lru_cache(maxsize=100_000)
-def _verdict(text: str, path: str) -> bool | None:
-    """Remembered, because every search walks its project again, and matching patterns is most of a walk."""
-    return _parsed(text).check_file(path).include
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)  # noqa: PTH112, PTH114 - never raises
 
 
-@lru_cache(maxsize=256)
-def _parsed(text: str) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
+def _is_empty(folder: Path) -> bool:
+    """Inline code is checked in an empty folder, which must not need git."""
+    return next(os.walk(folder), None) == (str(folder), [], [])
 
-    patterns: list[Any] = []
-    for line in text.split("\n"):
-        try:
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-        except ValueError:
-            continue  # git passes over a malformed pattern too
-    return GitIgnoreSpec(patterns)
+
+def _omission(folder: Path, cause: str) -> Omission:
+    return Omission(well_formed(str(folder)), well_formed(cause))

@@ -16,7 +16,7 @@ from tools.consultation.project import Project, open_folder, project_at
 from workspace.excerpt import Excerpt
 from workspace.files import Gathered, gather
 from workspace.reach import is_home_or_drive, repository_of
-from workspace.walk import is_ignored
+from workspace.walk import ignored_among
 
 _INDEX_SECONDS = 45  # nothing is asked of a model afterwards, so nearly all of a client's patience can go on this
 
@@ -70,7 +70,7 @@ def _project(request: ContextRequest, call: Call) -> Project:
         folder = open_folder(call, request.path)
         project = project_at(call, folder)
         # The repository's index lacks an ignored folder, such as an installed package, so that gets its own.
-        apart = project.repository and is_ignored(folder / "file", project.repository)
+        apart = project.repository and ignored_among([folder], project.repository, project.reach)
         return replace(project, folder=folder) if apart else project
     for place in [*map(call.reach.resolve, request.files), call.reach.base.resolve()]:
         if not call.reach.refusal(place) and repository_of(place):

@@ -1,6 +1,7 @@
 """A model's requests for more code. They are plain JSON in its answer, so any model can make them."""
 
 import json
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,9 @@ from tools.consultation.inquiry import Answer, Topic
 from tools.consultation.project import Project
 from workspace.excerpt import Omission, joined
 from workspace.files import Gathered, gather
-from workspace.walk import is_ignored
+from workspace.git.command import GitError
+from workspace.reach import Reach
+from workspace.walk import ignored_among
 
 _MOST_REQUESTS = 12
 _OPENING = re.compile(r'\{\s*"(?:need|status|summary|findings|files_needed)"')
@@ -75,13 +78,30 @@ async def supply(
 
 
 def _read(names: list[str], project: Project, repository: Path) -> Gathered:
-    read = gather(names, replace(project.reach, base=repository, roots=(repository,)), "requested")
+    reach = replace(project.reach, base=repository, roots=(repository,))
+    try:
+        barred = _in_ignored_folders(names, reach)
+        read = gather([name for name in names if name not in barred], reach, "requested")
+        ignored = ignored_among([Path(excerpt.path) for excerpt in read.excerpts], repository, reach)
+    except GitError as error:
+        return Gathered(omitted=[Omission(name, str(error)) for name in names])
+    read.omitted += [Omission(name, "ignored by git") for name in barred]
     outside = "outside the project"
     omitted = [o._replace(reason=outside) if o.reason.startswith("outside") else o for o in read.omitted]
     kept = Gathered(omitted=omitted, redactions=read.redactions)
     for excerpt in read.excerpts:
-        if is_ignored(Path(excerpt.path), repository):
+        if Path(excerpt.path) in ignored:
             kept.omitted.append(Omission(excerpt.path, "ignored by git"))
         else:
             kept.excerpts.append(excerpt)
     return kept
+
+
+def _in_ignored_folders(names: list[str], reach: Reach) -> list[str]:
+    """The requests that point into an ignored folder. Listing one would tell the model the names of its files."""
+    folders = {}
+    for name in names:
+        place = reach.resolve(name)
+        folders[name] = next(filter(os.path.isdir, (place, *place.parents)), place)
+    ignored = ignored_among(folders.values(), reach.base, reach)
+    return [name for name in names if folders[name] in ignored]

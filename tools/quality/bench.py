@@ -98,7 +98,7 @@ async def _tracked(call: Call, tree: Tree) -> list[str]:
     try:
         return await (await Git.open(tree.root, tree.reach, call.settings.environment)).names("ls-files", "-z")
     except (GitError, ConfigError) as error:
-        call.warn(f"Files that git tracks although it ignores them are missing from the copy. {error}")
+        call.warn(f"Keys that git tracks as test fixtures are missing from the copy. {error}")
         return []
 
 
@@ -129,5 +129,6 @@ def _survey(call: Call, tree: Tree, files: Sequence[InlineFile]) -> tuple[Path, 
             break
         if chosen is None and any((folder / mark).is_file() for mark in PYTHON_MARKS):
             chosen = folder
-    overlay = {tree.writable(file.path): file.content.encode() for file in files}
+    names = tree.writable([file.path for file in files])
+    overlay = {name: file.content.encode() for name, file in zip(names, files, strict=True)}
     return (chosen or root).relative_to(root), commands, replace(tree, overlay=overlay)

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -19,6 +19,8 @@ _SECONDS = 120
 _INHERITED = re.compile(
     r"PATH|HOME(?:DRIVE|PATH)?|USERPROFILE|SYSTEMROOT|XDG_CONFIG_HOME|GIT_CONFIG_(?:GLOBAL|SYSTEM|NOSYSTEM)", re.I
 )
+# What GIT_CONFIG_COUNT may pass on, as containers and CI do. Any other setting could name a program.
+_INHERITED_CONFIG = ("safe.directory", "core.excludesfile")
 _VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_LAZY_FETCH": "1",
@@ -28,7 +30,7 @@ _VARIABLES = {
     "LC_ALL": "C",
 }
 _PROBE = "confer.overrides"
-_OVERRIDES = {
+OVERRIDES = {
     _PROBE: "true",
     "core.fsmonitor": "",
     "core.hooksPath": os.devnull,
@@ -64,16 +66,16 @@ class Git:
         """`folder` is resolved, and `environment` is the process's own."""
         if refusal := reach.refusal(folder):
             raise RefusedError(f"The folder {folder} cannot be read: {refusal}.")
-        inherited = {name.upper(): value for name, value in environment.items() if _INHERITED.fullmatch(name)}
-        program, top = await asyncio.to_thread(lambda: (_find_git(inherited.get("PATH")), repository_of(folder)))
+        variables = safe_environment(environment)
+        program, top = await asyncio.to_thread(lambda: (find_git(variables.get("PATH")), repository_of(folder)))
         if top is None:
             raise InputError(f"{folder} is not in a git repository. Give the repository's folder as `path`.")
-        git = cls(program, folder, top, inherited | _VARIABLES)._with_config(_OVERRIDES)
+        git = cls(program, folder, top, variables)._with_config(OVERRIDES)
         keys = await git.names("config", "--list", "--name-only", "-z")
         if _PROBE not in keys:
             raise ConfigError("This git cannot be run safely. Install git 2.31 or later.")
         filters = {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}
-        git = git._with_config(_OVERRIDES | {f"{f}.{key}": off for f in filters for key, off in _FILTER_OFF.items()})
+        git = git._with_config({f"{f}.{key}": off for f in filters for key, off in _FILTER_OFF.items()})
         if reach.roots is not None:
             await git._require_data_within(reach.roots)
         elif index := environment.get("GIT_INDEX_FILE"):
@@ -121,11 +123,7 @@ class Git:
             raise
 
     def _with_config(self, config: Mapping[str, str]) -> Self:
-        # Not -c, which would split a filter's name at an equals sign.
-        variables = {"GIT_CONFIG_COUNT": str(len(config))}
-        for index, (key, value) in enumerate(config.items()):
-            variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-        return replace(self, environment={**self.environment, **variables})
+        return replace(self, environment=_add_config(self.environment, config.items()))
 
     async def _with_index(self, index: Path) -> Self:
         """`git commit -a` gives its hooks a temporary index, which is meant for that repository alone."""
@@ -144,7 +142,32 @@ class Git:
                 raise RefusedError(f"The git data of {self.folder} is outside CONFER_ROOTS. Use inline_files.")
 
 
-def _find_git(search_path: str | None) -> str:
+def safe_environment(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables to run git with, given the process's own."""
+    inherited = {name.upper(): value for name, value in environment.items() if _INHERITED.fullmatch(name)}
+    config = [(key, value) for key, value in _config_in(environment) if key.lower() in _INHERITED_CONFIG]
+    return _add_config(inherited | _VARIABLES, config)
+
+
+def _config_in(environment: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """The settings that GIT_CONFIG_COUNT counts."""
+    count = environment.get("GIT_CONFIG_COUNT", "").strip()
+    for index in range(min(int(count), len(environment)) if count.isdecimal() else 0):
+        yield environment.get(f"GIT_CONFIG_KEY_{index}", ""), environment.get(f"GIT_CONFIG_VALUE_{index}", "")
+
+
+def _add_config(environment: Mapping[str, str], config: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """The environment with more settings, which win over those that it has."""
+    # Not -c, which would split a filter's name at an equals sign.
+    settings = [*_config_in(environment), *config]
+    variables = {**environment, "GIT_CONFIG_COUNT": str(len(settings))}
+    for index, (key, value) in enumerate(settings):
+        variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return variables
+
+
+def find_git(search_path: str | None) -> str:
+    """The absolute path of the git program. Raises ConfigError."""
     # A relative entry would be looked up in the repository.
     for folder in (search_path or os.defpath).split(os.pathsep):
         name = Path(folder) / ("git.exe" if os.name == "nt" else "git")

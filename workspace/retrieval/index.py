@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from conf.limits import MIB
 from conf.settings import Settings
+from workspace.excerpt import Omission
 from workspace.files import UnreadableError, read_text
 from workspace.reach import Reach
 from workspace.retrieval.cache import Cache, Entry
@@ -75,7 +76,10 @@ class Indexes:
             return Snapshot(index.outlines, f"The project is still being indexed: {ready}. A later call will see all.")
         refresh.result()
         too_large = "The project is too large to index whole, so some files were not searched. Name those that matter."
-        return Snapshot(index.outlines, too_large if index.truncated else None)
+        warnings = [f"{path} was not searched: {cause}." for path, cause in index.unlisted[:3]]
+        if index.truncated:
+            warnings.append(too_large)
+        return Snapshot(index.outlines, " ".join(warnings) or None)
 
     async def aclose(self) -> None:
         for task in self.tasks:
@@ -88,6 +92,7 @@ class _Index:
         self.outlines: dict[str, Outline] = {}  # replaced, never changed: searches read it from other threads
         self.size = 0
         self.truncated = False
+        self.unlisted: list[Omission] = []
         self._shared = shared
         self._reach = reach
         self._cache = Cache(shared.settings.folders.cache / "index", reach.base)
@@ -117,7 +122,9 @@ class _Index:
             outlines = {path: outline for path, (_, outline) in loaded.items() if outline}
         else:
             outlines = self.outlines
-        walked = islice(_indexable(self._reach.base), _WALKED_FILES)
+        listing = walk(self._reach.base, self._reach)
+        self.unlisted = listing.unlisted
+        walked = islice(_indexable(self._reach.base, listing.files), _WALKED_FILES)
         files = heapq.nsmallest(_PROJECT_FILES + 1, walked, key=lambda file: role_of(file[0]).value)
         present, stale, size, now = set(), {}, 0, time.time_ns()
         for path, status in files[:_PROJECT_FILES]:
@@ -182,10 +189,10 @@ class _Index:
         return packed
 
 
-def _indexable(project: Path) -> Iterator[tuple[str, os.stat_result]]:
+def _indexable(project: Path, files: Iterable[Path]) -> Iterator[tuple[str, os.stat_result]]:
     """Links are passed over: what they point at is either listed under its own name or not the project's."""
     prefix = len(str(project / "x")) - 1
-    for file in walk(project):
+    for file in files:
         path = str(file)[prefix:].replace(os.sep, "/")
         if (role := role_of(path)) is Role.NOISE:
             continue
