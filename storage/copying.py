@@ -1,14 +1,16 @@
 """Copying one store into another. Nothing is ever overwritten, so an interrupted copy can simply be run again."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from conf.text import first_of
 from storage.base import ConflictError, Entry, LogInfo, Record, Store, StoreError, encode
 
-_BATCH = 200
+# Both are small, since other processes wait while a store serves one read or write.
+_BATCH = 25
+_WRITE_BYTES = 1_000_000
 _CLOCK_SLACK = 60  # seconds by which two stores' idea of one expiry may differ
 
 
@@ -28,8 +30,7 @@ async def copy_store(source: Store, target: Store) -> Copied:
         )
     for log in logs:
         async for entries in _batches(source, log.name, await target.length(log.name), log.length):
-            if not _expired(log):
-                values = [entry.value for entry in entries]
+            for values in [] if _expired(log) else _in_small_writes(entries):
                 await target.append(log.name, values, ttl=_ttl(log), at=log.updated_at)
     for record in records:
         with suppress(ConflictError):  # it is there already, and the check below compares it
@@ -77,6 +78,18 @@ async def _batches(store: Store, log: str, after: int, length: int) -> AsyncIter
     for start in range(after, length, _BATCH):
         if entries := await store.read(log, after=start, limit=min(_BATCH, length - start)):
             yield entries
+
+
+def _in_small_writes(entries: list[Entry]) -> Iterator[list[Any]]:
+    values: list[Any] = []
+    size = 0
+    for entry in entries:
+        values.append(entry.value)
+        size += len(encode(entry.value))
+        if size >= _WRITE_BYTES or entry is entries[-1]:
+            yield values
+            values = []
+            size = 0
 
 
 def _ttl(item: LogInfo | Record) -> float | None:

@@ -8,6 +8,8 @@ local call = redis.call
 local clock = call('TIME')
 local now = clock[1] + clock[2] / 1e6
 local op = {}
+-- Redis serves nobody else while a script runs. So a page ends at this size, and UNLINK frees memory on another thread.
+local PAGE_BYTES = 1000000
 
 local function head(first, ttl)
   return first .. ' ' .. (ttl == '' and '-' or string.format('%.6f', now + ttl))
@@ -49,7 +51,7 @@ end
 function op.erase(name)
   call('ZREM', names, name)
   call('ZREM', due, name)
-  return call('DEL', item)
+  return call('UNLINK', item)
 end
 
 -- One JSON array, which a client parses far faster than as many replies.
@@ -60,22 +62,27 @@ end
 -- One page of names, each with its head and its length or value. Here `item` is what their keys start with.
 function op.list(from, prefix, count, with_values)
   local page = call('ZRANGEBYLEX', names, from, '(' .. prefix .. '\255', 'LIMIT', 0, count)
-  local found = {}
+  local found, size, last = {}, 0, page[tonumber(count)]
   for _, name in ipairs(page) do
     local first = call('LINDEX', item .. name, 0)
     if first then
       local rest = with_values == '1' and call('LINDEX', item .. name, 1) or call('LLEN', item .. name) - 1
       found[#found + 1] = string.format('[%s,"%s",', cjson.encode(name), first) .. rest .. ']'
+      size = size + #found[#found]
+    end
+    if size > PAGE_BYTES then
+      last = name
+      break
     end
   end
-  return {'[' .. table.concat(found, ',') .. ']', page[tonumber(count)]}
+  return {'[' .. table.concat(found, ',') .. ']', last}
 end
 
 -- Redis expires the data itself, but lazily, and leaves the names in the indexes.
 function op.sweep(count)
   local expired = call('ZRANGEBYSCORE', due, '-inf', now, 'LIMIT', 0, count)
   for _, name in ipairs(expired) do
-    call('DEL', item .. name)
+    call('UNLINK', item .. name)
     call('ZREM', names, name)
     call('ZREM', due, name)
   end

@@ -24,6 +24,7 @@ _DIGEST = hashlib.sha1(_SCRIPT.encode(), usedforsecurity=False).hexdigest()
 _CHANNEL = "confer:grew"
 _CLUSTER_SHARDS = 16  # part of the format: it decides where a name is stored
 _PAGE = 500  # Redis serves nobody else while a script runs
+_SWEEP_PAGE = 50  # fewer, since Redis frees an expired value on the spot, whatever its size
 _QUIET_SECONDS = 2.0
 
 
@@ -143,7 +144,7 @@ class RedisStore(Store):
 
     async def sweep(self) -> None:
         for shard in [*await self._shards("log"), *await self._shards("record")]:
-            while await self._script(shard, "", "sweep", _PAGE) == _PAGE:
+            while await self._script(shard, "", "sweep", _SWEEP_PAGE) == _SWEEP_PAGE:
                 pass
 
     async def aclose(self) -> None:

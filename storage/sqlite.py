@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from storage import sqlite_file
+from storage import sqlite_erasing, sqlite_file
 from storage.base import Entry, LogInfo, Record, Store, StoreError, conflict, encode
 from storage.sqlite_file import transaction
 from storage.sqlite_link import SqliteLink, Work
@@ -17,6 +17,8 @@ from storage.waiters import Waiters
 
 _LIVE = "(expires_at IS NULL OR expires_at > :now)"
 _POLL_SECONDS = 0.015
+_JOURNAL_ATTEMPTS = 10  # after these, a reader that still holds the journal leaves it to the next sweep
+_JOURNAL_PAUSE_SECONDS = 0.1
 
 
 def _is_brief(rows: int, size: int) -> bool:
@@ -51,7 +53,7 @@ class SqliteStore(Store):
                 now = time.time()
                 row = db.execute("SELECT id, length, expires_at FROM logs WHERE name = ?", (log,)).fetchone()
                 if row and row[2] is not None and row[2] <= now:
-                    db.execute("DELETE FROM logs WHERE id = ?", (row[0],))
+                    sqlite_erasing.retire(db, row[0])
                     row = None
                 number, before = row[:2] if row else (None, 0)
                 if not encoded or not (row or create):
@@ -129,7 +131,19 @@ class SqliteStore(Store):
         return await self._link.run(lambda db: [LogInfo(*row) for row in db.execute(query, _between(prefix))])
 
     async def drop(self, log: str) -> bool:
-        return await self._erase(f"DELETE FROM logs WHERE name = :name AND {_LIVE}", log)
+        def retire(db: sqlite3.Connection) -> int | None:
+            with transaction(db):
+                query = f"SELECT id FROM logs WHERE name = :log AND {_LIVE}"
+                row = db.execute(query, {"log": log, "now": time.time()}).fetchone()
+                if row:
+                    sqlite_erasing.retire(db, row[0])
+            return int(row[0]) if row else None
+
+        log_id = await self._link.run(retire)
+        if log_id is None:
+            return False
+        await self._link.maintain(lambda db: sqlite_erasing.erase_retired(db, log_id))
+        return True
 
     async def get(self, key: str) -> Record | None:
         query = f"SELECT key, value, version, expires_at FROM records WHERE key = :key AND {_LIVE}"
@@ -157,10 +171,8 @@ class SqliteStore(Store):
         return await self._write(work, [encoded])
 
     async def delete(self, key: str) -> bool:
-        return await self._erase(f"DELETE FROM records WHERE key = :name AND {_LIVE}", key)
-
-    async def _erase(self, statement: str, name: str) -> bool:
-        return await self._link.run(lambda db: db.execute(statement, {"name": name, "now": time.time()}).rowcount > 0)
+        statement = f"DELETE FROM records WHERE key = :key AND {_LIVE}"
+        return await self._link.run(lambda db: db.execute(statement, {"key": key, "now": time.time()}).rowcount > 0)
 
     async def scan(self, prefix: str) -> list[Record]:
         query = (
@@ -170,13 +182,11 @@ class SqliteStore(Store):
         return await self._link.run(lambda db: list(map(_record, db.execute(query, _between(prefix)))))
 
     async def sweep(self) -> None:
-        def work(db: sqlite3.Connection) -> None:
-            with transaction(db):
-                db.execute("DELETE FROM logs WHERE expires_at <= ?", (time.time(),))
-                db.execute("DELETE FROM records WHERE expires_at <= ?", (time.time(),))
-            sqlite_file.empty_journal(db)
-
-        await self._link.run(work)
+        await self._link.maintain(sqlite_erasing.erase_expired)
+        for _ in range(_JOURNAL_ATTEMPTS):
+            if await self._link.run(sqlite_file.empty_journal):
+                return
+            await asyncio.sleep(_JOURNAL_PAUSE_SECONDS)
 
     async def aclose(self) -> None:
         await self._waiters.aclose()

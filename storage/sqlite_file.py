@@ -10,7 +10,8 @@ from pathlib import Path
 from storage.base import FORMAT_VERSION, StoreError, newer_format
 
 _APPLICATION_ID = 0x436E6672  # "Cnfr"
-BUSY_SECONDS = 5
+BUSY_SECONDS = 20  # long enough to outwait a backup or an older Confer's sweep, since a turn may have been paid for
+_SHORT_JOURNAL_PAGES = 256
 
 # Item N takes a file from format N to N + 1.
 _MIGRATIONS = (
@@ -93,15 +94,27 @@ def _enter_wal_mode(db: sqlite3.Connection, seconds: float) -> None:
 
 
 def checkpoint(db: sqlite3.Connection) -> None:
+    """Move the journal into the file, without waiting for anybody or keeping anybody out."""
+    db.execute("PRAGMA busy_timeout = 0")
     db.execute("PRAGMA wal_checkpoint(PASSIVE)")
     # The next write starts the journal again and syncs its header, so let that be this one, which changes nothing.
-    db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+    try:
+        db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+    except sqlite3.OperationalError as error:
+        if code_of(error) != sqlite3.SQLITE_BUSY:  # else another writer is about to do it
+            raise
 
 
-def empty_journal(db: sqlite3.Connection) -> None:
-    """Deleted text stays on disk until this. It stops writers while it waits for readers, so it gives up soon."""
-    db.execute("PRAGMA busy_timeout = 200")
-    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+def empty_journal(db: sqlite3.Connection) -> bool:
+    """Empty the journal, where deleted text would stay on disk. Returns whether nobody was in the way."""
+    db.execute("PRAGMA busy_timeout = 0")
+    # Truncating keeps writers out while it copies pages, so nearly all of them are copied before.
+    busy, pages, copied = db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+    if busy or pages - copied > _SHORT_JOURNAL_PAGES:
+        return False
+    db.execute("PRAGMA busy_timeout = 20")
+    busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    return not busy
 
 
 def code_of(error: Exception) -> int:

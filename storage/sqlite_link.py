@@ -4,9 +4,11 @@ import asyncio
 import json
 import sqlite3
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,10 +22,15 @@ Work = Callable[[sqlite3.Connection], T]
 _FAILURES = (sqlite3.Error, OSError, json.JSONDecodeError)
 _THREAD = "confer-sqlite"
 _CHECKPOINT_ROWS = 600  # about as often as SQLite would by itself
+_GIVE_WAY_SECONDS = 0.25
 
 
 class _NotBriefError(Exception):
     """The work belongs on the thread after all."""
+
+
+class _LockedError(Exception):
+    """Maintenance found another writer at work."""
 
 
 class SqliteLink:
@@ -52,6 +59,24 @@ class SqliteLink:
                 return result
         return await self.run(work)
 
+    async def maintain(self, one_slice: Work[bool]) -> None:
+        """Repeat a short write while it returns True, giving way to every other writer, here or in another process."""
+        progressed_at = time.monotonic()
+        more = True
+        while more:
+            started = time.monotonic()
+            try:
+                more = await self.run(partial(_unless_locked, one_slice))
+            except _LockedError as locked:
+                if started - progressed_at > sqlite_file.BUSY_SECONDS:
+                    raise sqlite_file.explain(locked.args[0], self._path) from None
+                await asyncio.sleep(_GIVE_WAY_SECONDS)
+                continue
+            progressed_at = time.monotonic()
+            if more:
+                # SQLite has no queue: a waiting writer looks now and then, so the lock must be free half the time.
+                await asyncio.sleep(min(progressed_at - started, _GIVE_WAY_SECONDS))
+
     def leave_loop(self) -> None:
         """For brief work that turns out to be long: start it again on the thread, unless it is there already."""
         if not threading.current_thread().name.startswith(_THREAD):
@@ -68,14 +93,18 @@ class SqliteLink:
         try:
             if self._db is None:
                 self._db, self._checkpointed_at = sqlite_file.connect(self._path, self._stalls.wait), 0
+            changes = self._db.total_changes
             with sqlite_file.patiently(self._db, self._stalls.wait):
-                return work(self._db)
+                result = work(self._db)
         except _FAILURES as error:
             self._disconnect()  # so that a repaired or replaced file is opened afresh
             failure = sqlite_file.explain(error, self._path)
             if sqlite_file.code_of(error) == sqlite3.SQLITE_BUSY:
                 self._stalls.note(failure)
             raise failure from error
+        if self._db.total_changes > changes:
+            self._stalls.clear()  # the lock is free again, so the next one gets the whole wait
+        return result
 
     def _disconnect(self) -> None:
         if self._db:
@@ -85,3 +114,14 @@ class SqliteLink:
     async def aclose(self) -> None:
         await asyncio.wrap_future(self._queue(self._disconnect))
         self._thread.shutdown()
+
+
+def _unless_locked(work: Work[T], db: sqlite3.Connection) -> T:
+    """Waiting for the lock would hold up this process's own calls, which queue on the same thread."""
+    db.execute("PRAGMA busy_timeout = 0")
+    try:
+        return work(db)
+    except sqlite3.OperationalError as error:
+        if sqlite_file.code_of(error) == sqlite3.SQLITE_BUSY:
+            raise _LockedError(error) from None
+        raise

@@ -98,9 +98,9 @@ async def test_a_lock_fails_all_queued_writes_together_and_later_ones_quickly(st
         other.execute("BEGIN EXCLUSIVE")
         assert await store.length("log") == 1
         writes = asyncio.gather(*(store.append("log", ["lost"]) for _ in range(50)), return_exceptions=True)
-        failures = await asyncio.wait_for(writes, 60)  # in turn, they would take 250 s
+        failures = await asyncio.wait_for(writes, 60)  # in turn, they would take 1,000 s
         with pytest.raises(StoreError, match="holds it locked"):
-            await asyncio.wait_for(store.put("key", "lost"), 4.9)  # the first had 5 s
+            await asyncio.wait_for(store.put("key", "lost"), 4.9)  # the first had 20 s
 
     assert all("holds it locked" in str(failure) for failure in failures)
     assert await store.append("log", ["after"]) == 2
