@@ -1,4 +1,9 @@
-"""Who is at the browser. Its cookie holds a random id that opens the console alone, never the token itself."""
+"""Who is at the browser.
+
+A session has two random halves, and opens the console alone. One is a cookie, which scripts cannot read but which a
+browser sends to every port of the host. The other is the page key, which the console's script keeps in local storage,
+where only pages from this very port can read it, and adds to each request. Neither half is of use without the other.
+"""
 
 import hashlib
 import secrets
@@ -8,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from conf.errors import RefusedError
+from console.visit import read_form
 from conversation.caller import Caller
 from protocol.http.gate import Gate
 from protocol.http.tokens import TokenError
@@ -15,6 +21,8 @@ from tools.services import Services
 
 _SESSION_SECONDS = 12 * 3600
 _CODE_SECONDS = 600
+_PAGE_KEY_HEADER = "x-confer-page-key"
+_PAGE_KEY_FIELD = "page_key"
 
 
 class Invitation:
@@ -43,32 +51,53 @@ class SignIn:
             return await self._gate.admit(request)
         if request.method not in ("GET", "HEAD"):
             _require_own_page(request)
-        if self._invitation and self._invitation.session == _key(cookie):
+        session = await _session_of(request)
+        if self._invitation and self._invitation.session == session:
             return self._invitation.caller
-        if (record := await self._store.get(_key(cookie))) is None:
+        if (record := await self._store.get(session)) is None:
             raise TokenError("You have been signed out. Sign in again.")
         holder = request.state.caller = await self._gate.tokens.holder(record.value)
         return holder
 
     async def begin(self, request: Request, response: Response, form: dict[str, str]) -> None:
         _require_own_page(request)
+        page_key = form.get(_PAGE_KEY_FIELD, "")
+        # A program that keeps cookies for itself shows them to no other server, so it may do without the key.
+        is_browser = "code" in form or request.headers.get("sec-fetch-mode") == "navigate"
+        if is_browser and not page_key:
+            raise TokenError("The console needs JavaScript and local storage. Allow both for this address.")
         cookie = secrets.token_urlsafe(32)
+        session = _session_name(cookie, page_key)
         if self._invitation and form.get("code"):
-            self._invitation.accept(form["code"], _key(cookie))
+            self._invitation.accept(form["code"], session)
             caller, lifetime = self._invitation.caller, None
         else:
             caller, lifetime = await self._gate.tokens.verify(form.get("token", "").strip()), _SESSION_SECONDS
-            await self._store.put(_key(cookie), caller.token, ttl=lifetime)
+            await self._store.put(session, caller.token, ttl=lifetime)
         await self._audit.record("console_sign_in", caller.name, token=caller.token)
         secure = request.headers["origin"].startswith("https:")
         response.set_cookie(_cookie_name(request), cookie, lifetime, secure=secure, httponly=True, samesite="lax")
 
     async def end(self, request: Request, response: Response) -> None:
-        key = _key(request.cookies.get(_cookie_name(request), ""))
-        if self._invitation and self._invitation.session == key:
+        session = await _session_of(request)
+        if self._invitation and self._invitation.session == session:
             self._invitation.session = None
-        await self._store.delete(key)
+        await self._store.delete(session)
         response.delete_cookie(_cookie_name(request))
+
+
+def lacks_page_key(request: Request) -> bool:
+    """Whether this is a signed-in browser that followed a link, and so could send only its cookie."""
+    has_credentials = "authorization" in request.headers or _PAGE_KEY_HEADER in request.headers
+    return request.method == "GET" and _cookie_name(request) in request.cookies and not has_credentials
+
+
+async def _session_of(request: Request) -> str:
+    """The session that a request's cookie and page key name together. A form cannot set a header, so it has a field."""
+    page_key = request.headers.get(_PAGE_KEY_HEADER, "")
+    if not page_key and request.method == "POST" and request.url.path.startswith("/ui/"):
+        page_key = (await read_form(request)).get(_PAGE_KEY_FIELD, "")
+    return _session_name(request.cookies.get(_cookie_name(request), ""), page_key)
 
 
 def _require_own_page(request: Request) -> None:
@@ -82,5 +111,5 @@ def _cookie_name(request: Request) -> str:
     return "confer_" + hashlib.sha256(request.headers["host"].lower().encode()).hexdigest()[:8]
 
 
-def _key(cookie: str) -> str:
-    return "console-session/" + hashlib.sha256(cookie.encode()).hexdigest()
+def _session_name(cookie: str, page_key: str) -> str:
+    return "console-session/" + hashlib.sha256((cookie + page_key).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""The console's routes. Every one but the sign-in page and its two files asks who is there."""
+"""The console's routes. Every one but the sign-in page and its files asks who is there."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -13,7 +13,7 @@ from conf.errors import ConferError, RefusedError
 from conf.redaction import redact
 from console import api, library, runs, starting, threads, usage
 from console.rendering import Templates
-from console.signin import Invitation, SignIn
+from console.signin import Invitation, SignIn, lacks_page_key
 from console.visit import Action, Visit, read_form, redirect
 from protocol.http.gate import status_of
 from protocol.http.server import Replica
@@ -21,7 +21,7 @@ from protocol.http.tokens import TokenError
 
 ACTIONS = [action for module in (threads, runs, starting, usage, library, api) for action in module.ACTIONS]
 
-_FILES = {"console.css": "text/css", "console.js": "text/javascript"}
+_FILES = {"console.css": "text/css", "console.js": "text/javascript", "open.js": "text/javascript"}
 _SIGN_IN_BYTES = 8192
 _HEADERS = {
     "content-security-policy": "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self';"
@@ -74,6 +74,8 @@ class _Site:
         except ConferError as error:
             if "text/html" not in request.headers.get("accept", ""):
                 raise
+            if isinstance(error, TokenError) and lacks_page_key(request):
+                return HTMLResponse(self._templates.render("open", {}), 401)
             if isinstance(error, TokenError):
                 wanted = f"{request.url.path}?{request.url.query}".rstrip("?") if action.method == "GET" else "/ui"
                 return redirect(f"/ui/sign-in?next={quote(wanted)}")

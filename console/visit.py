@@ -27,9 +27,11 @@ M = TypeVar("M", bound=BaseModel)
 
 
 async def read_form(request: Request, limit: int = limits.REQUEST_BYTES) -> dict[str, str]:
-    """The fields that were filled in."""
-    fields = parse_qsl((await read_body(request, limit)).decode(errors="replace"))
-    return {name: value.replace("\r\n", "\n") for name, value in fields}
+    """The fields that were filled in. They are kept with the request, whose body can be read only once."""
+    if not hasattr(request.state, "form"):
+        fields = parse_qsl((await read_body(request, limit)).decode(errors="replace"))
+        request.state.form = {name: value.replace("\r\n", "\n") for name, value in fields}
+    return dict(request.state.form)
 
 
 def redirect(path: str) -> Response:

@@ -1,8 +1,18 @@
-// Every page works without this script. It adds live updates, local times and shortcuts.
+// Adds the page key to requests (see signin.py), and live updates, local times and shortcuts to pages.
 
 const POLL_MS = 1500;
 const times = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short", hour: "numeric", minute: "2-digit" });
 const served = new WeakMap(); // each live item as the server sent it
+
+// Local storage belongs to one port, unlike the cookie, so other servers on this host never see the key.
+function pageKey() {
+  if (!localStorage.getItem("page-key")) localStorage.setItem("page-key", crypto.getRandomValues(new Uint32Array(8)).join("-"));
+  return localStorage.getItem("page-key");
+}
+
+document.addEventListener("formdata", (event) => {
+  if (event.target.method === "post") event.formData.set("page_key", pageKey());
+});
 
 function localiseTimes() {
   for (const time of document.querySelectorAll("time")) time.textContent = times.format(new Date(time.dateTime));
@@ -29,7 +39,8 @@ async function follow(region) {
   while (true) {
     await new Promise((resolve) => setTimeout(resolve, POLL_MS));
     if (document.hidden) continue;
-    const response = await fetch(location.href, { headers: { "x-confer-seen": region.dataset.live } }).catch(() => null);
+    const headers = { "x-confer-seen": region.dataset.live, "x-confer-page-key": pageKey() };
+    const response = await fetch(location.href, { headers }).catch(() => null);
     state.textContent = response?.ok ? "Live" : "Reconnecting";
     state.classList.toggle("stalled", !response?.ok);
     if (response?.redirected) return location.replace(response.url);
