@@ -12,6 +12,7 @@ from conf import limits
 from conf.errors import ConfigError, describe_invalid
 from conf.files import read_env_file
 from conf.folders import INSTALL_FOLDER, Folders
+from conf.redaction import is_distinctive, is_secret_variable
 
 _PLACEHOLDER = re.compile(r"your_\w+_here|\$\{[^}]*\}|", re.IGNORECASE)
 SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")
@@ -153,10 +154,9 @@ class Settings(BaseModel):
     @property
     def secrets(self) -> tuple[str, ...]:
         """Values that must never be shown or sent on, longest first."""
-        found = {value for name, value in self.variables.items() if SECRET_NAME.search(name)}
+        found = {value for name, value in self.variables.items() if is_secret_variable(name, value)}
         found.update(password for value in self.variables.values() for password in _URL_PASSWORD.findall(value))
-        # A short value such as the customary key "ollama" is an ordinary word.
-        return tuple(sorted((value for value in found if len(value) >= 8), key=len, reverse=True))
+        return tuple(sorted(filter(is_distinctive, found), key=len, reverse=True))
 
 
 class Sources(NamedTuple):

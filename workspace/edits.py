@@ -80,7 +80,7 @@ def changes_in(answer: str, tree: Tree) -> list[Change]:
     try:
         for edit, name in zip(edits, names, strict=True):
             if name not in originals:
-                originals[name] = SourceText(tree.read(name), tree.reach.secrets)
+                originals[name] = SourceText(tree.read(name), tree.reach.secrets, str(tree.root / name))
                 texts[name] = originals[name].shown
             if len(texts) > _MOST_FILES:
                 raise EditError(f"a patch may change at most {_MOST_FILES} files")

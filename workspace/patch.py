@@ -58,7 +58,7 @@ def diff(changes: Sequence[Change], root: Path, secrets: tuple[str, ...]) -> tup
         elif change.after is None:
             runs = os.name == "posix" and os.access(root / change.path, os.X_OK)
             parts.append(f"deleted file mode {100755 if runs else 100644}\n")
-        if (hunks := _hunks(change, secrets)) is None:
+        if (hunks := _hunks(change, root, secrets)) is None:
             parts.append(_binary(change))
             encoded.append(change.path)
         elif hunks:
@@ -71,13 +71,13 @@ def _quoted(path: str) -> str:
     return '"' + path.replace('"', '\\"') + '"' if re.search(r'[ "]', path) else path
 
 
-def _hunks(change: Change, secrets: tuple[str, ...]) -> str | None:
+def _hunks(change: Change, root: Path, secrets: tuple[str, ...]) -> str | None:
     """None if the file is not UTF-8, or if even one line of context would show a secret."""
     try:
         old, new = ([line.decode() for line in side] for side in change.lines)
     except UnicodeDecodeError:
         return None
-    masked = redact("".join(old), secrets)[0].split("\n")
+    masked = redact("".join(old), secrets, str(root / change.path))[0].split("\n")
     secret = {line for line, shown in zip(old, masked, strict=False) if line.removesuffix("\n") != shown}
     for context in (3, 1):
         lines = list(unified_diff(old, new, n=context))[2:]

@@ -12,7 +12,7 @@ from typing import Any, Final
 
 from conf import limits
 from conf.errors import ConfigError
-from conf.redaction import redact
+from conf.redaction import find_secrets
 from conf.text import decode
 from workspace.files import UnreadableError, read_bytes
 from workspace.reach import Reach
@@ -26,6 +26,7 @@ _OUTSIDE = re.compile(r"^!?(?:[/~]|[A-Za-z]:|\.\.(?:/|$))|/\.\.(?:/|$)")
 _SCOPE = re.compile(r"[^:\s]+:[^:\s]+")
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
 _MOST_GLOBS = 100
+_KEY_CHARS = 16
 
 
 @dataclass(frozen=True)
@@ -96,9 +97,15 @@ def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:
 def _refuse_credentials(file: ProjectFile, tables: dict[str, Any], reach: Reach) -> None:
     for name, value in _leaves(tables, ""):
         named_so = _CREDENTIAL_NAME.search(name.rpartition(".")[2])
-        if named_so or (isinstance(value, str) and (_URL.search(value) or redact(value, reach.secrets)[1])):
+        if named_so or (isinstance(value, str) and (_URL.search(value) or _holds_key(value, reach))):
             remedy = "Set it in the environment or your own .env; a command that needs one can call a script."
             raise file.fault(name, f"{name[:80]} looks like a key or URL, which a project's file never holds. {remedy}")
+
+
+def _holds_key(value: str, reach: Reach) -> bool:
+    """Whether a value holds one of the user's secrets or a long one. A test database's short password may stay."""
+    secrets = (value[start:end] for start, end in find_secrets(value, reach.secrets))
+    return any(len(secret) >= _KEY_CHARS or secret in reach.secrets for secret in secrets)
 
 
 def _refuse_unknown(file: ProjectFile, tables: dict[str, Any]) -> None:

@@ -19,8 +19,8 @@ class EditError(Exception):
 
 
 class SourceText:
-    def __init__(self, raw: bytes | None, secrets: tuple[str, ...]) -> None:
-        """`raw` is None for a file that does not exist yet."""
+    def __init__(self, raw: bytes | None, secrets: tuple[str, ...], path: str) -> None:
+        """`raw` is None for a file that does not exist yet. `path` must be the one that it was masked by when shown."""
         self.raw = raw
         if (plain := decode(raw or b"")) is None:
             raise EditError("it is a binary file")
@@ -30,7 +30,7 @@ class SourceText:
         self._newline = Counter(end for _, end in _LINE.findall(exact) or [("", "\n")]).most_common(1)[0][0]
         self._lines: list[tuple[str, str]] = _LINE.findall(exact[len(self._mark) :] + self._newline * self._open_ended)
         self._spells_mask = MASK in plain
-        self.shown = None if raw is None else redact(plain, secrets)[0] + "\n" * self._open_ended
+        self.shown = None if raw is None else redact(plain, secrets, path)[0] + "\n" * self._open_ended
 
     def rewritten(self, text: str) -> bytes:
         """Lines that the model left alone keep their bytes, secrets included. New ones follow the file's habits."""

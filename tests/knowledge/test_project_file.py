@@ -24,6 +24,10 @@ def test_any_editors_file_is_read(tmp_path, encoding):
     assert file.sha256 == hashlib.sha256(raw).hexdigest()
 
 
+def test_a_command_may_hold_the_short_password_of_a_test_database(tmp_path):
+    assert read(tmp_path, '[check]\ntest = "PGPASSWORD=ci4db pytest"').check == {"test": "PGPASSWORD=ci4db pytest"}
+
+
 def test_no_file_is_an_empty_one_without_a_hash(tmp_path):
     file = read_project_file(tmp_path, Reach(tmp_path))
     assert (file.sha256, file.design_globs, file.check) == (None, None, {})

@@ -111,3 +111,13 @@ async def test_edits_that_cannot_be_made_safely_are_refused_whole(repo, implemen
         assert ("patch" in reply, reply["verdict"]) == (False, "failed"), answer
         assert reason in reply["content"], answer
     assert not (tmp_path / "beside.txt").exists()
+
+
+async def test_a_file_with_masked_settings_can_be_edited(repo, implement):
+    original = "db:\r\n  password: sunshine\r\n  secret: |\r\n    Tr0ub4dor3xQ9\r\n    Pr0d-Sq1\r\n  port: 1\r\n"
+    repo.write("app.yml", original.encode())
+    shown = "db:\n  password: [REDACTED]\n  secret: |\n    [REDACTED]\n    [REDACTED]\n  port: 2\n"
+    reply = await implement(write("app.yml", shown))
+    assert "sunshine" not in str(reply) and "Pr0d-Sq1" not in str(reply)
+    apply(repo, reply)
+    assert (repo.path / "app.yml").read_bytes() == original.replace("port: 1", "port: 2").encode()

@@ -15,7 +15,7 @@ from workspace.retrieval.outline import Outline
 
 log = logging.getLogger("confer.context")
 
-_FORMAT = 4  # raise it whenever terms, units or their packing change
+_FORMAT = 5  # raise it whenever redaction, terms, units or their packing change
 _UNUSED_SECONDS = 30 * 24 * 3600
 _BUSY_SECONDS = 5
 
