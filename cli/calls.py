@@ -24,7 +24,7 @@ def run_tool(tool: str, arguments: dict[str, Any], toolset: str | None = "consul
         if takes_path and not given.get("path") and not services.reach(caller).refusal(Path.cwd()):
             given["path"] = str(Path.cwd())
         if isinstance(given.get("continuation_id"), str):
-            given["continuation_id"] = await find_thread(services, given["continuation_id"])
+            given["continuation_id"] = await find_thread(services, given["continuation_id"], here=True)
         reply = await watch(dispatcher, caller, tool, given)
         if reply.get("continuation_id"):
             remember_thread(services.settings, reply["continuation_id"])

@@ -22,6 +22,7 @@ _CITATIONS = {"exact": "citation checked", "moved": "citation checked, line corr
 _GONE = {"changed": "its code changed", "unchanged": "but the lines around it are unchanged"}
 _AROUND = 2
 _LINE_CHARS = 200
+_UNREVIEWED_LISTED = 20
 
 
 def show_review(reply: Reply) -> None:
@@ -42,10 +43,27 @@ def show_review(reply: Reply) -> None:
     totals += [f"{reply['filtered_out']} less severe not shown."] if reply.get("filtered_out") else []
     if totals:
         say("\n", (" ".join(totals), "bold"))
+    if reply.get("incomplete"):
+        headline, *details = describe_incomplete(reply)
+        say("\n", (headline, "bold red"), *(f"\n  {detail}" for detail in details))
+
+
+def describe_incomplete(reply: Reply) -> list[str]:
+    """Lines that say why a review is incomplete: a headline, then the files that it lacks."""
+    reviewed, unreviewed = reply["coverage"]["reviewed"], reply["coverage"]["unreviewed"]
+    if not unreviewed:
+        return ["The review is incomplete: an answer could not be read as a judgement."]
+    count = sum(each.get("count", 1) for each in unreviewed)
+    lines = [f"The review is incomplete: {counted(reviewed, 'file')} reviewed, {count} not."]
+    lines += [f"{short_path(each['path'])}: {each['reason']}" for each in unreviewed[:_UNREVIEWED_LISTED]]
+    if count > _UNREVIEWED_LISTED:
+        lines.append(f"and {count - _UNREVIEWED_LISTED} more, which --json lists")
+    return lines
 
 
 def provenance(finding: Finding) -> list[str]:
-    facts = [f"found by {', '.join(finding['found_by'])}", _CITATIONS[finding["citation"]]]
+    facts = [f"found by {', '.join(finding['found_by'])}"] if "found_by" in finding else []
+    facts.append(_CITATIONS[finding["citation"]])
     return [*facts, finding["since_last"].replace("_", " ")] if "since_last" in finding else facts
 
 

@@ -28,7 +28,8 @@ Thinking = Annotated[
     ThinkingMode | None, typer.Option("--thinking", metavar="MODE", help="minimal, low, medium, high or max.")
 ]
 Continue = Annotated[
-    str | None, typer.Option("--continue", "-c", metavar="[ID]", help="Go on with the last thread, or with this one.")
+    str | None,
+    typer.Option("--continue", "-c", metavar="[ID]", help="Go on with this project's last thread, or this one."),
 ]
 Context = Annotated[
     bool | None, typer.Option("--context/--no-context", help="Add related code from the project.", show_default=False)

@@ -5,6 +5,7 @@ import re
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 from cli.terminal import warn
 from conf import limits
@@ -15,37 +16,82 @@ _FIRST_BYTE_SECONDS = 2
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")  # some test runners colour a pipe too
 
 
-def read_piped(*, wait: bool) -> str:
-    """All of the input. Without `wait`, none from a terminal, nor from a pipe that stays silent for a moment."""
-    try:
-        descriptor = sys.stdin.fileno()
-    except (AttributeError, OSError, ValueError):
-        return ""
-    if os.isatty(descriptor) and not wait:
-        return ""
-    received, spoke = bytearray(), threading.Event()
+class PipedInput:
+    """Standard input, read in the background from the moment that it is asked for."""
 
-    def read() -> None:
+    def __init__(self) -> None:
+        self._received = bytearray()
+        self._spoke = threading.Event()  # something came, or the end
+        self.unread = False  # it was given up on while it was still open
+
+    @property
+    def came_late(self) -> bool:
+        """Whether anything has arrived since it was given up on."""
+        return self.unread and bool(self._received.strip())
+
+    def read(self, *, wait: bool) -> str:
+        """All of the input. Without `wait`, none from a terminal, nor from a silent pipe that is no pipeline's."""
+        try:
+            descriptor = sys.stdin.fileno()
+        except (AttributeError, OSError, ValueError):
+            return ""
+        if os.isatty(descriptor) and not wait:
+            return ""
+        # A thread, because Windows cannot poll a pipe.
+        reader = threading.Thread(target=self._receive, args=(descriptor,), daemon=True)
+        reader.start()
+        if not (wait or self._spoke.wait(_FIRST_BYTE_SECONDS) or _is_pipeline(descriptor) or self._spoke.is_set()):
+            warn(f"Standard input was silent for {_FIRST_BYTE_SECONDS} s and was not read. Add - to wait for it.")
+            self.unread = True
+            return ""
+        while reader.is_alive():
+            reader.join(0.2)  # on Windows, Ctrl-C cannot end a join that has no limit
+        if len(self._received) > limits.FILE_BYTES:
+            most = limits.FILE_BYTES // limits.MIB
+            raise InputError(f"The piped input is over {most} MiB. Pipe the part that matters.")
+        text = decode(bytes(self._received))
+        if text is None:
+            raise InputError("The piped input is not text. Give an image with --image.")
+        return _COLOUR.sub("", text) if text.strip() else ""
+
+    def _receive(self, descriptor: int) -> None:
         with suppress(OSError):
-            while len(received) <= limits.FILE_BYTES and (chunk := os.read(descriptor, limits.MIB)):
-                received.extend(chunk)
-                spoke.set()
-        spoke.set()
+            while len(self._received) <= limits.FILE_BYTES and (chunk := os.read(descriptor, limits.MIB)):
+                self._received.extend(chunk)
+                self._spoke.set()
+        self._spoke.set()
 
-    # A thread, because Windows cannot poll a pipe.
-    reader = threading.Thread(target=read, daemon=True)
-    reader.start()
-    if not (wait or spoke.wait(_FIRST_BYTE_SECONDS)):
-        warn(f"Standard input was silent for {_FIRST_BYTE_SECONDS} s and was not read. Add - to wait for it.")
-        return ""
-    while reader.is_alive():
-        reader.join(0.2)  # on Windows, Ctrl-C cannot end a join that has no limit
-    if len(received) > limits.FILE_BYTES:
-        raise InputError(f"The piped input is over {limits.FILE_BYTES // limits.MIB} MiB. Pipe the part that matters.")
-    text = decode(bytes(received))
-    if text is None:
-        raise InputError("The piped input is not text. Give an image with --image.")
-    return _COLOUR.sub("", text) if text.strip() else ""
+
+def _is_pipeline(descriptor: int) -> bool:
+    """Whether another command of a shell's pipeline writes to this pipe. Only Linux can tell.
+
+    A pipe that was merely left open is held by a process that started this one.
+    """
+    with suppress(OSError):
+        pipe = Path(f"/proc/self/fd/{descriptor}").readlink()
+        ancestors = _ancestors()
+        for output in Path("/proc").glob("[0-9]*/fd/1"):
+            process = int(output.parts[2])
+            with suppress(OSError):
+                if output.readlink() == pipe and process not in ancestors and os.getpgid(process) == os.getpgid(0):
+                    return True
+    return False
+
+
+def _ancestors() -> set[int]:
+    """The ids of this process and of all above it."""
+    ancestors = set()
+    process = os.getpid()
+    while process:
+        ancestors.add(process)
+        after_name = Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2]
+        process = int(after_name.split()[1])
+    return ancestors
+
+
+def read_piped(*, wait: bool) -> str:
+    """See `PipedInput.read`."""
+    return PipedInput().read(wait=wait)
 
 
 def prompt_from(words: list[str] | None, example: str) -> str:

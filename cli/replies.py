@@ -12,6 +12,7 @@ Body = Callable[[Reply], None]
 
 _ENVELOPE = ("continuation_id", "continuation_offer", "status", "code", "warnings", "files", "usage", "metadata")
 _BODY = ("content", "answers", "partial", "findings", "unparsed", "since_last", "filtered_out", "tally", "judge")
+_VERDICT = ("incomplete", "coverage")
 _ADDITIONS = {"added": "related file", "rules": "rule file"}
 _FOR_AGENTS = ("next_steps", "files_needed")
 
@@ -40,7 +41,8 @@ def show_answer(reply: Reply) -> None:
 def show_everything(reply: Reply) -> None:
     """For a tool whose keys are not known here."""
     show_answer(reply)
-    if rest := {key: value for key, value in reply.items() if key not in (*_ENVELOPE, *_BODY, *_FOR_AGENTS)}:
+    shown = (*_ENVELOPE, *_BODY, *_FOR_AGENTS, *(_VERDICT if reply.get("incomplete") else ()))
+    if rest := {key: value for key, value in reply.items() if key not in shown}:
         print(plain(json.dumps(rest, indent=2, ensure_ascii=False, default=str)))
 
 

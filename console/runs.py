@@ -11,7 +11,7 @@ from starlette.responses import Response
 from conf.errors import NotFoundError
 from console.visit import Action, Visit, redirect
 from conversation.turns import Turn
-from tools.findings.parsing import Review, parse_review
+from tools.findings.parsing import ParsedAnswer, parse_review
 from workspace.excerpt import Excerpt
 
 Detail = dict[str, Any]
@@ -59,7 +59,7 @@ def question_of(run: Detail) -> str:
     return text.rsplit("\n\nKind of task: ", 1)[0] if run["tool"] == "implement" else text
 
 
-def as_review(text: str) -> Review | None:
+def as_review(text: str) -> ParsedAnswer | None:
     """A reviewer answers in JSON, which reads better taken apart."""
     review = parse_review(text, "") if '"findings"' in text else None
     return review if review and review.parsed else None
@@ -79,7 +79,7 @@ def _cited(finding: dict[str, Any], shown: Sequence[Excerpt]) -> Excerpt | None:
 def _row(run: Detail) -> Detail:
     return {name: run[name] for name in ("id", "tool", "status", "prompt", "caller", "created_at", "seconds")} | {
         "calls": [{"model": call["model"], "cost_usd": call["cost_usd"]} for call in run["calls"]],
-        "reply": {"verdict": run["reply"].get("verdict")},
+        "reply": {name: run["reply"].get(name) for name in ("verdict", "incomplete")},
     }
 
 

@@ -2,10 +2,10 @@
 
 from starlette.responses import Response
 
-from console.runs import as_review
 from console.visit import Action, Visit
 from conversation.panels import split_answers
 from conversation.search import Search
+from tools.findings.review import stored_review
 from tools.sessions.shared import sessions
 
 _PAGE = 50
@@ -36,7 +36,7 @@ async def _thread(visit: Visit) -> Response:
         runs={turn.id: turn.data.get("run") for turn in turns if turn.role == "assistant"},
         earlier=upto[-len(shown) - 1].id if len(upto) > len(shown) else None,
         later=len(upto) < len(reading.messages),
-        as_review=as_review,
+        reviews={turn.id: review.to_json() for turn in turns if (review := stored_review(turn))},
         split_answers=split_answers,
     )
 

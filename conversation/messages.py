@@ -36,6 +36,7 @@ class Message:
     metadata: Mapping[str, Any]
     parent: int | None
     files: tuple[str, ...]
+    review: Mapping[str, Any]  # the checked findings and the verdict, since `content` is as the model wrote it
     words: str  # lower-cased once, for search
     words_with_metadata: str
 
@@ -58,9 +59,15 @@ class Message:
             metadata=metadata,
             parent=data.get("parent"),
             files=tuple(dict.fromkeys(e.path for e in turn.shown if e.origin not in _NOT_FILES)),
+            review=_review_of(turn),
             words=words,
             words_with_metadata="\n".join([words, *_values(metadata)]),
         )
+
+
+def _review_of(turn: Turn) -> dict[str, Any]:
+    stored = turn.data.get("review", turn.data)
+    return {key: stored[key] for key in ("incomplete", "coverage", "findings") if stored.get(key)}
 
 
 class Filter(NamedTuple):

@@ -54,6 +54,8 @@ class Reading:
             shown["tool"] = message.tool
         if chars is not None and len(message.content) > chars:
             shown |= {"content": clip(message.content, chars), "truncated": True}
+        else:
+            shown |= message.review
         return shown
 
     def summary(self) -> dict[str, Any]:

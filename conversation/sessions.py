@@ -10,7 +10,6 @@ from typing import Any
 
 from conf import limits
 from conf.errors import InputError, NotFoundError, RefusedError
-from conf.redaction import redact
 from conversation.audit import Audit
 from conversation.caller import Caller, Visibility
 from conversation.directory import Directory, thread_id_of
@@ -20,6 +19,7 @@ from conversation.threads import SESSION_PREFIX, Thread, Threads
 from conversation.transcripts import Transcripts
 from conversation.turns import MESSAGE_TOOL, Turn
 from storage.base import LogInfo, Store
+from workspace.diff_secrets import mask_text
 
 RECHECK_SECONDS = 5.0  # the store announces growth, but not deletion
 _LOADED_AT_ONCE = 20
@@ -52,7 +52,7 @@ def compose(
         raise InputError("`content` is empty. Say something in it.")
     require_storable("content", content)
     require_storable("metadata", metadata)
-    text, masked = redact(content, known_secrets)
+    text, masked = mask_text(content, known_secrets)
     data = {"verbatim": masked and content, "metadata": metadata, "parent": parent}
     kept = {key: value for key, value in data.items() if value}
     return Turn("user", text, MESSAGE_TOOL, caller.name, caller.kind, visibility=visibility, data=kept)

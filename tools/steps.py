@@ -8,10 +8,10 @@ from typing import Annotated, Any, Generic, TypeVar
 from pydantic import Field, ValidationError
 
 from conf.errors import InputError, describe_invalid
-from conf.redaction import redact
 from conversation.turns import Turn
 from tools.arguments import Mark, ModelRequest, Selection
 from tools.call import Call
+from workspace.diff_secrets import mask_text
 from workspace.reach import Reach, is_credential_path
 
 # These describe one call, so they are not carried from step to step.
@@ -147,6 +147,8 @@ def storable(request: StepRequest, call: Call) -> Any:
         if is_credential_path(file["path"]):
             file["content"] = "-"  # its name alone gets it reported as an omission
     redacted = without_secrets(step, call)
+    for file in redacted.get("inline_files", ()):  # some secrets are known only by the kind of file
+        file["content"] = mask_text(file["content"], call.services.secrets, file["path"])[0]
     if redacted != step:
         call.warn("Secrets were redacted before this step was recorded.")
     return redacted
@@ -164,7 +166,7 @@ def without_secrets(value: Any, call: Call) -> Any:
         return {key: item if key in _NAMES else without_secrets(item, call) for key, item in value.items()}
     if isinstance(value, list):
         return [without_secrets(item, call) for item in value]
-    return redact(value, call.services.secrets)[0] if isinstance(value, str) else value
+    return mask_text(value, call.services.secrets)[0] if isinstance(value, str) else value
 
 
 def when_certain(request: StepRequest) -> str | None:

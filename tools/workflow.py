@@ -6,18 +6,16 @@ from typing import Any
 
 from conf.errors import InputError
 from conf.settings import Settings
-from conf.text import first_of
 from tools.base import EarlyReply, Reply, Tool
 from tools.call import Call
 from tools.consultation.inquiry import Evidence, Inquiry
-from tools.consultation.panel import Consultation, consult
+from tools.consultation.panel import Consultation
 from tools.consultation.project import Project, find_project
 from tools.steps import S, Work, claims_of, fold, kept_options, storable, summary_of, without_secrets
 
-_FILES_LISTED = 100
-
 
 async def plain_report(consultation: Consultation) -> Reply:
+    await consultation.ask_all()
     await consultation.keep()
     return consultation.plain_reply()
 
@@ -28,7 +26,8 @@ class Report:
 
     prompts: Sequence[str] = ("_requests",)
     schema: Mapping[str, Any] | None = None
-    finish: Callable[[Consultation], Awaitable[Reply]] = plain_report
+    ask: Callable[[Consultation], Awaitable[Reply]] = plain_report
+    read_requests: Callable[[str], list[str]] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,11 +125,11 @@ class WorkflowTool(Tool[S]):
         inquiry = Inquiry(
             prompts=(self.name, "_ground_rules", *self.report.prompts),
             text=_paragraphs(subject or self.task or "Assess the work so far.", self._options(request)),
-            footer=_scope_of(evidence),
             claims=claims,
             blind=getattr(request, "blind", False),
             schema=self.report.schema,
             evidence=evidence,
+            read_requests=self.report.read_requests,
             finds_code=self.finds_code and not aimless,
             needs_code=self.needs_code,
             data=data,
@@ -141,7 +140,7 @@ class WorkflowTool(Tool[S]):
             from tools.quality.evidence import check_evidence  # not at start-up, for a toolset that is off
 
             await check_evidence(call, project, evidence, getattr(request, "select", []), dry_run=request.dry_run)
-        return await self.report.finish(await consult(call, request, inquiry, project))
+        return await self.report.ask(await Consultation.prepare(call, request, inquiry, project))
 
     def _require_subject(self, work: Work[S], call: Call) -> None:
         said = any(step.prompt.strip() or step.findings or step.hypothesis for step in work.steps)
@@ -150,13 +149,6 @@ class WorkflowTool(Tool[S]):
 
     def _options(self, request: S) -> str:
         return _labelled({"Symbols involved": request.relevant_context, **self.brief(request)})
-
-
-def _scope_of(evidence: Evidence) -> str:
-    """The thread may also hold the evidence of an earlier call."""
-    shown = first_of([excerpt.label for excerpt in evidence.excerpts], _FILES_LISTED)
-    unshown = first_of([omission.path for omission in evidence.omitted], _FILES_LISTED)
-    return _labelled({"Under review": shown, "Also affected, and not shown": unshown})
 
 
 def _labelled(values: Mapping[str, object]) -> str:

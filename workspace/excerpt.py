@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cached_property
 from html import escape
 from typing import Literal, NamedTuple, Self
@@ -16,9 +17,28 @@ Origin = Literal["named", "inline", "found", "requested", "design", "knowledge",
 DIFF_SUFFIX = " (diff)"  # after the path of the file, in the name of its diff
 
 
+class Cause(StrEnum):
+    """Why a file was left out, in the terms that code decides by."""
+
+    UNAVAILABLE = "unavailable"  # unreadable, off limits or too large
+    NOT_FOUND = "not_found"
+    OUTSIDE_ROOTS = "outside_roots"
+    NO_ROOM = "no_room"  # in the model's window
+    CREDENTIAL = "credential"
+    NOT_SOURCE = "not_source"  # a binary, a lock file, a link
+
+
 class Omission(NamedTuple):
+    """A file that was not sent. `reason` is for people."""
+
     path: str
     reason: str
+    cause: Cause = Cause.UNAVAILABLE
+
+    @property
+    def is_gap(self) -> bool:
+        """Whether a review that lacks this file is incomplete."""
+        return self.cause not in (Cause.CREDENTIAL, Cause.NOT_SOURCE)
 
 
 @dataclass(frozen=True)
@@ -40,6 +60,11 @@ class Excerpt:
     @property
     def end(self) -> int:
         return self.start + len(self.lines) - 1
+
+    @property
+    def file(self) -> str:
+        """The path of the file that this shows, or whose diff it is."""
+        return self.path.removesuffix(DIFF_SUFFIX)
 
     @property
     def label(self) -> str:

@@ -5,23 +5,32 @@ import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import islice, takewhile
 from pathlib import Path
+from typing import Self
 
 from conf import limits
-from conf.redaction import MASK, redact
+from conf.redaction import MASK
 from conf.text import decode, well_formed
-from workspace.excerpt import Excerpt, Omission, Origin
-from workspace.reach import CREDENTIAL, Reach, is_credential_path, is_home_or_drive
-from workspace.roles import role_of
+from workspace.diff_secrets import mask_text
+from workspace.excerpt import Cause, Excerpt, Omission, Origin
+from workspace.reach import CREDENTIAL, OUTSIDE_ROOTS, Reach, is_credential_path, is_home_or_drive
+from workspace.roles import family_of, role_of
 from workspace.walk import walk
 
 _LINES = re.compile(r"(.+?)(?::L?|#L)(\d{1,9})(?:(?:-|\.\.)L?(\d{1,9})|(:\d+))?")
 _RANGES = re.compile(r"\d+-\d+(?:,\d+-\d+){1,200}")
 WILDCARD = re.compile(r"[*?\[]")
 _PRIVATE_KEY_FILE = re.compile(r"\s*(?:-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File)")
+_LOCK_FILE = re.compile(
+    r".*\.(?:lock|lockb|lockfile)|(?:package-lock|npm-shrinkwrap|packages\.lock)\.json|pnpm-lock\.yaml"
+    r"|go(?:\.work)?\.sum|Package\.resolved|\.terraform\.lock\.hcl"
+)
+_OWN_SARIF = re.compile(rb'"driver":\s*\{\s*"name":\s*"Confer"')
+_OPENING_BYTES = 8192
 _LINES_AROUND = 40
 
 _Lines = tuple[int, int]  # the first and the last
@@ -32,6 +41,27 @@ _WHOLE = (1, _END)
 class UnreadableError(Exception):
     """Why one file cannot be sent."""
 
+    def __init__(self, reason: str, cause: Cause = Cause.UNAVAILABLE) -> None:
+        super().__init__(reason)
+        self.cause = cause
+
+    @classmethod
+    def refused(cls, refusal: str) -> Self:
+        """For what `Reach.refusal` said."""
+        causes = {CREDENTIAL: Cause.CREDENTIAL, OUTSIDE_ROOTS: Cause.OUTSIDE_ROOTS}
+        return cls(refusal, causes.get(refusal, Cause.UNAVAILABLE))
+
+    @classmethod
+    def binary(cls, path: Path, content: bytes = b"") -> Self:
+        """For content that is not text. Stray bytes must not take a source file out of a review unnoticed."""
+        is_video = content[:1000:188].startswith(b"GGG")  # MPEG's packets; its ending is also TypeScript's
+        if family_of(path.name) and not is_video:
+            return cls("named as source code, but holds binary data")
+        return cls("binary file", Cause.NOT_SOURCE)
+
+    def omission(self, path: str) -> Omission:
+        return Omission(well_formed(path), str(self), self.cause)
+
 
 @dataclass
 class Gathered:
@@ -41,10 +71,10 @@ class Gathered:
 
     def add_text(self, name: str, text: str, reach: Reach, origin: Origin, *, numbered: bool = True) -> None:
         """Add text that did not come from the disk, under the same secret rules."""
-        if numbered and (is_credential_path(name) or _PRIVATE_KEY_FILE.match(text)):
-            self.omitted.append(Omission(name, CREDENTIAL))
+        if numbered and (is_credential_path(name) or is_private_key(text)):
+            self.omitted.append(Omission(name, CREDENTIAL, Cause.CREDENTIAL))
             return
-        text, masked = redact(well_formed(text).replace("\r\n", "\n").lstrip("\ufeff"), reach.secrets)
+        text, masked = mask_text(well_formed(text).replace("\r\n", "\n").lstrip("\ufeff"), reach.secrets, name)
         self.excerpts.append(Excerpt(name, text, int(numbered), origin=origin))
         if masked:
             self.redactions[name] = masked
@@ -61,33 +91,72 @@ class Gathered:
         self.redactions |= other.redactions
 
 
+def is_private_key(text: str) -> bool:
+    return bool(_PRIVATE_KEY_FILE.match(text))
+
+
+def is_lock_file(path: Path) -> bool:
+    return bool(_LOCK_FILE.fullmatch(path.name))
+
+
+def refuse_lock_file(path: Path) -> None:
+    """Raise for a lock file, which is only sent if it is named outright."""
+    if is_lock_file(path):
+        raise UnreadableError("generated lock file; name it in `files` to send it", Cause.NOT_SOURCE)
+
+
+def is_own_output(path: Path) -> bool:
+    """Whether a file is where this process's output goes, or the SARIF report of an earlier review."""
+    with suppress(OSError):
+        if path.suffix == ".sarif" and path.is_file() and _OWN_SARIF.search(_opening(path)):
+            return True
+        status = path.lstat()
+        return any(os.path.samestat(status, os.fstat(descriptor)) for descriptor in (1, 2))
+    return False
+
+
+def _opening(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_OPENING_BYTES)
+
+
 def read_bytes(path: Path, reach: Reach, limit: int) -> bytes:
-    """A regular file within reach, judged by where it really is. Raises UnreadableError."""
+    """Read a regular file within reach, judged by where it really is. Raises UnreadableError."""
     real = Path(os.path.realpath(path))
     if refusal := reach.refusal(real) or (is_credential_path(path.name) and CREDENTIAL):
-        raise UnreadableError(refusal)
+        raise UnreadableError.refused(refusal)
+    is_link = os.path.islink(path)  # noqa: PTH114 - never raises
     try:
         status = real.stat()
         if not stat.S_ISREG(status.st_mode):
-            raise UnreadableError("not a regular file, or a folder that cannot be entered")
+            cause = Cause.UNAVAILABLE if stat.S_ISDIR(status.st_mode) and not is_link else Cause.NOT_SOURCE
+            raise UnreadableError("not a regular file, or a folder that cannot be entered", cause)
         if status.st_size > limit:
-            raise UnreadableError(f"larger than {limit // limits.MIB} MiB; pass the part that matters")
+            is_binary = decode(_opening(real)) is None and not family_of(path.name)
+            reason = f"larger than {limit // limits.MIB} MiB; pass the part that matters"
+            raise UnreadableError(reason, Cause.NOT_SOURCE if is_binary else Cause.UNAVAILABLE)
         with real.open("rb") as file:
             return file.read(status.st_size or limit)
     except FileNotFoundError:
-        raise UnreadableError("not found") from None
+        raise UnreadableError("not found", Cause.NOT_SOURCE if is_link else Cause.NOT_FOUND) from None
     except OSError as error:
         raise UnreadableError((error.strerror or "unreadable").lower()) from None
 
 
-def read_text(path: Path, reach: Reach) -> tuple[str, int]:
-    """A file's redacted text, and how many secrets were masked. Raises UnreadableError."""
-    text = decode(read_bytes(path, reach, limits.FILE_BYTES))
+def read_unmasked(path: Path, reach: Reach) -> str:
+    """Read a file's text, secrets and all. Raises UnreadableError."""
+    content = read_bytes(path, reach, limits.FILE_BYTES)
+    text = decode(content)
     if text is None:
-        raise UnreadableError("binary file")
-    if _PRIVATE_KEY_FILE.match(text):
-        raise UnreadableError(CREDENTIAL)
-    return redact(text, reach.secrets)
+        raise UnreadableError.binary(path, content)
+    if is_private_key(text):
+        raise UnreadableError.refused(CREDENTIAL)
+    return text
+
+
+def read_text(path: Path, reach: Reach) -> tuple[str, int]:
+    """Read a file's masked text, and count the secrets that it held. Raises UnreadableError."""
+    return mask_text(read_unmasked(path, reach), reach.secrets, str(path))
 
 
 def gather(names: Iterable[str], reach: Reach, origin: Origin = "named") -> Gathered:
@@ -101,7 +170,7 @@ def gather(names: Iterable[str], reach: Reach, origin: Origin = "named") -> Gath
                 raise UnreadableError(f"over {limits.CALL_FILE_BYTES // limits.MIB} MiB of files in one call")
             text, masked = read_text(path, reach)
         except UnreadableError as error:
-            gathered.omitted.append(Omission(name, str(error)))
+            gathered.omitted.append(error.omission(name))
             continue
         file = Excerpt(well_formed(os.path.realpath(path)), text, origin=origin)
         same_file = seen.setdefault(file.path, [])
@@ -144,13 +213,13 @@ def _wanted(names: Iterable[str], reach: Reach, omitted: list[Omission]) -> dict
                 wanted.setdefault(path, []).append(lines)
                 continue
             found = list(islice(listed, limits.FOLDER_FILES + 1))
-            expanded += _source_first(found[: limits.FOLDER_FILES])
+            expanded += _source_first([file for file in found[: limits.FOLDER_FILES] if not is_own_output(file)])
             if not found:
                 raise UnreadableError("no files there, apart from ignored ones")
             if len(found) > limits.FOLDER_FILES:
                 raise UnreadableError(f"files beyond the first {limits.FOLDER_FILES}; name a smaller folder")
         except UnreadableError as error:
-            omitted.append(Omission(name, str(error)))
+            omitted.append(error.omission(name))
     return wanted | {path: [_WHOLE] for path in expanded}
 
 
@@ -200,7 +269,7 @@ def _expand(path: Path, reach: Reach, omitted: list[Omission]) -> Iterator[Path]
         return None
     folder = Path(os.path.realpath(path))
     if refusal := reach.refusal(folder):
-        raise UnreadableError(refusal)
+        raise UnreadableError.refused(refusal)
     if is_home_or_drive(folder) and (pattern is None or "/" in pattern):
         raise UnreadableError("a whole home folder or drive; name a project folder")
     if pattern is None:

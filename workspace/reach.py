@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 CREDENTIAL = "credential file"  # the reason given for one; callers tell this refusal from others by it
+OUTSIDE_ROOTS = "outside CONFER_ROOTS; pass its content in inline_files"
 _SYSTEM_FOLDERS = ("/etc", "/private/etc", "/proc", "/sys", "/dev", "/boot", "/run/secrets", "/var/run/secrets")
 _WINDOWS_FOLDER = re.compile(r"[a-z]:/windows(?:/|$)")
 _CREDENTIAL_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", "keychains"})
@@ -60,7 +61,7 @@ class Reach:
     def refusal(self, path: Path) -> str | None:
         """Why this resolved file or folder is off limits, if it is."""
         if self.roots is not None and not any(path.is_relative_to(root) for root in self.roots):
-            return "outside CONFER_ROOTS; pass its content in inline_files"
+            return OUTSIDE_ROOTS
         spelled = path.as_posix().lower()
         if f"{spelled}/".startswith(tuple(f"{top}/" for top in _SYSTEM_FOLDERS)) or _WINDOWS_FOLDER.match(spelled):
             return None if spelled.startswith("/dev/shm/") else "system file"

@@ -1,6 +1,6 @@
 """confer review: findings in the uncommitted change, a branch, files or a piped diff."""
 
-import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,21 +9,20 @@ import typer
 
 from cli import options
 from cli.calls import outcome, run_tool
-from cli.findings import show_review
-from cli.piped import read_piped
+from cli.findings import describe_incomplete, show_review
+from cli.piped import PipedInput
 from cli.replies import show_reply
 from cli.runtime import Exit, JsonFlag, print_json
 from cli.sarif import to_sarif
 from cli.terminal import counted, note, say, warn
 from cli.thread_ids import load_threads
-from conf.errors import InputError
+from conf.errors import ConferError, InputError
 from tools.base import Reply
 from tools.findings.finding import SEVERITIES
+from workspace.diff_parser import file_diffs
 from workspace.reach import repository_of
 
 Severity = Literal["critical", "high", "medium", "low"]
-
-_DIFF = re.compile(r"^(?:diff --git |--- .*\n\+\+\+ .*\n@@ )", re.MULTILINE)
 
 
 def review(
@@ -59,7 +58,8 @@ def review(
     files = [path for path in paths or [] if path != "-"]
     if files and (base or staged):
         warn("The whole change is reviewed: the files that you name are added to it, and do not narrow it.")
-    tool, subject = _subject(files, base, thread, staged=staged, dash="-" in (paths or []))
+    stdin = PipedInput()
+    tool, subject = _subject(files, base, thread, stdin, staged=staged, dash="-" in (paths or []))
     arguments = subject | options.shared(files, thinking, context, thread, dry_run) | options.seats(models, panel=panel)
     root = repository_of(Path.cwd())
     shown = max(severity, fail_on or severity, key=SEVERITIES.index)  # nothing that fails the run is hidden
@@ -68,26 +68,28 @@ def review(
     reply = run_tool(tool, arguments | {"prompt": prompt, "cross_check": cross_check, "severity_filter": shown})
     if reply.get("code") == "NO_SOURCE_CHANGED":  # a hook must let a new picture or lock file through
         reply = {"status": "complete", "no_changes": True, "warnings": [reply["content"]]}
+    if stdin.came_late or (stdin.unread and reply.get("no_changes")):
+        reply = _with_input_unread(reply)
     problem = _problem(reply)
     if form == "sarif":
-        print_json(to_sarif(reply, root or Path.cwd(), problem))
+        print_json(to_sarif(reply, root or Path.cwd(), problem, _reviewed_files(reply)))
         if problem:
             note(("confer: ", "bold red"), problem)
     elif as_json or form == "json":
         print_json(reply)
     else:
         show_reply(reply, partial(_show, staged=staged))
-    raise typer.Exit(outcome(reply) or (_gate(reply, fail_on) if fail_on else Exit.OK))
+    raise typer.Exit(_gate(reply, fail_on) if fail_on else outcome(reply))
 
 
 def _subject(
-    files: list[str], base: str | None, thread: str | None, *, staged: bool, dash: bool
+    files: list[str], base: str | None, thread: str | None, stdin: PipedInput, *, staged: bool, dash: bool
 ) -> tuple[str, dict[str, Any]]:
     """The tool, and the arguments that say what it is to look at."""
-    piped = read_piped(wait=dash) if dash or not (base or staged) else ""
+    piped = stdin.read(wait=dash) if dash or not (base or staged) else ""
     if dash and not piped:
         raise InputError("The piped input is empty, so there is nothing to review.")
-    is_diff = bool(_DIFF.search(piped))
+    is_diff = bool(file_diffs(piped))
     given: dict[str, Any] = {"inline_files": {"stdin.diff" if is_diff else "stdin": piped}} if piped else {}
     if staged:
         return "precommit", given | {"include_unstaged": False}
@@ -95,9 +97,28 @@ def _subject(
         return "precommit", given | {"compare_to": base}
     if files or dash or is_diff:
         return "codereview", given
-    earlier = [turn.tool for turn in load_threads([thread])[0].turns] if thread else []
+    earlier = [turn.tool for turn in load_threads([thread], here=True)[0].turns] if thread else []
     # Hooks pipe in refs or JSON, which must not take the place of the change: other text only joins it.
     return next((tool for tool in reversed(earlier) if tool in ("codereview", "precommit")), "precommit"), given
+
+
+def _with_input_unread(reply: Reply) -> Reply:
+    """The reply of a run whose real subject may be on standard input, which was given up on."""
+    remedy = "Add - to wait for it; if nothing is piped in, add </dev/null."
+    if reply.get("no_changes"):
+        return InputError(f"Standard input is open but silent, so a diff may be on its way. {remedy}").reply()
+    coverage = reply.get("coverage", {"reviewed": reply.get("files", {}).get("sent", 0), "unreviewed": []})
+    late = {"path": "standard input", "reason": f"it came after the review had begun. {remedy}"}
+    return reply | {"incomplete": True, "coverage": coverage | {"unreviewed": [*coverage["unreviewed"], late]}}
+
+
+def _reviewed_files(reply: Reply) -> list[str]:
+    """The files that the review was about."""
+    needs_anchor = reply.get("findings") and "continuation_id" in reply
+    with suppress(ConferError):
+        turns = load_threads([reply["continuation_id"]])[0].turns if needs_anchor else []
+        return [excerpt.file for turn in reversed(turns) for excerpt in turn.excerpts if excerpt.origin != "report"]
+    return []
 
 
 def _problem(reply: Reply) -> str | None:
@@ -106,20 +127,21 @@ def _problem(reply: Reply) -> str | None:
         return str(reply["content"])
     if reply["status"] == "needs_files":
         return f"The model could not review without {', '.join(reply['files_needed'])}."
-    if reply.get("unparsed"):
-        return "An answer could not be read as a whole list of findings, so the review is incomplete."
+    if reply.get("incomplete"):
+        return "\n".join(describe_incomplete(reply))
     return "This was a dry run." if reply.get("dry_run") else None
 
 
 def _gate(reply: Reply, fail_on: Severity) -> Exit:
+    """The exit code under --fail-on."""
     failing = SEVERITIES[: SEVERITIES.index(fail_on) + 1]
     if count := sum(finding["severity"] in failing for finding in reply.get("findings", [])):
         note(("Failed: ", "bold red"), f"{counted(count, 'finding')} of {fail_on} severity or worse.")
         return Exit.FOUND
-    if reply.get("unparsed"):
-        note(("Failed: ", "bold red"), "an incomplete review cannot pass. Run it again, or try another model.")
+    if reply.get("incomplete") and outcome(reply) not in (Exit.CONFIGURATION, Exit.REFUSED):
+        note(("Failed: ", "bold red"), "an incomplete review cannot pass.")
         return Exit.FAILED
-    return Exit.OK
+    return outcome(reply)
 
 
 def _show(reply: Reply, *, staged: bool) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from cli.findings import describe_incomplete, provenance
 from cli.replies import short_id
 from cli.runtime import JsonFlag, json_text, print_json, with_dispatcher
 from cli.saving import save
@@ -14,11 +15,11 @@ from cli.thread_ids import load_threads
 from conf.errors import InputError
 from conversation.caller import Caller
 from conversation.messages import clip, iso
-from conversation.panels import join_answers, split_answers
 from conversation.threads import Listed, Thread
 from conversation.turns import Turn
 from protocol.dispatcher import Dispatcher
-from tools.findings.parsing import parse_review
+from tools.base import Reply
+from tools.findings.review import stored_review
 
 threads = typer.Typer(help="List, show, export or delete threads.")
 
@@ -117,11 +118,14 @@ def _header(thread: Thread) -> dict[str, Any]:
 
 
 def _exported(thread: Thread) -> dict[str, Any]:
+    return _header(thread) | {"turns": [_exported_turn(turn) for turn in thread.turns]}
+
+
+def _exported_turn(turn: Turn) -> dict[str, Any]:
     names = ("id", "role", "sender", "tool", "visibility", "text", "claims")
-    turns = [
-        {n: getattr(turn, n) for n in names} | {"at": _iso(turn.at), "files": _files(turn)} for turn in thread.turns
-    ]
-    return _header(thread) | {"turns": turns}
+    exported = {name: getattr(turn, name) for name in names} | {"at": _iso(turn.at), "files": _files(turn)}
+    review = stored_review(turn)
+    return exported | {"review": review.to_json()} if review else exported
 
 
 def _as_markdown(thread: Thread) -> str:
@@ -133,19 +137,23 @@ def _as_markdown(thread: Thread) -> str:
 
 
 def _said(turn: Turn) -> str:
-    if turn.role == "assistant" and "findings" in turn.data:
-        reviews = [(label, _review_as_markdown(text)) for label, text in split_answers(turn.text, turn.sender)]
-        return join_answers(reviews) if reviews[0][0] else reviews[0][1]
-    return f"{turn.text}\n\n{turn.claims}".strip()
+    review = stored_review(turn)
+    return _review_as_markdown(review.to_json()) if review else f"{turn.text}\n\n{turn.claims}".strip()
 
 
-def _review_as_markdown(answer: str) -> str:
-    review = parse_review(answer, "")
-    blocks = [review.text]
-    for finding in review.findings:
-        place = finding.file and f" (`{finding.file}:{finding.line or '?'}`)"
-        blocks += [f"**{finding.severity}: {finding.title}**{place}", finding.detail]
-        blocks += [finding.fix and f"Fix:\n{finding.fix}"]
+def _review_as_markdown(review: Reply) -> str:
+    blocks = [review.get("content")]
+    for finding in review.get("findings", ()):
+        place = f" (`{finding['file']}:{finding.get('line', '?')}`)" if "file" in finding else ""
+        blocks += [f"**{finding['severity']}: {finding['title']}**{place}", finding.get("detail")]
+        blocks += [f"Fix:\n{finding['fix']}" if "fix" in finding else ""]
+        blocks += [f"{other['model']} calls it: {other['title']}" for other in finding.get("also", ())]
+        if check := finding.get("cross_check"):
+            blocks.append(f"Cross-check by {check['model']}: {check['verdict']}. {check['reason']}")
+        blocks.append(f"*{' · '.join(provenance(finding))}*")
+    if review.get("incomplete"):
+        headline, *details = describe_incomplete(review)
+        blocks += [f"**{headline}**", "\n".join(f"- {detail}" for detail in details)]
     return "\n\n".join(filter(None, blocks))
 
 

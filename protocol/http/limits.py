@@ -10,6 +10,7 @@ from conf.errors import RefusedError
 from protocol.http.tokens import Holder
 from storage.base import ConflictError, Store, StoreError
 from tools.call import Call
+from workspace.excerpt import Cause
 
 _LEASE_SECONDS = 12.0  # unless renewed; so a dead replica's slots come free
 _RETRY_SECONDS = 5
@@ -81,7 +82,7 @@ async def audited(call: Call) -> AsyncIterator[None]:
         if call.caller.remote and run.reply.get("code") not in ("RATE_LIMITED", "CONCURRENCY_LIMITED"):
             facts = {"tool": run.tool, "token": call.caller.token, "status": run.status, "code": run.reply.get("code")}
             facts |= {"run": run.id if run.calls else None}
-            outside = [each.path[:300] for each in run.omitted if "CONFER_ROOTS" in each.reason][:20]
+            outside = [each.path[:300] for each in run.omitted if each.cause is Cause.OUTSIDE_ROOTS][:20]
             await call.services.audit.record(
                 "call", run.caller, run.thread, **facts, files_sent=len(run.sent), outside_roots=outside
             )

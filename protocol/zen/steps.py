@@ -93,7 +93,8 @@ def _completion(tool: str, words: Words, work: Work) -> Reply:
 def _outcome(tool: str, words: Words, work: Work, reply: Reply) -> Reply:
     own_status = {"status": words.without_expert}
     if reply["metadata"]["model_used"]:
-        analysis = {"status": "analysis_complete", **_analysis(tool, reply)}
+        verdict = {key: reply[key] for key in ("incomplete", "coverage") if "incomplete" in reply}
+        analysis = {"status": "analysis_complete", **verdict, **_analysis(tool, reply)}
         status = own_status if tool in _SELF_GUIDED else {"status": "calling_expert_analysis"}
         return status | {"expert_analysis": analysis, "important_considerations": _CHECK}
     if tool in _SELF_GUIDED:

@@ -178,7 +178,8 @@ async def test_a_subfolder_reviews_the_whole_change_and_its_thread_reads_well(cl
     (repo.path / "docs").mkdir()
     assert (await cli("review", "--fail-on", "high", "-m", "alpha,beta", cwd=repo.path / "docs")).code == 1
     exported = (await cli("threads", "export")).out
-    assert "## beta\n\nThe summary.\n\n**high: Division by zero** (`my stats.py:1`)\n\nAn empty list fails." in exported
+    assert "beta: The summary.\n\n**high: Division by zero** (`" in exported
+    assert "my stats.py:4`)\n\nAn empty list fails." in exported
 
 
 async def test_a_hook_stops_a_commit_that_stages_as_it_goes(review, repo, endpoint, environment):

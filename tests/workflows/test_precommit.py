@@ -13,7 +13,8 @@ from conf.settings import load_settings
 from conversation.caller import Caller
 from protocol.dispatcher import open_dispatcher
 from tests.support.repository import Repository
-from workspace.git.change import Scope, read_change
+from workspace.git.change import read_change
+from workspace.git.sides import Scope
 from workspace.reach import Reach
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs sh, links or odd file names")

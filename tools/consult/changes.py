@@ -6,13 +6,13 @@ from tools.arguments import ModelRequest
 from tools.base import EarlyReply
 from tools.call import Call
 from tools.consultation.inquiry import Evidence
-from tools.consultation.material import list_omissions
+from tools.consultation.material import list_omissions, require_source
 from tools.consultation.project import Project
+from tools.findings.coverage import Coverage
 from workspace.diffs import DIFF_ENDINGS
-from workspace.git.change import Scope, read_change
-from workspace.reach import CREDENTIAL
-
-_NOT_SOURCE = ("binary file", "generated lock file")
+from workspace.excerpt import Cause
+from workspace.git.change import read_change
+from workspace.git.sides import Scope
 
 
 async def change_evidence(request: ModelRequest, call: Call, project: Project, scope: Scope) -> Evidence:
@@ -24,19 +24,22 @@ async def change_evidence(request: ModelRequest, call: Call, project: Project, s
         raise InputError(f"{call.tool} needs a git repository. Give its absolute path as `path`.")
     call.progress.stage = "reading the change"
     change = await read_change(project.folder, scope, project.reach, call.settings.environment)
-    if secret := [path for path, reason in change.omitted if reason == CREDENTIAL]:
+    if secret := [omission.path for omission in change.omitted if omission.cause is Cause.CREDENTIAL]:
         call.warn(
             f"The change touches credential files, which were not sent: {first_of(secret)}. Do they belong in git?"
         )
-    if change.partly_staged:
-        call.warn(f"What is staged differs from what is on disk, so stage again: {first_of(change.partly_staged)}.")
+    for warning in change.warnings:
+        call.warn(warning)
     if not (change.excerpts or brought):
         if change.omitted:
-            harmless = all(reason.startswith(_NOT_SOURCE) for _, reason in change.omitted)
-            raise InputError(
-                f"Nothing in the change can be sent: {list_omissions(change.omitted)}. No model was asked.",
-                code="NO_SOURCE_CHANGED" if harmless else None,
+            require_source(change.omitted)
+            gaps = [omission for omission in change.omitted if omission.is_gap]
+            verdict = {"incomplete": True, "coverage": Coverage(0, gaps).to_json()} if gaps else {}
+            error = InputError(
+                f"Nothing in the change can be sent: {list_omissions(change.omitted)}. No model was asked."
             )
+            error.details |= verdict
+            raise error
         remedy = "" if scope.compare_to else " To review commits, give compare_to."
         content = f"No changes to review in {project.folder}, so no model was asked.{remedy}"
         raise EarlyReply({"content": content, "no_changes": True})

@@ -15,7 +15,7 @@ from tools.consultation.project import Project
 from tools.findings.report import FINDINGS, ReviewRequest
 from tools.steps import RunChecks, SelectedTests
 from tools.workflow import WorkflowTool
-from workspace.git.change import Scope
+from workspace.git.sides import Scope
 
 ReviewType = Literal["full", "security", "performance", "quick"]
 

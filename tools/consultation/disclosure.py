@@ -8,7 +8,7 @@ from conf.text import first_of
 from conversation.fitting import Fitted
 from tools.call import Call
 from tools.consultation.material import Material
-from workspace.excerpt import Excerpt, Omission
+from workspace.excerpt import Cause, Excerpt, Omission
 from workspace.files import merged_ranges
 
 _LISTED = 12
@@ -28,7 +28,7 @@ def disclose(call: Call, material: Material, fits: Mapping[str, Fitted]) -> None
     for excerpt in material.excerpts:
         if excerpt.label in nobody_got:
             remedy = "only the parts in `added` were sent" if excerpt.path in paths else "name a range, as path:10-80"
-            omitted.append(Omission(excerpt.label, f"does not fit the model's window; {remedy}"))
+            omitted.append(Omission(excerpt.label, f"does not fit the model's window; {remedy}", Cause.NO_ROOM))
     if lost := len({excerpt.path for excerpt in material.excerpts if excerpt.label in nobody_got} - paths):
         call.warn(f"Files that did not fit the model's window: {lost}. See files.omitted.")
     unsent = {excerpt.path for excerpt in material.excerpts} - paths
@@ -73,7 +73,7 @@ def _summarised(omitted: Sequence[Omission]) -> list[dict[str, Any]]:
     each = len(omitted) if len(omitted) <= _LISTED * 2 else max(2, _LISTED // len({o.reason for o in omitted}))
     listed: list[dict[str, Any]] = []
     counts = Counter[str]()
-    for path, reason in omitted:
+    for path, reason, _ in omitted:
         counts[reason] += 1
         if counts[reason] <= each:
             listed.append({"path": path, "reason": reason})

@@ -1,6 +1,6 @@
 """What a tool wants to ask, and what it gets back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -29,12 +29,12 @@ class Evidence(Gathered):
 class Inquiry:
     prompts: Sequence[str]  # the names of the system prompt's parts
     text: str
-    footer: str = ""  # follows the text, but is no clue to what the question is about
     claims: str = ""
     blind: bool = False
     category: Category = Category.REASONING
     schema: Mapping[str, Any] | None = None
     evidence: Evidence = field(default_factory=Evidence)
+    read_requests: Callable[[str], list[str]] | None = None  # for an answer whose requests for code are in a schema
     finds_code: bool = False  # the default of `auto_context`
     needs_code: bool = False  # refuse, before any spend, if there is none to show
     role: str | None = None  # for a CLI model
@@ -70,6 +70,7 @@ class Answer:
     seat: Seat
     completion: Completion
     fitted: Fitted
+    asked: str  # the words of the question, with the note on what this member was not shown
     unmet: Sequence[str] = ()  # what the model asked for in the end and could not be given
 
     @property

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
@@ -16,8 +16,9 @@ from tools.call import Call
 from tools.consultation.earlier import earlier_code, what_changed
 from tools.consultation.inquiry import Inquiry, Topic
 from tools.consultation.project import Project
-from workspace.diffs import split_diff
-from workspace.excerpt import Excerpt, Omission
+from tools.consultation.subject import Subject
+from workspace.diffs import DIFF_ENDINGS, split_diff, split_diff_file
+from workspace.excerpt import Cause, Excerpt, Omission
 from workspace.files import Gathered, UnreadableError, gather, nearest_file
 from workspace.images import Picture, image_name, load_image
 from workspace.reach import Reach
@@ -29,13 +30,22 @@ log = logging.getLogger("confer.context")
 class Material(Gathered):
     pictures: list[Picture] = field(default_factory=list)
     named: set[str] = field(default_factory=set)  # the paths that this call itself brought
+    subject: Subject = field(default_factory=Subject)
+
+    def add_subject(self, brought: Gathered) -> None:
+        """Add code that the question is about."""
+        self.extend(brought)
+        excerpts = [*self.subject.excerpts, *brought.excerpts]
+        self.subject = replace(self.subject, excerpts=excerpts, omitted=[*self.subject.omitted, *brought.omitted])
 
 
 async def collect(
     call: Call, request: ModelRequest, inquiry: Inquiry, project: Project, models: list[Model]
 ) -> Material:
-    material = Material()
-    material.extend(inquiry.evidence)
+    evidence = inquiry.evidence
+    code = [excerpt for excerpt in evidence.excerpts if excerpt.origin != "report"]
+    material = Material(subject=Subject(code, list(evidence.omitted), is_change=bool(code)))
+    material.extend(evidence)
     earlier, steps = earlier_code(call, unnamed=bool(code_budget(call, request))), _unsent_steps(call)
     if request.files or request.images or request.inline_files or earlier:
         call.progress.stage = "reading files"
@@ -43,11 +53,13 @@ async def collect(
     if steps:
         await call.services.off_loop(_read_steps, material, steps, project.reach)
     call.run.omitted = material.omitted
-    if missing := [path for path, reason in material.omitted if reason == "not found"][:5]:
+    if missing := [each.path for each in material.omitted if each.cause is Cause.NOT_FOUND][:5]:
         hints = await call.services.off_loop(lambda: [nearest_file(path, project.reach) for path in missing])
         call.warnings += filter(None, hints)
     asked_for_files = request.files or request.inline_files
     if asked_for_files and not material.named and not inquiry.evidence.code_paths:
+        if all(name.lower().endswith(DIFF_ENDINGS) for name in _names(request)):
+            require_source(material.omitted)
         raise InputError(f"None of the files could be sent: {list_omissions(material.omitted)}. No model was asked.")
     if request.images and not material.pictures and not material.named:
         raise InputError(f"None of the images could be sent: {list_omissions(material.omitted)}. No model was asked.")
@@ -59,7 +71,18 @@ async def collect(
 
 def list_omissions(omitted: list[Omission]) -> str:
     more = f"; and {len(omitted) - 5} more" if len(omitted) > 5 else ""
-    return "; ".join(f"{path[:300]} ({reason})" for path, reason in omitted[:5]) + more
+    return "; ".join(f"{each.path[:300]} ({each.reason})" for each in omitted[:5]) + more
+
+
+def require_source(omitted: list[Omission]) -> None:
+    """Raise NO_SOURCE_CHANGED, which a gate lets through, for a change of nothing but binaries and lock files."""
+    if all(omission.cause is Cause.NOT_SOURCE for omission in omitted):
+        message = f"Nothing in the change can be sent: {list_omissions(omitted)}. No model was asked."
+        raise InputError(message, code="NO_SOURCE_CHANGED")
+
+
+def _names(request: ModelRequest) -> list[str]:
+    return [*request.files, *(file.path for file in request.inline_files)]
 
 
 def code_budget(call: Call, request: ModelRequest) -> int:
@@ -81,26 +104,20 @@ def _read_steps(material: Material, steps: list[Mapping[str, Any]], reach: Reach
     """`steps` come newest first."""
     path = next((step["path"] for step in steps if step.get("path")), None)
     names = [name for step in steps for name in step.get("files", ())]
-    found = gather(names, replace(reach, base=reach.resolve(path)) if path else reach)
     inline = {file["path"]: file["content"] for step in reversed(steps) for file in step.get("inline_files", ())}
-    for name, content in inline.items():
-        found.add_text(name, content, reach, "inline")
+    found = _read_brought(inline.items(), names, replace(reach, base=reach.resolve(path)) if path else reach)
     present = {excerpt.path for excerpt in material.excerpts}
     found.excerpts = [excerpt for excerpt in found.excerpts if excerpt.path not in present]
-    _split_diffs(found, names, reach)
-    material.extend(found)
+    material.add_subject(found)
 
 
 def _read(
     material: Material, call: Call, request: ModelRequest, project: Project, models: list[Model], earlier: list[Excerpt]
 ) -> None:
-    brought = Gathered()
-    for file in request.inline_files:
-        brought.add_text(file.path, file.content, project.reach, "inline")
-    brought.extend(gather(request.files, project.reach))
-    _split_diffs(brought, request.files, project.reach)
-    material.extend(brought)
-    material.named = {excerpt.path for excerpt in brought.excerpts}
+    inline = [(file.path, file.content) for file in request.inline_files]
+    brought = _read_brought(inline, request.files, project.reach)
+    material.add_subject(brought)
+    material.named = {excerpt.path for excerpt in brought.excerpts if excerpt.origin != "report"}
     seen = Seen.of(call.thread.turns)
     present = material.named | {excerpt.path for excerpt in material.excerpts}
     material.extend(what_changed(earlier, seen, project.reach, present, code_budget(call, request)))
@@ -112,16 +129,25 @@ def _read(
                 raise UnreadableError(f"{models[0].name} does not take images")
             material.pictures.append(load_image(source, project.reach, allowance // len(request.images)))
         except UnreadableError as error:
-            material.omitted.append(Omission(image_name(source), str(error)))
+            material.omitted.append(error.omission(image_name(source)))
 
 
-def _split_diffs(brought: Gathered, names: list[str], reach: Reach) -> None:
-    """A patch that merely lies in a named folder stays an ordinary file."""
-    outright = {str(reach.resolve(name)) for name in names}
-    files, brought.excerpts = brought.excerpts, []
-    for file in files:
-        split = split_diff(file, reach) if file.origin == "inline" or file.path in outright else None
-        brought.extend(split or Gathered([file]))
+def _read_brought(inline: Iterable[tuple[str, str]], names: list[str], reach: Reach) -> Gathered:
+    """Read a call's inline and named files. A diff is split by file, unless it merely lies in a named folder."""
+    brought = Gathered()
+    for name, content in inline:
+        if name.lower().endswith(DIFF_ENDINGS) and (split := split_diff(name, content, reach)):
+            brought.extend(split)
+        else:
+            brought.add_text(name, content, reach, "inline")
+    ordinary = []
+    for name in dict.fromkeys(names):
+        if split := split_diff_file(reach.locate(name), reach):
+            brought.extend(split)
+        else:
+            ordinary.append(name)
+    brought.extend(gather(ordinary, reach))
+    return brought
 
 
 def _topic(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from conf.errors import ConferError, InputError, unexpected
-from conf.redaction import redact
+from conversation.fitting import Fitted
 from conversation.panels import join_answers
 from conversation.turns import Turn
 from providers.types import ProviderError
@@ -22,6 +22,7 @@ from tools.consultation.project import Project, find_project
 from tools.consultation.seats import take_seats
 from tools.consultation.sitting import Briefing, Sitting, draft, view_key
 from tools.prompts import system_prompt
+from workspace.diff_secrets import mask_text
 
 log = logging.getLogger("confer.calls")
 
@@ -31,6 +32,7 @@ class Consultation(Briefing):
     seats: list[Seat]
     answers: list[Answer] = field(default_factory=list)
     failures: dict[str, ConferError] = field(default_factory=dict)  # by seat label
+    prompts: dict[str, Fitted] = field(default_factory=dict)  # what each seat was last sent, by its label
 
     @classmethod
     async def prepare(cls, call: Call, request: ModelRequest, inquiry: Inquiry, project: Project | None = None) -> Self:
@@ -39,8 +41,8 @@ class Consultation(Briefing):
         project = project or await find_project(call, request)
         if project.file and not request.files:
             request = request.model_copy(update={"files": [str(project.file)]})
-        text, in_text = redact("\n\n".join(filter(None, (inquiry.text, inquiry.footer))), call.services.secrets)
-        claims, in_claims = redact(inquiry.claims, call.services.secrets)
+        text, in_text = mask_text(inquiry.text, call.services.secrets)
+        claims, in_claims = mask_text(inquiry.claims, call.services.secrets)
         call.run.project, call.run.prompt = str(project.folder) if project.folder else None, text[:500]
         material = await collect(call, request, inquiry, project, [seat.model for seat in seats])
         if inquiry.needs_code:
@@ -88,8 +90,9 @@ class Consultation(Briefing):
     async def keep(self, text: str | None = None, data: Mapping[str, Any] | None = None) -> None:
         """Append the question and its answer to the thread, in one write."""
         answers = self.answers
-        widest = max((answer.fitted for answer in answers), key=lambda fitted: len(fitted.question.shown))
-        question = replace(self.question, excerpts=widest.question.excerpts, rounds=widest.question.rounds)
+        widest = max(answers, key=lambda answer: len(answer.fitted.question.shown))
+        shown = widest.fitted.question
+        question = replace(self.question, text=widest.asked, excerpts=shown.excerpts, rounds=shown.rounds)
         kept: dict[str, Any] = {"run": self.call.run.id, **(data or {})}
         if len(self.seats) == 1:
             kept["model"] = self.seats[0].model.id
@@ -137,7 +140,8 @@ class Consultation(Briefing):
     def _take_stock(self, sittings: Sequence[Sitting]) -> None:
         """Put in the reply what was sent, who answered and who did not."""
         call = self.call
-        disclose(call, self.material, {each.seat.label: each.drafted.fitted for each in sittings})
+        self.prompts = {each.seat.label: each.drafted.fitted for each in sittings}
+        disclose(call, self.material, self.prompts)
         self.answers = [each.answer for each in sittings if each.answer]
         if self.answers or self.request.dry_run:
             for cause in self._causes():

@@ -11,7 +11,7 @@ from conversation.turns import Round
 from tools.call import Call
 from tools.consultation.inquiry import Answer, Topic
 from tools.consultation.project import Project
-from workspace.excerpt import Omission, joined
+from workspace.excerpt import Cause, Omission, joined
 from workspace.files import Gathered, gather
 from workspace.git.command import GitError
 from workspace.reach import Reach
@@ -34,6 +34,11 @@ def wishes(answer: str) -> list[str]:
     wanted = value.get("need") or value.get("files_needed")  # the second is what prompts written for Zen ask for
     if value.get("findings") or len(answer) - (end - opening.start()) > _PROSE_ALLOWED:
         return []
+    return as_requests(wanted)
+
+
+def as_requests(wanted: object) -> list[str]:
+    """The value of `need` as a list of distinct requests."""
     items = wanted if isinstance(wanted, list) else [wanted]
     return list(dict.fromkeys(item.strip() for item in items if isinstance(item, str) and item.strip()))
 
@@ -72,7 +77,7 @@ async def supply(
             supplied.add_part(asked_for, found.redactions.get(excerpt.path, 0))
             seen.add(excerpt)
             tokens -= excerpt.tokens
-    notes += [f"Not supplied: {path} ({reason})." for path, reason in supplied.omitted]
+    notes += [f"Not supplied: {path} ({reason})." for path, reason, _ in supplied.omitted]
     closing = "No more can be fetched. Answer now, and say what you could not check." if last else "Now answer."
     return Round(answer.text, joined(supplied.excerpts), "\n".join([*notes[:20], closing])), supplied
 
@@ -86,8 +91,10 @@ def _read(names: list[str], project: Project, repository: Path) -> Gathered:
     except GitError as error:
         return Gathered(omitted=[Omission(name, str(error)) for name in names])
     read.omitted += [Omission(name, "ignored by git") for name in barred]
-    outside = "outside the project"
-    omitted = [o._replace(reason=outside) if o.reason.startswith("outside") else o for o in read.omitted]
+    omitted = [
+        Omission(each.path, "outside the project") if each.cause is Cause.OUTSIDE_ROOTS else each
+        for each in read.omitted
+    ]
     kept = Gathered(omitted=omitted, redactions=read.redactions)
     for excerpt in read.excerpts:
         if Path(excerpt.path) in ignored:

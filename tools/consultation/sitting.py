@@ -18,6 +18,7 @@ from tools.consultation.costs import prompt_tokens
 from tools.consultation.inquiry import Answer, Inquiry, Seat
 from tools.consultation.material import Material, code_budget
 from tools.consultation.project import Project
+from workspace.excerpt import Excerpt
 
 _STANCES = {
     "for": "## Your stance\n\nMake the strongest honest case for the proposal, or for its first option.",
@@ -45,6 +46,7 @@ class Briefing:
 class Drafted:
     model: Model
     fitted: Fitted
+    asked: str
     prompt: Prompt
 
 
@@ -64,14 +66,31 @@ async def draft(briefing: Briefing, seat: Seat, model: Model, rounds: tuple[Roun
     question, budget = replace(briefing.question, rounds=rounds), model.input_tokens - estimate_tokens(system)
 
     def build() -> Drafted:
-        fitted = fit(thread.turns, question, view, budget)
+        fitted, asked = _fit_truthfully(briefing, question, view, budget)
         _require_some_file(briefing.material.named | inquiry.evidence.code_paths, fitted, model, budget)
         folder = project.working_folder(request)
         options = (request.thinking_mode, request.temperature, inquiry.schema, thread.id, folder, inquiry.role)
-        return Drafted(model, fitted, Prompt(system, to_messages(fitted.turns), *options, workspace=inquiry.workspace))
+        return Drafted(
+            model, fitted, asked, Prompt(system, to_messages(fitted.turns), *options, workspace=inquiry.workspace)
+        )
 
     size = sum(len(turn.text) + sum(len(excerpt.text) for excerpt in turn.shown) for turn in (*thread.turns, question))
     return await call.services.off_loop(build) if size > _HEAVY_CHARS else build()
+
+
+def _fit_truthfully(briefing: Briefing, question: Turn, view: View, budget: int) -> tuple[Fitted, str]:
+    """Fit a question that ends by saying what it holds and lacks. Those words take room too, so this may repeat."""
+    call = briefing.call
+    too_large: list[Excerpt] = []
+    while True:
+        note = redact(briefing.material.subject.describe(too_large), call.services.secrets)[0]
+        asked = "\n\n".join(filter(None, (question.text, note)))
+        cut = set(map(id, too_large))
+        excerpts = [excerpt for excerpt in question.excerpts if id(excerpt) not in cut]
+        fitted = fit(call.thread.turns, replace(question, text=asked, excerpts=excerpts), view, budget)
+        if not fitted.too_large:
+            return replace(fitted, too_large=too_large), asked
+        too_large += fitted.too_large
 
 
 def _require_some_file(brought: set[str], fitted: Fitted, model: Model, budget: int) -> None:
@@ -112,7 +131,8 @@ class Sitting:
 
     async def _ask(self) -> Answer:
         completion = await ask(self.briefing.call, self.seat.label, self.drafted.model, self._compose)
-        return Answer(self.seat, completion, self.drafted.fitted, requests.wishes(completion.text))
+        read_requests = self.briefing.inquiry.read_requests or requests.wishes
+        return Answer(self.seat, completion, self.drafted.fitted, self.drafted.asked, read_requests(completion.text))
 
     async def _compose(self, model: Model, record: ModelCall) -> Prompt:
         if model != self.drafted.model or len(self._rounds) != len(self.drafted.fitted.question.rounds):

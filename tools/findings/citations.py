@@ -8,9 +8,9 @@ from itertools import accumulate
 
 from conversation.history import Seen
 from tools.findings.finding import Finding
+from workspace.diff_parser import FileDiff, LineKind, file_diffs
 from workspace.excerpt import DIFF_SUFFIX, Excerpt
 
-_HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
 _NUMBER_PREFIX = re.compile(r"^\s*\d+\s?[|│]")
 _ELLIPSIS = re.compile(r"\.\.\.|…")
 _QUOTE_MARKS = str.maketrans("'`\u201c\u201d\u2018\u2019", '""""""')
@@ -34,30 +34,29 @@ class _File:
         for excerpt in self._excerpts:
             if excerpt.start and excerpt.whole:
                 lines.clear()
-            lines.update(enumerate(excerpt.lines, excerpt.start) if excerpt.start else _diff_lines(excerpt, "+ "))
+            if excerpt.start:
+                lines.update(enumerate(excerpt.lines, excerpt.start))
+            for diff in [] if excerpt.start else file_diffs(excerpt.text):
+                lines.update(_side(diff, without="removed"))
         return lines
 
     @cached_property
     def _sides(self) -> list["_Code"]:
-        """The present code; then each diff's old side, since a finding may be about a line that was removed."""
-        removed = [list(_diff_lines(excerpt, "- ")) for excerpt in self._excerpts[::-1] if not excerpt.start][:1]
-        return [_Code(side) for side in (sorted(self.lines.items()), *removed)]
+        """The present code; then both sides of the latest diff, since a finding may be about a line that is gone."""
+        latest = next((excerpt for excerpt in reversed(self._excerpts) if not excerpt.start), None)
+        sides = [sorted(self.lines.items())]
+        for diff in file_diffs(latest.text) if latest else []:
+            sides += [_side(diff, without="added"), _side(diff, without="removed")]
+        return [_Code(side) for side in sides]
 
     def occurrences(self, pieces: list[str]) -> list[tuple[int, int]]:
         """The first and last line of each place where the pieces occur in order."""
         return next(filter(None, (list(side.matches(pieces)) for side in self._sides)), [])
 
 
-def _diff_lines(diff: Excerpt, kinds: str) -> Iterator[tuple[int, str]]:
-    """Lines of these kinds, by their number in the new file; a removed line has the number of what follows it."""
-    number = None
-    for line in diff.lines:
-        if hunk := _HUNK.match(line):
-            number = max(1, int(hunk[1]))
-        elif number is not None and (kind := line[:1] or " ") in "+- ":
-            if kind in kinds:
-                yield number, line[1:]
-            number += kind != "-"
+def _side(diff: FileDiff, without: LineKind) -> list[tuple[int, str]]:
+    """One side of a diff, by line number in the new file."""
+    return [(max(line.number, 1), line.text) for line in diff.lines if line.kind not in (without, "note")]
 
 
 class _Code:
@@ -104,7 +103,7 @@ class Sources:
         grouped: dict[str, list[Excerpt]] = {}
         for excerpt in seen.excerpts:
             if excerpt.start or excerpt.origin == "diff":
-                grouped.setdefault(excerpt.path.removesuffix(DIFF_SUFFIX), []).append(excerpt)
+                grouped.setdefault(excerpt.file, []).append(excerpt)
         self._files = {path: _File(excerpts) for path, excerpts in grouped.items()}
 
     def __contains__(self, path: str) -> bool:

@@ -9,60 +9,88 @@ from pydantic_core import from_json
 
 from conf import limits
 
-_OPENING = re.compile(r'\{\s*"|\[\s*\{')
+_REASONING = r"think|thinking|thoughts?|reasoning|reflection|scratchpad|analysis|draft|seed:think"
+_LANDMARK = re.compile(
+    rf"""(?P<json>\{{\s*["']|\[\s*\{{)|(?<!`)[<\[◁](?P<closes>/)?(?:{_REASONING})[>\]▷]""", re.IGNORECASE
+)
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _STRUCTURE = re.compile(rf"{_STRING}|[\[\]{{}}]", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])", re.DOTALL)
 _ESCAPE = re.compile(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})|\\')
-_ATTEMPTS = 20
+_MOST_FAULTY = 50  # each costs a pass over the rest of the text
 
 
 class Embedded(NamedTuple):
-    value: Any
-    before: str
-    after: str
-    complete: bool  # if not, `value` is what could be salvaged, and `after` holds the JSON's whole text too
+    """Something in an answer that starts as JSON does."""
+
+    value: Any  # None if it could not be read
+    start: int
+    end: int
+    complete: bool  # if not, the text ends first, and `value` is what could be salvaged
+
+
+def embedded_values(text: str) -> list[Embedded]:
+    """The JSON values in an answer, in order, without the drafts in a model's reasoning. Never raises."""
+    values: list[Embedded] = []
+    position = faulty = 0
+    reasoning_from = None  # how many values came before the reasoning that is open
+    while faulty < _MOST_FAULTY and (landmark := _LANDMARK.search(text, position)):
+        position = landmark.end()
+        if landmark["json"]:
+            found = _value_at(text, landmark.start())
+            values.append(found)
+            if found.complete and found.value is not None:
+                position = found.end  # a tag inside one of its strings is no tag
+            else:
+                faulty += 1
+        elif landmark["closes"]:
+            del values[reasoning_from or 0 :]  # some servers drop the opening tag
+            reasoning_from = None
+        elif reasoning_from is None:
+            reasoning_from = len(values)
+    if faulty >= _MOST_FAULTY:
+        values.append(Embedded(None, position, len(text), complete=False))
+    opening = _LANDMARK.match(text.lstrip())
+    never_answered = reasoning_from == 0 and opening and not opening["json"]
+    return [value._replace(complete=False) for value in values] if never_answered else values
 
 
 def find_json(text: str, wanted: Callable[[Any], bool]) -> Embedded | None:
-    """The first JSON value that is `wanted`, looking past a reasoning model's drafts. Never raises."""
-    position = text.rfind("</think>") + 1
-    for _ in range(_ATTEMPTS):
-        if not (opening := _OPENING.search(text, position)):
-            break
-        start, end = opening.start(), _end_of(text, opening.start())
-        value = _salvaged(text[start:]) if end is None else _parsed(text[start:end]) if end else None
-        if wanted(value):
-            before = re.sub(r"```\w{0,10}$", "", text[:start].strip()).strip()
-            after = text[start:] if end is None else text[end:].strip().removeprefix("```")
-            return Embedded(value, before, after.strip(), end is not None)
-        position = opening.end()
-    return None
+    """The first JSON value of an answer that is `wanted`."""
+    return next((found for found in embedded_values(text) if wanted(found.value)), None)
 
 
-def _end_of(text: str, start: int) -> int | None:
-    """Where the value ends; None if it never does, and 0 if it is nested too deeply to be an answer."""
+def _value_at(text: str, start: int) -> Embedded:
     depth = 0
     for token in _STRUCTURE.finditer(text, start):
         depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
         if depth == 0:
-            return token.end()
+            return Embedded(_parsed(text[start : token.end()]), start, token.end(), complete=True)
         if depth > limits.NESTING:
-            return 0
-    return None
+            return Embedded(None, start, token.end(), complete=False)
+    return Embedded(_salvaged(text[start:]), start, len(text), complete=False)
 
 
 def _parsed(source: str) -> Any:
     try:
-        return json.loads(source, strict=False)
+        return json.loads(source, strict=False, object_pairs_hook=_with_lists_joined)
     except ValueError:
         # The two slips that models make: a trailing comma, and a regex or Windows path with bare backslashes.
         mended = _TRAILING_COMMA.sub(lambda match: match[1] or "", source)
         mended = _ESCAPE.sub(lambda match: match[0] if match[1] else "\\\\", mended)
     try:
-        return json.loads(mended, strict=False)
+        return json.loads(mended, strict=False, object_pairs_hook=_with_lists_joined)
     except ValueError:
         return None
+
+
+def _with_lists_joined(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An object in which a list that is given twice keeps the items of both."""
+    joined: dict[str, Any] = {}
+    for key, value in pairs:
+        earlier = joined.get(key)
+        joined[key] = earlier + value if isinstance(earlier, list) and isinstance(value, list) else value
+    return joined
 
 
 def _salvaged(source: str) -> Any:

@@ -1,7 +1,8 @@
 """A fault that a reviewer reports."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Final, Literal
+from typing import Any, Final, Literal, Self
 
 from tools.findings.kinds import KINDS
 
@@ -46,6 +47,11 @@ class Finding:
         ]
         return {name: value for name, value in shown.items() if value}
 
+    @classmethod
+    def from_json(cls, value: Mapping[str, Any]) -> Self:
+        also = [Finding(other["title"], found_by=[other["model"]]) for other in value.get("also", ())]
+        return cls(**{**value, "also": also})
+
 
 def _strict(**properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
@@ -63,7 +69,10 @@ _FINDING: Final = _strict(
     fix=_TEXT,
 )
 REVIEW_SCHEMA: Final = _strict(
-    summary=_TEXT, findings={"type": "array", "items": _FINDING}, need={"type": "array", "items": _TEXT}
+    summary=_TEXT,
+    findings={"type": "array", "items": _FINDING},
+    need={"type": "array", "items": _TEXT},
+    could_not_judge={"type": "boolean"},
 )
 VERDICTS: Final = ("upheld", "refuted", "unsure")
 VERDICT_SCHEMA: Final = _strict(

@@ -14,7 +14,10 @@ _REMEMBERED = ("title", "severity", "file", "line", "quote", "detail", "fix", "c
 
 def merge(findings: Sequence[Finding]) -> list[Finding]:
     """Join the most alike first. What one reviewer lists apart stays apart, and a lone finding is kept."""
-    distinct = list({(*f.found_by, f.file, f.line, f.title, f.detail, f.fix): f for f in findings}.values())
+    repeats: dict[tuple[object, ...], list[Finding]] = {}
+    for f in findings:
+        repeats.setdefault((*f.found_by, f.file, f.line, f.title, f.detail, f.fix), []).append(f)
+    distinct = [min(same, key=lambda f: SEVERITIES.index(f.severity)) for same in repeats.values()]
     profiles = [Profile(finding) for finding in distinct]
     pairs = [
         (score, i, j)

@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from tools.findings.embedded_json import find_json
+from tools.consultation.requests import as_requests
+from tools.findings.answer_json import finding_lists, locate_review
 from tools.findings.finding import SEVERITIES, Finding
 from tools.findings.kinds import KINDS
 
-_LISTS = ("findings", "issues", "bugs", "problems", "vulnerabilities")
 _SPELLINGS = {
     "file": ("file", "path", "file_path", "filename", "location"),
     "quote": ("quote", "code", "snippet"),
@@ -19,50 +19,61 @@ _SPELLINGS = {
 }
 _SEVERITY_WORDS = {
     **{severity: severity for severity in SEVERITIES},
-    **dict.fromkeys(("blocker", "fatal", "p0"), "critical"),
-    **dict.fromkeys(("major", "severe", "error", "p1"), "high"),
-    **dict.fromkeys(("moderate", "warning", "p2"), "medium"),
-    **dict.fromkeys(("minor", "nit", "info", "trivial", "note", "p3"), "low"),
+    **dict.fromkeys(("blocker", "blocking", "fatal", "catastrophic", "highest", "crit", "p0"), "critical"),
+    **dict.fromkeys(("major", "severe", "serious", "important", "error", "p1"), "high"),
+    **dict.fromkeys(("moderate", "med", "warning", "warn", "p2"), "medium"),
+    **dict.fromkeys(("minor", "nit", "nitpick", "info", "informational", "trivial", "note", "p3"), "low"),
+    **dict.fromkeys(("suggestion", "style", "cosmetic", "lowest", "p4"), "low"),
 }
+_LEAD_INS = ("very", "severity")
 _PLACE = re.compile(r"(.+?):(\d{1,9})(?:[-:]\d+)?")
 _LINE = re.compile(r"(?:L|[Ll]ines? ?)?(\d{1,9})(?: ?[-–,] ?L?\d+)*")
 _TITLE_CHARS = 100
+_UNRATED = "The reviewer gave no severity that could be read, so this counts as critical."
+_NO = ("", "false", "no", "none", "null", "n/a", "0")
 
 
-@dataclass
-class Review:
+@dataclass(frozen=True)
+class ParsedAnswer:
+    """One reviewer's answer, before its citations are checked."""
+
     text: str  # the summary, and everything else that is not a finding
     findings: list[Finding] = field(default_factory=list)
-    parsed: bool = False  # if not, an empty list of findings says nothing
+    parsed: bool = False  # if not, the text may hold findings that are not in the list
+    judged: bool = False  # it gave a list of findings, and did not say that it was unable to judge
+    need: list[str] = field(default_factory=list)
 
 
-def parse_review(answer: str, reviewer: str) -> Review:
-    found = find_json(answer, _is_review)
-    if found is None:
-        return Review(answer)
-    body = dict(found.value) if isinstance(found.value, dict) else {"findings": found.value}
-    summary = _take(body, ("summary",))
-    items = [item for name in _LISTS if isinstance(body.get(name), list) for item in body.pop(name)]
+def parse_review(answer: str, reviewer: str) -> ParsedAnswer:
+    """Read a reviewer's answer. Never raises."""
+    candidates, is_clear = locate_review(answer)
+    items = [item for candidate in candidates for item in candidate.items]
     findings = [finding for item in items if (finding := _finding(item, reviewer))]
-    rest = _spelled_out(body) if found.complete else ""
-    text = "\n\n".join(filter(None, [found.before, summary if found.complete else "", rest, found.after]))
-    return Review(text, findings, found.complete)
+    if not is_clear:
+        return ParsedAnswer(answer, findings)
+    (candidate,) = candidates
+    lists = finding_lists(candidate.body)
+    body = {name: value for name, value in candidate.body.items() if name not in lists}
+    # The second is what prompts written for Zen ask for.
+    need = as_requests(body.pop("need", None)) + as_requests(body.pop("files_needed", None))
+    is_unable = str(body.get("could_not_judge") or "").strip(" .").lower() not in _NO
+    if not is_unable or body["could_not_judge"] is True:  # anything else may be the reason
+        body.pop("could_not_judge", None)
+    before = re.sub(r"```\w{0,10}$", "", answer[: candidate.source.start].strip()).strip()
+    after = answer[candidate.source.end :].strip().removeprefix("```").strip()
+    text = "\n\n".join(filter(None, [before, _take(body, ("summary",)), _spelled_out(body), after]))
+    return ParsedAnswer(text, findings, parsed=True, judged=bool(lists) and not is_unable, need=need)
 
 
-def _is_review(value: Any) -> bool:
-    if isinstance(value, list):
-        return bool(value) and all(isinstance(item, dict) and "severity" in item for item in value)
-    if not isinstance(value, dict):
-        return False
-    return any(isinstance(value.get(name), list) for name in _LISTS) or set(value) == {"summary"}
+def requested_code(answer: str) -> list[str]:
+    """What a reviewer asks to see, with or without findings of its own so far."""
+    return parse_review(answer, "").need if '"need"' in answer or '"files_needed"' in answer else []
 
 
 def _finding(item: Any, reviewer: str) -> Finding | None:
-    fields = dict(item) if isinstance(item, dict) else {"detail": item}
+    fields = {name.lower(): value for name, value in item.items()} if isinstance(item, dict) else {"detail": item}
     words = {name: _take(fields, spellings) for name, spellings in _SPELLINGS.items()}
-    severity = _SEVERITY_WORDS.get(str(fields.get("severity")).strip().lower())
-    if severity:
-        del fields["severity"]
+    severity = _take_severity(fields)
     kind = fields.pop("kind") if fields.get("kind") in KINDS else ""
     line = None
     for name in ("line", "line_number", "start_line", "lines"):
@@ -71,22 +82,37 @@ def _finding(item: Any, reviewer: str) -> Finding | None:
             del fields[name]
     if place := _PLACE.fullmatch(words["file"]):
         words["file"], line = place[1], line or int(place[2])
-    words["detail"] = "\n".join(filter(None, [words["detail"], _spelled_out(fields)]))
-    if not any(words.values()):
+    detail = "\n".join(filter(None, [words["detail"], _spelled_out(fields)]))
+    if not (severity or detail or any(words.values())):
         return None
-    said = words["detail"] or words["fix"] or "(no description)"
-    words["title"] = words["title"] or said.partition("\n")[0][:_TITLE_CHARS]
+    said = detail or words["fix"] or "(no description)"
     return Finding(
-        words["title"],
-        severity or "medium",
+        words["title"] or said.partition("\n")[0][:_TITLE_CHARS],
+        severity or "critical",  # doubt must not let a fault past a gate
         words["file"],
         line or None,
         words["quote"],
-        words["detail"],
+        detail if severity else f"{detail}\n\n{_UNRATED}".strip(),
         words["fix"],
         [reviewer],
         kind=kind,
     )
+
+
+def _take_severity(fields: dict[str, Any]) -> str | None:
+    """The highest severity that a finding's rating mentions. A rating that says more than that stays in `fields`."""
+    name = next((name for name in ("severity", "priority", "level", "risk") if fields.get(name) is not None), "")
+    words = re.findall(r"[a-z]+\d?", str(fields.get(name, "")).lower())
+    mentioned = [_SEVERITY_WORDS[word] for word in words if word in _SEVERITY_WORDS]
+    if not mentioned:
+        return None
+    severity = min(mentioned, key=SEVERITIES.index)
+    # In "not minor" or "Kritisch (see note)", the word that is known is not the rating.
+    if words[0] not in _SEVERITY_WORDS and severity in ("medium", "low") and words[0] not in _LEAD_INS:
+        return None
+    if len(words) == 1:
+        del fields[name]
+    return severity
 
 
 def _take(fields: dict[str, Any], spellings: tuple[str, ...]) -> str:

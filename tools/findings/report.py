@@ -1,22 +1,27 @@
 """The report of every reviewing tool."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from conf.errors import ConferError
 from conversation.history import Seen
 from conversation.turns import Turn
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.consultation.inquiry import Answer
 from tools.consultation.panel import Consultation
+from tools.consultation.subject import Subject
 from tools.findings.citations import Sources
+from tools.findings.coverage import Coverage, Reader, measure_coverage
 from tools.findings.cross_check import cross_check
 from tools.findings.finding import REVIEW_SCHEMA, SEVERITIES, Finding
 from tools.findings.merging import compare, describe_gone, merge, remember
-from tools.findings.parsing import Review, parse_review
+from tools.findings.parsing import ParsedAnswer, parse_review, requested_code
+from tools.findings.review import Review, stored_review
 from tools.steps import StepRequest
 from tools.workflow import Report
 
@@ -30,60 +35,135 @@ class ReviewRequest(StepRequest):
 
 
 @dataclass(frozen=True)
-class _Reading:
-    reviews: list[tuple[str, Review]]
-    sources: list[Sources]
-    findings: list[Finding]
+class _MemberReview:
+    """One member's answer, with its citations checked."""
+
+    answer: Answer
+    parsed: ParsedAnswer
+    sources: Sources
+
+    @property
+    def shortcoming(self) -> str | None:
+        """Why this answer is no judgement of the code, if it is not."""
+        if self.answer.unmet:
+            return "asked for code that it did not get"
+        if not self.parsed.parsed:
+            return "gave an answer that could not be read as a whole list of findings"
+        return None if self.parsed.judged else "did not judge the code"
 
 
-def _read(answers: list[Answer]) -> _Reading:
-    reviews, sources = [], []
-    for answer in answers:
-        review = parse_review(answer.text, answer.label)
-        if len(review.findings) > _MOST_FINDINGS:
-            review = Review(answer.text, review.findings[:_MOST_FINDINGS])
-        sources.append(Sources(answer.seen))
-        for finding in review.findings:
-            sources[-1].check(finding)
-        reviews.append((answer.label, review))
-    return _Reading(reviews, sources, merge([finding for _, review in reviews for finding in review.findings]))
+def _read(answer: Answer) -> _MemberReview:
+    parsed = parse_review(answer.text, answer.label)
+    if answer.completion.cut_off or len(parsed.findings) > _MOST_FINDINGS:
+        worst_first = sorted(parsed.findings, key=lambda finding: SEVERITIES.index(finding.severity))
+        parsed = ParsedAnswer(answer.text, worst_first[:_MOST_FINDINGS])
+    if not (parsed.findings or (parsed.judged and not answer.unmet)):
+        # What it found before it asked for more code stands until it gives a last word.
+        earlier = (
+            parse_review(round_.request, answer.label).findings for round_ in answer.fitted.question.rounds[::-1]
+        )
+        parsed = replace(parsed, findings=next(filter(None, earlier), [])[:_MOST_FINDINGS])
+    sources = Sources(answer.seen)
+    for finding in parsed.findings:
+        sources.check(finding)
+    return _MemberReview(answer, parsed, sources)
 
 
-async def _finish(consultation: Consultation) -> Reply:
+def _assess(consultation: Consultation) -> tuple[list[_MemberReview], Review]:
+    """Read, check and merge the panel's answers. This blocks."""
+    members = [_read(answer) for answer in consultation.answers]
+    findings = merge([finding for member in members for finding in member.parsed.findings])
+    coverage = _coverage(consultation, members)
+    nobody_judged = all(member.shortcoming for member in members)
+    # An answer that could not be read may hold a finding that a gate would never see.
+    incomplete = bool(coverage.unreviewed) or nobody_judged or not all(member.parsed.parsed for member in members)
+    is_panel = len(consultation.seats) > 1
+    texts = [f"{m.answer.label}: {m.parsed.text}" if is_panel else m.parsed.text for m in members if m.parsed.text]
+    summary = "\n\n".join(texts) or ("" if findings or incomplete else "Nothing was found.")
+    return members, Review(summary, findings, incomplete, coverage)
+
+
+def _coverage(consultation: Consultation, members: Sequence[_MemberReview]) -> Coverage:
+    readers = [Reader(member.answer.label, member.answer.seen, member.shortcoming) for member in members]
+    failed = {label: fitted for label, fitted in consultation.prompts.items() if label in consultation.failures}
+    readers += [Reader(label, Seen.of(fitted.turns), "failed") for label, fitted in failed.items()]
+    subject = consultation.material.subject
+    return measure_coverage(subject if subject.excerpts else _inherited_subject(consultation), readers)
+
+
+def _inherited_subject(consultation: Consultation) -> Subject:
+    """The subject of a follow-up that names no code: what the thread was given, and what it has lacked so far."""
+    turns = consultation.call.thread.turns
+    code = Seen([*Seen.of(turns).excerpts, *consultation.material.excerpts]).current()
+    excerpts = [excerpt for excerpt in code if excerpt.origin in ("named", "inline", "diff")]
+    at_hand = {excerpt.file for excerpt in code if excerpt.whole} | {excerpt.file for excerpt in excerpts}
+    last = next(filter(None, map(stored_review, reversed(turns))), None)
+    lacking = [omission for omission in last.coverage.unreviewed if omission.path not in at_hand] if last else []
+    return Subject(excerpts, [*consultation.material.subject.omitted, *lacking])
+
+
+async def _review(consultation: Consultation) -> Reply:
     call, request = consultation.call, consultation.request
     assert isinstance(request, ReviewRequest)
-    unmet = consultation.unmet_reply()
-    if unmet:
-        await consultation.keep()
-        return {"content": "\n\n".join(answer.text for answer in consultation.answers)} | unmet
-    reading = await call.services.off_loop(_read, [answer for answer in consultation.answers if not answer.unmet])
-    unparsed = [label for label, review in reading.reviews if not review.parsed]
-    for label in unparsed:
-        call.warn(f"{label} did not give a whole list of findings in the form asked for; its answer is in `content`.")
-    understood = len(unparsed) < len(reading.reviews)
+    try:
+        await consultation.ask_all()
+    except ConferError as error:
+        if consultation.failures and not request.dry_run:
+            error.details |= Review("", (), True, _coverage(consultation, [])).to_json()
+        raise
+    members, review = await call.services.off_loop(_assess, consultation)
+    _warn_of_shortcomings(consultation, members, review)
+    judges = [member.sources for member in members if not member.shortcoming]
     last = next((t for t in reversed(call.thread.turns) if t.tool == call.tool and "findings" in t.data), None)
     follow_up, still_open = Reply(), list[Finding]()
     if last:
         _note_lost_panel(consultation, last)
-    if last and understood:
+    if last and judges:
         seen_then = Seen.of(turn for turn in call.thread.turns if turn.id < last.id)
-        follow_up, still_open = await call.services.off_loop(_follow_up, reading, last.data["findings"], seen_then)
-    # Saved before the cross-check, which may be slow or cancelled.
-    await consultation.keep(data={"findings": remember([*reading.findings, *still_open])} if understood else {})
+        follow_up, still_open = await call.services.off_loop(
+            _follow_up, review.findings, judges, last.data["findings"], seen_then
+        )
     least = len(SEVERITIES) if request.severity_filter == "all" else SEVERITIES.index(request.severity_filter)
-    shown = [finding for finding in reading.findings if SEVERITIES.index(finding.severity) <= least]
-    if request.cross_check:
-        call.progress.stage = "cross-checking"
-        await cross_check(consultation, shown)
-    texts = [f"{label}: {r.text}" if len(consultation.seats) > 1 else r.text for label, r in reading.reviews if r.text]
-    reply = {
-        "content": "\n\n".join(texts) or ("" if reading.findings else "Nothing was found."),
-        "findings": [finding.to_json() for finding in shown],
-        "filtered_out": len(reading.findings) - len(shown),
+    shown = [finding for finding in review.findings if SEVERITIES.index(finding.severity) <= least]
+    try:
+        if request.cross_check:
+            call.progress.stage = "cross-checking"
+            await cross_check(consultation, shown)
+    finally:  # the review is paid for, even if the cross-check is cancelled
+        remembered = {"findings": remember([*review.findings, *still_open])} if judges else {}
+        await consultation.keep(data={"review": review.to_json()} | remembered)
+    reply = replace(review, findings=shown).to_json() | {
+        "filtered_out": len(review.findings) - len(shown),
         "since_last": follow_up,
-        "unparsed": bool(unparsed),
+        "unparsed": not all(member.parsed.parsed for member in members),
     }
-    return {key: value for key, value in reply.items() if value}
+    return {key: value for key, value in (reply | _unmet_keys(consultation, review)).items() if value}
+
+
+def _unmet_keys(consultation: Consultation, review: Review) -> Reply:
+    """The keys that say that every member wanted more code. A review with findings is more than that request."""
+    if not all(answer.unmet for answer in consultation.answers):
+        return {}
+    unmet = consultation.unmet_reply()
+    if review.findings:
+        return unmet | {"status": "complete"}
+    return {"content": "\n\n".join(answer.text for answer in consultation.answers)} | unmet
+
+
+def _warn_of_shortcomings(consultation: Consultation, members: Sequence[_MemberReview], review: Review) -> None:
+    call = consultation.call
+    for member in members:
+        label = member.answer.label
+        if member.answer.unmet:
+            call.warn(f"{label} did not finish; it asked for {', '.join(member.answer.unmet)}.")
+        elif not member.parsed.parsed:
+            call.warn(
+                f"{label} did not give a whole list of findings in the form asked for; its answer is in `content`."
+            )
+        elif not member.parsed.judged:
+            call.warn(f"{label} did not judge the code.")
+    if review.incomplete:
+        call.warn("The review is incomplete, so it does not show that the code is sound.")
 
 
 def _note_lost_panel(consultation: Consultation, last: Turn) -> None:
@@ -96,15 +176,17 @@ def _note_lost_panel(consultation: Consultation, last: Turn) -> None:
         )
 
 
-def _follow_up(reading: _Reading, earlier: list[dict[str, Any]], seen_then: Seen) -> tuple[Reply, list[Finding]]:
+def _follow_up(
+    findings: Sequence[Finding], judges: Sequence[Sources], earlier: list[dict[str, Any]], seen_then: Seen
+) -> tuple[Reply, list[Finding]]:
     """The comparison with the previous review, and its findings in files that this one did not see."""
-    absent = compare(reading.findings, earlier)
-    unseen = [f for f in absent if f.citation != "missing" and not any(f.file in seen for seen in reading.sources)]
-    counts = Counter(finding.since_last for finding in reading.findings)
+    absent = compare(findings, earlier)
+    unseen = [f for f in absent if f.citation != "missing" and not any(f.file in seen for seen in judges)]
+    counts = Counter(finding.since_last for finding in findings)
     then = Sources(seen_then)
-    gone = [describe_gone(finding, reading.sources, then) for finding in absent if finding not in unseen]
+    gone = [describe_gone(finding, judges, then) for finding in absent if finding not in unseen]
     summary = {"new": counts["new"], "still_there": counts["still_there"], "gone": gone}
     return summary | ({"not_reviewed": len(unseen)} if unseen else {}), unseen
 
 
-FINDINGS = Report(("_findings", "_requests"), REVIEW_SCHEMA, _finish)
+FINDINGS = Report(("_findings", "_requests"), REVIEW_SCHEMA, _review, requested_code)

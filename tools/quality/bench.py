@@ -20,8 +20,9 @@ from workspace.checks.runner import PYTHON_MARKS, Target, run_checks
 from workspace.checks.sandbox import Isolation, find_isolation
 from workspace.checks.selection import selection, tests_among
 from workspace.edits import Tree
-from workspace.git.change import Scope, read_change
+from workspace.git.change import read_change
 from workspace.git.command import Git, GitError
+from workspace.git.sides import Scope
 from workspace.patch import Change
 from workspace.project_file import read_project_file
 from workspace.reach import is_home_or_drive
@@ -48,7 +49,7 @@ class Bench:
                 results = await run_checks(target, self.call.settings, overlay)
             except OSError as error:
                 raise ConferError(f"The checks could not be run: {error}. Is the temporary folder full?") from error
-        if omitted := [f"{path} ({reason})" for path, reason in results.omitted]:
+        if omitted := [f"{each.path} ({each.reason})" for each in results.omitted]:
             self.call.warn(f"The checks ran on a copy without {first_of(omitted)}. A test that needs one fails.")
         return results
 

@@ -54,14 +54,21 @@ async def implement(request: ImplementRequest, call: Call) -> Reply:
 async def _review(request: ImplementRequest, bench: Bench, project: Project) -> Reply:
     review = ReviewRequest.model_validate(request.model_dump(include=set(ModelRequest.model_fields)))
     prompts = ("codereview", "_ground_rules", *FINDINGS.prompts)
-    inquiry = Inquiry(prompts=prompts, text=request.prompt, schema=FINDINGS.schema, finds_code=True, needs_code=True)
+    inquiry = Inquiry(
+        prompts=prompts,
+        text=request.prompt,
+        schema=FINDINGS.schema,
+        read_requests=FINDINGS.read_requests,
+        finds_code=True,
+        needs_code=True,
+    )
     consultation, results = await prepare_with_report(bench, project, review, inquiry, request.max_cost_usd)
-    answers = await consultation.ask_all()
+    findings = await FINDINGS.ask(consultation)
     checked = {
         "quality_report": report(results, await bench.changed()),
-        "llm_output": "\n\n".join(a.text for a in answers),
+        "llm_output": "\n\n".join(a.text for a in consultation.answers),
     }
-    return {"verdict": results.verdict} | await FINDINGS.finish(consultation) | checked
+    return {"verdict": results.verdict} | findings | checked
 
 
 async def _memory(call: Call, folder: Path | None) -> str:

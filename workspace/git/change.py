@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,38 +9,31 @@ from pathlib import Path
 
 from conf import limits
 from conf.errors import ConferError, InputError
-from conf.text import decode, well_formed
-from workspace.diffs import mask_key_lines
-from workspace.excerpt import DIFF_SUFFIX, Excerpt, Omission
-from workspace.files import Gathered, UnreadableError, read_bytes, read_text
+from conf.text import decode, first_of, well_formed
+from workspace.diff_parser import FileDiff
+from workspace.diffs import sendable_text
+from workspace.excerpt import DIFF_SUFFIX, Cause, Excerpt, Omission
+from workspace.files import Gathered, UnreadableError, is_own_output, read_bytes, read_text, refuse_lock_file
+from workspace.git.blobs import read_blobs, with_hunks
 from workspace.git.command import Git
-from workspace.git.patches import Patch, split_patches
+from workspace.git.filters import encrypts, filters_of
+from workspace.git.ignore import WorkTree
+from workspace.git.patches import Patches, read_patches
+from workspace.git.sides import Scope, find_sides
 from workspace.reach import CREDENTIAL, Reach, repository_of
+from workspace.roles import Role, family_of, role_of
 
-_RANGE = re.compile(r"(.*?)(\.\.\.?)(.*)")
 _INSTALLED = ("node_modules", "__pycache__", ".venv")
-_LOCK_FILE = re.compile(r".*\.lock|package-lock\.json|pnpm-lock\.yaml|go\.sum")
-
-
-@dataclass(frozen=True)
-class Scope:
-    """`compare_to` is a ref, whose fork point is the old side, or a range of commits."""
-
-    compare_to: str | None = None
-    staged: bool = True
-    unstaged: bool = True
-    untracked: bool = True
-    depth: int = 5  # how far down to look for further repositories
 
 
 @dataclass
 class Change(Gathered):
     changed: dict[str, list[tuple[int, int]]] = field(default_factory=dict)  # only where the disk has those lines
-    partly_staged: list[str] = field(default_factory=list)  # a commit would not hold what is shown of these
+    warnings: list[str] = field(default_factory=list)
 
 
 async def read_change(folder: Path, scope: Scope, reach: Reach, environment: Mapping[str, str]) -> Change:
-    """`folder` is in a repository, or holds some."""
+    """Read the change in `folder`, which is in a repository or holds some."""
     reader = _Reader(reach, environment)
     if await asyncio.to_thread(repository_of, folder):
         await reader.read(folder, scope)
@@ -62,6 +54,17 @@ def _repositories_under(folder: Path, depth: int) -> Iterator[Path]:
                 yield from [child] if os.path.lexists(child / ".git") else _repositories_under(child, depth - 1)
 
 
+@dataclass(frozen=True)
+class _Repository:
+    """All that git had to say about one repository's change."""
+
+    top: Path
+    patches: Patches
+    untracked: list[str]
+    encrypted: set[str]
+    blobs: Mapping[str, bytes]  # the sides of the diffs that git calls binary
+
+
 @dataclass
 class _Reader:
     reach: Reach
@@ -71,25 +74,32 @@ class _Reader:
 
     async def read(self, folder: Path, scope: Scope) -> None:
         git = await Git.open(folder, self.reach, self.environment)
-        old, new = await _sides(git, scope)
+        sides = await find_sides(git, scope)
         excluded = (f"--exclude={name}/" for name in _INSTALLED)
-        (patches, stale), tracked, others = await asyncio.gather(
-            self._patches(git, scope, old, new),
+        patches, tracked, others = await asyncio.gather(
+            read_patches(git, scope, sides),
             git.names("ls-files", "-z", "--full-name", "--stage"),
             git.names("ls-files", "-z", "--full-name", "--others", "--exclude-standard", *excluded),
         )
-        untracked = [name for name in others if not name.endswith("/")] if scope.untracked and not new else []
-        await asyncio.to_thread(self._add_all, git.top, patches, stale, untracked)
+        untracked = [name for name in others if not name.endswith("/")] if scope.untracked and not sides.new else []
+        filters = await filters_of(git, [*patches.diffs, *untracked])
+        encrypted = {name for name, filter_name in filters.items() if encrypts(filter_name)}
+        blobs = await read_blobs(git, self._blobs_needed(git.top, patches))
+        await asyncio.to_thread(self._add_all, _Repository(git.top, patches, untracked, encrypted, blobs))
+        self.change.warnings += filter(None, [sides.warning])
+        if sides.new:
+            return
         submodules = [entry.partition("\t")[2] for entry in tracked if entry.startswith("160000 ")]
         for name in dict.fromkeys([*submodules, *(name for name in others if name.endswith("/"))]):
             inner = git.top / name
             depth = scope.depth - (len(inner.parts) - len(folder.parts))
-            if not new and depth >= 0 and os.path.realpath(inner) == str(inner) and os.path.lexists(inner / ".git"):
-                since = patches[name].old_submodule_commit if name in patches else None
+            is_repository = os.path.realpath(inner) == str(inner) and os.path.lexists(inner / ".git")
+            if depth >= 0 and is_repository and not WorkTree(git.top, self.environment).is_own_worktree(inner):
+                since = patches.diffs[name][0].old_submodule_commit if name in patches.diffs else None
                 await self.read_nested(inner, replace(scope, compare_to=since, depth=depth))
 
     async def read_nested(self, folder: Path, scope: Scope) -> ConferError | None:
-        """One repository among several: its failure is an omission."""
+        """Read one repository among several. Its failure is an omission, and is returned."""
         try:
             await self.read(folder, scope)
         except ConferError as error:
@@ -97,99 +107,87 @@ class _Reader:
             return error
         return None
 
-    async def _patches(self, git: Git, scope: Scope, old: str, new: str | None) -> tuple[dict[str, Patch], set[str]]:
-        """The patches, and the files whose new side is not what is on the disk."""
+    def _blobs_needed(self, top: Path, patches: Patches) -> Iterator[str]:
+        for name, diffs in patches.diffs.items():
+            for diff in diffs:
+                if diff.binary and not self.reach.refusal(top / name):
+                    yield from filter(None, diff.object_ids)
 
-        async def diff(*arguments: str) -> dict[str, Patch]:
-            return await asyncio.to_thread(split_patches, await git.diff(*arguments))
-
-        if new:
-            return await diff("diff-tree", "-r", old, new), set(await diff("diff-index", new))
-        unstaged = await diff("diff-files", "-0")
-        if not scope.unstaged:
-            return await diff("diff-index", "--cached", old) if scope.staged else {}, set(unstaged)
-        if not (scope.staged or scope.compare_to):
-            return unstaged, set()
-        whole, staged = await asyncio.gather(diff("diff-index", old), diff("diff-index", "--cached", old))
-        if not scope.compare_to:
-            self.change.partly_staged += [well_formed(str(git.top / name)) for name in staged if name in unstaged]
-        undone = {name: patch for name, patch in staged.items() if name not in whole and not scope.compare_to}
-        return whole | undone, set(undone)  # an edit that is staged, and undone on disk, would still be committed
-
-    def _add_all(self, top: Path, patches: Mapping[str, Patch], stale: set[str], untracked: list[str]) -> None:
-        for count, name in enumerate(dict.fromkeys([*patches, *untracked])):
+    def _add_all(self, repository: _Repository) -> None:
+        top, patches = repository.top, repository.patches
+        for count, name in enumerate(dict.fromkeys([*patches.diffs, *repository.untracked])):
             path = top / name
+            if name not in patches.stale and is_own_output(path):
+                continue
             try:
+                if name in repository.encrypted:
+                    raise UnreadableError.refused(CREDENTIAL)
+                refuse_lock_file(path)
                 if self.size > limits.CALL_FILE_BYTES or count >= limits.FOLDER_FILES:
                     raise UnreadableError("the change is too large for one call")
-                if _LOCK_FILE.fullmatch(path.name):
-                    raise UnreadableError("generated lock file; name it in `files` to send it")
-                if name in patches:
-                    self._add_patch(top, patches[name], on_disk=name not in stale)
+                if name in patches.diffs:
+                    self._add_diffs(repository, name)
                 else:
                     self._add_whole(path)
             except UnreadableError as error:
-                self.change.omitted.append(Omission(well_formed(str(path)), str(error)))
+                self.change.omitted.append(error.omission(str(path)))
+        for name in patches.undecided:
+            reason = "touched, and only its git filter can tell whether it changed; run `git status`, or stage it"
+            cause = Cause.UNAVAILABLE if family_of(name) else Cause.NOT_SOURCE
+            self.change.omitted.append(Omission(well_formed(str(top / name)), reason, cause))
+        if partly := [well_formed(str(top / name)) for name in patches.partly_staged]:
+            self.change.warnings.append(
+                f"What is staged differs from what is on disk, so stage again: {first_of(partly)}."
+            )
 
-    def _add_patch(self, top: Path, patch: Patch, *, on_disk: bool) -> None:
-        path = top / patch.name
-        if refusal := self.reach.refusal(path) or self.reach.refusal(top / patch.old_name):
-            raise UnreadableError(refusal)
-        if patch.unmerged:
+    def _add_diffs(self, repository: _Repository, name: str) -> None:
+        path, diffs = repository.top / name, repository.patches.diffs[name]
+        for each in (name, *(old for diff in diffs for old in diff.old_paths)):
+            if refusal := self.reach.refusal(repository.top / each):
+                raise UnreadableError.refused(refusal)
+        if any(diff.unmerged for diff in diffs):
             raise UnreadableError("unresolved merge conflict")
-        on_disk = on_disk and os.path.realpath(path) == str(path) and os.path.isfile(path)  # noqa: PTH113
-        if patch.binary and on_disk and b"\0" in read_bytes(path, self.reach, limits.FILE_BYTES):
-            return self._add_whole(path)  # git takes UTF-16 text for binary
-        text = None if patch.binary else decode(patch.text)
-        if text is None:
-            raise UnreadableError("binary file")
-        if "PRIVATE KEY" in text or "PRIVATE KEY" in self._current_text(path):
-            text = mask_key_lines(text)
-        name = well_formed(str(path))
-        self.change.add_text(name + DIFF_SUFFIX, text, self.reach, "diff", numbered=False)
-        self.size += len(text)
-        if on_disk and (lines := patch.changed):
-            self.change.changed[name] = lines
-        return None
+        is_file = os.path.realpath(path) == str(path) and os.path.isfile(path)  # noqa: PTH113 - never raises
+        on_disk = is_file and name not in repository.patches.stale
+        if diffs[-1].binary and on_disk and b"\0" in read_bytes(path, self.reach, limits.FILE_BYTES):
+            self._add_whole(path)  # git takes UTF-16 text for binary
+            return
+        diffs = [self._as_text(diff, repository, on_disk=on_disk) if diff.binary else diff for diff in diffs]
+        parts = [sendable_text(diff, path, self.reach) for diff in diffs]
+        text = "".join(part for part, _ in parts)
+        shown = well_formed(str(path))
+        excerpt = Excerpt(shown + DIFF_SUFFIX, text, start=0, origin="diff")
+        self._add(excerpt, sum(count for _, count in parts))
+        if on_disk and diffs[-1].changed:
+            self.change.changed[shown] = diffs[-1].changed
 
-    def _current_text(self, path: Path) -> str:
-        """Raises only for a file whose content shows it to be a credential."""
-        try:
-            return "" if path.is_symlink() else read_text(path, self.reach)[0]
-        except UnreadableError as error:
-            if str(error) == CREDENTIAL:
-                raise
-            return ""
+    def _as_text(self, diff: FileDiff, repository: _Repository, *, on_disk: bool) -> FileDiff:
+        """A diff that git calls binary, with its lines. Content decides: an attribute must not hide source."""
+        path = repository.top / diff.path
+        old, new = (repository.blobs.get(object_id) if object_id else b"" for object_id in diff.object_ids)
+        if new is None and on_disk:
+            new = read_bytes(path, self.reach, limits.FILE_BYTES)
+        if new is None or (old is None and not new):
+            if role_of(diff.path) is Role.NOISE:
+                raise UnreadableError.binary(path)
+            raise UnreadableError(f"larger than {limits.FILE_BYTES // limits.MIB} MiB, or missing from this clone")
+        old_text, new_text = decode(old or b""), decode(new)
+        if new_text is None or (old_text is None and not new):
+            raise UnreadableError.binary(path, new or old or b"")
+        return with_hunks(diff, old_text or "", new_text)
 
     def _add_whole(self, path: Path) -> None:
         if path.is_symlink():
-            raise UnreadableError("symbolic link")
+            raise UnreadableError("symbolic link", Cause.NOT_SOURCE)
         text, masked = read_text(path, self.reach)
+        if not (text or family_of(path.name)):  # such as the file that `| tee` has just made for this review
+            raise UnreadableError("empty file", Cause.NOT_SOURCE)
         excerpt = Excerpt(well_formed(str(path)), text, origin="diff", reason="part of the change")
-        self.change.excerpts.append(excerpt)
+        self._add(excerpt, masked)
         self.change.changed[excerpt.path] = [(1, excerpt.end)]
-        self.size += len(text)
+
+    def _add(self, excerpt: Excerpt, masked: int) -> None:
+        self.change.excerpts.append(excerpt)
+        self.size += len(excerpt.text)
         if masked:
             self.change.redactions[excerpt.path] = masked
-
-
-async def _sides(git: Git, scope: Scope) -> tuple[str, str | None]:
-    """The ids of the old side, and of the new one unless that is the index or the work tree."""
-    if not scope.compare_to:
-        head = await git.commit("HEAD")
-        return head or (await git.run("hash-object", "-t", "tree", "--stdin")).decode().strip(), None
-    spanned = _RANGE.fullmatch(scope.compare_to)
-    first, dots, last = spanned.groups() if spanned else (scope.compare_to, "", "")
-    old, new = await _required(git, first or "HEAD"), await _required(git, last or "HEAD")
-    if dots != "..":  # what the other branch gained since the fork is not part of this change
-        old = await git.lookup("merge-base", old, new) or old
-    return old, new if dots or not (scope.staged or scope.unstaged) else None
-
-
-async def _required(git: Git, ref: str) -> str:
-    if commit := await git.commit(ref):
-        return commit
-    trunks = [name for name in ("main", "master", "origin/main", "origin/master") if await git.commit(name)]
-    example = f", such as {trunks[0]}" if trunks else ""
-    remedy = f"Compare to a commit, A..B, a tag or a branch{example}."
-    raise InputError(f"{ref[:200]!r} names no commit in {git.folder}. {remedy}")

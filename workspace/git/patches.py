@@ -1,81 +1,87 @@
-"""Git's patch output, file by file."""
+"""Asking git for the diff of each tracked file in a change."""
 
-import os
-import re
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-_START = re.compile(rb"^(?=diff --git |\* Unmerged path )", re.MULTILINE)
-_MOVED = re.compile(rb"^(?:rename|copy) from (.*)\n(?:rename|copy) to (.*)", re.MULTILINE)
-_HUNK = re.compile(rb"@@ -\S+ \+(\d+)")
-_UNMERGED = b"* Unmerged path "
+from conf.text import decode
+from workspace.diff_parser import FileDiff, file_diffs
+from workspace.git.command import Git
+from workspace.git.filters import Filtered, compare_filtered, filters_of
+from workspace.git.sides import Scope, Sides
+
+_STAGED_NOTE = "(This is the staged version, which a commit would hold. The version on the disk follows.)"
 
 
 @dataclass(frozen=True)
-class Patch:
-    """Names are relative to the top of the work tree."""
+class Patches:
+    """The diffs of a repository's tracked files. Names start at the top of the work tree."""
 
-    name: str
-    old_name: str
-    text: bytes
-
-    @property
-    def unmerged(self) -> bool:
-        return self.text.startswith(_UNMERGED)
-
-    @property
-    def binary(self) -> bool:
-        return b"\nBinary files " in self.text
-
-    @property
-    def old_submodule_commit(self) -> str | None:
-        moved = re.search(rb"\nindex \S+ 160000\n(?:.*\n){3}-Subproject commit ([0-9a-f]+)", self.text)
-        return moved[1].decode() if moved else None
-
-    @property
-    def changed(self) -> list[tuple[int, int]]:
-        """Runs of lines in the new file. A removal counts as the line before it."""
-        runs: list[tuple[int, int]] = []
-        number = 0  # of the next line; 0 in the header, and in a file that is gone
-        lines = self.text.split(b"\n")
-        for line, following in zip(lines, [*lines[1:], b""], strict=True):
-            if hunk := _HUNK.match(line):
-                number = int(hunk[1])
-            elif number and line[:1] in (b"+", b" "):
-                if line[:1] == b"+":
-                    _extend(runs, number)
-                number += 1
-            elif number and line[:1] == b"-" and following[:1] in (b" ", b""):
-                _extend(runs, max(number - 1, 1))
-        return runs
+    # A file has several if it changed its type, or if its staged version has lines that the disk lacks.
+    diffs: Mapping[str, Sequence[FileDiff]]
+    stale: Collection[str] = ()  # the new side of these is not what is on the disk
+    partly_staged: Collection[str] = ()
+    undecided: Collection[str] = ()  # filtered files that may or may not have changed
 
 
-def _extend(runs: list[tuple[int, int]], number: int) -> None:
-    if runs and number <= runs[-1][1] + 1:
-        runs[-1] = (runs[-1][0], number)
-    else:
-        runs.append((number, number))
+async def read_patches(git: Git, scope: Scope, sides: Sides) -> Patches:
+    """The diffs between the two sides, of the kinds of change that the scope includes."""
+    if sides.new:
+        committed, on_disk = await asyncio.gather(
+            _diff(git, "diff-tree", "-r", sides.old, sides.new), _diff(git, "diff-index", sides.new)
+        )
+        return Patches(committed, stale=set(on_disk))
+    if not scope.unstaged:
+        staged = await _diff(git, "diff-index", "--cached", sides.old) if scope.staged else {}
+        return Patches(staged, stale=set(await _diff(git, "diff-files", "-0")))
+    return await _up_to_work_tree(git, scope, sides.old)
 
 
-def split_patches(output: bytes) -> dict[str, Patch]:
-    """By new name. A file that changed its type comes as a removal and an addition, which are joined."""
-    patches: dict[str, Patch] = {}
-    for text in filter(None, _START.split(output)):
-        old, new = _names(text)
-        patches[new] = Patch(new, old, patches[new].text + text if new in patches else text)
-    return patches
+async def _up_to_work_tree(git: Git, scope: Scope, old: str) -> Patches:
+    differing = await _diff(git, "diff-files", "-0")
+    filtered = await compare_filtered(git, await filters_of(git, differing))
+    only_touched = {name for name, state in filtered.items() if state is not Filtered.EDITED}
+    undecided = [name for name, state in filtered.items() if state is Filtered.UNKNOWN]
+    unstaged = {name: diffs for name, diffs in differing.items() if name not in only_touched}
+    if not (scope.staged or scope.compare_to):
+        return Patches(unstaged, undecided=undecided)
+    whole, staged = await asyncio.gather(_diff(git, "diff-index", old), _diff(git, "diff-index", "--cached", old))
+    diffs = {name: each for name, each in whole.items() if name not in only_touched}
+    # Without a base, the subject is the next commit, which would hold a staged edit even if the disk has undone it.
+    from_index = {
+        name: each
+        for name, each in staged.items()
+        if name not in diffs and (name in only_touched or not scope.compare_to)
+    }
+    partly_staged = [] if scope.compare_to else [name for name in staged if name in unstaged]
+    for name in partly_staged:
+        if name in diffs and _added(staged[name]) - _added(diffs[name]):
+            first, *rest = staged[name]
+            diffs[name] = [replace(first, header=[_STAGED_NOTE, *first.header]), *rest, *diffs[name]]
+    return Patches(diffs | from_index, set(from_index), partly_staged, undecided)
 
 
-def _names(text: bytes) -> tuple[str, str]:
-    first = text.partition(b"\n")[0]
-    if first.startswith(_UNMERGED):
-        name = os.fsdecode(first.removeprefix(_UNMERGED))
-    elif moved := _MOVED.search(text):
-        return _unquote(moved[1]), _unquote(moved[2])
-    else:
-        both = first.removeprefix(b"diff --git ")  # the same name twice, so spaces in it do no harm
-        name = _unquote(both[: len(both) // 2]).removeprefix("a/")
-    return name, name
+def _added(diffs: Sequence[FileDiff]) -> set[str]:
+    return {line.text for diff in diffs for line in diff.lines if line.kind == "added"}
 
 
-def _unquote(name: bytes) -> str:
-    return os.fsdecode(name[1:-1].decode("unicode_escape").encode("latin-1") if name.startswith(b'"') else name)
+async def _diff(git: Git, *arguments: str) -> dict[str, list[FileDiff]]:
+    return await asyncio.to_thread(_by_name, await git.diff(*arguments))
+
+
+def _by_name(output: bytes) -> dict[str, list[FileDiff]]:
+    """Parse git's output. Each file has its own encoding, so the bytes are kept until it is known whose they are."""
+    diffs: dict[str, list[FileDiff]] = {}
+    for diff in file_diffs(output.decode("utf-8", "surrogateescape")):
+        diffs.setdefault(diff.path, []).append(_decoded(diff))
+    return diffs
+
+
+def _decoded(diff: FileDiff) -> FileDiff:
+    """The diff with its lines read in the file's own encoding, if that is not UTF-8."""
+    # A lone carriage return ends a line for `decode`, but not for git.
+    raw = diff.text.replace("\r", " ").encode("utf-8", "surrogateescape")
+    if raw.isascii() or raw.decode("utf-8", "ignore").encode() == raw:
+        return diff
+    reread = file_diffs(decode(raw) or "")
+    return replace(diff, hunks=reread[0].hunks) if reread else diff

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from workspace.diff_parser import parse_diff
 from workspace.retrieval.terms import WORD, is_compound, parts, phrases, spelled, stemmed
 
 _PATH = r"(?<![\w.@~+/\\-])(?P<path>[\w.@~+/\\-]{1,300}\.[A-Za-z]\w{0,5})\b"
@@ -27,10 +28,6 @@ _MENTION = re.compile(_PATH)
 _DOTTED = re.compile(r"(?<![\w.:])[A-Za-z_]\w{0,80}(?:(?:\.|::)[A-Za-z_]\w{0,80}){1,12}")
 _INSTALLED = re.compile(
     r"(?:site|dist)-packages/|node_modules/|/lib/python|/rustc/|/\.cargo/|/pkg/mod/|/go/src/|^/usr/"
-)
-_DIFF_LINE = re.compile(
-    r'\+\+\+ "?(?:b/)?(?P<path>[^\t"]+)|@@ -\d+(?:,\d+)? \+(?P<start>\d{1,9})(?:,\d+)? @@'
-    r"|diff --git |index [0-9a-f]+\.\.|--- (?:a/|/dev/null)|(?:new|deleted) file mode "
 )
 _PROPER_NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+")
 _MARKED_AS_CODE = re.compile(r"`([\w.]{2,200})(?:\(\))?`|\b(\w{2,80})\(|\.(\w{2,80})")
@@ -176,22 +173,14 @@ def _frames(text: str, paths: Paths) -> Iterator[Place]:
 
 def _split_diff(text: str, paths: Paths) -> tuple[dict[str, list[tuple[int, int]]], str]:
     """The lines that a pasted diff changes, and the rest of the text. Changes to unknown files stay in it, as words."""
-    if "@@ -" not in text:
-        return {}, text
     changed: dict[str, list[tuple[int, int]]] = {}
-    rest, path, number = [], None, 0
-    for line in text.split("\n"):
-        if (header := _DIFF_LINE.match(line)) and header["start"]:
-            number = max(1, int(header["start"]))
-        elif header:
-            files, number = paths.matching((header["path"] or "").strip()), 0
-            path = files[0] if len(files) == 1 else None
-        elif not (path and number) or line[:1] not in ("", "\r", " ", "+", "-", "\\"):
-            number = 0
-            rest.append(line)
-        else:
-            if line[:1] in ("+", "-"):
-                runs = changed.setdefault(path, [])
-                runs.append((runs.pop()[0] if runs and 0 <= number - runs[-1][1] <= 1 else number, number))
-            number += line[:1] not in ("-", "\\")
+    rest = []
+    for part in parse_diff(text):
+        if isinstance(part, str):
+            rest.append(part)
+            continue
+        files = paths.matching(part.path)
+        if len(files) == 1:
+            changed.setdefault(files[0], []).extend(part.changed)
+        rest += [line.text for line in part.lines if len(files) != 1 or line.kind == "unmarked"]
     return changed, "\n".join(rest)

@@ -1,0 +1,90 @@
+"""Which two states of a repository a change lies between."""
+
+import re
+from dataclasses import dataclass
+
+from conf.errors import InputError
+from workspace.git.command import Git
+
+_RANGE = re.compile(r"(.*?)(\.\.\.?)(.*)")
+_DEEPEN = "Fetch the whole history with `git fetch --unshallow`, or set `fetch-depth: 0` for actions/checkout."
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What counts as the change. `compare_to` is a ref, whose fork point is the old side, or a range of commits."""
+
+    compare_to: str | None = None
+    staged: bool = True
+    unstaged: bool = True
+    untracked: bool = True
+    depth: int = 5  # how far down to look for further repositories
+
+
+@dataclass(frozen=True)
+class Sides:
+    old: str  # the id of a commit, or of the empty tree
+    new: str | None  # None for the index or the work tree
+    warning: str | None = None
+
+
+async def find_sides(git: Git, scope: Scope) -> Sides:
+    """Resolve a scope to commits. Raises InputError where the change cannot be told from other people's."""
+    if not scope.compare_to:
+        head = await git.commit("HEAD")
+        return Sides(head or (await git.run("hash-object", "-t", "tree", "--stdin")).decode().strip(), None)
+    spanned = _RANGE.fullmatch(scope.compare_to)
+    base, dots, tip = spanned.groups() if spanned else (scope.compare_to, "", "")
+    old = await _required_commit(git, base or "HEAD")
+    new = await _required_commit(git, tip or "HEAD")
+    if dots != "..":  # what the other branch gained since the fork is not part of this change
+        old = await _fork_point(git, old, new, base)
+    is_committed = dots or not (scope.staged or scope.unstaged)
+    return Sides(old, new if is_committed else None, await _lag_warning(git, base))
+
+
+async def _required_commit(git: Git, ref: str) -> str:
+    if commit := await git.commit(ref):
+        return commit
+    trunks = [name for name in ("main", "master", "origin/main", "origin/master") if await git.commit(name)]
+    example = f", such as {trunks[0]}" if trunks else ""
+    remedy = f"Compare to a commit, A..B, a tag or a branch{example}."
+    if await _is_shallow(git):
+        remedy += f" This clone is shallow, so it may never have been fetched. {_DEEPEN}"
+    raise InputError(f"{ref[:200]!r} names no commit in {git.folder}. {remedy}")
+
+
+async def _fork_point(git: Git, old: str, new: str, base: str) -> str:
+    if fork := await git.lookup("merge-base", old, new):
+        return fork
+    # A shallow clone hides a commit's parents from merge-base, but the commit itself still names them.
+    commit_header = (await git.run("cat-file", "commit", new)).partition(b"\n\n")[0]
+    if f"parent {old}".encode() in commit_header.splitlines():
+        return old
+    if await _is_shallow(git):
+        raise InputError(
+            f"This clone is shallow and lacks the commit where the branch left {base}, so its change cannot be told"
+            f" from what {base} gained since. {_DEEPEN}"
+        )
+    raise InputError(f"{base} shares no history with this branch. To compare the two all the same, give {base}..HEAD.")
+
+
+async def _is_shallow(git: Git) -> bool:
+    return await git.lookup("rev-parse", "--is-shallow-repository") == "true"
+
+
+async def _lag_warning(git: Git, base: str) -> str | None:
+    """Warn if the base is a local branch that lacks commits of its upstream: they may pass for part of the change."""
+    branch = f"refs/heads/{base.removeprefix('refs/heads/')}"
+    if not await git.commit(branch):
+        return None
+    upstream = await git.lookup("for-each-ref", "--count=1", "--format=%(upstream:short)", branch) or f"origin/{base}"
+    newest = await git.commit(upstream)
+    behind = int(await git.lookup("rev-list", "--count", f"{branch}..{newest}") or 0) if newest else 0
+    if not behind:
+        return None
+    commits = "1 commit" if behind == 1 else f"{behind} commits"
+    return (
+        f"{base} is {commits} behind {upstream}, so other people's work may be reviewed as part of this change."
+        f" Compare to {upstream}, or update {base}."
+    )
