@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from console.runs import as_review
 from console.visit import Action, Visit
 from conversation.panels import split_answers
 from conversation.search import Search
@@ -37,6 +38,7 @@ async def _thread(visit: Visit) -> Response:
         earlier=upto[-len(shown) - 1].id if len(upto) > len(shown) else None,
         later=len(upto) < len(reading.messages),
         reviews={turn.id: review.to_json() for turn in turns if (review := stored_review(turn))},
+        as_review=as_review,
         split_answers=split_answers,
     )
 

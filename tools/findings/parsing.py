@@ -55,7 +55,7 @@ def parse_review(answer: str, reviewer: str) -> ParsedAnswer:
     lists = finding_lists(candidate.body)
     body = {name: value for name, value in candidate.body.items() if name not in lists}
     # The second is what prompts written for Zen ask for.
-    need = as_requests(body.pop("need", None)) + as_requests(body.pop("files_needed", None))
+    need = as_requests(body.get("need")) + as_requests(body.get("files_needed"))
     is_unable = str(body.get("could_not_judge") or "").strip(" .").lower() not in _NO
     if not is_unable or body["could_not_judge"] is True:  # anything else may be the reason
         body.pop("could_not_judge", None)

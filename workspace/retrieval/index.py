@@ -76,7 +76,7 @@ class Indexes:
             return Snapshot(index.outlines, f"The project is still being indexed: {ready}. A later call will see all.")
         refresh.result()
         too_large = "The project is too large to index whole, so some files were not searched. Name those that matter."
-        warnings = [f"{path} was not searched: {cause}." for path, cause in index.unlisted[:3]]
+        warnings = [f"{each.path} was not searched: {each.reason}." for each in index.unlisted[:3]]
         if index.truncated:
             warnings.append(too_large)
         return Snapshot(index.outlines, " ".join(warnings) or None)
