@@ -13,6 +13,7 @@ from conf.errors import InputError
 from conf.limits import MIB
 from workspace.excerpt import Omission
 from workspace.reach import Reach
+from workspace.roles import family_of, is_test_path
 from workspace.walk import walk
 
 MOST_FILES: Final = 100_000
@@ -30,6 +31,7 @@ class Scratch:
     def __init__(self, origin: Path, reach: Reach) -> None:
         self.origin = origin
         self.omitted: list[Omission] = []
+        self._unlisted: list[Path] = []  # folders whose files are unknown, from the top
         self._reach = reach
         self._holder = tempfile.TemporaryDirectory(prefix="confer-check-", ignore_cleanup_errors=True)
         self.root = Path(self._holder.name).resolve()
@@ -51,9 +53,13 @@ class Scratch:
     def fill(self, tracked: Iterable[str], overlay: Mapping[str, bytes | None]) -> None:
         """Copy what git would, then put `overlay` over it; None there deletes."""
         listing = walk(self.origin, self._reach)
+        if listing.unlisted and not listing.files:  # if only the index is damaged, git still knows its ignore rules
+            listing = walk(self.origin, self._reach, use_index=False)
         if listing.unlisted and not listing.files:
             raise InputError(f"{self.origin} cannot be copied: {listing.unlisted[0].reason}.")
-        self.omitted += listing.unlisted
+        for folder, cause in listing.unlisted:
+            self._unlisted.append(Path(os.path.relpath(folder, self.origin)))
+            self._omit(self._unlisted[-1], cause)
         names = {file.relative_to(self.origin) for file in listing.files}
         tracked_names = {name for name in map(Path, tracked) if not name.anchor and ".." not in name.parts}
         names |= tracked_names
@@ -72,6 +78,15 @@ class Scratch:
             if content is not None:
                 self._write(spelled, content)
         self._packages = sorted({Path(), *(name.parent for name in names if name.name == "package.json")})
+
+    def lacks_tests(self, folder: Path) -> bool:
+        """Whether something left out under this folder of the copy is a test, or may hold some."""
+        for name, _ in self.omitted:
+            is_test_file = family_of(name) and is_test_path(name)
+            is_test_folder = is_test_path(f"{name}/") and os.path.isdir(self.origin / name)  # noqa: PTH112 - never raises
+            if Path(name).is_relative_to(folder) and (is_test_file or is_test_folder or Path(name) in self._unlisted):
+                return True
+        return False
 
     def lend_modules(self, seen_at: Path) -> dict[Path, Path]:
         """Link to each installed Node package, as found under `seen_at`. Returns those places, with their sources.

@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -52,16 +52,17 @@ class _Contents(NamedTuple):
     special: list[Path]  # pipes and the like, which git never lists, but which a reply names as left out
 
 
-def walk(folder: Path, reach: Reach, *, deep: bool = True) -> Listing:
+def walk(folder: Path, reach: Reach, *, deep: bool = True, use_index: bool = True) -> Listing:
     """Files under a resolved folder in a stable order, without the ignored ones. Links are listed, never entered.
 
-    Naming an ignored folder asks for it. Without `deep`, subfolders are left out.
+    Naming an ignored folder asks for it. Without `deep`, subfolders are left out. Without `use_index`, no file
+    counts as tracked.
     """
     listing = Listing()
     try:
         if _is_empty(folder):
             return listing
-        tree = _tree_for(folder, reach)
+        tree = replace(_tree_for(folder, reach), use_index=use_index)
         if deep:
             _list_tree(tree, folder, listing)
         else:

@@ -99,7 +99,7 @@ async def _tracked(call: Call, tree: Tree) -> list[str]:
     try:
         return await (await Git.open(tree.root, tree.reach, call.settings.environment)).names("ls-files", "-z")
     except (GitError, ConfigError) as error:
-        call.warn(f"Keys that git tracks as test fixtures are missing from the copy. {error}")
+        call.warn(f"Files that git tracks although it ignores them are missing from the copy. {error}")
         return []
 
 

@@ -66,13 +66,26 @@ async def _afford(consultation: Consultation, most_usd: float) -> None:
     call = consultation.call
     usd, spent = await consultation.likely_cost(), call.run.spent_usd
     if usd is None:
-        call.warn("The model's price is unknown, so only the number of rounds limits the cost.")
-    elif spent + usd > most_usd:
+        _allow_unknown_price(consultation, most_usd)
+        usd = 0.0  # what earlier rounds were billed still counts
+    if spent + usd > most_usd:
         raise RefusedError(
             f"A round would cost about ${usd:.4f} with ${spent:.4f} spent, and max_cost_usd is {most_usd:g}."
             " Raise it, or use a cheaper model or fewer files.",
             code="BUDGET_EXCEEDED",
         )
+
+
+def _allow_unknown_price(consultation: Consultation, most_usd: float) -> None:
+    """Refuse a paid model if the caller set a limit of their own, since nothing could hold the model to it."""
+    paid = [seat.model for seat in consultation.seats if not (seat.model.local or seat.model.runs_program)]
+    if paid and most_usd != MOST_USD:
+        raise RefusedError(
+            f"A model's price is unknown, so max_cost_usd of {most_usd:g} cannot be kept. Give it input_price and"
+            " output_price in your model catalogue, or leave out the limit.",
+            code="BUDGET_EXCEEDED",
+        )
+    consultation.call.warn("The model's price is unknown, so only the number of rounds limits the cost.")
 
 
 @dataclass(frozen=True)
@@ -191,7 +204,7 @@ class Loop:
                 f"The patch has {', '.join(encoded)} in git's binary form, as text would show a secret or is not"
                 " UTF-8. git apply takes it; read those edits in llm_output."
             )
-        flagged = flags(best.changes, before, best.results, self.bench.target.commands)
+        flagged = flags(best.changes, before, best.results, self.bench.target.commands, self.bench.target.folder)
         summary = _summary(best.results, before, flagged, self.bench.target.select)
         own = {
             "verdict": best.results.verdict if best.results else "incomplete",
@@ -208,6 +221,8 @@ def _summary(results: Results | None, before: Results, flagged: Sequence[str], s
         words = "The patch could not be checked."
     elif results.verdict == "passed":
         words = "The patch passes the checks."
+    elif results.verdict == "incomplete" and results.lacks_tests:
+        words = "The patch is not proven: some tests could not be copied, so they did not run."
     elif results.verdict == "incomplete":
         words = f"The patch is not proven (lint: {results.lint.status}, tests: {results.test.status})."
     elif new := count_new(results, before):

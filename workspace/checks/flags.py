@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from conf.text import first_of
 from workspace.checks.commands import Commands
 from workspace.checks.results import Results
 from workspace.patch import Change
-from workspace.roles import is_test_path
+from workspace.roles import family_of, is_test_path
 
 _CONFIGURATION = re.compile(
     r"""(?:^|/)(?:
@@ -24,13 +24,19 @@ _SILENCER = re.compile(
     rb"noqa|pragma: no cover|type: ignore|eslint-disable|@ts-(?:ignore|nocheck)|(?:c8|istanbul) ignore|nolint"
     rb"|(?:pytest|mark|unittest|test|it|describe)\.(?:skip|xfail|only|todo)|@Disabled|#\[ignore\]|t\.Skip"
 )
+_REACHED_BY_PYTEST = (None, "py", "sql", "sh")  # families of files; None is data and documents
 _PYTHON_TEST = re.compile(rb"^[ \t]*(?:async )?def test", re.MULTILINE)
 _NEW_TEST = re.compile(rb"\s*(?:(?:async )?def |class |import |from |@|(?:test|it|describe)\(|func |#|//|\Z)")
 
 
-def flags(changes: Sequence[Change], before: Results, after: Results | None, commands: Commands) -> list[str]:
+def flags(
+    changes: Sequence[Change], before: Results, after: Results | None, commands: Commands, folder: Path
+) -> list[str]:
+    """The reasons to read a patch before applying it. `folder` is where the checks started, from the top."""
     spelled = f"{commands.lint} {commands.test} {commands.coverage}"  # they may name scripts of the project's own
     found = [flag for change in changes for flag in _flags_of(change, spelled)]
+    if unchecked := [change.path for change in changes if _is_unchecked(change.path, commands, folder)]:
+        found.append(f"Changes code whose own checks did not run: {first_of(unchecked)}")
     if after is None or after.test.status not in ("passed", "failed", "no_tests"):
         return found
     ran = {case.test for case in after.test.cases if case.outcome != "skipped"}
@@ -43,6 +49,13 @@ def flags(changes: Sequence[Change], before: Results, after: Results | None, com
     if idle and not commands.test:  # another runner may name its tests in any way
         found.append(f"Adds tests that did not run: {first_of(idle)}")
     return found
+
+
+def _is_unchecked(path: str, commands: Commands, folder: Path) -> bool:
+    """Whether this is code of another package, or in a language that pytest alone says nothing about."""
+    if not Path(path).is_relative_to(folder):
+        return family_of(path) is not None
+    return not commands.test and family_of(path) not in _REACHED_BY_PYTEST
 
 
 def _adds_python_tests(change: Change) -> bool:

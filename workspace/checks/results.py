@@ -55,10 +55,13 @@ class Results:
     test: Outcome
     coverage: Outcome
     omitted: list[Omission]
+    lacks_tests: bool = False  # some could not be copied, so they did not run
 
     @property
     def verdict(self) -> Verdict:
         """Coverage informs and never decides. A pass needs tests that ran, and the linter if there is to be one."""
         if {self.lint.status, self.test.status} & BAD:
             return "failed"
+        if self.lacks_tests:
+            return "incomplete"
         return "passed" if self.test.status == "passed" and self.lint.status != "not_installed" else "incomplete"

@@ -95,7 +95,9 @@ class _Check:
             coverage = Outcome("ok", lines=coverage.lines)
         elif coverage is test or coverage.status == "ok":
             coverage = Outcome(detail="No run wrote LCOV or Cobertura that covers the project's files.")
-        return Results(self.target.isolation.name, lint, test, coverage, self.sandbox.scratch.omitted)
+        scratch = self.sandbox.scratch
+        lacks_tests = scratch.lacks_tests(self.target.folder) and not self.target.select
+        return Results(self.target.isolation.name, lint, test, coverage, scratch.omitted, lacks_tests)
 
     @property
     def _workplace(self) -> Path:

@@ -25,6 +25,7 @@ class WorkTree:
 
     top: Path
     environment: Mapping[str, str]  # the process's own
+    use_index: bool = True  # without it no file counts as tracked, so more are ignored, never fewer
 
     def kept(self, folder: str, skipping: Iterable[str]) -> tuple[list[str], list[str]]:
         """The names under a folder that are tracked or not ignored, and the folders that git could not open.
@@ -57,6 +58,8 @@ class WorkTree:
     def _run(self, command: str, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         environment = safe_environment(self.environment)
         environment["GIT_CEILING_DIRECTORIES"] = str(self.top.parent)  # a repository above must not answer instead
+        if not self.use_index:
+            environment["GIT_INDEX_FILE"] = str(self.top / ".git" / "confer-no-index")  # absent, and never written
         if command == "check-ignore":
             del environment["GIT_LITERAL_PATHSPECS"]
         # Unlike the variables that Git.open sets, -c is obeyed by every version, which saves asking for it.
