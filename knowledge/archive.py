@@ -1,11 +1,12 @@
 """Knowledge as one JSON document, for backups, review and moving between stores."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from conf.errors import InputError, describe_invalid
+from conf.text import first_of
 from knowledge.model import Entry, Knowledge, Scope, namespace_name, scope_name
 
 
@@ -38,8 +39,13 @@ def parse(document: Any) -> Archive:
     return archive
 
 
-def restore(knowledge: Knowledge, archive: Archive, *, replacing: bool) -> None:
-    """What has the same name or id is overwritten; with `replacing`, all else goes."""
+def restore(knowledge: Knowledge, archive: Archive, *, replacing: bool, overwriting: bool = False) -> None:
+    """Add the archive over what has the same name or id; with `replacing`, all else goes.
+
+    An entry that was edited after the export is lost only with `replacing` or `overwriting`.
+    """
+    if not (replacing or overwriting):
+        _refuse_to_undo_edits(knowledge, archive)
     if replacing:
         empty = Knowledge()
         knowledge.namespaces, knowledge.scopes, knowledge.entries = empty.namespaces, empty.scopes, empty.entries
@@ -54,3 +60,18 @@ def restore(knowledge: Knowledge, archive: Archive, *, replacing: bool) -> None:
         except InputError as error:
             raise InputError(f"Entry {entry.id[:80]} cannot be imported. {error}") from None
     knowledge.check_conflicts()
+
+
+def _refuse_to_undo_edits(knowledge: Knowledge, archive: Archive) -> None:
+    edited = []
+    for entry in archive.entries:
+        stored = knowledge.entries.get(entry.id)
+        if stored is None or stored.updated_at <= entry.updated_at:
+            continue
+        if replace(stored, updated_at=entry.updated_at, author=entry.author) != entry:
+            edited.append(entry.id)
+    if edited:
+        raise InputError(
+            f"Nothing was imported, because it would undo later edits of {first_of(edited)}."
+            " Take those entries out of the file, or add --overwrite."
+        )

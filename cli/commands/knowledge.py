@@ -12,6 +12,7 @@ import typer
 from cli.calls import finish, run_tool
 from cli.piped import read_piped
 from cli.runtime import JsonFlag, print_json, with_dispatcher
+from cli.saving import save
 from cli.terminal import note, plain, say, show_table
 from conf.errors import ConfigError, InputError
 from conf.files import read_config_json
@@ -160,22 +161,23 @@ def listing(scope: Annotated[str | None, typer.Argument()] = None, as_json: Json
 def export(file: Annotated[Path | None, typer.Argument(help="Else standard output.")] = None) -> None:
     """Write all knowledge as JSON."""
     document = archive.export(_stored())
-    if file is None or str(file) == "-":
+    if file is None or str(file) in ("-", "/dev/stdout"):
         print_json(document)
         return
     try:
-        file.write_text(json.dumps(document, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {file}: {error.strerror}. Choose another path.") from error
+        save(file, (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace"))
+    except ConfigError as error:
+        raise InputError(str(error)) from error
     note(f"Exported to {file}. Entries: {len(document['entries']):,}.")
 
 
 def import_(
     file: Annotated[Path, typer.Argument(help="An export, or - for standard input.")],
     replace: Annotated[bool, typer.Option("--replace", help="Delete whatever the file lacks.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Also undo edits made since the export.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Add an export, wholly or not at all. What has the same name or id is overwritten."""
+    """Add an export, wholly or not at all. It updates what has the same name or id, unless that is newer."""
     try:
         parsed = archive.parse(json.loads(read_piped(wait=True)) if str(file) == "-" else read_config_json(file))
     except ConfigError as error:
@@ -185,7 +187,7 @@ def import_(
     counts = {"scopes_count": len(parsed.scopes), "knowledge_count": len(parsed.entries)}
 
     def restore(knowledge: Knowledge) -> Reply:
-        archive.restore(knowledge, parsed, replacing=replace)
+        archive.restore(knowledge, parsed, replacing=replace, overwriting=overwrite)
         return counts
 
     with_dispatcher(

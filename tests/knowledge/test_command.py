@@ -98,3 +98,20 @@ async def test_each_action_has_a_command(confer, write, command):
         [kept, "global:default", "general", "Changed."],
         [hidden, "global:default", kept, "general", "Hidden."],
     ]
+
+
+async def test_an_import_undoes_a_later_edit_only_when_told_to(confer, write, command, tmp_path):
+    entry = await write("Tabs.")
+    file = tmp_path / "knowledge.json"
+    await command("knowledge", "export", file)
+    file.write_text(file.read_text(encoding="utf-8").replace("Tabs.", "Wide tabs."), encoding="utf-8")
+    assert (await command("knowledge", "import", file)).code == 0
+    assert await found(confer, "general") == ["Wide tabs."]
+    await confer("update_knowledge", id=entry, content="Spaces.")
+
+    refused = await command("knowledge", "import", file)
+    assert (refused.code, entry in refused.err) == (2, True)
+    assert await found(confer, "general") == ["Spaces."]
+
+    await command("knowledge", "import", file, "--overwrite")
+    assert await found(confer, "general") == ["Wide tabs."]
