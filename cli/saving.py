@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from conf.errors import ConfigError
+from workspace.reach import repository_of
 
 
 def save(path: Path, content: bytes, *, private: bool = False) -> None:
@@ -32,10 +33,14 @@ def save(path: Path, content: bytes, *, private: bool = False) -> None:
             draft.unlink(missing_ok=True)
 
 
-def back_up(path: Path) -> Path:
-    """Beside the file, or beside the link to it, which keeps keys out of a repository of dotfiles."""
+def back_up(path: Path, elsewhere: Path) -> Path:
+    """Copy a file that may hold keys to beside it, or beside the link to it, and return the copy.
+
+    Inside a repository the copy could be committed although the file is ignored, so it goes to `elsewhere`.
+    """
+    folder = elsewhere if repository_of(Path(os.path.realpath(path.parent))) else path.parent
     stamp = time.strftime("%Y%m%d-%H%M%S")
-    names = (path.with_name(f"{path.name}.{stamp}{f'-{n}' if n else ''}.bak") for n in count())
+    names = (folder / f"{path.name}.{stamp}{f'-{n}' if n else ''}.bak" for n in count())
     backup = next(name for name in names if not os.path.lexists(name))
     with _writing(path):
         save(backup, path.read_bytes())

@@ -55,7 +55,8 @@ def install(
     report: dict[str, Any] = {"client": client.name, "config": str(file.path), "entry": entry}
     report |= {"changed": changed, "dry_run": dry_run}
     if changed and not dry_run:
-        report |= {} if file.raw is None else {"backup": str(back_up(file.path))}
+        if file.raw is not None:
+            report["backup"] = str(back_up(file.path, sources.folders.config / "backups"))
         save(file.path, content)
     if not as_json:
         _show(report, client.title)

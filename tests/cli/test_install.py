@@ -260,3 +260,14 @@ async def test_a_terminal_is_offered_the_carry_over(terminal, zen, env_file):
         assert await screen.exit_code() == 0
     assert read_env_file(env_file)["OPENAI_API_KEY"] == KEY
     assert KEY not in screen.raw
+
+
+async def test_a_backup_with_keys_is_not_left_in_a_repository(cli, repo, env_file):
+    before = json.dumps({"mcpServers": {"other": {"command": "other", "env": {"KEY": KEY}}}})
+    repo.write(".git/info/exclude", ".mcp.json\n")
+    config = repo.write(".mcp.json", before)
+
+    backup = Path((await cli("install", "claude-code", "--config", config, "--json")).json["backup"])
+
+    assert repo.git("status", "--porcelain") == ""
+    assert (backup.parent, backup.read_text(encoding="utf-8")) == (env_file.parent / "backups", before)
