@@ -19,6 +19,16 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
+# The names under which the command line and the usual clients store their threads and notes.
+_LOCAL_NAMES = (
+    "cli",
+    "agent",
+    "claude-code",
+    "claude-ai",
+    "codex-mcp-client",
+    "gemini-cli-mcp-client",
+    "cursor-vscode",
+)
 
 
 def create(
@@ -36,6 +46,8 @@ def create(
 
     if daily_usd is not None and not daily_usd < float("inf"):
         raise InputError("--daily-usd must be a number of dollars. Leave it out for the server's default.")
+    if name in _LOCAL_NAMES:
+        _require_earlier_token(name)
     expires_at = int(time.time() + _seconds(expires))
     token = Token(name, agent_type, _permissions(permissions), expires_at, rate, concurrency, daily_usd)
     signed = _with_tokens(lambda tokens, operator: tokens.issue(token, operator))
@@ -85,6 +97,15 @@ def _with_tokens(work: Callable[["Tokens", Caller], Awaitable[T]]) -> T:
         return work(Tokens(dispatcher.services), operator)
 
     return with_dispatcher(begin)
+
+
+def _require_earlier_token(name: str) -> None:
+    """A local caller's name may only be renewed, which keeps its holder's threads. A first token would take it over."""
+    if not any(token.name == name for token in _with_tokens(lambda tokens, _: tokens.listing())):
+        raise InputError(
+            f"Local callers work under the name {name}, and a token of that name could read their threads and notes."
+            f" Choose another, such as team-{name}."
+        )
 
 
 def _permissions(text: str) -> list[Permission]:

@@ -164,3 +164,12 @@ async def test_the_token_commands_speak_json(team, command):
         assert (await http.get("/ready")).status_code == 200
     assert (await command("token", "revoke", made["id"], "--json")).json == {"revoked": [made["id"]]}
     assert [token["state"] for token in (await command("token", "list", "--json")).json["tokens"]] == ["revoked"]
+
+
+@pytest.mark.parametrize("name", ["cli", "claude-code"])
+async def test_a_token_cannot_take_over_a_local_callers_threads_but_can_be_renewed(team, command, name):
+    refused = await command("token", "create", name)
+    assert (refused.code, refused.out, "Choose another" in refused.err) == (2, "", True)
+
+    await team.token(name)  # as an earlier release allowed
+    assert (await command("token", "create", name)).code == 0
