@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from conf.redaction import literals
-from conf.redaction.literals import CONNECTION_FIELD, ELEMENT, LINE, QUERY_FIELD, WORD
+from conf.redaction.literals import CONNECTION_FIELD, ELEMENT, LINE, PROPERTY, QUERY_FIELD, WORD
 from conf.redaction.names import PASSWORD, STEMS, Name, Proof, secret_name
 from conf.redaction.source import MASK, Source, Span, Syntax
 from conf.redaction.values import JUDGED_CHARS
@@ -25,7 +25,7 @@ _STARTS_LINE = re.compile(
 _IN_COMMENT = re.compile(r"(?:^|\s)(?:#|//|/?\*|--\s)")
 _IN_CONNECTION_STRING = re.compile(r"=[^;]*; ?[\w ]*$")
 _BEFORE_FIELD = re.compile(r"[^\s;]{1,200};[\w ]{1,30}=")
-_SCHEME = re.compile(r"[\"'`]?(?:Bearer|Basic|Token|Bot|Api-?Key|SSWS|Splunk) +", re.IGNORECASE)
+_SCHEME = re.compile(r"(?:[f$]?[\"'`])?(?:Bearer|Basic|Token|Bot|Api-?Key|SSWS|Splunk) +", re.IGNORECASE)
 _LOOKUP = re.compile(
     r"(?:env|get|fetch|define|put|set|add|append|header|config|option|argument|string|default|insert|entry|\.of)\w*"
     r"(?:<\w+>)?\( ?(?:&\w+, )?[\"':][-\w:]*$",
@@ -37,11 +37,12 @@ _COMMAND = re.compile(
 )
 _DIRECTIVES = ("requirepass", "masterauth")
 _SQL_ACCOUNT = re.compile(r"(?i:\b(?:create|alter) (?:role|user)\b)|\bWITH ")
+_TUPLE = re.compile(r"\s*(?:[\w.]+, )+")
 _LIST = re.compile(r"\[\s{0,80}(?=[\"'])")
 _END_TAG = re.compile(r"\s{0,80}(?:\]\]>)?</")
 _CHILD = re.compile(r"(?:value|default): +|(?:- +)?+(?![^\s:]{0,80}:(?:\s|$))")
 _VALUE_FIRST = re.compile(r"(?:- |\{\s*\"|<\w+ )value\"?(?:: |=)(\S+)\s+\"?(?:name|key)\"?(?:: |=)[\"']?\Z")
-# The arms of a condition, and the parts of a type's name or of an ARN, are also followed by a colon.
+# The arms of a condition, and the parts of a type's name or of an ARN, look like keys.
 _NOT_A_KEY = re.compile(r"(?:(?:\? |case )[\"']?|::|\barn:\S*:)$")
 _MOST_CHILDREN = 50
 
@@ -82,6 +83,8 @@ def _given_to(source: Source, stem: int, end: int) -> list[Span]:
     start = stem + 1 - (head.end() if head else 1)
     spelled = source.text[start:end].lstrip(".-")
     name = secret_name(spelled)
+    if name and source.syntax is not Syntax.CODE:
+        name = name.outside_code()
     if not name or (name.proof is Proof.LONG_RANDOM and not _LONG_RUN.search(source.text, end, end + JUDGED_CHARS)):
         return []  # most mentions are of a key, and end here
     for pattern, read in _FORMS:
@@ -122,10 +125,12 @@ def _assigned(mention: Mention, link: re.Match[str]) -> list[Span]:
     source = mention.source
     position = literals.after_yaml_properties(source, link.end())
     is_colon = link["operator"] == ":"
-    if is_colon and _NOT_A_KEY.search(mention.before):
+    if link["operator"] in (":", "=>") and _NOT_A_KEY.search(mention.before):
         return []
     if mention.before.endswith("${") and link[0] in (":", ":="):
         return _default_of_variable(mention, link)
+    if link[0] == " = " and _TUPLE.fullmatch(mention.before):
+        return literals.quoted_list(source, position, mention.name.needing(Proof.MIXED))
     if literals.opens_quote(source, position) or _SCHEME.match(source.text, position):
         closes_string = not link["close"] and literals.open_quote(mention.before) == source.text[position]
         return _quoted(mention, position, Proof.RANDOM if closes_string else Proof.ANY)
@@ -151,13 +156,12 @@ def _unquoted(mention: Mention, link: re.Match[str], position: int) -> list[Span
     source = mention.source
     name = mention.name
     is_tight = link[0] == "="
-    if source.syntax is not Syntax.CODE and name.proof is Proof.RANDOM and mention.spelled.lower().endswith("token"):
-        name = name._replace(proof=Proof.MIXED)  # lexers are written in code
     in_string = bool(literals.open_quote(mention.before)) and not link["close"]
     if link[0] == ":" and not mention.starts_line:
         name = name.needing(Proof.RANDOM)  # as in an image's tag, or user:password@host
     if source.syntax is Syntax.CODE and not in_string and not _IN_COMMENT.search(mention.before):
-        return literals.bare_or_variable(source, position, name.needing(Proof.RANDOM), WORD)
+        is_number = name.proof is Proof.ANY and WORD.start_of(source.text, position).isdigit()
+        return literals.bare_or_variable(source, position, name if is_number else name.needing(Proof.RANDOM), WORD)
     if is_tight and mention.before.endswith(("?", "&", "&amp;")):
         is_badge = mention.before.endswith(".svg?")
         return [] if is_badge else literals.bare(source, position, name, QUERY_FIELD)
@@ -166,7 +170,10 @@ def _unquoted(mention: Mention, link: re.Match[str], position: int) -> list[Span
         return literals.bare(source, position, PASSWORD if is_odbc else name, CONNECTION_FIELD)
     if source.syntax is Syntax.CONFIG and mention.starts_line and not in_string:
         is_remark = not is_tight and _IN_COMMENT.search(mention.before) and " " in LINE.start_of(source.text, position)
-        return literals.bare(source, position, name.needing(Proof.MIXED) if is_remark else name, LINE)
+        extent = PROPERTY if source.path.endswith(".properties") else LINE
+        return literals.bare(source, position, name.needing(Proof.MIXED) if is_remark else name, extent)
+    if source.syntax is Syntax.UNKNOWN and not in_string and _is_pasted_setting(mention, link, position):
+        return literals.bare(source, position, name, LINE)
     if _is_setting(mention, link, position):
         return literals.bare(source, position, name, WORD)
     if source.syntax is Syntax.UNKNOWN and mention.starts_line and not in_string:
@@ -185,16 +192,21 @@ def _is_setting(mention: Mention, link: re.Match[str], position: int) -> bool:
             return True
     if mention.before.endswith(('-H "', "-H '")):
         return True
-    if source.syntax is Syntax.CODE:
-        return False
     if source.syntax is Syntax.SHELL and mention.starts_line:
         return link["operator"] != ":"
-    if source.syntax is Syntax.CONFIG and re.search(r"[{,] *$", mention.before):
-        return True
+    return source.syntax is Syntax.CONFIG and bool(re.search(r"[{,] *$", mention.before))
+
+
+def _is_pasted_setting(mention: Mention, link: re.Match[str], position: int) -> bool:
+    """Whether a line in a prompt or a document is more like configuration than code or prose."""
     is_attribute = mention.spelled.startswith(("self.", "this."))
     is_statement = link["operator"] != ":" and mention.before[-1:].isspace()
-    is_word = re.fullmatch(r"[a-z]{6,}|[a-z]+(?:-[a-z]+)+", LINE.start_of(source.text, position))
-    return mention.starts_line and bool(is_word) and not is_attribute and not is_statement
+    if not mention.starts_line or is_attribute or is_statement:
+        return False
+    value = LINE.start_of(mention.source.text, position)
+    if re.fullmatch(r"[A-Z_]+_[A-Z]+", mention.spelled) and link["operator"] == ":":
+        return bool(re.fullmatch(r"[A-Za-z -]+", value))
+    return bool(re.fullmatch(r"[A-Za-z][a-z]{5,}|[a-z]+(?:-[a-z]+)+", value)) and not mention.spelled.istitle()
 
 
 def _block(mention: Mention, position: int) -> list[Span]:
@@ -268,7 +280,7 @@ def _argument(mention: Mention, link: re.Match[str]) -> list[Span]:
     """`getenv("PASSWORD", "x")`, and `["--password", "x"]`."""
     if mention.source.text.startswith("-", link.end() + 1):
         return []
-    if "default" in link[0] or (mention.is_flag and not _LOOKUP.search(mention.before)):
+    if link[0].rstrip().endswith(("=", ":")) or (mention.is_flag and not _LOOKUP.search(mention.before)):
         return _quoted(mention, link.end())
     if _LOOKUP.search(mention.before):
         return _quoted(mention, link.end(), Proof.ANY if mention.spelled.isupper() else Proof.MIXED)
@@ -278,7 +290,8 @@ def _argument(mention: Mention, link: re.Match[str]) -> list[Span]:
 def _called(mention: Mention, link: re.Match[str]) -> list[Span]:
     """`setPassword("x")`, and a builder's `.password("x")`."""
     is_setter = _SETTER.search(mention.before[-1:] + mention.spelled)
-    return _quoted(mention, link.end(), Proof.ANY if is_setter else Proof.RANDOM)
+    is_constructor = mention.spelled.lower().endswith(".equals") or mention.before.endswith("string ")
+    return _quoted(mention, link.end(), Proof.ANY if is_setter else Proof.MIXED if is_constructor else Proof.RANDOM)
 
 
 def _spaced(mention: Mention, link: re.Match[str]) -> list[Span]:
@@ -309,7 +322,7 @@ def _spaced(mention: Mention, link: re.Match[str]) -> list[Span]:
 
 
 def _told(mention: Mention, link: re.Match[str]) -> list[Span]:
-    """Prose: the password is x."""
+    """Prose, such as "the password is x", and Markdown's bold labels and tables."""
     name = mention.name.needing(Proof.MIXED)
     if literals.opens_quote(mention.source, link.end()):
         return literals.quoted(mention.source, link.end(), name)
@@ -343,17 +356,17 @@ _FORMS: tuple[tuple[re.Pattern[str], _Reader], ...] = tuple(
         (rf"{_CLOSE}[)\]]?{_GAP}[!=]==?{_GAP}", _compared),
         (
             rf"{_CLOSE},?(?:{_GAP}{_BREAK}?(?:# +)?| \{{(?:[^{{}}]{{0,300}}?\s)?)"
-            rf"[\"']?(?:(?:Parameter)?[Vv]alue|default(?:Value)?)[\"']?{_GAP}[:=]{_GAP}",
+            rf"[\"']?(?:android:)?(?:(?:Parameter)?[Vv]alue|default(?:Value)?)[\"']?{_GAP}[:=]{_GAP}",
             _paired,
         ),
         (
             r"(?:\"?(?: [^<>]{0,200})?>|</[\w-]{1,20}>)\s{0,80}(?:<(?:string|[\w-]{0,10}value)>)?(?:<!\[CDATA\[)?",
             _element,
         ),
-        (r"[\"'],\s{0,80}(?:(?:\w{1,20}=[^,()\n]{1,80},\s{0,80}){0,4}default ?[=:] ?)?", _argument),
+        (r"[\"'],\s{0,80}(?:(?:\w{1,20}=[^,()\n]{1,80},\s{0,80}){0,4}(?:default|fallback) ?[=:] ?)?", _argument),
         (r"[\"']?(?:\r?\n| ?/?[>}])", _paired_backwards),
-        (r"\(\s{0,40}", _called),
+        (r"\(\s{0,40}|(?=\{\")", _called),
         (rf"(?:[ \t]{{1,80}}+|{_BREAK}- +)(?![-=:|<\[(#/])", _spaced),
-        (r" (?:is|was|to):? ", _told),
+        (r" (?:is|was|(?:is |was )?set to):? |:\*\* |\*\*: | \| (?=\S{1,80} \|\r?\n)", _told),
     )
 )

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 from conf.redaction.names import Name, Proof
 from conf.redaction.source import Source, Span, Syntax
-from conf.redaction.values import JUDGED_CHARS, is_mixed, is_secret, looks_random
+from conf.redaction.values import JUDGED_CHARS, is_mixed, is_reference, is_secret, looks_random
 
 # Calls that only convert their argument, and those that read a variable and have a default.
 _WRAPPER = (
     r"(?:(?:new )?(?:[\w.]{0,30}(?:Secret(?:Str|Bytes|String)?|String|[Bb]ytes|b64decode|Some|sensitive|Buffer\.from"
     r"|\.of|\.Ptr)|(?:Secret)?String::(?:from|new)|Secret::new|\[\]byte|str|Field)?\(\s{0,40}(?:default ?= ?)?"
+    r"|\{(?=\"[^\"\n]{1,200}\"\})"
     r"|[\w.:]{0,30}(?i:env\w{0,20}|\.get|\.fetch|config)\([\"'][\w.:-]{1,80}[\"'],\s{0,40}(?:default ?= ?)?"
-    r"|[\w.$]{1,60}(?:[(\[][\"'][\w.:-]{1,80}[\"'][)\]])? (?:\|\||\?\?|\?:|or) |ConvertTo-SecureString (?:-String )?)"
+    r"|[\w.$]{1,60}(?:[(\[][\"'][\w.:-]{1,80}[\"'][)\]])? (?:\|\||\?\?|\?:|or) )"
 )
 _OPENING = re.compile(rf"{_WRAPPER}{{0,2}}(?:[bBrRuUfFLNE@$]{{1,2}}#?)?(?P<quote>\"\"\"|'''|\\?[\"']|`|&quot;)")
 _BODIES = {
@@ -30,7 +31,7 @@ _UNCLOSED = re.compile(r"[^\s\"'`]*+")
 _BETWEEN_STRINGS = re.compile(r"\s*(?:[,;)\]}]|[+.%&] |<<|\|\||[+.][\w$.()\[\]]+[+.]$)|\s")
 _JOINED = re.compile(r"[ \t]{0,4}[+.\\]?\s{1,80}(?:\+ )?(?=[\"'])")
 _NEXT_ITEM = re.compile(r",\s{0,80}")
-_DEFAULT = re.compile(r"\$\{[\w.]{1,80}:(?!\?)[-=]?([^{}\n]{1,200})\}")
+_DEFAULT = re.compile(r"\$\{[\w.]{1,80}:(?![?+])[-=]?([^{}\n]{1,200})\}")
 _STRING_OR_QUOTE = re.compile(r"\"(?:[^\"\\]|\\.)*+\"|(?<!\w\w)'(?:[^'\\]|\\.)*+'|`[^`]*+`|([\"`]|(?<!\w\w)')")
 _YAML_PROPERTIES = re.compile(r"(?:(?:&[\w-]{1,60}|!!\w{1,10}|!unsafe) {1,4}){0,2}")
 _YAML_BLOCK = re.compile(r"[|>][-+\d]{0,2}[ \t]{0,80}(?:#.{0,200})?\r?$", re.MULTILINE)
@@ -60,9 +61,10 @@ class Extent:
 
 
 LINE = Extent(r"[^\s]|[ \t](?![ \t]{0,80}(?:#|; |\\\r?\n))")
+PROPERTY = Extent(r"[^\r\n]")  # a properties file has no comments after a value
 WORD = Extent(r"[^\s\"'`\\;,&)}<]|[;,&)}<](?![\s\"'`;,)}/]|$|[\w -]{1,30}=)|\\[^nrt\"'\s]")
-CONNECTION_FIELD = Extent(r"[^\s;\"'\\<]|<(?!/)| (?=[^;=\"'\n]{1,40};)")
-QUERY_FIELD = Extent(r"[^\s&#\"'`\\<>)\]]")
+CONNECTION_FIELD = Extent(r"(?<==)\{[^}\n]{1,100}\}|[^\s;\"'\\<]|<(?!/)| (?=[^;=\"'\n]{1,40};)")
+QUERY_FIELD = Extent(r"[^\s&\"'`\\<>)\]]")
 ELEMENT = Extent(r"[^<\n\]]|\](?!\]>)")
 
 
@@ -133,7 +135,8 @@ def bare(source: Source, position: int, name: Name, extent: Extent) -> list[Span
     if _DEFAULT.match(source.text, position):
         return judged(source, Span(position, len(source.text)), name)
     value = extent.start_of(source.text, position)
-    if _YAML_TAG.match(value) or (_CALL.fullmatch(value) and not looks_random(value)):
+    is_call = extent is not CONNECTION_FIELD and _CALL.fullmatch(value) and not looks_random(value)
+    if is_call or _YAML_TAG.match(value):
         return []
     return [extent.span(source.text, position)] if is_secret(value, name, source) else []
 
@@ -142,11 +145,14 @@ def bare_or_variable(source: Source, position: int, name: Name, extent: Extent) 
     """The secret that starts here, in a place where a value without quotes may be an expression."""
     value = extent.start_of(source.text, position)
     if _EXPRESSION.fullmatch(value):
+        if is_reference(value.rstrip(")]}:")):
+            return []
         is_call_or_attribute = re.match(r"[\w$]+(?:[(\[<.]|::|->|\?\.)", value.lstrip("&*!@:-"))
-        is_variable = source.syntax is Syntax.CODE or "_" in value or not is_mixed(value)
+        is_variable = source.syntax is Syntax.CODE or not is_mixed(value) or re.fullmatch(r"\w*_\w*?\D\d?\W*", value)
         if is_call_or_attribute and not (looks_random(value) and looks_random(is_call_or_attribute[0])):
             return []
-        if is_variable and not (looks_random(value) and is_mixed(value)):
+        is_generated = looks_random(value) and (is_mixed(value) or source.syntax is not Syntax.CODE)
+        if is_variable and not is_generated:
             return []
     return bare(source, position, name.needing(Proof.MIXED), extent)
 

@@ -23,6 +23,12 @@ class Name(NamedTuple):
         """The same name in a place that asks for at least that proof."""
         return Name(self.words, max(self.proof, proof))
 
+    def outside_code(self) -> "Name":
+        """The same name in configuration or prose, where `token` is no lexer's and `pass` no statement."""
+        if self.words in (("pass",), ("pwd",)):
+            return Name(self.words, Proof.ANY)
+        return Name(self.words, Proof.MIXED) if self.proof is Proof.RANDOM and self.words[-1] != "key" else self
+
 
 PASSWORD = Name(("password",), Proof.ANY)  # for a value that its position alone shows to be a secret
 STEMS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "salt", "pepper", "psk")  # every such name has one
@@ -45,16 +51,17 @@ _OWNERS = "db|database|sql|mysql|pg|postgres|redis|mongo|smtp|mail|email|ftp|ssh
 # These are matched against the end of a name, whose words are joined by underscores.
 _SURE = re.compile(
     rf"(?:pass_?(?:word|wd|phrase|code)|secret|(?:{_KEY_KINDS})_?key|(?:{_TOKEN_KINDS})_?token|(?:{_OWNERS})_?pass"
-    r"|(?:^|_)(?:requirepass|masterauth|psk|(?:proxy_|http_)?authorization|rediscli_auth)|._pwd?|(?:db|admin|root)pwd?)$"
+    r"|(?:^|_)(?:requirepass|masterauth|psk|(?:proxy_|http_)?authorization|rediscli_auth)|._pwd?|(?:db|admin|root|bind)pwd?)$"
 )
 _LIKELY = re.compile(r"(?:^|_)(?:pass|pwd?|credentials?|creds|passwords|secrets|api_?keys|auth|pepper|secret_id)$")
-_POSSIBLE = re.compile(r"(?:tokens?|_salt)$|(?:^|_)(?:password|passwd|secret|api_?key)_")
-_VAGUE = re.compile(r"(?:^|_)(?:keys?$|token_)")
+_POSSIBLE = re.compile(r"(?:token|_salt)$|(?:^|_)(?:password|passwd|secret|api_?key)_")
+_VAGUE = re.compile(r"(?:^|_)(?:keys?$|tokens$|token_)")
 # A name that ends so is about a secret, and does not hold one.
 _ABOUT = re.compile(
     r"(?:ur[il]|endpoint|path|file|dir|name|algorithm|alg|hasher|header|field|param|type|kind|pattern|regexp?|re|format"
     r"|chars|charset|alphabet|characters|prefix|suffix|id|arn|ref|version|label|message|error|length|policy|method|class"
-    r"|scheme|encoding|encoder|rules?|oid|guid|uuid|template|address|at|time|date|expiry|expires|expiration|env|var)s?"
+    r"|scheme|encoding|encoder|rules?|oid|guid|uuid|template|address|at|time|date|expiry|expires|expiration|env|var"
+    r"|stdin|selector)s?"
 )
 # Keys and tokens that give access to nothing.
 _HARMLESS = re.compile(
@@ -84,6 +91,8 @@ def secret_name(spelled: str) -> Name | None:
         return None
     if proof is Proof.MIXED and spelled.endswith("_PASS"):
         proof = Proof.ANY
+    if proof is Proof.LONG_RANDOM and spelled.endswith("_KEY"):
+        proof = Proof.RANDOM
     name = Name(tuple(words), proof)
     own_words = words_of(spelled.rpartition(".")[2])
     return name.needing(Proof.MIXED) if any(map(_DOUBT.fullmatch, own_words)) else name

@@ -13,8 +13,9 @@ _ARGUMENT = r"(?:\"[^\"\n]{0,200}\"|'[^'\n]{0,200}'|[\w.$]{1,60}),\s{0,40}"
 # The patterns are matched against the text in lower case. Each begins with a literal, which is quick to find.
 _URLS = (
     re.compile(r"://[^/:\s\"']{0,100}:(?![\[\]]|\d{1,5},)([^/\s\"']{1,200})@"),
-    re.compile(r"://[\w.-]{1,100}:(?!\d{1,5}/)([\w+=-]{0,100}/[\w+=/-]{1,100})@\w"),  # a slash that was not escaped
+    re.compile(r"://[\w.-]{0,100}:(?!\d{1,5}/)([\w+=-]{0,100}/[\w+=/-]{1,100})@\w"),  # a slash that was not escaped
     re.compile(r"jdbc:oracle:\w{1,8}:\w{1,60}/([^\s@]{1,200})@"),
+    re.compile(r"&(?:amp;)?(?:sig|x-amz-signature)=([\w%+/=]{30,200})"),  # a signed address
 )
 _TOKEN_AS_USER = re.compile(r"https?://([\w-]{20,200})(?::(?:x-oauth-basic)?)?@")
 _GO_ADDRESS = re.compile(r"@(?:tcp|unix)\(")
@@ -30,6 +31,11 @@ _LEADS = tuple(
         (r"bearer +", Proof.RANDOM),
         (rf"curl{_ARGUMENTS}(?:-u ?|--(?:proxy-)?user[ =])[\"']?[^\s:]{{1,100}}:", Proof.ANY),
         (rf"redis-cli{_ARGUMENTS}-a +", Proof.ANY),
+        (r"htpasswd -\w{0,5}b\w{0,5} \S{1,100} \S{1,100} ", Proof.MIXED),
+        (r"echo [\"']?(?:\w{1,40}:)?(?=\S{1,100} ?\| ?(?:sudo )?(?:chpasswd|docker login))", Proof.ANY),
+        (r"--from-literal[= ][\w.-]{1,80}=", Proof.RANDOM),
+        (r"cookie: \w{0,30}(?:session|sid)\w{0,30}=", Proof.LONG_RANDOM),
+        (rf"jwt\.(?:sign|verify|encode|decode)\({_ARGUMENT}(?=[\"'])", Proof.ANY),
         (r"sshpass +-p ?", Proof.ANY),
         (rf"login(?<=[a-z] login){_ARGUMENTS}-p +", Proof.MIXED),
         (rf"mongo(?:sh|dump|restore|import|export)?{_ARGUMENTS}-p +", Proof.MIXED),

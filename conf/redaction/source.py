@@ -32,10 +32,14 @@ _SYNTAXES = {
     Syntax.SHELL: re.compile(r"(?:ba|z|k|c|fi)?sh(?:rc)?|(?:bash_)?profile|bat|cmd|mk|(?:docker|container|make)file"),
 }
 _TEMPLATE_ENDING = re.compile(r"\.(?:example|sample|template|tmpl|tpl|dist|j2|in|bak|orig|local)$")
-_TEST = re.compile(r"(?:^|/)(?:tests?|__tests__|specs?|e2e)/|(?:^|/)test[_-][^/]*$|[._-](?:test|spec)\.\w+$")
+# Only the end of a path counts: a whole project may lie under a folder named test or languages.
+_TEST = re.compile(r"(?:^|/)(?:test[_-][^/]*|tests\.py|conftest\.py)$|(?:[._-](?:test|spec)|[a-z]Tests?)\.\w+$")
 _TRANSLATION = re.compile(
-    r"(?:^|/)(?:locales?|langs?|languages|i18n|l10n|translations?)/|\.(?:pot?|xlf|xliff|arb|strings|ftl)$"
-    r"|(?:^|/)messages\w*\.properties$"
+    r"(?:^|/)(?:locales?|langs?|languages|i18n|l10n|translations?)/"
+    r"(?:[a-z]{2}(?:[-_]\w+)?/[^/]+\.(?:json|php)|(?:\w+\.)?[a-z]{2,3}(?:[-_@][\w-]+)?\.\w+)$"
+    r"|\.(?:pot?|xlf|xliff|arb|strings|ftl)$|(?:^|/)messages\w*\.properties$"
+    r"|(?:^|[/.])(?:ar|cs|da|de|el|en|es|fa|fi|fr|he|hu|it|ja|ko|nb|nl|pl|pt|ro|ru|sv|th|tr|uk|vi|zh)(?:[-_]\w\w)?"
+    r"\.(?:json|ya?ml)$"
 )
 _LOOK_BACK = 200  # characters; a minified file is one line
 
@@ -56,7 +60,7 @@ class Source:
         # Lower-casing bytes keeps every offset, which lower-casing Unicode does not.
         lower = text.encode("ascii", "replace").lower().decode()
         syntax = _syntax_of(path)
-        is_test = syntax is Syntax.CODE and bool(_TEST.search(path))
+        is_test = syntax is Syntax.CODE and bool(_TEST.search(name.replace("\\", "/")))
         return cls(text, lower, path, syntax, is_test, bool(_TRANSLATION.search(path)))
 
     def before(self, position: int) -> str:

@@ -24,7 +24,7 @@ _TOKENS = tuple(
         ("github_pat_", r"\w{30,}"),
         ("glpat-", r"[\w-]{20,}"),
         ("xox", r"[abeprs]-[\w-]{10,}"),
-        ("hooks.slack.com/services/", r"\w+/\w+/\w{20,}"),
+        ("hooks.slack.com/services/", r"\w+/\w+/(?!X{20})\w{20,}"),
         ("hf_", r"[A-Za-z0-9]{30,}"),
         ("npm_", r"[A-Za-z0-9]{36,}"),
         ("pypi-", r"Ag[\w-]{40,}"),

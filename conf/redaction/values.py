@@ -7,11 +7,17 @@ from conf.redaction.source import MASK, Source, Syntax
 
 JUDGED_CHARS = 200  # of a longer value, the start decides
 
+_TEMPLATE = re.compile(
+    r"\$?\{\{.*?(?:\}\}|$)|\{%.*?(?:%\}|$)|<[%?].*?(?:[%?]>|$)|[$#%]\{[^}]*\}?|\$\((?:[\w.-]+\)|[\w./<-]+(?: .*|$))"
+    r"|\\\([\w.]+\)|%\(\w+\)[sr]|^`.*|\{[\w.]{1,60}[(\[].*"
+)
+# These references are so short that a password can spell one by chance.
 _INTERPOLATION = re.compile(
-    r"\$?\{\{.*?(?:\}\}|$)|\{%.*?(?:%\}|$)|<[%?].*?(?:[%?]>|$)|[$#%]\{.*?(?:\}|$)|\{[\w.:!\[\]'\"() -]*\}"
-    r"|\{[\w.]+(?:![rs])?$"
-    r"|\$\((?:[\w.-]+\)|[\w./<-]+(?: .*|$))|\\\([\w.]+\)|%\(\w+\)[sr]|%\w+%|(?<!\w)%[sdvqr](?!\w)|^`.*"
+    r"\{[\w.:!\[\]'\"() -]*\}|\{[\w.]+(?:![rs])?$|%[A-Z_]+%|^%[\w.()]+%$|(?<!\w)%[sdvqr](?!\w)"
     r"|(?<![\w$])\$+(?:env:)?(?:[A-Z_][A-Z\d_]*|[a-z_][A-Za-z_]*\d?|[A-Z][a-z][A-Za-z]*|[\d@*])(?![\w$])"
+)
+_ATTRIBUTE = re.compile(
+    r"(?:var|local|data|module|process|os|env|config|cfg|settings|self|this)\.|[a-z_]+(?:\.[a-z_]+){2}"
 )
 _ELSEWHERE = re.compile(
     r"[a-z][\w+.-]*://|(?:arn|urn|vault|env|file|classpath|ssm|secretsmanager|secret|ref):|os\.environ/|ENC[(\[]"
@@ -22,7 +28,7 @@ _PATH = re.compile(
 )
 _VARIABLE = re.compile(r"[A-Z][A-Z\d]*(?:_+[A-Z\d]+)+|[A-Za-z_]\w*(?:(?:\.|::|->)[A-Za-z_][\w-]*)+|[Xx]-[A-Za-z-]+")
 _BRACKETED = re.compile(r"<[^<>]*>|<[a-z]+|\[[\w .-]*\]|\([\w .-]*\)|__\w+__|@[\w.]+@|&lt;.*&gt;|[:@*][a-z_]+")
-_FILLER = re.compile(r"\*{3}|\.{3}|…|•|[xX]{4}|^(.)\1*$")
+_FILLER = re.compile(r"\*{3}|\.{3}|…|•|[xX]{4}")
 _STAND_IN = re.compile(r"your|example|sample|dummy|fake|placeholder|changeme|changethis|replace|insert|todo|redacted")
 _SECRET_WORD = re.compile(r"pass(?:w(?:or)?d|phrase)?s?|pwd?|secrets?|tokens?|(?:api)?keys?|credentials?|auth")
 _PLAIN_WORDS = re.compile(
@@ -30,7 +36,7 @@ _PLAIN_WORDS = re.compile(
     # Stand-ins.
     r"|pass(?:word|wd|phrase)?|pwd?|secret|token|key|api|access|auth|client|user(?:name)?|name|db|app|my|some|the|an?"
     r"|new|old|current|not|no|set|needed|used|change|me|it|this|here|test(?:ing)?(?:123)?|dev|demo|mock|default|foo|bar"
-    r"|baz|abc(?:def?g?)?|xyz|x|value|id|tbd|n/a|incorrect|invalid|wrong|very|strong|secure"
+    r"|baz|abc|xyz|x|value|id|tbd|n/a|incorrect|invalid|wrong|very|strong|secure|random|database"
     # Defaults that everyone knows, which a reviewer should see.
     r"|admin|root|guest|postgres(?:ql)?|mysql|redis|mariadb|rabbitmq|ollama"
     # Switches and types.
@@ -40,19 +46,23 @@ _PLAIN_WORDS = re.compile(
     # "Password" in other languages.
     r"|passwort|kennwort|wachtwoord|senha|salasana|parola|heslo|geslo|lozinka|adgangskode|passord|mot de passe){1,8}"
 )
-# Rules of validation such as required|min:8, versions, flags and algorithms.
 _NOTATION = re.compile(
-    r"[a-z_]+(?::[\w,.]+)?(?:\|[a-z_]+(?::[\w,.]+)?)+|[~^>=v]*\d{1,3}(?:\.[\dx]{1,3})+\b.*|--[a-z-]+=?"
-    r"|(?i:(?:[A-Z\d]{1,6}[_-]){0,2}(?:md5|sha-?(?:1|256|512))|utf-?8)"
+    r"[a-z_]+(?::[\w,.]+)?(?:\|[a-z_]+(?::[\w,.]+)?)+"  # rules of validation: required|min:8
+    r"|(?:[@a-z/-]+@|[~^>=v]*)\d{1,3}(?:\.[\dx]{1,3})+(?:[-+ ].*)?"  # a version
+    r"|(?:--|[.#])[a-z-]+=?|#[\da-fA-F]{6}"  # a flag, a selector or a colour
+    r"|(?i:(?:[A-Z\d]{1,6}[_-]){0,2}(?:md5|sha-?(?:1|256|512))|utf-?8)"  # an algorithm
+    r"|\d+/\d*[smhd]\b[\w/,]*|[\d_.]+(?:[kKM]|ms|[smhd])"  # a rate or an amount
+    r"|[(^]*(?:\[\^|\[[aA0]-[zZ9]|\\+[sSdw][+*{]|\.[*+]).*"  # a regular expression
 )
 _SENTENCE_WORDS = re.compile(r"the|an?|is|are|was|be|to|of|for|in|or|and|not|no|must|if|with|de|la|le|el|der|die|ist")
+_NUMERIC = re.compile(r"pass|pw|secret|key")  # what a number can be
 _FIXTURE = re.compile(r"pass|secret|token|key|test|foo|bar|wrong|invalid|hello|abc|123|321|qwer|asdf", re.IGNORECASE)
 _LETTERS = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}(?![a-z])")
-_UNSPEAKABLE = re.compile(r"[^aeiouy]{5}|^[^aeiouy]+$|q[^ul]|[jxz].*[jxz].*[jxz]")
+_UNSPEAKABLE = re.compile(r"(?>ght|[tcsp]h|ck|ng|[^aeiouy]){5}|^[^aeiouy]+$|q[^ul]|[jxz].*[jxz].*[jxz]")
 _SYMBOL_INSIDE = re.compile(r"[A-Za-z\d][!@#$%^&*+?~]+[A-Za-z\d]")
 _OPAQUE = re.compile(r"[\w!@#$%^&*+/=?~.:|-]+", re.ASCII)  # unlike a sentence or a regular expression
 # Names such as pbkdf2_sha256 have digits only at the ends of their parts.
-_SCRAMBLED = re.compile(r"[A-Za-z]\d+[A-Za-z]|\d[A-Za-z]+\d|[A-Za-z][_-]?\d{4}|\d[!@#$%^&*]|[!@#$%^&*]\d")
+_SCRAMBLED = re.compile(r"[A-Za-z]\d+[A-Za-z]|\d[A-Za-z]+\d|[A-Za-z][_-]?\d{4}|\d[!@#$%^&]|[!@#$%^&*]\d")
 _MIXED = re.compile(r"(?=.*[A-Za-z])(?=.*\d)|.*[A-Za-z][!@#$%^&*]+[A-Za-z]|\d{6}")
 _ONE_WORD = re.compile(r"[A-Za-z][a-z]{0,15}|[A-Z]{1,16}")
 _COUNTING = "01234567890 abcdefghijklmnopqrstuvwxyz"
@@ -64,6 +74,8 @@ def is_secret(value: str, name: Name, source: Source) -> bool:
     proof = max(name.proof, Proof.RANDOM) if source.is_translation else name.proof
     if MASK in value or not _proves(value, proof) or is_reference(value) or is_placeholder(value):
         return False
+    if value.isdigit() and not _NUMERIC.search(name.words[-1]):
+        return False  # such as PASSWORD_ITERATIONS
     if _NOTATION.fullmatch(value) or (source.is_test and _is_fixture(value)):
         return False
     return looks_random(value) or not (_is_label(value) or _names_a_field(value, name, source))
@@ -99,16 +111,24 @@ def is_reference(value: str) -> bool:
         return True
     if re.fullmatch(r"[~.]{0,2}(?:/[a-z._-]+\d?)+/?", value):
         return True
-    if _PATH.fullmatch(value) or _VARIABLE.fullmatch(value):
-        return _share_of_words(value) >= 0.5 or ("." in value and _has_secret_word(value))
-    rest = _INTERPOLATION.sub("", value)
-    # A generated secret can spell a short reference by chance.
-    return rest != value and not looks_random(rest)
+    if _PATH.fullmatch(value):
+        return _share_of_words(value) >= 0.5
+    if _VARIABLE.fullmatch(value) and "." in value:
+        return _has_secret_word(value) or bool(_ATTRIBUTE.match(value))
+    if _VARIABLE.fullmatch(value):
+        return _share_of_words(value) >= 0.5 and not _SCRAMBLED.search(value)
+    untemplated = _TEMPLATE.sub("", value)
+    rest = _INTERPOLATION.sub("", untemplated)
+    if untemplated != value:
+        return not looks_random(rest)
+    return rest != value and not looks_random(rest) and not _SCRAMBLED.search(value)
 
 
 def is_placeholder(value: str) -> bool:
     """Whether the value is empty, or plainly stands in for a secret."""
     if not any(map(str.isalnum, value)) or _PLAIN_WORDS.fullmatch(value.lower()):
+        return True
+    if len(set(value)) == 1 and len(value) > 2:
         return True
     if _BRACKETED.fullmatch(value):
         return not looks_random(value[1:-1])
@@ -129,7 +149,8 @@ def looks_random(value: str) -> bool:
     if len(value) < 8 or " " in value or not value.isascii():
         return False
     if not is_mixed(value):
-        return len(value) >= 12 and value.isalpha() and _share_of_words(value) < 0.5
+        has_both_cases = re.search(r"[a-z][A-Z]", value) and _OPAQUE.fullmatch(value)
+        return bool(has_both_cases or (len(value) >= 12 and value.isalpha())) and _share_of_words(value) < 0.5
     return _share_of_words(value) < 0.5 or len(_SYMBOL_INSIDE.findall(value)) > 2
 
 
@@ -138,7 +159,7 @@ def _proves(value: str, proof: Proof) -> bool:
         return True
     if proof is Proof.MIXED:
         return looks_random(value) or (is_mixed(value) and " " not in value and len(value) >= 4 and value.isascii())
-    if len(value) < 8 or not _OPAQUE.fullmatch(value) or value.isdigit():
+    if len(value) < 6 or not _OPAQUE.fullmatch(value) or value.isdigit():
         return False
     longest = max(map(len, re.findall(r"[A-Za-z\d]*", value)))
     if proof is Proof.LONG_RANDOM:
@@ -158,7 +179,7 @@ def _is_fixture(value: str) -> bool:
         return True
     if looks_random(value) or re.search(r"[A-Za-z]\d+[a-z]", value):
         return False
-    return bool(_FIXTURE.search(value)) or (not is_mixed(value) and len(words_of(value)) <= 2)
+    return bool(_FIXTURE.search(value)) or (not is_mixed(value) and len(words_of(value)) <= 3)
 
 
 def _is_label(value: str) -> bool:
@@ -166,8 +187,12 @@ def _is_label(value: str) -> bool:
     if not value.isascii() and not is_mixed(value):
         return True
     parts = value.split()
-    if len(parts) < 2 or any(map(looks_random, parts)):
+    if len(parts) < 2 or any(
+        looks_random(part) or re.search(r"\d[A-Za-z]+\d|[a-z]\d+[a-z]{2}", part) for part in parts
+    ):
         return False
+    if len(parts) == 2 and is_mixed(value):
+        return _has_secret_word(value)
     if any(_SENTENCE_WORDS.fullmatch(word) or _SECRET_WORD.fullmatch(word) for word in words_of(value)):
         return True
     return not is_mixed(value) and not re.fullmatch(r"[a-z ]+|(?:[A-Z][a-z]+ ?){4,}", value)
@@ -176,6 +201,8 @@ def _is_label(value: str) -> bool:
 def _names_a_field(value: str, name: Name, source: Source) -> bool:
     """Whether the value repeats the name, as in `ACCESS_TOKEN = "oauth_access_token"`."""
     words = words_of(value)
+    if source.syntax is Syntax.CODE and name.words[-1] == "token" and re.fullmatch(r"[a-z]{1,3}", value):
+        return True  # a member of an enumeration
     if "".join(words) == "".join(name.words) and not value[-1].isdigit():
         return True
     if not re.fullmatch(r"[A-Za-z_:/ -]+(?:(?:\d|64|256)[_:/ -][A-Za-z_:/ -]+)?", value):
