@@ -11,30 +11,56 @@ CREDENTIAL = "credential file"  # the reason given for one; callers tell this re
 OUTSIDE_ROOTS = "outside CONFER_ROOTS; pass its content in inline_files"
 _SYSTEM_FOLDERS = ("/etc", "/private/etc", "/proc", "/sys", "/dev", "/boot", "/run/secrets", "/var/run/secrets")
 _WINDOWS_FOLDER = re.compile(r"[a-z]:/windows(?:/|$)")
-_CREDENTIAL_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", "keychains"})
-_CREDENTIAL_FILE = re.compile(
-    r"""(?:^|/)(?:
-        \.env(?:rc|[._~-].*)? | [^/]+\.env | \.dev\.vars | [._]netrc | \.npmrc | \.pypirc | \.pgpass | \.htpasswd
-        | \.git-credentials | \.vault-token | \.my\.cnf | \.s3cfg | \.[a-z]+_history
-        | id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][^/.]*)?
-        | \.?credentials(?:\.(?:json|toml|ya?ml|xml|ini))? | secrets\.(?:json|toml|ya?ml) | kubeconfig
-        | (?:client_secret|service[-_]account)[^/]*\.json
-        | [^/]+\.(?:pem|key|p12|pfx|ppk|jks|keystore|kdbx|tfstate|tfstate\.backup|tfvars)
-        | \.docker/config\.json | \.codex/auth\.json | \.gemini/oauth_creds\.json | \.config/(?:gcloud|gh)/.*
-        | (?:\.claude\.json | claude_desktop_config\.json | \.codex/config\.toml | \.gemini/settings\.json
-            | \.cursor/mcp\.json)(?:\.[^/]*)?  # MCP clients' configs hold keys, and so do their backups
-    )$""",
-    re.VERBOSE,
+_CREDENTIAL_FOLDERS = (
+    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store", "keychains"),
+    *(".config/gcloud", ".config/gh"),
 )
+_SSH_KEYS = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519")
+_KEY_EXTENSIONS = ("pem", "key", "p12", "pfx", "ppk", "jks", "keystore", "kdbx", "tfstate", "tfstate.backup", "tfvars")
+_DATA_EXTENSIONS = ("json", "toml", "yaml", "yml")
+# MCP clients' configs hold keys, and so do their backups.
+_CLIENT_CONFIGS = (
+    *(".claude.json", "claude_desktop_config.json", ".codex/config.toml", ".gemini/settings.json"),
+    ".cursor/mcp.json",
+)
+_CREDENTIAL_FILES = (
+    *(".env", ".envrc", ".env.*", ".env_*", ".env-*", ".env~*", "*.env", ".dev.vars"),
+    *(".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials", ".vault-token"),
+    *(".my.cnf", ".s3cfg", ".*_history", "kubeconfig", "credentials", ".credentials"),
+    *("client_secret*.json", "service-account*.json", "service_account*.json"),
+    *(".docker/config.json", ".codex/auth.json", ".gemini/oauth_creds.json", ".gemini/gemini-credentials.json"),
+    *(f"{dot}credentials.{extension}" for dot in ("", ".") for extension in (*_DATA_EXTENSIONS, "xml", "ini")),
+    *(f"secrets.{extension}" for extension in _DATA_EXTENSIONS),
+    *(f"*.{extension}" for extension in _KEY_EXTENSIONS),
+    *(config + backup for config in _CLIENT_CONFIGS for backup in ("", ".*")),
+)
+_SSH_KEY_FILES = tuple(key + label for key in _SSH_KEYS for label in ("", "_*", "-*"))
+
+# The one list of credential files, which CLIs are given as well. A glob matches at any depth.
+# Stars are the only wildcards, since every CLI reads those alike.
+CREDENTIAL_GLOBS = (*(f"{folder}/**" for folder in _CREDENTIAL_FOLDERS), *_CREDENTIAL_FILES, *_SSH_KEY_FILES)
+
+
+def _any_of(globs: tuple[str, ...], star: str = "[^/]*") -> str:
+    return "|".join(re.escape(glob).replace(r"\*", star) for glob in globs)
+
+
+_CREDENTIAL_FOLDER = re.compile(rf"(?:^|/)(?:{_any_of(_CREDENTIAL_FOLDERS)})(?:/|$)")
+_CREDENTIAL_FILE = re.compile(rf"(?:^|/)(?:{_any_of(_CREDENTIAL_FILES)})$")
+# With an extension it is a public key or source code, such as id_rsa_work.pub.
+_SSH_KEY_FILE = re.compile(rf"(?:^|/)(?:{_any_of(_SSH_KEY_FILES, star='[^/.]*')})$")
+_ENV_FOLDER = re.compile(r"(?:^|/)\.env[._~-][^/]*/")
 _TEMPLATE = re.compile(r"[._-](?:example|sample|template|dist)$")
 
 
 def is_credential_path(path: str) -> bool:
-    """Judged by name alone, so it also serves for paths in a diff."""
+    """Whether a path is a credential file's. Judged by name alone, so it also serves for paths in a diff."""
     path = path.replace("\\", "/").lower()
-    if not _CREDENTIAL_FOLDERS.isdisjoint(path.split("/")):
+    if _CREDENTIAL_FOLDER.search(path):
         return True
-    return bool(_CREDENTIAL_FILE.search(path)) and not _TEMPLATE.search(path)
+    if _TEMPLATE.search(path):
+        return False
+    return any(pattern.search(path) for pattern in (_CREDENTIAL_FILE, _SSH_KEY_FILE, _ENV_FOLDER))
 
 
 @dataclass(frozen=True)

@@ -2,25 +2,22 @@
 
 import base64
 import re
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from conf.errors import ConfigError, InputError, RefusedError
+from conf.errors import ConfigError, RefusedError
 from conf.files import read_config_text
 from conf.settings import Settings
+from providers.cli.agents import AGENTS
+from providers.cli.agents.base import Access, Invocation, Login, Run
+from providers.cli.environment import configured_options, paid_account, variables
+from providers.cli.options import Option, flag_of, joined, matches, split_options
 from providers.cli.profiles import BUNDLED, Profile, Role
-from providers.types import Prompt, ProviderError
+from providers.types import Image, Prompt, ProviderError
 
 SCRATCH_PREFIX = "confer-cli-"
 _TEMPORARY = ("TMPDIR", "TEMP", "TMP")
-# What any program needs to start, find its login in the keychain and get through a proxy.
-_ORDINARY = (
-    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_*", "TZ", "XDG_*", "DBUS_SESSION_BUS_ADDRESS"),
-    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
-    *("SYSTEMROOT", "WINDIR", "COMSPEC", "PATHEXT", "PROGRAMFILES", "USERPROFILE", "APPDATA", "LOCALAPPDATA"),
-)
 _AT_NOTE = "Every at sign here has been given a backslash, which is not part of the text."
 
 
@@ -30,76 +27,177 @@ class Launch(NamedTuple):
     folder: Path
     stdin: str
     answer_file: Path
-
-
-def variables(profile: Profile, settings: Settings) -> dict[str, str]:
-    """The ordinary ones and the profile's own. An empty value in its `env` removes one."""
-    wanted = [*_ORDINARY, *map(str.upper, profile.pass_env)]
-    passed = {k: v for k, v in settings.environment.items() if any(fnmatchcase(k.upper(), each) for each in wanted)}
-    return {name: value for name, value in (passed | profile.env).items() if value}
+    paid_account: str | None  # what it charges instead of a subscription
+    warnings: list[str]
 
 
 def prepare(profile: Profile, model: str, prompt: Prompt, settings: Settings, scratch: Path) -> Launch:
-    """Blocks."""
-    # Codex drops CONFER_DEPTH when it starts an MCP server, but passes the temporary folder on.
-    marks = {"CONFER_DEPTH": "1", "NO_COLOR": "1"} | dict.fromkeys(_TEMPORARY, str(scratch))
+    """Work out how to start the CLI for a prompt, and write the files that it needs in `scratch`. Blocks."""
     if settings.depth or any(SCRATCH_PREFIX in settings.environment.get(name, "") for name in _TEMPORARY):
         raise RefusedError("A CLI that Confer started may not start another through Confer. Do the task yourself.")
-    if (program := profile.program(settings)) is None:
+    program = profile.program(settings)
+    if program is None:
         raise ProviderError(f"{profile.command[0]} is not on the server's PATH. Install it, or set its `command`.")
-    if (role := profile.roles.get(prompt.role or "default")) is None:
-        raise InputError(f"cli/{profile.name} has no such role. Choose from {', '.join(profile.roles)}.")
+    role = profile.role(prompt.role)
     empty = settings.folders.cache / "cli" / "empty"  # always the same, since a CLI keeps a record for each folder
     empty.mkdir(parents=True, exist_ok=True)
-    project, output = profile.working_dir or prompt.folder or empty, profile.output_to_file
+    access = _access(profile, role, prompt)
+    folder = _folder(access, profile, prompt) or empty
+    output = profile.output_to_file
     answer = empty.with_name(f"{scratch.name}.txt") if output and not output.cleanup else scratch / "answer.txt"
-    words = _arguments(profile, role, model, prompt) + (output.flag_template if output else [])
-    arguments = _filled(words, project=project, bundled=BUNDLED, model=model, path=answer)
-    text, images = _render(profile, role, prompt, project, scratch)
-    for image in images:
-        arguments += _filled(profile.image_args, image=image, scratch=scratch)
+    options, left_out = _permitted(profile, access, _options(profile, role, access, model, prompt))
+    temporary = scratch / "tmp"
+    temporary.mkdir()
+    images = _save_images(prompt, scratch / "images")
+    environment = variables(profile, settings)
+    run = Run(
+        launcher=[program, *profile.launcher[1:]],
+        access=access,
+        folder=folder,
+        scratch=scratch,
+        login=Login(environment, configured_options(profile, role)),
+        options=[_filled(option, project=folder, bundled=BUNDLED, model=model, path=answer) for option in options],
+        text=_render(profile, role, prompt, _briefing(access, folder, prompt), images),
+        images=images,
+        credential_globs=prompt.workspace.credential_globs if prompt.workspace else (),
+        private=_private(access, prompt),
+    )
+    if profile.agent:
+        invocation = AGENTS[profile.agent].invoke(run)
+    else:
+        is_told_folder = any("{project}" in word for word in joined(options))
+        invocation = _invoke_other(profile, run, empty if is_told_folder else folder)
+    arguments = [*profile.launcher[1:], *invocation.arguments]
     if program.lower().endswith((".cmd", ".bat")) and re.search(r'[&|<>^%!"\n]', "".join(arguments)):
         raise ConfigError(f"cmd.exe would interpret an argument of {program}. Name the real program in `command`.")
-    folder = empty if any("{project}" in word for word in words) else project
-    return Launch([program, *arguments], variables(profile, settings) | marks, folder, text, answer)
+    # Codex drops CONFER_DEPTH when it starts an MCP server, but passes the temporary folder on.
+    marks = {"CONFER_DEPTH": "1", "NO_COLOR": "1"} | dict.fromkeys(_TEMPORARY, str(temporary))
+    return Launch(
+        command=[program, *arguments],
+        environment={**environment, **invocation.environment, **marks},
+        folder=invocation.folder,
+        stdin=invocation.stdin,
+        answer_file=answer,
+        paid_account=paid_account(profile, settings, role),
+        warnings=_warnings(profile, access, left_out),
+    )
 
 
-def _arguments(profile: Profile, role: Role, model: str, prompt: Prompt) -> list[str]:
-    users = profile.additional_args + role.role_args
-    may_write = any(word.rpartition("=")[2] in profile.write_words for word in users)
-    options = _options(profile.args + ([] if may_write else profile.read_only_args))
-    options += [option for option in _options(users) if option not in options]  # Codex refuses a repeated one
+def _access(profile: Profile, role: Role, prompt: Prompt) -> Access:
+    if prompt.workspace is None:
+        return Access.NONE
+    if prompt.workspace.copy:
+        return Access.READ
+    # A fallback may have taken over from a CLI that was allowed to write.
+    return Access.WRITE if profile.may_write(role) else Access.NONE
+
+
+def _folder(access: Access, profile: Profile, prompt: Prompt) -> Path | None:
+    """The folder that the CLI works in, or None for an empty one."""
+    workspace = prompt.workspace
+    if workspace is None or access is Access.NONE:
+        return None if profile.agent else profile.working_dir  # a user's own program may need its own files
+    if access is Access.READ:
+        return workspace.copy
+    return profile.working_dir or prompt.folder or workspace.project
+
+
+def _private(access: Access, prompt: Prompt) -> list[Path]:
+    """What must stay closed even if it lies among the system's files, as a project in /usr/src does."""
+    if prompt.workspace is None:
+        return []
+    if access is Access.READ:
+        return [*prompt.workspace.private, prompt.workspace.project]
+    return list(prompt.workspace.private)
+
+
+def _options(profile: Profile, role: Role, access: Access, model: str, prompt: Prompt) -> list[Option]:
+    """All the options that the profile asks for, each once."""
+    fixed = split_options(profile.command[len(profile.launcher) :]) + split_options(profile.args)
+    if access is not Access.WRITE:
+        fixed += split_options(profile.read_only_args)
+    options = fixed + [option for option in configured_options(profile, role) if option not in fixed]
     if model:
         if not profile.model_args:
             raise ConfigError(f"cli/{profile.name} cannot choose a model. Add `model_args` to its profile.")
-        options = [option for option in options if option[0].partition("=")[0] not in (profile.model_args[0], "-m")]
-        options.append(profile.model_args)
-    thinking = profile.thinking_args.get(prompt.thinking_mode, []) if prompt.thinking_mode else []
-    return [*profile.command[1:], *(word for option in options for word in option), *thinking]
+        options = [option for option in options if flag_of(option) not in (profile.model_args[0], "-m")]
+        options += split_options(profile.model_args)
+    if prompt.thinking_mode:
+        options += split_options(profile.thinking_args.get(prompt.thinking_mode, []))
+    if profile.output_to_file:
+        options += split_options(profile.output_to_file.flag_template)
+    return options
 
 
-def _options(words: list[str]) -> list[list[str]]:
-    """Each flag with the values that follow it."""
-    starts = [index for index, word in enumerate(words) if index == 0 or word.startswith("-")]
-    return [words[start:end] for start, end in zip(starts, [*starts[1:], None], strict=False)]
+def _permitted(profile: Profile, access: Access, options: list[Option]) -> tuple[list[Option], list[Option]]:
+    """The options to pass on, and those that are left out because they might widen what the CLI can do."""
+    agent = AGENTS[profile.agent] if profile.agent else None
+    if agent:
+        options = [option for option in options if not matches(option, agent.managed_options)]
+    if access is Access.WRITE:
+        return options, []
+    options = [option for option in options if not profile.asks_to_write(option)]
+    if agent is None:
+        return options, []
+    harmless = [option for option in options if matches(option, agent.harmless_options)]
+    return harmless, [option for option in options if option not in harmless]
 
 
-def _filled(words: Iterable[str], **values: object) -> list[str]:
+def _invoke_other(profile: Profile, run: Run, folder: Path) -> Invocation:
+    """Start a program that Confer knows only by its profile."""
+    arguments = joined(run.options)
+    for image in run.images:
+        arguments += _filled(profile.image_args, image=image, scratch=image.parent)
+    return Invocation(arguments, folder, run.text)
+
+
+def _warnings(profile: Profile, access: Access, left_out: list[Option]) -> list[str]:
+    name = f"cli/{profile.name}"
+    if access is Access.WRITE:
+        return [f"{name} worked in the project itself, as its profile asks, so what it read there was not masked."]
+    if left_out:
+        flags = ", ".join(dict.fromkeys(map(flag_of, left_out)))
+        return [f"{name} ran without its profile's {flags}, which only a clink that may write is given."]
+    return []
+
+
+def _filled(words: list[str], **values: object) -> list[str]:
     return [re.sub(r"\{(\w+)\}", lambda found: str(values.get(found[1], found[0])), word) for word in words]
 
 
-def _render(profile: Profile, role: Role, prompt: Prompt, project: Path, scratch: Path) -> tuple[str, list[Path]]:
-    """The conversation as one text, and its images as files. It opens with a tag, so it is never a slash command."""
+def _save_images(prompt: Prompt, folder: Path) -> dict[Path, Image]:
+    folder.mkdir()
+    images: dict[Path, Image] = {}
+    for message in prompt.messages:
+        for image in message.images:
+            file = folder / f"image-{len(images) + 1}.{image.media_type.partition('/')[2]}"
+            file.write_bytes(base64.b64decode(image.base64))
+            images[file] = image
+    return images
+
+
+def _briefing(access: Access, folder: Path, prompt: Prompt) -> str:
+    """What the model is told about the files that it can reach."""
+    if prompt.workspace is None or access is Access.NONE:
+        return "You cannot open the project's files or run commands here."
+    if access is Access.WRITE:
+        return f"The project is in {folder}. Give your tools absolute paths, and run commands in that folder."
+    return (
+        f"The task concerns {prompt.folder or prompt.workspace.project}. You can reach the project,"
+        f" {prompt.workspace.project}, only through a read-only copy in {folder}, so give your tools paths in there."
+        " The copy has no git history, and no ignored, binary or credential files. Its secrets are masked."
+    )
+
+
+def _render(profile: Profile, role: Role, prompt: Prompt, briefing: str, images: Mapping[Path, Image]) -> str:
+    """The conversation as one text. It opens with a tag, so it is never a slash command."""
     lines = ["<instructions>", prompt.system, read_config_text(role.prompt_path) if role.prompt_path else ""]
-    lines += [f"The project is in {project}. Answer the last user message.", _AT_NOTE if profile.expands_at else ""]
+    lines += [f"{briefing} Answer the last user message.", _AT_NOTE if profile.expands_at else ""]
     lines.append("</instructions>")
-    images: list[Path] = []
+    files = iter(images)
     for message in prompt.messages:
         lines += [f"<{message.role}>", message.text]
-        for image in message.images:
-            images.append(scratch / f"image-{len(images) + 1}.{image.media_type.partition('/')[2]}")
-            images[-1].write_bytes(base64.b64decode(image.base64))
-            lines.append(f"Open this image, unless it is attached: {images[-1]}")
+        lines += [f"Open this image, unless it is attached: {next(files)}" for _ in message.images]
         lines.append(f"</{message.role}>")
     text = "\n".join(filter(None, lines))
-    return text.replace("@", "\\@") if profile.expands_at else text, images
+    return text.replace("@", "\\@") if profile.expands_at else text

@@ -21,6 +21,7 @@ class Output:
         self.usage: Usage | None = None
         self.has_events = False  # without any, the output is plain text
         self.complete = False  # the CLI reported success
+        self.key_source: str | None = None  # where it found the API key that it charged
         self._read = {"claude": self._claude, "codex": self._codex, "gemini": self._gemini}.get(parser)
         self._listener = listener
         self._pending = bytearray()
@@ -46,6 +47,8 @@ class Output:
 
     def _claude(self, event: Any) -> None:
         match event:
+            case {"type": "system", "apiKeySource": str(source)} if source not in ("none", "oauth"):
+                self.key_source = source
             case {"type": "assistant", "message": {"content": [{"text": str(text)}]}} if not event.get("error"):
                 self._say(f"{text}\n\n")
             case {"type": "result", "is_error": failed}:

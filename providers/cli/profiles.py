@@ -1,21 +1,40 @@
 """How each CLI is run: the bundled profiles, with the user's files laid over them."""
 
 import os
+import re
 import shlex
 import shutil
 import sys
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from conf.errors import ConfigError, describe_invalid
+from conf.errors import ConfigError, InputError, describe_invalid
 from conf.files import read_config_json
 from conf.folders import INSTALL_FOLDER
 from conf.settings import Settings, ThinkingMode
 
 BUNDLED = INSTALL_FOLDER / "conf" / "cli_clients"
+AgentName = Literal["claude", "codex", "gemini"]  # the CLIs that Confer knows how to confine
+
+_PROGRAMS: dict[str, AgentName] = {
+    "claude": "claude",
+    "claude-code": "claude",
+    "codex": "codex",
+    "gemini": "gemini",
+    "gemini-cli": "gemini",
+}
+_RUNNERS = ("npx", "bunx", "pnpx", "npm", "pnpm", "yarn", "bun", "node", "env", "nice", "mise", "volta")
+_NPM_PACKAGE = re.compile(r"@(?:anthropic-ai|openai|google)/([a-z-]+)")
+# How agents commonly spell "change things without asking", for a profile that lists none of its own.
+_WRITE_WORDS = [
+    *("--yolo", "yolo", "--dangerously-*", "--full-auto", "--yes-always", "--allow-all*", "--trust-all-tools"),
+    *("--auto-approve", "acceptEdits", "bypassPermissions", "auto_edit", "auto-edit", "workspace-write"),
+    "danger-full-access",
+]
 _PROMPTS = Path("systemprompts/clink")
 
 
@@ -48,7 +67,8 @@ class Profile(_Section):
     command: Words = Field(min_length=1)
     args: Words = []
     read_only_args: Words = []
-    write_words: Words = []  # any of these among the user's arguments lifts `read_only_args`
+    write_words: Words = _WRITE_WORDS  # any of these among the arguments asks that clink may write
+    writes: bool = False  # asks for that outright
     additional_args: Words = []
     model_args: Words = []
     image_args: Words = []
@@ -56,7 +76,9 @@ class Profile(_Section):
     roles: dict[str, Role] = {}
     env: dict[str, str] = {}
     pass_env: Words = []
-    api_keys: Words = []  # with one of these it may charge an account instead of the subscription
+    api_keys: Words = []  # these charge an account instead of the subscription, so `pass_env` must name them in full
+    input_price: float | None = Field(default=None, ge=0)  # USD per million tokens, when an account is charged
+    output_price: float | None = Field(default=None, ge=0)
     working_dir: Path | None = None
     timeout_seconds: float = Field(default=1800, gt=0)
     context_window: int = Field(default=128_000, ge=1000)
@@ -64,11 +86,60 @@ class Profile(_Section):
     expands_at: bool = False  # it replaces `@name` in a prompt by that file
     output_to_file: OutputFile | None = None
 
+    @property
+    def agent(self) -> AgentName | None:
+        """Which of the known CLIs it runs, under whatever name."""
+        named = self._known_program()
+        if named is not None:
+            return _agent_in(self.command[named])
+        return _PROGRAMS[self.name] if self.name in get_args(AgentName) else None
+
+    def _known_program(self) -> int | None:
+        """Where `command` names a known CLI. After another program, as in `llm -m claude`, it is only a value."""
+        runs_another = Path(self.command[0]).stem.lower() in _RUNNERS
+        words = self.command if runs_another else self.command[:1]
+        return next((position for position, word in enumerate(words) if _agent_in(word)), None)
+
+    @property
+    def launcher(self) -> list[str]:
+        """The words of `command` that start the program, such as `npx -y @openai/codex`. The rest are arguments."""
+        named = self._known_program()
+        if named is not None:
+            return self.command[: named + 1]
+        flags = [position for position, word in enumerate(self.command) if word.startswith("-")]
+        if flags and self.asks_to_write(self.command):
+            return self.command[: flags[0]]
+        return self.command
+
+    def asks_to_write(self, words: list[str]) -> bool:
+        """Whether any of the words is one of `write_words`, alone or as the value in `flag=value`."""
+        parts = [part.strip("\"' ") for word in words for part in word.split("=")]
+        return any(fnmatchcase(part, pattern) for part in parts for pattern in self.write_words)
+
+    def may_write(self, role: Role) -> bool:
+        """Whether clink may change the project in this role."""
+        in_command = self.command[len(self.launcher) :]
+        return self.writes or self.asks_to_write([*in_command, *self.args, *self.additional_args, *role.role_args])
+
+    def role(self, name: str | None) -> Role:
+        """The role of that name. Raises InputError."""
+        if (name or "default") not in self.roles:
+            raise InputError(f"cli/{self.name} has no such role. Choose from {', '.join(self.roles)}.")
+        return self.roles[name or "default"]
+
     def program(self, settings: Settings) -> str | None:
         """Blocks. A relative match does not count: the working directory may be somebody else's repository."""
         name = os.path.expanduser(self.command[0])  # noqa: PTH111 - never raises
         found = shutil.which(name, path=self.env.get("PATH") or settings.environment.get("PATH", ""))
         return found if found and Path(found).is_absolute() else None
+
+
+def _agent_in(word: str) -> AgentName | None:
+    """The known CLI that a word of a command names, as a program or as an npm package."""
+    package = _NPM_PACKAGE.search(word.replace("\\", "/"))
+    if package:
+        return _PROGRAMS.get(package[1])
+    return _PROGRAMS.get(Path(word).stem.lower())
 
 
 def load_profiles(settings: Settings) -> tuple[dict[str, Profile], list[str]]:
@@ -102,6 +173,10 @@ def _read(file: Path, earlier: dict[str, Profile]) -> Profile:
     roles = {role: Role(prompt_path=INSTALL_FOLDER / _PROMPTS / f"{role}.md") for role in ("planner", "codereviewer")}
     base = earlier.get(name) or Profile(name=name, command=[name], roles={"default": Role()} | roles)
     own = Profile.model_validate(base.model_dump() | given | {"name": name})
+    if own.agent and own.agent != base.agent:  # a known CLI under another name starts from its bundled profile
+        base = _read(BUNDLED / f"{own.agent}.json", {})
+        own = Profile.model_validate(base.model_dump() | {"command": own.command} | given | {"name": name})
+    own.parser = own.agent or own.parser
     for key, role in own.roles.items():
         path = role.prompt_path and file.parent / role.prompt_path.expanduser()
         # A copy of one of Zen's profiles names Zen's own prompt files, for which ours stand in.

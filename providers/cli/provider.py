@@ -8,12 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from conf.errors import ConfigError
 from conf.processes import Finished, run_program
 from conf.redaction import redact
 from conf.settings import SECRET_NAME, Settings
 from conf.text import estimate_tokens
 from providers.base import Provider
-from providers.cli.launch import SCRATCH_PREFIX, prepare, variables
+from providers.cli.environment import paid_account, withheld_keys
+from providers.cli.launch import SCRATCH_PREFIX, prepare
 from providers.cli.output import Output
 from providers.cli.profiles import Profile, load_profiles
 from providers.types import Completion, Listener, Model, Prompt, ProviderCheck, ProviderError, Usage
@@ -41,7 +43,7 @@ class CliProvider(Provider):
         profile = profiles.get(cli.lower())
         if profile is None or (colon and not _CHOICE.fullmatch(choice)):
             return None
-        return self._model(profile, f"{profile.name}{colon}{choice}")
+        return await asyncio.to_thread(self._model, profile, f"{profile.name}{colon}{choice}")
 
     async def refresh(self) -> str:
         return " ".join((await asyncio.to_thread(load_profiles, self._settings))[1])
@@ -60,7 +62,9 @@ class CliProvider(Provider):
         output, started = Output(profile.parser, listener), time.monotonic()
         try:
             with TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True) as scratch:
-                launch = await asyncio.to_thread(prepare, profile, choice, prompt, self._settings, Path(scratch))
+                launch = await asyncio.to_thread(
+                    prepare, profile, choice, prompt, self._settings, Path(scratch).resolve()
+                )
                 finished = await run_program(
                     launch.command,
                     environment=launch.environment,
@@ -73,17 +77,17 @@ class CliProvider(Provider):
                 text = await asyncio.to_thread(_answer, output, finished, launch.answer_file)
         except OSError as error:
             raise ProviderError(f"{model.id} could not be run: {error}. Check its profile.") from error
-        usage = output.usage or Usage(prompt.tokens, estimate_tokens(text))
-        if model.input_price == 0:  # Claude reports an API price even when a subscription covers the call
-            usage = replace(usage, cost_usd=0)
+        account = output.key_source or launch.paid_account
+        usage = _priced(output.usage or Usage(prompt.tokens, estimate_tokens(text)), profile, account)
         secrets = [*self._settings.secrets, *(v for k, v in profile.env.items() if v and SECRET_NAME.search(k))]
         if cause := _failure(output, finished, text):
-            failure = ProviderError(redact(f"{model.id} {cause}", secrets)[0])
+            advice = self._key_advice(profile) if finished.code and not finished.timed_out else ""
+            failure = ProviderError(redact(f"{model.id} {cause}{advice}", secrets)[0])
             failure.usage = usage if output.usage else None
             raise failure
         if cut_off := output.has_events and not output.complete:
             warnings.append(f"{model.id} ended without reporting success, so its answer may be incomplete.")
-        warnings += self._cautions(profile, prompt)
+        warnings += [*self._cautions(profile, prompt, account), *launch.warnings]
         details = {
             "cli_name": name,
             "role": prompt.role or "default",
@@ -93,35 +97,59 @@ class CliProvider(Provider):
             "return_code": finished.code,
         }
         text = text.replace("\\@", "@") if profile.expands_at else text
+        if prompt.workspace and prompt.workspace.copy:  # the caller knows only the project itself
+            text = text.replace(str(prompt.workspace.copy), str(prompt.workspace.project))
         return Completion(model, text, usage, warnings, cut_off, details, estimated=output.usage is None)
 
-    def _cautions(self, profile: Profile, prompt: Prompt) -> Iterator[str]:
+    def _cautions(self, profile: Profile, prompt: Prompt, account: str | None) -> Iterator[str]:
         name = f"{self.name}/{profile.name}"
         if prompt.temperature is not None:
             yield f"{name} has no setting for temperature, so it was left out."
         if prompt.thinking_mode and prompt.thinking_mode not in profile.thinking_args:
             yield f"{name} has no setting for thinking_mode, so it was left out."
-        if key := self._api_key(profile):
-            yield (
-                f"{name} ran with {key}, so it may have charged that account instead of a subscription. "
-                f'To prevent that, put "env": {{"{key}": ""}} in its profile.'
-            )
+        if account:
+            yield f"{name} ran with {account}, so it may have charged that account instead of a subscription."
 
-    def _api_key(self, profile: Profile) -> str | None:
-        return next((name for name in variables(profile, self._settings) if name in profile.api_keys), None)
+    def _key_advice(self, profile: Profile) -> str:
+        """How to let a CLI that has no login use a key that was kept from it."""
+        withheld = withheld_keys(profile, self._settings)
+        if not withheld:
+            return ""
+        return f' To charge {withheld[0]} instead, put "pass_env": ["{withheld[0]}"] in its profile.'
 
     def _model(self, profile: Profile, name: str) -> Model:
-        price = 0 if profile.api_keys and not self._api_key(profile) else None
+        """Blocks, to read how the CLI is logged in."""
+        try:
+            covered = _is_covered(profile, paid_account(profile, self._settings))
+        except ConfigError:  # asking it will report the fault
+            covered = False
         return Model(
             self.name,
             name,
             input_tokens=profile.context_window * 3 // 5,  # the rest is for its own prompt and the files that it opens
             supports_images=True,
-            input_price=price,
-            output_price=price,
+            input_price=0 if covered else profile.input_price,
+            output_price=0 if covered else profile.output_price,
             runs_program=True,
             context_window=profile.context_window,
         )
+
+
+def _is_covered(profile: Profile, account: str | None) -> bool:
+    """Whether a subscription pays. Of a CLI that names no API keys, that is not known."""
+    return bool(profile.api_keys) and not account
+
+
+def _priced(usage: Usage, profile: Profile, account: str | None) -> Usage:
+    """The usage with its cost: nothing on a subscription, else the CLI's own figure, the profile's, or unknown."""
+    if _is_covered(profile, account):  # Claude reports an API price even then
+        return replace(usage, cost_usd=0)
+    if usage.cost_usd:
+        return usage
+    if profile.input_price is None or profile.output_price is None:
+        return replace(usage, cost_usd=None)  # a CLI's own figure of 0 only means that it knows no price
+    cost = (usage.input_tokens * profile.input_price + usage.output_tokens * profile.output_price) / 1e6
+    return replace(usage, cost_usd=cost)
 
 
 def _answer(output: Output, finished: Finished, file: Path) -> str:

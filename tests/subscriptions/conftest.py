@@ -1,4 +1,4 @@
-"""Scripted CLIs, the only programs on the server's PATH. Their events have the shapes that the real ones print."""
+"""Scripted CLIs, alone with git on the server's PATH. Their events have the shapes that the real ones print."""
 
 import json
 import os
@@ -6,6 +6,8 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+
+from tests.support.programs import require
 
 _PROGRAM = """
 import json, os, sys
@@ -84,6 +86,7 @@ class Clis:
 def clis(environment, tmp_path):
     scripted = Clis(tmp_path / "bin", tmp_path / "home" / "confer" / "config" / "cli_clients")
     scripted.folder.mkdir()
+    (scripted.folder / "git").symlink_to(require("git"))
     environment["PATH"] = str(scripted.folder)
     del environment["CLI_CLIENTS_CONFIG_PATH"]
     for events in (claude, codex, gemini):

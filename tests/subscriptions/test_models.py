@@ -53,15 +53,6 @@ async def test_a_model_and_a_thinking_mode_become_flags(confer, clis):
     assert ["temperature" in reply["warnings"][0], "thinking_mode" in reply["warnings"][1]] == [True, True]
 
 
-async def test_an_api_key_is_disclosed_as_a_charge_and_can_be_withheld(connect, clis, endpoint):
-    async with connect(ANTHROPIC_API_KEY="the-api-key", ANTHROPIC_BASE_URL=endpoint.origin) as confer:
-        billed = await confer("chat", prompt="Hello", model="cli/claude")
-        clis.profile("claude", env={"ANTHROPIC_API_KEY": ""})
-        covered = await confer("chat", prompt="Hello", model="cli/claude")
-    assert billed["usage"]["cost_usd"] == 0.25 and "ANTHROPIC_API_KEY" in billed["warnings"][0]
-    assert covered["usage"]["cost_usd"] == 0 and "ANTHROPIC_API_KEY" not in clis.last("claude").env
-
-
 @pytest.mark.parametrize("text", ["Plain wörds.\nTwo lines.", '{"type": "opinion", "text": "yes"}', "42"])
 async def test_plain_text_is_an_answer(confer, clis, text):
     clis.script("claude", text)

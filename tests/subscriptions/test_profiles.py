@@ -18,8 +18,8 @@ async def test_a_user_defines_another_cli(connect, clis, tmp_path):
 @pytest.mark.parametrize(
     ("name", "zens", "lifted"),
     [
-        ("gemini", "--yolo", "--policy"),
-        ("codex", "--json --dangerously-bypass-approvals-and-sandbox", "--sandbox"),
+        ("gemini", "--yolo", "--approval-mode"),
+        ("codex", "--json --dangerously-bypass-approvals-and-sandbox", "default_permissions='confer'"),
         ("claude", "--permission-mode acceptEdits --model sonnet", "--tools"),
     ],
 )
@@ -30,16 +30,16 @@ async def test_zens_profiles_keep_their_meaning(confer, clis, repo, tmp_path, na
     await confer("clink", prompt="Hello", cli_name=name, role="planner", path=str(repo.path))
     run = clis.last(name)
     assert all(run.args.count(word) == 1 for word in zens.split()) and lifted not in run.args
-    assert run.cwd == str(repo.path) and "Your role is to plan" in run.stdin
+    assert f"The project is in {repo.path}." in run.stdin and "Your role is to plan" in run.stdin
 
 
 async def test_later_files_win_key_by_key(connect, clis, tmp_path):
-    clis.profile("claude", tmp_path / "extra", additional_args=["--first"], env={"A": "1", "B": "1"})
+    clis.profile("claude", tmp_path / "extra", additional_args=["--max-turns=3"], env={"A": "1", "B": "1"})
     clis.profile("claude", env={"B": "2"})
     async with connect(CLI_CLIENTS_CONFIG_PATH=str(tmp_path / "extra" / "claude.json")) as confer:
         await confer("chat", prompt="Hello", model="cli/claude")
     run = clis.last("claude")
-    assert {"--first", "--tools"} <= set(run.args)
+    assert {"--max-turns=3", "--tools="} <= set(run.args)
     assert [run.env[name] for name in ("A", "B", "CLAUDE_CODE_DISABLE_ATTACHMENTS")] == ["1", "2", "1"]
 
 
@@ -66,4 +66,4 @@ async def test_doctor_shows_the_clis_and_their_faults(command, clis):
 
 async def test_a_missing_folder_is_a_clear_error(confer, clis):
     clis.profile("codex", working_dir="gone")
-    assert "gone" in (await confer.error("chat", prompt="Hello", model="cli/codex"))["content"]
+    assert "gone" in (await confer.error("clink", prompt="Hello", cli_name="codex"))["content"]

@@ -8,19 +8,46 @@ from tests.subscriptions.conftest import gemini
 from tests.support.team import team_server
 
 
-def value_of(flag, run):
-    return run.args[run.args.index(flag) + 1]
+@pytest.mark.parametrize(
+    ("name", "keys", "widening"),
+    [
+        ("claude", {"additional_args": "--mcp-config more.json"}, "--mcp-config"),
+        ("claude", {"args": "-p --allowedTools Bash", "read_only_args": []}, "Bash"),
+        ("claude", {"command": "claude --dangerously-skip-permissions"}, "--dangerously-skip-permissions"),
+        ("claude", {"roles": {"default": {"role_args": "--permission-mode=auto"}}}, "--permission-mode=auto"),
+        ("claude", {"writes": True, "additional_args": "--tools default"}, "default"),
+        ("codex", {"additional_args": "--approve-for-me"}, "--approve-for-me"),
+        ("codex", {"additional_args": "-c features.shell_tool=true"}, "features.shell_tool=true"),
+        ("codex", {"additional_args": "-sworkspace-write"}, "-sworkspace-write"),
+        ("gemini", {"additional_args": "--allowed-tools=run_shell_command"}, "--allowed-tools=run_shell_command"),
+        ("work", {"command": "gemini -y"}, "-y"),
+        ("work", {"command": "npx -y @openai/codex@latest exec --add-dir /"}, "--add-dir"),
+        ("work", {"command": "own run --yolo --quiet"}, "--yolo"),
+        ("work", {"command": "own", "additional_args": "--approval-mode=yolo"}, "--approval-mode=yolo"),
+    ],
+)
+async def test_no_profile_widens_a_consulted_cli(confer, clis, repo, name, keys, widening):
+    (repo.path / "a.py").write_text("answer = 42\n", encoding="utf-8")
+    program = keys.get("command", name).split()[0]
+    clis.script(program, "An answer.", then="print(os.listdir())")
+    clis.profile(name, **keys)
+    reply = await confer("chat", prompt="Hello", model=f"cli/{name}", path=str(repo.path))
+    assert widening not in clis.last(program).args
+    assert reply["content"] == "An answer.[]"
 
 
-async def test_each_cli_is_read_only_in_the_project(confer, clis, repo):
-    await confer("chat", prompt="Hello", models=["cli/claude", "cli/codex", "cli/gemini"], path=str(repo.path))
-    claude, codex, gemini = map(clis.last, ("claude", "codex", "gemini"))
-    assert claude.cwd == codex.cwd == value_of("--include-directories", gemini) == str(repo.path)
-    assert (value_of("--tools", claude), value_of("--setting-sources", claude)) == ("Read,Grep,Glob", "user")
-    assert value_of("--sandbox", codex) == "read-only"
-    assert Path(value_of("--policy", gemini)).is_file() and Path(value_of("--settings", claude)).is_file()
-    # Gemini is told to trust the folder that it starts in, so that must never be the project.
-    assert list(Path(gemini.cwd).iterdir()) == []
+async def test_the_choice_of_model_and_provider_is_passed_on_and_the_rest_is_named(confer, clis):
+    clis.profile("codex", additional_args="-m big -c model_provider=own --oss --search")
+    reply = await confer("chat", prompt="Hello", model="cli/codex")
+    assert clis.last("codex").args[-5:] == ["-m", "big", "-c", "model_provider=own", "--oss"]
+    assert "without its profile's --search" in reply["warnings"][-1]
+
+
+async def test_a_consulted_cli_asks_confer_for_code(confer, clis, repo):
+    (repo.path / "a.py").write_text("answer = 42\n", encoding="utf-8")
+    clis.script("codex", then="""print('It is 42.' if 'answer = 42' in stdin else '{"need": ["a.py"]}')""")
+    reply = await confer("chat", prompt="Hello", model="cli/codex", path=str(repo.path))
+    assert (reply["content"], len(clis.runs("codex"))) == ("It is 42.", 2)
 
 
 async def test_without_a_project_a_cli_starts_in_an_empty_folder(confer, clis):
@@ -29,7 +56,7 @@ async def test_without_a_project_a_cli_starts_in_an_empty_folder(confer, clis):
 
 
 async def test_a_cli_gets_only_its_own_vendors_credentials(connect, clis):
-    own = {"claude": "CLAUDE_CODE_OAUTH_TOKEN", "codex": "CODEX_API_KEY", "gemini": "GOOGLE_API_KEY"}
+    own = {"claude": "CLAUDE_CODE_OAUTH_TOKEN", "codex": "CODEX_CA_CERTIFICATE", "gemini": "GOOGLE_CLOUD_PROJECT"}
     secrets = dict.fromkeys([*own.values(), "CUSTOM_API_KEY", "GITHUB_TOKEN", "DATABASE_URL"], "a-private-value")
     async with connect(**secrets) as confer:
         await confer("chat", prompt="Hello", models=[f"cli/{name}" for name in own])
@@ -68,7 +95,7 @@ async def test_the_allow_list_binds_clink(connect):
 
 async def test_a_batch_file_is_not_given_what_cmd_would_interpret(confer, clis, tmp_path):
     (tmp_path / "R&D").mkdir()
-    clis.script("gemini.cmd", gemini())
-    clis.profile("gemini", command="gemini.cmd")
-    reply = await confer.error("chat", prompt="Hello", model="cli/gemini", path=str(tmp_path / "R&D"))
-    assert "cmd.exe" in reply["content"] and clis.runs("gemini.cmd") == []
+    clis.script("own.cmd", "An answer.")
+    clis.profile("own", command="own.cmd", args="--in {project}", writes=True)
+    reply = await confer.error("clink", prompt="Hello", cli_name="own", path=str(tmp_path / "R&D"))
+    assert "cmd.exe" in reply["content"] and clis.runs("own.cmd") == []

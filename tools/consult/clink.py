@@ -1,17 +1,22 @@
 """clink: a task for a command-line agent, in one of its roles."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from pydantic import Field
 
 from conf.errors import InputError
-from providers.cli.profiles import load_profiles
+from providers.cli.profiles import Profile, load_profiles
+from providers.types import Workspace
 from tools.arguments import Mark, ModelRequest, Panel
 from tools.base import Reply, SimpleTool
 from tools.call import Call
 from tools.consultation.inquiry import Inquiry
 from tools.consultation.panel import consult
-from tools.consultation.project import find_project, project_at
+from tools.consultation.project import Project, find_project, open_folder, project_at
+from workspace.reach import CREDENTIAL_GLOBS, is_home_or_drive
+from workspace.sendable import copy_sendable_files
 
 
 class ClinkRequest(ModelRequest):
@@ -29,19 +34,47 @@ async def clink(request: ClinkRequest, call: Call) -> Reply:
         here = await call.services.off_loop(project_at, call, project.reach.base)
         project = here if here.repository else project
     name = request.cli_name.strip().lower().removeprefix("cli/")
-    if call.may_run_programs:  # anyone else is refused below, and learns nothing of the profiles
-        profiles, problems = await call.services.off_loop(load_profiles, call.settings)
-        if name.partition(":")[0] not in profiles:
-            raise InputError(
-                " ".join([f"There is no CLI {name[:80]!r}. Choose from {', '.join(profiles)}.", *problems])
-            )
-        if request.dry_run and not profiles[name.partition(":")[0]].program(call.settings):
-            call.warn(f"The real call would fail: {name} is not on the server's PATH.")
     model = f"cli/{name}" if request.model in (None, "auto") else f"cli/{name}:{request.model}"
-    inquiry = Inquiry(prompts=("clink", "_ground_rules"), text=request.prompt, role=request.role.strip())
-    consultation = await consult(call, request.model_copy(update={"model": model}), inquiry, project)
+    role = request.role.strip()
+    with TemporaryDirectory(prefix="confer-copy-", ignore_cleanup_errors=True) as scratch:
+        workspace = None
+        if call.may_run_programs:  # anyone else is refused below, and learns nothing of the profiles
+            profile = await call.services.off_loop(_profile, call, name.partition(":")[0])
+            writes = profile.may_write(profile.role(role))
+            if not request.dry_run:
+                workspace = await _workspace(call, project, profile, Path(scratch).resolve(), writes=writes)
+            elif not profile.program(call.settings):
+                call.warn(f"The real call would fail: {name} is not on the server's PATH.")
+        inquiry = Inquiry(prompts=("clink", "_ground_rules"), text=request.prompt, role=role, workspace=workspace)
+        consultation = await consult(call, request.model_copy(update={"model": model}), inquiry, project)
     await consultation.keep()
     return {"status": "continuation_available"} | consultation.plain_reply()
+
+
+def _profile(call: Call, name: str) -> Profile:
+    """The profile of that name. Blocks."""
+    profiles, problems = load_profiles(call.settings)
+    if name not in profiles:
+        raise InputError(" ".join([f"There is no CLI {name[:80]!r}. Choose from {', '.join(profiles)}.", *problems]))
+    return profiles[name]
+
+
+async def _workspace(call: Call, project: Project, profile: Profile, copy: Path, *, writes: bool) -> Workspace | None:
+    """What the CLI may explore: the project itself if it is to change it, else what Confer would send of it."""
+    if profile.working_dir:
+        folder = await call.services.off_loop(open_folder, call, str(profile.working_dir))
+    elif project.folder:
+        folder = project.folder
+    else:
+        return None
+    if writes:
+        return Workspace(folder, None, CREDENTIAL_GLOBS, project.reach.private)
+    if is_home_or_drive(folder):
+        raise InputError(f"{folder} is a whole home folder or drive. Give a project's folder as path.")
+    left_out = await call.services.off_loop(copy_sendable_files, folder, project.reach, copy)
+    for omission in left_out:
+        call.warn(f"The CLI could not be shown {omission.path}: {omission.reason}")
+    return Workspace(folder, copy, CREDENTIAL_GLOBS, project.reach.private)
 
 
 TOOL = SimpleTool(

@@ -1,0 +1,102 @@
+"""Claude Code."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from conf.files import parse_json, read_config_json
+from providers.cli.agents.base import Access, Agent, Invocation, Login, Run, as_settings, read_settings, section
+from providers.cli.options import joined, last_value
+
+_ALWAYS = (
+    *("--print", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
+    # No CLAUDE.md, skills, plugins, hooks or MCP servers, whether the user's or the project's.
+    *("--safe-mode", "--disable-slash-commands", "--strict-mcp-config"),
+)
+_BY_ACCESS = {
+    Access.NONE: ("--restricted", "--tools=", "--permission-mode", "dontAsk"),
+    Access.READ: ("--restricted", "--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"),
+    Access.WRITE: ("--setting-sources=",),
+}
+# The user's settings are ignored, since they can open other folders. These, on whom to ask and how, are carried over.
+_CONNECTION_SETTINGS = (
+    *("model", "modelOverrides", "effortLevel", "alwaysThinkingEnabled", "apiKeyHelper"),
+    *("awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "forceLoginMethod", "forceLoginOrgUUID"),
+    "sandbox",
+)
+# Without this, `@name` in reviewed code would send that file along.
+_VARIABLES = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
+
+
+class Claude(Agent):
+    harmless_options = (
+        *("--model", "--fallback-model", "--effort", "--betas", "--max-budget-usd", "--max-turns", "--autocompact"),
+        *("--system-prompt", "--append-system-prompt", "--disallowedTools", "--disallowed-tools"),
+    )
+    managed_options = (
+        *("-p", "--print", "--output-format", "--input-format", "--verbose", "--no-session-persistence"),
+        *("--safe-mode", "--disable-slash-commands", "--strict-mcp-config", "--setting-sources", "--settings"),
+    )
+
+    def invoke(self, run: Run) -> Invocation:
+        file = run.scratch / "settings.json"
+        file.write_text(json.dumps(_settings(run)), encoding="utf-8")
+        arguments = [*_ALWAYS, *_BY_ACCESS[run.access], "--settings", str(file)]
+        stdin = run.text
+        if run.images:
+            arguments += ["--input-format", "stream-json"]
+            stdin = _message_with_images(run)
+        return Invocation([*arguments, *joined(run.options)], run.folder, stdin, _VARIABLES)
+
+    def own_variables(self, login: Login) -> list[str]:
+        return [name for name, value in section(_users_settings(login), "env").items() if value]
+
+    def own_account(self, login: Login) -> str | None:
+        if _users_settings(login).get("apiKeyHelper"):
+            return "apiKeyHelper"
+        if read_settings(login.folder("CLAUDE_CONFIG_DIR") / ".claude.json").get("primaryApiKey"):
+            return "the API key of its own login"
+        return None
+
+
+def _profiles_settings(login: Login) -> dict[str, Any]:
+    """What `--settings` in the profile gives, as JSON or as a file."""
+    given = last_value(login.options, "--settings")
+    if not given:
+        return {}
+    if given.lstrip().startswith("{"):
+        return as_settings(parse_json(given, Path("--settings")))
+    return as_settings(read_config_json(Path(given).expanduser()))
+
+
+def _users_settings(login: Login) -> dict[str, Any]:
+    """The settings for the connection and the deny rules: the user's file, under the profile's."""
+    own = read_settings(login.folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json")
+    layers = (own, _profiles_settings(login))
+    settings = {name: layer[name] for layer in layers for name in _CONNECTION_SETTINGS if name in layer}
+    settings["env"] = {name: value for layer in layers for name, value in section(layer, "env").items()}
+    denied = [rule for layer in layers for rule in section(layer, "permissions").get("deny") or ()]
+    return settings | {"permissions": {"deny": denied}}
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    settings = _users_settings(run.login)
+    if run.access is Access.WRITE:
+        profiles = _profiles_settings(run.login)
+        denied = settings["permissions"]["deny"] + _credential_rules(run)
+        settings = profiles | settings | {"permissions": section(profiles, "permissions") | {"deny": denied}}
+    return settings | {"env": settings["env"] | _VARIABLES, "disableAllHooks": True, "includeGitInstructions": False}
+
+
+def _credential_rules(run: Run) -> list[str]:
+    """Rules in gitignore's syntax. `//` is the root of the file system."""
+    paths = [f"//**/{glob}" for glob in run.credential_globs]
+    paths += ["//" + path.as_posix().replace(":", "", 1 if path.drive else 0).lstrip("/") for path in run.private]
+    return [f"{tool}({path})" for path in paths for tool in ("Read", "Edit")]
+
+
+def _message_with_images(run: Run) -> str:
+    """The prompt as one line of JSON, which is how images reach a Claude that cannot open files."""
+    sources = [{"type": "base64", "media_type": i.media_type, "data": i.base64} for i in run.images.values()]
+    content = [*({"type": "image", "source": source} for source in sources), {"type": "text", "text": run.text}]
+    return json.dumps({"type": "user", "message": {"role": "user", "content": content}}) + "\n"
