@@ -48,6 +48,7 @@ class Entry(_Strict):
     fast: bool = False
     successor: str | None = None  # set for a retired model
     is_custom: bool | None = None
+    runs_elsewhere: bool | None = None  # the server only passes requests on; None leaves it to the name
 
     context_window: Count = 0
     max_input_tokens: Count = 0

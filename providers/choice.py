@@ -44,6 +44,11 @@ def current(models: Sequence[Model]) -> Sequence[Model]:
     return [model for model in [model for model in models if model.score] or models if not model.successor]
 
 
+def kept_local(models: Sequence[Model]) -> Sequence[Model]:
+    """One provider's models for `auto`. If its first is local, the user did not choose it to reach the cloud."""
+    return [model for model in models if model.local] if models and models[0].local else models
+
+
 def diverse(shelves: Iterable[Sequence[Model]]) -> list[Model]:
     """Each maker's strongest model, then each one's second, and so on. A model on offer twice counts once."""
     makers: dict[str, list[Model]] = {}

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from providers.catalogue import Effort, Entry
 from providers.connection import Connection
 from providers.failures import WIRE_ERRORS
+from providers.locality import has_cloud_tag
 from providers.vendors import WireName
 from providers.wires.base import Json, Rejection, present
 
@@ -79,6 +80,10 @@ def _openai(row: Json) -> Json:
     if pricing.get("unit", "token") == "token":
         prices = {"input_price": "prompt", "output_price": "completion", "cached_price": "input_cache_read"}
         facts |= {name: _per_million(pricing.get(key)) for name, key in prices.items()}
+    if row.get("remote_host") or facts.get("input_price") or facts.get("output_price"):
+        facts["runs_elsewhere"] = True
+    elif "meta" in row or "max_model_len" in row:  # llama.cpp and vLLM hold the weights, under whatever name
+        facts["runs_elsewhere"] = False
     if modalities := (row.get("architecture") or {}).get("input_modalities"):
         facts["supports_images"] = "image" in modalities
     if accepted := row.get("supported_parameters"):
@@ -135,19 +140,40 @@ async def _llama_cpp(connection: Connection, root: str, listing: Listing) -> Lis
 async def _ollama(connection: Connection, root: str, listing: Listing) -> Listing:
     loaded = {row["name"]: row.get("context_length") for row in (await _get(connection, f"{root}/api/ps"))["models"]}
 
+    remote_hosts = {}
+    with suppress(*WIRE_ERRORS):  # /api/show tells as well
+        tags = await _get(connection, f"{root}/api/tags")
+        remote_hosts = {row["name"]: row.get("remote_host") for row in tags["models"]}
+
     async def describe(entry: Entry) -> Entry | None:
+        name = entry.model_name
+        is_remote = bool(remote_hosts.get(name)) or has_cloud_tag(name)
         try:
-            shown = await _get(connection, f"{root}/api/show", json={"model": entry.model_name})
-        except Rejection:
-            return entry
+            shown = await _get(connection, f"{root}/api/show", json={"model": name})
+        except WIRE_ERRORS:  # for a cloud model it asks ollama.com, which may be out of reach
+            return _with(entry, runs_elsewhere=True) if is_remote else entry
         able = shown.get("capabilities") or ["completion"]
-        trained = [size for name, size in shown.get("model_info", {}).items() if name.endswith(".context_length")]
-        pinned = re.search(r"num_ctx\s+(\d+)", shown.get("parameters", ""))
-        window = loaded.get(entry.model_name) or min([int(pinned[1]) if pinned else _OLLAMA_UNLOADED_WINDOW, *trained])
-        facts = {"supports_images": "vision" in able, "supports_extended_thinking": "thinking" in able}
-        return _with(entry, context_window=window, **facts) if "completion" in able else None
+        if "completion" not in able:
+            return None
+        is_remote = is_remote or bool(shown.get("remote_host"))
+        return _with(
+            entry,
+            context_window=_ollama_window(shown, loaded.get(name), is_remote=is_remote),
+            runs_elsewhere=is_remote,
+            supports_images="vision" in able,
+            supports_extended_thinking="thinking" in able,
+        )
 
     return Listing(entries=tuple(filter(None, await asyncio.gather(*map(describe, listing.entries)))), wire="ollama")
+
+
+def _ollama_window(shown: Json, loaded: int | None, *, is_remote: bool) -> int | None:
+    """The window that a model runs with. One in the cloud has all that it was trained for."""
+    trained = [size for name, size in (shown.get("model_info") or {}).items() if name.endswith(".context_length")]
+    if is_remote:
+        return min(trained, default=None)
+    pinned = re.search(r"num_ctx\s+(\d+)", shown.get("parameters", ""))
+    return loaded or min([int(pinned[1]) if pinned else _OLLAMA_UNLOADED_WINDOW, *trained])
 
 
 async def _lm_studio(connection: Connection, root: str, listing: Listing) -> Listing:
@@ -157,6 +183,7 @@ async def _lm_studio(connection: Connection, root: str, listing: Listing) -> Lis
         row = rows.get(entry.model_name, {})
         loaded = [instance["config"]["context_length"] for instance in row.get("loaded_instances", ())]
         window = min(loaded, default=row.get("max_context_length"))
-        return _with(entry, context_window=window, supports_images=(row.get("capabilities") or {}).get("vision"))
+        vision = (row.get("capabilities") or {}).get("vision")
+        return _with(entry, context_window=window, supports_images=vision, runs_elsewhere=False if row else None)
 
     return Listing(entries=tuple(map(describe, listing.entries)))

@@ -1,6 +1,7 @@
 """Which model a name means."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 from typing import cast, get_args
@@ -10,13 +11,16 @@ from conf.settings import Settings, ThinkingMode
 from providers.api import ApiProvider
 from providers.base import Provider
 from providers.choice import permits
-from providers.names import suggestion
+from providers.names import near_misses, suggestion
 from providers.types import Model
 from providers.vendors import VENDORS, Vendor
 
 PROGRAMS = "cli"  # its models run on this machine, so only their prefix selects them
 
 _ALSO_ON_OPENROUTER = ("openai", "google", "anthropic")
+_OPENROUTER_VARIANTS = ("free", "nitro", "floor", "online", "thinking", "extended", "exacto", "beta")
+# A host or a file, as in `hf.co/maker/model` or `models/coder.gguf`. No vendor's id looks so.
+_PATH_OF_WEIGHTS = re.compile(r"^[^/]*\.[^/]*/|^/|\.gguf$", re.IGNORECASE)
 
 
 class Lookup:
@@ -59,16 +63,47 @@ class Lookup:
         yield _some(*[await other.find(whole) for other in self._custom])
         await provider.refresh()
         yield _some(await provider.find(rest) or await provider.find(whole))
-        yield _some(await _without_option(provider, rest) or await provider.assume(rest))
+        guess = await _without_option(provider, rest) or await provider.assume(rest)
+        # The prefix may be a local model's maker instead of a provider.
+        namesakes = [
+            model for model in await self._local_models() if model.name.lower().startswith(f"{provider.name}/")
+        ]
+        if guess:
+            _refuse_near_miss(whole, guess, namesakes)
+        yield _some(guess)
 
     async def _anywhere(self, name: str) -> AsyncIterator[list[Model]]:
         yield await self._known(name)
         await asyncio.gather(*(provider.refresh() for provider in self._by_priority))
         yield await self._known(name)
         yield _some(*[await provider.find(name) for provider in self._apis])  # retired everywhere
-        yield _some(*[await _without_option(provider, name) for provider in self._by_priority])
-        if provider := await self._likeliest(name):
-            yield _some(await provider.assume(name))
+        optioned = _some(*[await _without_option(provider, name) for provider in self._by_priority])
+        if optioned and name.rpartition(":")[2] not in _OPENROUTER_VARIANTS:  # it may be a local model's tag
+            _refuse_near_miss(name, optioned[0], await self._local_models())
+        yield optioned
+        provider = await self._likeliest(name)
+        guess = await provider.assume(name) if provider else None
+        if guess:
+            _refuse_near_miss(name, guess, await self._local_models())
+            await self._refuse_if_perhaps_local(name, guess)
+            yield [guess]
+
+    async def _local_models(self) -> list[Model]:
+        return [model for provider in self._custom for model in await provider.models() if model.local]
+
+    async def _refuse_if_perhaps_local(self, name: str, guess: Model) -> None:
+        """Keep an id that OpenRouter does not list from going there, if the user's own server may be meant."""
+        if guess.provider != "openrouter":
+            return
+        for provider in self._custom:
+            remedy = f"Write {provider.name}/{name} for your own server, or {guess.id} for OpenRouter."
+            if _PATH_OF_WEIGHTS.search(name):
+                raise InputError(f"No provider lists {name!r}, which looks like a local model. {remedy}")
+            problem = await provider.refresh()
+            if problem:
+                raise InputError(
+                    f"No provider lists {name!r}, but {provider.name} could not be asked: {problem} {remedy}"
+                )
 
     async def _known(self, name: str) -> list[Model]:
         """The first provider's current model that is allowed; failing that, those that are not."""
@@ -106,6 +141,17 @@ class Lookup:
 
 def _some(*models: Model | None) -> list[Model]:
     return [model for model in models if model]
+
+
+def _refuse_near_miss(name: str, guess: Model, local_models: list[Model]) -> None:
+    """Keep a slip in a local model's name from sending the prompt to the cloud."""
+    if guess.local:
+        return
+    elsewhere = [model for model in local_models if model.provider != guess.provider]
+    near = near_misses(name, (each for model in elsewhere for each in (model.name, *model.aliases)))
+    if near:
+        remedy = "" if name.lower() == guess.id.lower() else f" To send it to the cloud all the same, write {guess.id}."
+        raise InputError(f"No provider lists {name!r}. Did you mean the local model {' or '.join(near[:3])}?{remedy}")
 
 
 async def _without_option(provider: Provider, name: str) -> Model | None:

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 
 _BETWEEN_DIGITS = re.compile(r"(?<=\d)[-_.](?=\d)")
 _SEPARATOR = re.compile(r"[-_ ]|:latest$")
+_ALIKE = 0.75  # one slip in a name of four letters
+_SHORTEST = 3  # fewer letters begin too many names
 _VERSIONED = re.compile(r"(?:gemini|claude|gpt)-(?:([a-z]+)-)?(\d+(?:[-.]\d)?)(?:-([a-z-]+?))?(?:-preview)?")
 
 
@@ -25,6 +27,20 @@ def shorthand(name: str) -> list[str]:
         return []
     line, version = parts[1] or parts[3] or "", parts[2]
     return [line + version, version + line]
+
+
+def near_misses(name: str, known: Iterable[str]) -> list[str]:
+    """The known names that this one could be a slip or a short form of, the likeliest first. Makers are ignored."""
+    typed = unprefixed(name)
+    likeness = {other: SequenceMatcher(None, typed, unprefixed(other)).ratio() for other in known}
+
+    def is_near(other: str) -> bool:
+        meant = unprefixed(other)
+        untagged = meant.partition(":")[0]
+        is_shortened = len(typed) >= _SHORTEST and meant.startswith(typed)
+        return likeness[other] >= _ALIKE or is_shortened or typed.partition(":")[0] == untagged
+
+    return sorted(filter(is_near, likeness), key=lambda other: -likeness[other])
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

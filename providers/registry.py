@@ -12,7 +12,7 @@ from conf.settings import Settings
 from providers.api import ApiProvider
 from providers.attempts import Attempts
 from providers.base import Provider
-from providers.choice import best, current, diverse, permitted
+from providers.choice import best, current, diverse, kept_local, permitted
 from providers.cli.provider import CliProvider
 from providers.lookup import PROGRAMS, Lookup
 from providers.types import Category, Completion, Compose, Listener, Model, Offer, ProviderCheck, ProviderError
@@ -31,10 +31,18 @@ class Registry:
         self._providers = {provider.name: provider for provider in providers}
         self._lookup = Lookup(self._providers, settings)
 
-    async def resolve(self, name: str, category: Category, *, programs: bool = True) -> Model:
-        """The model that a name, alias, `provider/model` or `auto` means. CLI models need `programs`."""
+    async def resolve(self, name: str, category: Category, *, programs: bool = True, local: bool = False) -> Model:
+        """The model that a name, alias, `provider/model` or `auto` means. CLI models need `programs`.
+
+        With `local`, `auto` picks only a local model, so that what was given to one does not leave unasked.
+        """
         if name.lower() in ("auto", ""):
-            return best((await self._shelves(programs, first_only=True))[0], category)
+            if not local:
+                return best((await self._shelves(programs, first_only=True))[0], category)
+            shelves = await self._local_shelves()
+            if not shelves:
+                raise ConfigError("`auto` found no local model. To send this to the cloud, name a model.")
+            return best(shelves[0], category)
         if name.lower().startswith(f"{PROGRAMS}/"):
             _require_programs(name, programs)
         elif self._providers.keys() <= {PROGRAMS} and not re.match(r"\w+/", name):
@@ -44,9 +52,10 @@ class Registry:
             _require_programs(model.id, programs)
         return model
 
-    async def strongest(self, count: int, *, programs: bool = True) -> list[Model]:
-        """Up to `count` strong models, from different vendors as far as there are any."""
-        return diverse(await self._shelves(programs))[:count]
+    async def strongest(self, count: int, *, programs: bool = True, local: bool = False) -> list[Model]:
+        """Up to `count` strong models, from different vendors as far as there are any. With `local`, only such."""
+        shelves = await self._local_shelves() if local else await self._shelves(programs)
+        return diverse(shelves)[:count]
 
     async def complete(
         self, model: Model, compose: Compose, listener: Listener, *, programs: bool = True
@@ -63,7 +72,7 @@ class Registry:
             failures, tried = [str(error)], {model.id}
         for name in self._settings.fallback_models:
             try:
-                other = await self.resolve(name, Category.REASONING, programs=programs)
+                other = await self.resolve(name, Category.REASONING, programs=programs, local=model.local)
                 if other.id not in tried:
                     tried.add(other.id)
                     listener.restart(f"falling back to {other.id}")
@@ -125,7 +134,7 @@ class Registry:
         for provider in self._providers.values():
             models = [m for m in await permitted(provider, self._settings) if programs or not m.runs_program]
             retired += [model for model in models if model.successor]
-            shelves += filter(None, [current(models)])
+            shelves += filter(None, [kept_local(current(models))])
             if shelves and first_only:
                 break
         if shelves or retired:
@@ -136,6 +145,12 @@ class Registry:
             f"`auto` found no model at {', '.join(provider.name for provider in vendors)}. Check that it is running "
             "and has one, or name a model in `model` or DEFAULT_MODEL; `confer doctor` tests each provider."
         )
+
+    async def _local_shelves(self) -> list[Sequence[Model]]:
+        """The local models that `auto` may pick, by provider."""
+        offered = [await permitted(provider, self._settings) for provider in self._providers.values()]
+        shelves = [current([model for model in models if model.local]) for models in offered]
+        return [shelf for shelf in shelves if shelf]
 
     def _nothing_configured(self) -> ConfigError:
         keys = ", ".join(vendor.key_variable for vendor in VENDORS if vendor.needs == vendor.key_variable)

@@ -7,6 +7,7 @@ from conf import limits
 from conf.settings import Settings
 from providers.catalogue import Entry, Index, bundled_entries, own_entries
 from providers.endpoint import Endpoint
+from providers.locality import has_cloud_tag, is_hosted_name
 from providers.names import loose
 from providers.types import Model
 
@@ -51,11 +52,12 @@ class Shelf:
         self._index = Index([*described.values(), *extra])
 
         # A user's catalogue outlives its models: those that are gone stay on offer, but `auto` takes the others.
-        def standing(key: str) -> tuple[bool, bool, int]:
-            return bool(described[key].successor), key not in listed, -described[key].intelligence_score
+        def standing(key: str) -> tuple[bool, bool, int, bool]:
+            entry = described[key]
+            return bool(entry.successor), key not in listed, -entry.intelligence_score, self._runs_elsewhere(entry)
 
         on_offer = [described[key] for key in sorted(offered, key=standing)]
-        on_offer += [entry for entry in extra if not entry.successor]
+        on_offer += [entry for entry in sorted(extra, key=self._runs_elsewhere) if not entry.successor]
         # Zen only logged CUSTOM_MODEL_NAME, so its sample value is still in the files of people who have other models.
         stale = self._preferred == _ZEN_SAMPLE_MODEL and live and loose(_ZEN_SAMPLE_MODEL) not in listed
         if self._preferred and not stale:
@@ -75,7 +77,7 @@ class Shelf:
         alike = self._index.get(name.rpartition(":")[0]) if self._vendor.name == "openrouter" else None
         if alike:
             name = f"{alike.model_name}:{name.rpartition(':')[2]}"
-        elif self._vendor.custom and len(self.live) == 1:
+        elif self._vendor.custom and len(self.live) == 1 and not has_cloud_tag(name):
             alike = self.live[0]
         unknown = Entry.model_construct(model_name=name, aliases=(), input_price=None, output_price=None)
         return unknown.over(alike)
@@ -88,9 +90,16 @@ class Shelf:
         """Zero if it is unknown."""
         return min(filter(None, (entry.context_window, self._windows.get(entry.model_name))), default=0)
 
+    def _runs_elsewhere(self, entry: Entry) -> bool:
+        """Whether a local server only passes this model's requests on."""
+        if not self._local:
+            return False
+        return is_hosted_name(entry.model_name) if entry.runs_elsewhere is None else entry.runs_elsewhere
+
     def model(self, entry: Entry) -> Model:
         known = self.window(entry)
-        guess = _GUESSED_CUSTOM_WINDOW if self._vendor.custom else _GUESSED_WINDOW
+        elsewhere = self._runs_elsewhere(entry)
+        guess = _GUESSED_CUSTOM_WINDOW if self._vendor.custom and not elsewhere else _GUESSED_WINDOW
         window = known or entry.max_input_tokens or guess
         room = window - min(entry.max_output_tokens or window, window // 4)
         return Model(
@@ -102,7 +111,7 @@ class Shelf:
             input_price=entry.input_price,
             output_price=entry.output_price,
             code_generation=entry.allow_code_generation,
-            local=self._local,
+            local=self._local and not elsewhere,
             aliases=entry.aliases,
             context_window=known or None,
             score=entry.intelligence_score,

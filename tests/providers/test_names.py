@@ -1,42 +1,9 @@
 """Which model a name, an alias or `auto` reaches."""
 
-from contextlib import asynccontextmanager
-
-import pytest
-
-from conf.errors import ConferError
-from conf.plugins import Plugins
-from conf.settings import load_settings
-from providers.registry import Registry
 from providers.types import Category
-from tests.providers.vendors import NO_CUSTOM, catalogue, listing, only, refusal, vendors, warned
+from tests.providers.vendors import NO_CUSTOM, catalogue, listing, meanings, only, refusal, vendors, warned
 
 NATIVE = ("google", "openai", "anthropic", "xai")
-
-
-@pytest.fixture
-def registry(environment):
-    @asynccontextmanager
-    async def open_registry(**variables):
-        models = Registry(load_settings(environment | variables), Plugins())
-        yield models
-        await models.aclose()
-
-    return open_registry
-
-
-async def meanings(models, names):
-    """Each name's id, which must in turn mean the same model; or its error."""
-    found = {}
-    for name in names:
-        try:
-            model = await models.resolve(name, Category.FAST)
-        except ConferError as error:
-            found[name] = f"{error.code}: {error}"
-        else:
-            assert await models.resolve(model.id, Category.FAST) == model
-            found[name] = model.id
-    return found
 
 
 async def test_names_go_to_native_then_custom_then_openrouter(registry, endpoint):

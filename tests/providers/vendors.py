@@ -2,6 +2,8 @@
 
 import json
 
+from conf.errors import ConferError
+from providers.types import Category
 from tests.support.endpoint import Say
 
 NO_CUSTOM = {"CUSTOM_API_URL": "", "DEFAULT_MODEL": "auto"}
@@ -58,3 +60,17 @@ def as_ollama(endpoint, name="qwen:7b", capabilities=("completion", "thinking", 
 
 def warned(reply, text):
     return any(text in warning for warning in reply.get("warnings", ()))
+
+
+async def meanings(models, names):
+    """Each name's id, which must in turn mean the same model; or its error."""
+    found = {}
+    for name in names:
+        try:
+            model = await models.resolve(name, Category.FAST)
+        except ConferError as error:
+            found[name] = f"{error.code}: {error}"
+        else:
+            assert await models.resolve(model.id, Category.FAST) == model
+            found[name] = model.id
+    return found
