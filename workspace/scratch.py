@@ -57,9 +57,10 @@ class Scratch:
             listing = walk(self.origin, self._reach, use_index=False)
         if listing.unlisted and not listing.files:
             raise InputError(f"{self.origin} cannot be copied: {listing.unlisted[0].reason}.")
-        for folder, cause in listing.unlisted:
-            self._unlisted.append(Path(os.path.relpath(folder, self.origin)))
-            self._omit(self._unlisted[-1], cause)
+        for omission in listing.unlisted:
+            folder = Path(os.path.relpath(omission.path, self.origin))
+            self._unlisted.append(folder)
+            self._omit(folder, omission.reason)
         names = {file.relative_to(self.origin) for file in listing.files}
         tracked_names = {name for name in map(Path, tracked) if not name.anchor and ".." not in name.parts}
         names |= tracked_names
@@ -81,7 +82,7 @@ class Scratch:
 
     def lacks_tests(self, folder: Path) -> bool:
         """Whether something left out under this folder of the copy is a test, or may hold some."""
-        for name, _ in self.omitted:
+        for name in (omission.path for omission in self.omitted):
             is_test_file = family_of(name) and is_test_path(name)
             is_test_folder = is_test_path(f"{name}/") and os.path.isdir(self.origin / name)  # noqa: PTH112 - never raises
             if Path(name).is_relative_to(folder) and (is_test_file or is_test_folder or Path(name) in self._unlisted):

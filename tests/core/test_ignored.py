@@ -1,6 +1,7 @@
 """Git alone decides what is ignored, on every route to a model."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -168,3 +169,17 @@ async def test_listing_runs_no_program_that_a_repository_or_a_variable_names(con
     async with connect(**variables) as confer:
         assert await would_send(confer, repo.path) == ["a.py", "nested/a.py"]
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.skipif(os.name == "nt" or os.geteuid() != 0, reason="only root can give a folder away")
+async def test_another_users_repository_is_listed_once_a_variable_declares_it_safe(connect, repo):
+    repo.write("a.py", KEPT)
+    os.chown(repo.path, 12345, 12345)
+    async with connect(GIT_CONFIG_NOSYSTEM="1") as confer:
+        assert "safe.directory" in json.dumps(await confer.error("chat", prompt="?", files=[str(repo)]))
+
+    variables = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": str(repo)}
+    async with connect(GIT_CONFIG_NOSYSTEM="1", **variables) as confer:
+        assert await would_send(confer, repo.path) == ["a.py"]
+        change = await confer("precommit", path=str(repo), dry_run=True)
+    assert "a.py" in change["would_send"][0]
