@@ -31,6 +31,7 @@ MODELS = [
 
 def pytest_addoption(parser):
     parser.addoption("--own-keys", metavar="MODEL", help="run simulator_tests/test_real_model.py with your own keys")
+    parser.addoption("--update-golden", action="store_true", help="record tests/golden/ anew")
 
 
 @pytest.fixture(scope="session")
