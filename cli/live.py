@@ -1,7 +1,6 @@
 """A running call on the terminal: the answer as it streams, or a line for each member of a panel."""
 
 import asyncio
-import signal
 import sys
 from contextlib import suppress
 from typing import Any
@@ -17,6 +16,7 @@ from conf.errors import ConferError
 from conversation.caller import Caller
 from protocol.dispatcher import Dispatcher
 from protocol.envelope import envelope, failure
+from protocol.signals import stop_signals
 from tools.base import Reply
 from tools.progress import Progress, Stream
 
@@ -35,7 +35,7 @@ class _View:
         self._ended: dict[str, float] = {}
 
     def __rich_console__(self, screen: Console, options: ConsoleOptions) -> RenderResult:
-        streams = list(self._progress.streams.values())
+        streams = self._progress.streams
         # JSON is a review or a request for code, and is not for reading.
         if self._with_text and len(streams) == 1 and not streams[0].text.lstrip().startswith(("{", "```json")):
             page = options.update(width=reading_width(screen), height=None)
@@ -72,8 +72,10 @@ async def watch(dispatcher: Dispatcher, caller: Caller, tool: str, arguments: di
     call = dispatcher.begin(tool, caller)
     work = asyncio.create_task(dispatcher.run(call, arguments))
     loop = asyncio.get_running_loop()
-    with suppress(NotImplementedError, RuntimeError):  # Windows has no SIGTERM to catch, nor has a worker thread
-        loop.add_signal_handler(signal.SIGTERM, work.cancel)
+    signals = stop_signals()
+    with suppress(NotImplementedError, RuntimeError):  # Windows has none to catch, nor has a worker thread
+        for number in signals:
+            loop.add_signal_handler(number, work.cancel)
     try:
         if sys.stderr.isatty():
             await _show_until_done(call.progress, work)
@@ -85,8 +87,11 @@ async def watch(dispatcher: Dispatcher, caller: Caller, tool: str, arguments: di
         kept = {key: value for key, value in stopped.items() if key not in ("status", "content", "code")}
         raise ConferError("Cancelled.", code="INTERRUPTED", **kept) from None
     finally:
+        if work.cancel():  # the terminal went away under the display
+            await asyncio.wait([work])
         with suppress(NotImplementedError, RuntimeError):
-            loop.remove_signal_handler(signal.SIGTERM)
+            for number in signals:
+                loop.remove_signal_handler(number)
 
 
 async def _show_until_done(progress: Progress, work: asyncio.Task[Reply]) -> None:

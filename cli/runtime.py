@@ -57,6 +57,7 @@ def with_dispatcher(work: Callable[[Dispatcher, Caller], Awaitable[T]], toolset:
 
     async def main() -> T:
         async with open_dispatcher(settings) as dispatcher:
+            await dispatcher.services.rescue.adopt_orphans()
             return await work(dispatcher, operator(settings))
 
     return asyncio.run(main())

@@ -85,6 +85,7 @@ def _row(run: Detail) -> Detail:
 
 async def _listing(visit: Visit) -> Response:
     limit = visit.number("limit", _PAGE, 1000)
+    await visit.services.rescue.adopt_orphans()
     runs, jobs = await asyncio.gather(latest(visit, limit + 1, _row), visit.services.jobs.listing(visit.caller))
     running = [job for job in jobs if job.state == "running"]
     return await visit.page("runs", runs=runs[:limit], more=len(runs) > limit, jobs=running)

@@ -7,10 +7,9 @@ from typing import Any, Final, Self
 
 from conf.text import estimate_tokens
 from conversation.turns import MESSAGE_TOOL, Turn
-from providers.types import Image, Message
+from providers.types import IMAGE_TOKENS, Image, Message
 from workspace.excerpt import Excerpt
 
-IMAGE_TOKENS: Final = 2000
 _FRAMING_TOKENS: Final = 8
 
 

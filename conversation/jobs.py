@@ -10,10 +10,9 @@ from typing import Any, Final, Literal
 from conf.errors import NotFoundError
 from conversation.caller import Caller
 from conversation.ledger import JOB_PREFIX
+from conversation.liveness import BEAT_SECONDS, Presence, is_alive
 from storage.base import Store, StoreError
 
-BEAT_SECONDS: Final = 2.0
-DEAD_AFTER: Final = 12.0  # without a beat
 _KEPT: Final = 7 * 86400
 _SIGNALS: Final = "job-signals/"
 
@@ -31,18 +30,26 @@ class Job:
     members: list[dict[str, Any]] = field(default_factory=list)  # each with the text that has arrived
     reply: dict[str, Any] | None = None
     page_chars: int | None = None  # fixed when the first page goes out, so that later pages line up
+    process: str = ""  # the identity of the one that runs it
 
 
 class Jobs:
-    def __init__(self, store: Store, thread_ttl: float) -> None:
+    def __init__(self, store: Store, thread_ttl: float, presence: Presence) -> None:
+        self._presence = presence
         self._store = store
         self._ttl = min(_KEPT, thread_ttl)
         self._unsaved: dict[str, Job] = {}
+        self._running_here: set[str] = set()
 
     async def save(self, job: Job) -> None:
         """If this raises, the job is still served by this process, until a later save succeeds."""
         self._unsaved = {k: kept for k, kept in self._unsaved.items() if kept.beat_at > time.time() - self._ttl}
-        job = self._unsaved[job.id] = replace(job, beat_at=time.time())
+        if job.state == "running":
+            self._running_here.add(job.id)
+        else:
+            self._running_here.discard(job.id)
+        process = self._presence.identity() if job.state == "running" else ""
+        job = self._unsaved[job.id] = replace(job, beat_at=time.time(), process=process)
         await self._store.put(JOB_PREFIX + job.id, vars(job), ttl=self._ttl)
         if self._unsaved.get(job.id) is job:
             del self._unsaved[job.id]
@@ -53,7 +60,7 @@ class Jobs:
             job = Job(**record.value)
         if job is None or not caller.owns(job.owner):
             raise NotFoundError(f"There is no job {job_id[:80]!r}. Call job without job_id to list them.")
-        return _judged(job)
+        return self._judged(job)
 
     async def watch(self, job: Job, caller: Caller, seconds: float) -> AsyncIterator[Job]:
         """The job now, and about every second, until it has ended or the time is up."""
@@ -73,7 +80,7 @@ class Jobs:
         stored = {record.value["id"]: Job(**record.value) for record in await self._store.scan(JOB_PREFIX)}
         # A paged reply may hold private messages, so even local agents are not shown each other's ids.
         own = [job for job in (stored | self._unsaved).values() if job.owner == caller.name or caller.may("admin")]
-        jobs = map(_judged, own)
+        jobs = map(self._judged, own)
         return sorted(jobs, key=lambda job: job.created_at, reverse=True)
 
     async def signal(self, job_id: str, signal: Literal["cancel", "end"]) -> None:
@@ -83,7 +90,7 @@ class Jobs:
     async def signalled(self, job_id: str, signal: Literal["cancel", "end"], timeout: float) -> bool:
         return await self._store.wait(f"{_SIGNALS}{job_id}/{signal}", after=0, timeout=timeout) > 0
 
-
-def _judged(job: Job) -> Job:
-    dead = job.state == "running" and time.time() - job.beat_at > DEAD_AFTER
-    return replace(job, state="lost") if dead else job
+    def _judged(self, job: Job) -> Job:
+        if job.state != "running" or job.id in self._running_here or is_alive(job.process, job.beat_at):
+            return job
+        return replace(job, state="lost")

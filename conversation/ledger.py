@@ -8,6 +8,7 @@ from typing import Any
 from conf.errors import NotFoundError
 from conversation.caller import Caller
 from conversation.history import View, to_messages
+from conversation.liveness import BEAT_SECONDS, Presence
 from conversation.runs import Run
 from conversation.threads import Thread, Threads
 from conversation.turns import Turn
@@ -18,7 +19,9 @@ DAY_PREFIX = "runs/"
 RUN_PREFIX = "run/"
 JOB_PREFIX = "job/"
 UNFINISHED_PREFIX = "unfinished-run/"
-_NOTE_SECONDS = 2
+UNKEPT_PREFIX = "unkept-answers/"  # marks a run whose answers are not yet in its thread
+_LOOK_SECONDS = 0.25
+_THREAD_HEADER = ("id", "created_by", "created_at", "purpose", "stored")
 _FIGURES_KEPT = 400 * 86400
 
 
@@ -40,35 +43,63 @@ def _unfinished(run: Run) -> str:
 
 
 class Ledger:
-    def __init__(self, store: Store, threads: Threads) -> None:
+    def __init__(self, store: Store, threads: Threads, presence: Presence) -> None:
         self._store = store
         self._threads = threads
+        self._presence = presence
 
-    async def follow(self, run: Run) -> None:
-        """Keep a running call's figures in the store, so that its spend counts even if this process is killed."""
+    async def follow(self, run: Run, thread: Thread) -> None:
+        """Keep a running call's figures and finished answers in the store, in case this process is killed."""
+        saved: list[int] = []
+        due = time.monotonic() + BEAT_SECONDS
         while True:
-            await asyncio.sleep(_NOTE_SECONDS)
-            if run.calls and not run.seconds:
-                run.noted = True
-                note = run.summary() | {"status": "unfinished", "noted_at": time.time()}
+            await asyncio.sleep(_LOOK_SECONDS)
+            unkept = run.unkept
+            first_output = not run.noted and any(call.meter and call.meter.usage().output_tokens for call in run.calls)
+            if run.calls and (first_output or unkept != saved or time.monotonic() >= due):
                 with suppress(StoreError):
-                    await self._store.put(_unfinished(run), note, ttl=_FIGURES_KEPT)
+                    await self._note(run, thread, unkept, saved)
+                    saved = unkept
+                    due = time.monotonic() + BEAT_SECONDS / 2
+
+    async def _note(self, run: Run, thread: Thread, unkept: list[int], saved: list[int]) -> None:
+        async with run.writing:
+            if run.seconds:  # it has ended, and its record must not be overwritten
+                return
+            run.noted = True
+            ttl = self._threads.ttl
+            unfinished = {"status": "unfinished"}
+            beat = {"process": self._presence.identity(), "noted_at": time.time()}
+            if unkept and unkept != saved:
+                await self._store.put(RUN_PREFIX + run.id, run.detail() | unfinished, ttl=ttl)
+            if unkept:
+                run.marked = True
+                header = {name: getattr(thread, name) for name in _THREAD_HEADER}
+                await self._store.put(UNKEPT_PREFIX + run.id, beat | {"thread": header, "calls": unkept}, ttl=ttl)
+            elif saved:
+                await self._store.delete(UNKEPT_PREFIX + run.id)
+            await self._store.put(_unfinished(run), run.summary() | unfinished | beat, ttl=_FIGURES_KEPT)
 
     async def record(self, run: Run) -> None:
-        await asyncio.gather(
-            self._store.append(DAY_PREFIX + utc_day(), [run.summary()], ttl=_FIGURES_KEPT),
-            self._store.put(RUN_PREFIX + run.id, run.detail(), ttl=self._threads.ttl),
-        )
-        if run.noted:
-            await self._store.delete(_unfinished(run))
+        """Store a run that has ended. If this raises, it may be called again."""
+        async with run.writing:
+            await asyncio.gather(
+                self._store.append(DAY_PREFIX + utc_day(), [run.summary()], ttl=_FIGURES_KEPT),
+                self._store.put(RUN_PREFIX + run.id, run.detail(), ttl=self._threads.ttl),
+            )
+            if run.noted:
+                await self._store.delete(_unfinished(run))
+            if run.marked:
+                await self._store.delete(UNKEPT_PREFIX + run.id)
 
     async def summaries(self, caller: Caller, days: int | None = None) -> list[dict[str, Any]]:
         """The caller's `Run.summary` lines for today and the days before it, newest first."""
         since = "" if days is None else first_day(days)
         noted = await self._store.scan(UNFINISHED_PREFIX)  # first, so that a run that ends meanwhile is not missed
         logs = [log.name for log in await self._store.logs(DAY_PREFIX) if log.name >= DAY_PREFIX + since]
-        lines = [entry.value for log in logs for entry in await self._store.read(log)]
-        ended = {line["id"] for line in lines}
+        # By id, since a write that was retried may have gone through twice.
+        ended = {entry.value["id"]: entry.value for log in logs for entry in await self._store.read(log)}
+        lines = list(ended.values())
         lines += [run for key, run, *_ in noted if key >= UNFINISHED_PREFIX + since and run["id"] not in ended]
         lines.sort(key=lambda line: line["created_at"] + line["seconds"])
         return [line for line in reversed(lines) if caller.owns(line["caller"])]

@@ -1,13 +1,14 @@
 """The record of one tool call that consulted models: who was shown what, and what it cost."""
 
+import asyncio
 import secrets
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from conversation.history import View
 from conversation.turns import Turn
+from providers.meter import Meter
 from providers.types import Usage
 from workspace.excerpt import Omission
 
@@ -33,12 +34,21 @@ class ModelCall:
     question: Turn | None = None
     answer: str = ""
     error: str = ""
-    so_far: Callable[[], Usage] | None = None  # while it runs: what it would be billed if it ended now
+    meter: Meter | None = None  # while it runs
+    priced_usd: float = 0  # the cost of the attempts with a known price
+    kept: bool = False  # the thread has its answer, or what was made of it
 
     def summary(self) -> dict[str, Any]:
         names = ("label", "model", "provider", "purpose", "outcome", "started_at", "seconds", "estimated")
-        spent = vars(self.so_far()) | {"estimated": True} if self.so_far else vars(self.usage or Usage(cost_usd=0))
-        return {name: getattr(self, name) for name in names} | spent
+        figures = {name: getattr(self, name) for name in names}
+        if self.meter:
+            figures |= vars(self.meter.usage()) | {"estimated": True}
+        else:
+            figures |= vars(self.usage or Usage(cost_usd=0))
+        priced_usd = self.meter.priced_usd() if self.meter else self.priced_usd
+        if figures["cost_usd"] is None and priced_usd:
+            figures["priced_usd"] = priced_usd
+        return figures
 
 
 @dataclass
@@ -58,10 +68,18 @@ class Run:
     calls: list[ModelCall] = field(default_factory=list)
     reply: dict[str, Any] = field(default_factory=dict)
     noted: bool = False  # the ledger holds it as unfinished
+    marked: bool = False  # the ledger has marked it as having unkept answers
+    held: bool = False  # it has holds on the budget
+    writing: asyncio.Lock = field(default_factory=asyncio.Lock, repr=False, compare=False)
+
+    @property
+    def unkept(self) -> list[int]:
+        """The positions in `calls` of the answers that were paid for and are not yet in the thread."""
+        return [position for position, call in enumerate(self.calls) if call.outcome == "ok" and not call.kept]
 
     @property
     def spent_usd(self) -> float:
-        return sum(call.usage.cost_usd or 0 for call in self.calls if call.usage)
+        return sum(call.priced_usd for call in self.calls)
 
     def summary(self) -> dict[str, Any]:
         """Figures only, no text: this outlives the thread."""

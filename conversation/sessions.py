@@ -15,6 +15,7 @@ from conversation.caller import Caller, Visibility
 from conversation.directory import Directory, thread_id_of
 from conversation.messages import Filter
 from conversation.reading import Reading
+from conversation.rescue import Rescue
 from conversation.threads import SESSION_PREFIX, Thread, Threads
 from conversation.transcripts import Transcripts
 from conversation.turns import MESSAGE_TOOL, Turn
@@ -59,7 +60,8 @@ def compose(
 
 
 class Sessions:
-    def __init__(self, store: Store, threads: Threads, audit: Audit) -> None:
+    def __init__(self, store: Store, threads: Threads, audit: Audit, rescue: Rescue) -> None:
+        self._rescue = rescue
         self._store = store
         self._threads = threads
         self._audit = audit
@@ -95,6 +97,8 @@ class Sessions:
         return stored
 
     async def read(self, session_id: str, caller: Caller) -> Reading:
+        if not session_id.startswith(SESSION_PREFIX):  # sessions are polled too often to look each time
+            await self._rescue.adopt_orphans()
         transcript = await self._transcripts.load(session_id, caller)
         await self.directory.join(transcript.thread, caller)
         return Reading(transcript, caller)
@@ -134,6 +138,7 @@ class Sessions:
                 return Reading(await self._transcripts.load(thread_id_of(log), caller, log), caller)
             return None
 
+        await self._rescue.adopt_orphans()
         logs = await self.directory.logs(caller, id_prefix)
         for start in range(0, len(logs), _LOADED_AT_ONCE):
             batch = logs[start : start + _LOADED_AT_ONCE]

@@ -30,7 +30,7 @@ def summed(calls: Sequence[Figures]) -> Figures:
         "calls": len(calls),
         "failed": sum(call["outcome"] == "error" for call in calls),
         **{name: sum(call[name] for call in calls) for name in ("input_tokens", "output_tokens", "cached_tokens")},
-        "cost_usd": round(sum(call["cost_usd"] or 0 for call in calls), 8),
+        "cost_usd": round(sum(call["cost_usd"] or call.get("priced_usd", 0) for call in calls), 8),
         "unpriced": sum(call["cost_usd"] is None for call in calls),
     }
 

@@ -3,12 +3,12 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from pathlib import PurePath
 from typing import Any
 
-from conf.errors import ConferError, InputError, RefusedError, unexpected
+from conf.errors import ConferError, InputError, NotFoundError, RefusedError, unexpected
 from conf.redaction import redact
 from conf.settings import Settings
 from conversation.caller import Caller
@@ -31,6 +31,7 @@ log = logging.getLogger("confer.calls")
 Guard = Callable[[Call], AbstractAsyncContextManager[object]]
 
 _SWEEP_SECONDS = 3600
+_RETRY_SECONDS = 2
 
 
 class Dispatcher:
@@ -38,6 +39,8 @@ class Dispatcher:
         self.services = services
         self.tools = enabled_tools(services.settings, services.plugins)
         self.guards: list[Guard] = []
+        self._retries: set[asyncio.Task[None]] = set()
+        services.closing.callback(self._stop_retries)
 
     def begin(self, name: str, caller: Caller) -> Call:
         """A call that has not run yet. Keep it to watch its progress."""
@@ -54,7 +57,7 @@ class Dispatcher:
                 call.run.status, call.run.reply = own.get("status", "complete"), envelope(call, own)
             finally:
                 call.run.seconds = time.time() - call.run.created_at
-                await asyncio.shield(self._record(call))  # a late cancellation must not lose the spend
+                await _uninterrupted(self._record(call))  # a late cancellation must lose no answer or spend
         return dress(call, arguments, envelope(call, own))
 
     async def _attempt(self, call: Call, arguments: dict[str, Any], guards: AsyncExitStack) -> Reply:
@@ -65,7 +68,7 @@ class Dispatcher:
             request = validate(tool, arguments, call.settings)
             if isinstance(request, ThreadRequest):
                 await self._open_thread(call, request)
-                guards.callback(asyncio.create_task(self.services.ledger.follow(call.run)).cancel)
+                guards.callback(asyncio.create_task(self.services.ledger.follow(call.run, call.thread)).cancel)
             call.started.set()
             return await tool.run(request, call)
         except EarlyReply as early:
@@ -91,11 +94,12 @@ class Dispatcher:
 
     async def _open_thread(self, call: Call, request: ThreadRequest) -> None:
         if request.continuation_id:
+            await self.services.rescue.adopt_orphans()
             call.loaded = await self.services.threads.load(request.continuation_id.strip(), call.caller)
             if call.caller.remote:
                 await self.services.shared(sessions).directory.join(call.loaded, call.caller)
         else:
-            opening = redact(getattr(request, "prompt", "")[:1000], self.services.secrets)[0]
+            opening = redact(getattr(request, "prompt", ""), self.services.secrets)[0][:1000]
             folder = PurePath(getattr(request, "path", None) or "").name
             purpose = " ".join(opening.split()) or (f"{call.tool} in {folder}" if folder else call.tool)
             call.loaded = self.services.threads.new(call.caller, purpose[:120])
@@ -115,12 +119,48 @@ class Dispatcher:
         fields |= {"code": run.reply.get("code"), "models": [record.model for record in run.calls]}
         log.log(logging.INFO if run.calls or run.status == "error" else logging.DEBUG, "call", extra={"fields": fields})
         try:
-            if run.calls:
-                await self.services.ledger.record(run)
-            if call.held_usd:
-                await self.services.budget.release(run.id)
+            await self._store(call)
         except StoreError:
-            call.warn("The store is failing, so this call is missing from the usage records.")
+            call.warn("The store is failing, so this call is missing from the usage records until it recovers.")
+            retry = asyncio.create_task(self._store_later(call))
+            self._retries.add(retry)
+            retry.add_done_callback(self._retries.discard)
+
+    async def _store(self, call: Call) -> None:
+        """Keep the answers that the tool did not, record the run, and only then release its holds."""
+        run = call.run
+        if run.unkept and call.loaded and run.status in ("cancelled", "error"):
+            with suppress(NotFoundError):  # the thread was deleted meanwhile
+                await self.services.rescue.keep(run, call.loaded)
+        if run.calls:
+            await self.services.ledger.record(run)
+        if run.held:
+            await self.services.budget.release(run)
+
+    async def _store_later(self, call: Call) -> None:
+        while True:
+            await asyncio.sleep(_RETRY_SECONDS)
+            with suppress(StoreError):
+                await self._store(call)
+                return
+
+    def _stop_retries(self) -> None:
+        for retry in self._retries:
+            retry.cancel()
+
+
+async def _uninterrupted(work: Coroutine[Any, Any, None]) -> None:
+    """Finish the work however often this task is cancelled, and only then pass the cancellation on."""
+    task = asyncio.create_task(work)
+    cancellation = None
+    while not task.done():
+        try:
+            await asyncio.shield(task)
+        except asyncio.CancelledError as error:
+            cancellation = error
+    if cancellation:
+        raise cancellation
+    task.result()
 
 
 @asynccontextmanager

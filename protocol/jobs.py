@@ -8,8 +8,9 @@ from typing import Any
 
 from conf.errors import ConferError, NotFoundError
 from conversation.caller import Caller
-from conversation.jobs import BEAT_SECONDS, Job
+from conversation.jobs import Job
 from conversation.ledger import job_id_of
+from conversation.liveness import BEAT_SECONDS
 from protocol.dispatcher import Dispatcher
 from protocol.envelope import envelope, failure
 from storage.base import StoreError
@@ -40,7 +41,7 @@ class JobRunner:
         lengthy = tool is not None and (tool.lengthy or issubclass(tool.request, ModelRequest))
         background = lengthy and str(arguments.get("background")).lower() in ("true", "1", "yes")
         # A task of its own outlives the request, and unwinds without being cancelled again at every await.
-        work = asyncio.create_task(self._dispatcher.run(call, arguments))
+        work = asyncio.create_task(self._run(call, arguments))
         self._work.add(work)
         work.add_done_callback(self._work.discard)
         work.add_done_callback(lambda _: call.started.set())
@@ -70,6 +71,18 @@ class JobRunner:
         for work in self._work:
             work.cancel()
         await asyncio.gather(*self._work, *self._keepers, return_exceptions=True)
+
+    async def _run(self, call: Call, arguments: dict[str, Any]) -> Reply:
+        """Run the call. One cancelled with answers in hand becomes a job, since no reply may reach its caller."""
+        try:
+            return await self._dispatcher.run(call, arguments)
+        except asyncio.CancelledError:
+            if any(record.outcome == "ok" for record in call.run.calls):
+                with suppress(StoreError):
+                    await self._jobs.save(
+                        replace(_job(call), state="finished", members=[], reply=self._cancelled(call))
+                    )
+            raise
 
     async def _hand_over(self, call: Call, work: asyncio.Task[Reply]) -> Job:
         job = _job(call)
@@ -111,8 +124,9 @@ class JobRunner:
                 await asyncio.sleep(BEAT_SECONDS)
 
     def _outcome(self, call: Call, work: asyncio.Task[Reply]) -> Reply:
-        if not work.cancelled():
-            return work.result()
+        return self._cancelled(call) if work.cancelled() else work.result()
+
+    def _cancelled(self, call: Call) -> Reply:
         why = "when its server, or the client that ran it, stopped" if self._stopping.is_set() else "by request"
         cause = f"The job was cancelled {why}. Call {call.tool} again if you need it."
         return envelope(call, failure(call, ConferError(cause, code="CANCELLED")))

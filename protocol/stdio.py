@@ -17,6 +17,7 @@ from protocol.dispatcher import open_dispatcher
 from protocol.jobs import JobRunner
 from protocol.mcp_server import Context, build_server, client_name
 from protocol.pipes import standard_pipes
+from protocol.signals import stop_signals
 
 
 @asynccontextmanager
@@ -37,7 +38,7 @@ async def local_server(settings: Settings) -> AsyncIterator[Server[Any]]:
 
 async def serve_stdio(settings: Settings) -> None:
     stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in (signal.SIGINT, *stop_signals()):
         with suppress(NotImplementedError):  # Windows
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with local_server(settings) as server:

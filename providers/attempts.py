@@ -2,18 +2,20 @@
 
 import asyncio
 import logging
+import math
 import random
 from dataclasses import replace
 
 from conf import limits
-from conf.errors import InputError
+from conf.errors import InputError, RefusedError
 from conf.settings import Settings
 from conf.text import estimate_tokens
 from providers.base import Provider
+from providers.meter import Allowance, Meter, Tally
 from providers.types import (
     Completion,
     Compose,
-    Listener,
+    Display,
     Model,
     Prompt,
     ProviderError,
@@ -22,106 +24,176 @@ from providers.types import (
     WindowError,
     total,
 )
+from providers.wires.base import without_thoughts
 
 log = logging.getLogger("confer.providers")
 
 _FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 30
 _LONGEST_WAIT_SECONDS = 120  # of those that a provider asks for
+# Confer counts tokens high, so a provider that keeps to its limit may seem to pass it. Its last words get a moment.
+_GRACE_SECONDS = 0.02
+_GRACE_FACTOR = 1.75
+_USAGE_SECONDS = 1
 
 
 class _Watch:
-    """Passes an answer on, and ends one that never would."""
+    """Passes an answer on and counts it. Ends one that never would, or that outruns its budget."""
 
-    def __init__(self, listener: Listener, deadline: asyncio.Timeout) -> None:
+    def __init__(self, listener: Display, deadline: asyncio.Timeout, tally: Tally, stop_tokens: int | None) -> None:
         self.parts: list[str] = []
         self.chars = 0
-        self._listener, self._deadline = listener, deadline
+        self.over_budget = False
+        self._listener = listener
+        self._deadline = deadline
+        self._stop_at = math.inf  # once an answer has ended over its budget
+        self._tally = tally
+        self._stop_tokens = stop_tokens
 
     def write(self, text: str) -> None:
         self.chars += len(text)
         if self.chars <= limits.ANSWER_CHARS:
             self.parts.append(text)
             self._listener.write(text)
-        elif not self._deadline.expired():
-            self._deadline.reschedule(0)  # as a cancellation, which every provider must pass upstream
+        else:
+            self._stop_in(0)
+        self._tally.add(text)
+        self._enforce_budget()
+
+    def think(self, text: str) -> None:
+        self._tally.add(text)
+        self._enforce_budget()
+
+    def report(self, input_tokens: int, output_tokens: int, *, ended: bool) -> None:
+        self._tally.reported_input = input_tokens
+        self._tally.reported_output = output_tokens
+        if not ended:
+            self._enforce_budget()
+        elif self.over_budget and not self._deadline.expired():  # it is whole and paid for, so let its usage arrive
+            self._stop_at = min(self._stop_at, asyncio.get_running_loop().time() + _USAGE_SECONDS)
+            self._deadline.reschedule(self._stop_at)
 
     def restart(self, reason: str) -> None:
         self.parts = []
         self._listener.restart(reason)
 
+    def _enforce_budget(self) -> None:
+        if self._stop_tokens is not None and self._tally.output_tokens > self._stop_tokens:
+            self.over_budget = True
+            far_over = self._tally.output_tokens > self._stop_tokens * _GRACE_FACTOR
+            self._stop_in(0 if far_over else _GRACE_SECONDS)
+
+    def _stop_in(self, seconds: float) -> None:
+        """End the attempt by a cancellation, which every provider must pass upstream."""
+        when = asyncio.get_running_loop().time() + seconds
+        if not self._deadline.expired() and when < (self._deadline.when() or when):
+            self._deadline.reschedule(when)
+
 
 class Attempts:
     """All that is tried for one answer, on one model or several."""
 
-    def __init__(self, settings: Settings, compose: Compose, listener: Listener) -> None:
-        self._settings, self._compose, self._listener = settings, compose, listener
+    def __init__(self, settings: Settings, compose: Compose, listener: Display, meter: Meter) -> None:
+        self._settings = settings
+        self._compose = compose
+        self._listener = listener
+        self._meter = meter
         self._warnings: list[str] = []
-        self._billed: list[Usage] = []
         self._estimated = False
         self._partial = ""
 
     async def ask(self, provider: Provider, model: Model) -> Completion:
         """Retry passing failures, and refit once."""
-        prompt, retries, refitted = await self._compose(model), 0, False
+        prompt = await self._compose(model)
+        allowance = await self._admit(model, prompt)
         deadline = asyncio.get_running_loop().time() + self._settings.answer_seconds
+        retries = 0
+        refitted = False
         while True:
+            failure: ProviderError
             try:
-                return await self._once(provider, model, prompt, deadline)
+                return await self._once(provider, model, prompt, deadline, allowance)
             except WindowError as error:
                 if refitted or model.runs_program:
                     raise
                 model, prompt = await self._refit(model, prompt, error)
                 refitted = True
+                failure = error
             except TransientError as error:
                 if model.runs_program or retries == self._settings.retries:
                     raise
                 await self._pause(error, retries, deadline)
                 retries += 1
+                failure = error
+            try:
+                allowance = await self._admit(model, prompt)
+            except RefusedError as refusal:
+                raise ProviderError(f"{failure} It was not tried again: {refusal}", code=refusal.code) from refusal
 
     def succeeded(self, completion: Completion, *notes: str) -> Completion:
+        """The completion with every attempt's cost."""
         warnings = [*notes, *self._warnings, *completion.warnings]
-        if self._billed:
-            tokens = sum(usage.input_tokens + usage.output_tokens for usage in self._billed)
-            attempts = "A failed attempt" if len(self._billed) == 1 else f"{len(self._billed)} failed attempts"
+        failed = self._meter.billed[:-1]
+        if failed:
+            tokens = sum(usage.input_tokens + usage.output_tokens for usage in failed)
+            attempts = "A failed attempt" if len(failed) == 1 else f"{len(failed)} failed attempts"
             warnings.append(f"{attempts} may have been billed too: about {tokens:,} tokens, included in `usage`.")
-        usage = total([*self._billed, completion.usage]) if self._billed else None
         estimated = self._estimated or completion.estimated
-        return replace(completion, usage=usage or completion.usage, warnings=warnings, estimated=estimated)
+        return replace(completion, usage=self._meter.usage(), warnings=warnings, estimated=estimated)
 
     def failed(self, error: ProviderError) -> ProviderError:
         """The error with every attempt's cost. The listener is left with the most text that any attempt gave."""
         if self._partial:
             self._listener.restart(str(error))
             self._listener.write(self._partial)
-        error.usage, error.estimated = total(self._billed), self._estimated
+        error.usage, error.estimated = total(self._meter.billed), self._estimated
         return error
 
-    async def _once(self, provider: Provider, model: Model, prompt: Prompt, deadline: float) -> Completion:
-        if model.thinking_mode:
-            prompt = replace(prompt, thinking_mode=model.thinking_mode)
+    async def _admit(self, model: Model, prompt: Prompt) -> Allowance:
+        allowance = await self._meter.admit(model, prompt) if self._meter.admit else None
+        return allowance or Allowance(model, None, None)
+
+    async def _once(
+        self, provider: Provider, model: Model, prompt: Prompt, deadline: float, allowance: Allowance
+    ) -> Completion:
+        if model.thinking_mode or allowance.output_limit:
+            mode = model.thinking_mode or prompt.thinking_mode
+            prompt = replace(prompt, thinking_mode=mode, output_limit=allowance.output_limit)
+        tally = self._meter.running = Tally(allowance.model, prompt)
         limit = asyncio.timeout_at(deadline)
-        watch = _Watch(self._listener, limit)
+        watch = _Watch(self._listener, limit, tally, allowance.stop_tokens)
         try:
             async with limit:
                 completion = await provider.stream(model, prompt, watch)
             if watch.chars <= limits.ANSWER_CHARS:
-                return completion
+                return self._accept(completion, allowance, limited=bool(completion.cut_off and allowance.output_limit))
             error = self._endless(model, watch)
         except TimeoutError:
-            error = self._endless(model, watch)
+            answer = without_thoughts("".join(watch.parts))
+            if watch.over_budget and answer.strip():
+                cut = Completion(model, answer, tally.usage(), cut_off=True, estimated=True)
+                return self._accept(cut, allowance, limited=True)
+            error = _spent_thinking(allowance) if watch.over_budget else self._endless(model, watch)
+            error.usage, error.estimated = tally.usage(), True
         except ProviderError as raised:
-            error = raised
-        text = "".join(watch.parts)
-        if text and not error.usage:
-            tokens = prompt.tokens, estimate_tokens(text)
-            error.usage, error.estimated = Usage(*tokens, cost_usd=model.cost(*tokens)), True
+            error = _spent_thinking(allowance) if raised.cut_off and allowance.output_limit else raised
+            error.usage, error.estimated = raised.usage, raised.estimated
+        if tally.output_tokens and not error.usage:
+            error.usage, error.estimated = tally.usage(), True
+        self._meter.running = None
         if error.usage:
-            self._billed.append(error.usage)
+            self._meter.billed.append(_with_cost(error.usage, allowance.model))
             self._estimated |= error.estimated
-        self._partial = max(self._partial, text, key=len)
+        self._partial = max(self._partial, "".join(watch.parts), key=len)
         log.info("attempt failed", extra={"fields": {"model": model.id, "kind": type(error).__name__}})
         raise error
+
+    def _accept(self, completion: Completion, allowance: Allowance, *, limited: bool) -> Completion:
+        self._meter.running = None
+        self._meter.billed.append(_with_cost(completion.usage, allowance.model))
+        if limited:
+            self._warnings.append(f"The answer was cut off by the daily budget, {_limit_and_remedy(allowance)}")
+        return completion
 
     def _endless(self, model: Model, watch: _Watch) -> ProviderError:
         if watch.chars > limits.ANSWER_CHARS:
@@ -160,3 +232,22 @@ class Attempts:
         self._listener.restart("refitting the prompt")
         self._warnings.append(f"The prompt overflowed the window of {model.name}, and was refitted to {room:,} tokens.")
         return smaller, refitted
+
+
+def _with_cost(usage: Usage, model: Model) -> Usage:
+    """A plugin may give prices and tokens, but no cost."""
+    if usage.cost_usd is not None:
+        return usage
+    return replace(usage, cost_usd=model.cost(usage.input_tokens, usage.output_tokens))
+
+
+def _spent_thinking(allowance: Allowance) -> ProviderError:
+    cause = f"The model was still thinking when it was cut off by the daily budget, {_limit_and_remedy(allowance)}"
+    return ProviderError(cause, code="BUDGET_EXCEEDED")
+
+
+def _limit_and_remedy(allowance: Allowance) -> str:
+    return (
+        f"which allowed {allowance.model.name} about {allowance.stop_tokens:,} tokens, thinking included. "
+        "Raise the budget, lower thinking_mode, or make fewer calls at once."
+    )

@@ -1,18 +1,13 @@
 """One request to a model over HTTP, and the judgement of what came back."""
 
-import re
 from dataclasses import replace
 
-from conf.text import estimate_tokens
 from providers import parameters
 from providers.catalogue import Entry
 from providers.connection import Connection
 from providers.failures import WIRE_ERRORS, diagnose
 from providers.types import Completion, Listener, Model, Prompt, ProviderError, TransientError, Usage, WindowError
-from providers.wires.base import CUT_OFF, FINISHED, Answer, Rejection, Wire
-
-# A server with no parser for its model's reasoning leaves it at the start of the answer.
-_THOUGHTS = re.compile(r"\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
+from providers.wires.base import CUT_OFF, FINISHED, Answer, Rejection, Wire, without_thoughts
 
 
 async def exchange(
@@ -30,10 +25,13 @@ async def exchange(
     capped = entry.max_output_tokens and (vendor.custom or vendor.wire == "anthropic")
     room = max(model.context_window - prompt.tokens, 256) if model.context_window else entry.max_output_tokens
     request = parameters.shape(prompt, entry, vendor, min(entry.max_output_tokens, room) if capped else None)
+    # A budget's limit differs from call to call, so the refusal of one must not lift the others.
+    unlearned = {parameters.OUTPUT_LIMIT} if prompt.output_limit else set()
+    known_refusals = refused - unlearned
     made: list[parameters.Concession] = []
     doubted: set[str] = set()
     while True:
-        while known := next((c for c in parameters.concessions(request) if c.name in refused | doubted), None):
+        while known := next((c for c in parameters.concessions(request) if c.name in known_refusals | doubted), None):
             made.append(known)
             request = replace(request, **known.changes)
         answer = Answer(listener)
@@ -45,10 +43,10 @@ async def exchange(
                 break
             failure = diagnose(error, model.id, connection)
             name = parameters.blamed(error, request, overflow=isinstance(failure, WindowError))
-            if answer.parts or not name:
+            if answer.parts or answer.thoughts or not name:
                 raise _billed(failure, answer, entry, prompt) from error
             doubted.add(name)
-    refused.update(doubted)
+    refused.update(doubted - unlearned)
     lacking = parameters.unsupported(prompt, entry, vendor)
     warnings = [f"{model.name} does not take {name}, so it was not sent." for name in lacking]
     warnings += [f"{model.name} refused {concession.name}, so {concession.outcome}." for concession in made]
@@ -57,9 +55,8 @@ async def exchange(
 
 
 def _judged(answer: Answer, model: Model, entry: Entry, prompt: Prompt) -> Completion:
-    text, usage = "".join(answer.parts), _usage(answer, entry, prompt)
-    if thoughts := _THOUGHTS.match(text):
-        text = text[thoughts.end() :]
+    text = without_thoughts("".join(answer.parts))
+    usage = _usage(answer, entry, prompt)
     if error := _fault(answer, model, bool(text.strip())):
         raise _billed(error, answer, entry, prompt)
     warnings = []
@@ -86,16 +83,18 @@ def _fault(answer: Answer, model: Model, has_text: bool) -> ProviderError | None
     if has_text:
         return None
     if answer.ending == CUT_OFF:
-        return ProviderError(
+        exhausted = ProviderError(
             f"{model.id} gave an empty answer: it reached its output limit while thinking. Lower thinking_mode."
         )
+        exhausted.cut_off = True
+        return exhausted
     return ProviderError(f"{model.id} gave an empty answer. Retry, or choose another model.")
 
 
 def _usage(answer: Answer, entry: Entry, prompt: Prompt) -> Usage:
     read, written = answer.input_tokens or prompt.tokens, answer.output_tokens
     if not (answer.input_tokens and answer.ending):
-        written = max(written, estimate_tokens("".join(answer.parts)))
+        written = max(written, answer.streamed_tokens)
     cost = answer.cost_usd
     if cost is None and entry.input_price is not None and entry.output_price is not None:
         reading, writing = read * entry.input_price, written * entry.output_price

@@ -14,7 +14,8 @@ _LADDER: Final = get_args(Effort)
 _USUAL_EFFORTS: Final = ("low", "medium", "high")
 _BUDGET_SHARES: Final = {"minimal": 0.02, "low": 0.1, "medium": 0.3, "high": 0.6, "max": 1}
 _MILDER_EFFORTS: Final = {"max": "xhigh", "xhigh": "high", "minimal": "low"}
-_OUTPUT_LIMIT: Final = "the output limit"
+OUTPUT_LIMIT: Final = "the output limit"
+_NEWER_LIMIT_FIELD: Final = "max_completion_tokens"
 
 # A name, the fields of Request, and how providers' errors mention it. The order settles an error that names two,
 # such as "temperature may only be set to 1 when thinking is enabled".
@@ -26,7 +27,7 @@ _OPTIONAL: Final = (
         r"response_?format|schema|(?:text|output_config)\.format|structured.output|json mode|grammar",
     ),
     ("thinking_mode", ("effort", "thinking_tokens"), r"reasoning|think|effort"),
-    (_OUTPUT_LIMIT, ("output_tokens",), r"max_(?:output_|new_)?tokens|in the completion"),
+    (OUTPUT_LIMIT, ("output_tokens",), r"max_?(?:output|new|completion)?_?tokens|in the completion"),
     ("prompt caching", ("cache_key",), r"prompt_cache_key|cache_control|session_id"),
     ("usage reporting", ("report_usage",), r"stream_options|include_usage"),
 )
@@ -47,17 +48,21 @@ def shape(prompt: Prompt, entry: Entry, vendor: Vendor, output_tokens: int | Non
         system, first = "", first._replace(text=f"{system}\n\n{first.text}")
     mode = prompt.thinking_mode if _thinks(entry) else None
     by_budget = vendor.wire in ("gemini", "anthropic") and entry.max_thinking_tokens and not entry.reasoning_efforts
+    thinking_tokens = int(entry.max_thinking_tokens * _BUDGET_SHARES[mode]) if by_budget and mode else None
+    if thinking_tokens and prompt.output_limit:  # leave room for the answer
+        thinking_tokens = min(thinking_tokens, prompt.output_limit * 3 // 4)
     return Request(
         model=entry.deployment or entry.model_name,
         system=system,
         messages=[first, *rest],
         temperature=prompt.temperature if _takes_temperature(prompt, entry, vendor) else None,
         effort=None if by_budget else _effort(mode, entry),
-        thinking_tokens=int(entry.max_thinking_tokens * _BUDGET_SHARES[mode]) if by_budget and mode else None,
+        thinking_tokens=thinking_tokens,
         schema=None if entry.supports_json_mode is False else prompt.schema,
-        output_tokens=output_tokens,
+        output_tokens=min(filter(None, (output_tokens, prompt.output_limit)), default=None),
         cache_key=prompt.thread,
         report_usage=True,
+        limit_field=_NEWER_LIMIT_FIELD if vendor.name in ("openai", "azure") else "max_tokens",
     )
 
 
@@ -70,6 +75,9 @@ def unsupported(prompt: Prompt, entry: Entry, vendor: Vendor) -> Iterator[str]:
 
 
 def concessions(request: Request) -> Iterator[Concession]:
+    if request.output_tokens and request.limit_field != _NEWER_LIMIT_FIELD:
+        renamed = {"limit_field": _NEWER_LIMIT_FIELD}
+        yield Concession("max_tokens", _NEWER_LIMIT_FIELD, renamed, f"it became {_NEWER_LIMIT_FIELD}")
     for name, fields, mention in _OPTIONAL:
         # A model that lacks one of the outer levels still thinks at the others.
         if "effort" in fields and (milder := _MILDER_EFFORTS.get(request.effort or "")):
@@ -84,7 +92,7 @@ def blamed(error: Exception, request: Request, *, overflow: bool) -> str | None:
         return None
     text = error.text.replace(request.model, "")  # a model may be called `phi4-reasoning`
     # vLLM counts the output limit against the window, so even a short prompt can overflow.
-    suspects = (found for found in concessions(request) if not overflow or found.name == _OUTPUT_LIMIT)
+    suspects = (found for found in concessions(request) if not overflow or found.name == OUTPUT_LIMIT)
     return next((found.name for found in suspects if re.search(found.mention, text, re.IGNORECASE)), None)
 
 

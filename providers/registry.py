@@ -15,7 +15,8 @@ from providers.base import Provider
 from providers.choice import best, current, diverse, kept_local, permitted
 from providers.cli.provider import CliProvider
 from providers.lookup import PROGRAMS, Lookup
-from providers.types import Category, Completion, Compose, Listener, Model, Offer, ProviderCheck, ProviderError
+from providers.meter import Meter
+from providers.types import Category, Completion, Compose, Display, Model, Offer, ProviderCheck, ProviderError
 from providers.vendors import VENDORS, configured_vendors
 
 log = logging.getLogger("confer.providers")
@@ -58,12 +59,12 @@ class Registry:
         return diverse(shelves)[:count]
 
     async def complete(
-        self, model: Model, compose: Compose, listener: Listener, *, programs: bool = True
+        self, model: Model, compose: Compose, listener: Display, *, programs: bool = True, meter: Meter | None = None
     ) -> Completion:
         """One answer, with retries and the fallback models. Raises ProviderError."""
         if model.runs_program:
             _require_programs(model.id, programs)
-        attempts = Attempts(self._settings, compose, listener)
+        attempts = Attempts(self._settings, compose, listener, meter or Meter())
         try:
             return attempts.succeeded(await attempts.ask(self._providers[model.provider], model))
         except ProviderError as error:

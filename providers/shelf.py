@@ -9,7 +9,7 @@ from providers.catalogue import Entry, Index, bundled_entries, own_entries
 from providers.endpoint import Endpoint
 from providers.locality import has_cloud_tag, is_hosted_name
 from providers.names import loose
-from providers.types import Model
+from providers.types import Model, Surcharge
 
 _GUESSED_WINDOW = 128_000
 _GUESSED_CUSTOM_WINDOW = 32_000
@@ -117,6 +117,9 @@ class Shelf:
             score=entry.intelligence_score,
             fast=entry.fast,
             successor=entry.successor,
+            max_output_tokens=entry.max_output_tokens or None,
+            cache_write_price=entry.cache_write_price,
+            long_prompt=Surcharge(**entry.long_prompt.model_dump()) if entry.long_prompt else None,
         )
 
 

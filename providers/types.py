@@ -4,11 +4,13 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Final, Literal, NamedTuple, Protocol
 
 from conf.errors import ConferError
 from conf.settings import ThinkingMode
 from conf.text import estimate_tokens
+
+IMAGE_TOKENS: Final = 2000
 
 
 class Category(Enum):
@@ -55,12 +57,17 @@ class Prompt:
     thread: str | None = None  # lets a provider route a thread's requests to one prompt cache
     folder: Path | None = None  # where a CLI model runs
     role: str | None = None  # a CLI profile's role
+    output_limit: int | None = None  # the tokens, reasoning included, that a budget allows the answer
     workspace: Workspace | None = None
 
     @property
     def tokens(self) -> int:
         """A high estimate for its text."""
         return estimate_tokens(self.system) + sum(estimate_tokens(message.text) for message in self.messages)
+
+    @property
+    def tokens_with_images(self) -> int:
+        return self.tokens + IMAGE_TOKENS * sum(len(message.images) for message in self.messages)
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,21 @@ def total(usages: Iterable[Usage | None]) -> Usage | None:
     )
 
 
+class Prices(NamedTuple):
+    """USD per million tokens."""
+
+    input: float
+    output: float
+
+
+class Surcharge(NamedTuple):
+    """Prices rise by these factors for a prompt above a size."""
+
+    above_tokens: int
+    input_factor: float
+    output_factor: float
+
+
 @dataclass(frozen=True)
 class Model:
     """A model at one provider."""
@@ -110,6 +132,9 @@ class Model:
     successor: str | None = None  # set if it is retired
     thinking_mode: ThinkingMode | None = None  # from `model:high`; it overrides the prompt's
     caveat: str = ""  # a warning for whoever asked for it by name
+    max_output_tokens: int | None = None
+    cache_write_price: float | None = None
+    long_prompt: Surcharge | None = None
 
     @property
     def id(self) -> str:
@@ -119,7 +144,18 @@ class Model:
     def cost(self, input_tokens: int, output_tokens: int) -> float | None:
         if self.input_price is None or self.output_price is None:
             return None
-        return (input_tokens * self.input_price + output_tokens * self.output_price) / 1e6
+        prices = self._for_prompt(Prices(self.input_price, self.output_price), input_tokens)
+        return (input_tokens * prices.input + output_tokens * prices.output) / 1e6
+
+    def highest_prices(self, input_tokens: int) -> Prices:
+        """The prices for a prompt of this size, if all of it is written to the provider's cache."""
+        reading = max(self.input_price or 0, self.cache_write_price or 0)
+        return self._for_prompt(Prices(reading, self.output_price or 0), input_tokens)
+
+    def _for_prompt(self, prices: Prices, input_tokens: int) -> Prices:
+        if self.long_prompt is None or input_tokens <= self.long_prompt.above_tokens:
+            return prices
+        return Prices(prices.input * self.long_prompt.input_factor, prices.output * self.long_prompt.output_factor)
 
 
 @dataclass(frozen=True)
@@ -141,6 +177,7 @@ class ProviderError(ConferError):
     code = "PROVIDER_ERROR"
     usage: Usage | None = None
     estimated = False
+    cut_off = False  # the output limit was reached before any answer
 
 
 class TransientError(ProviderError):
@@ -173,13 +210,23 @@ class Offer:
     problem: str = ""  # why the list is missing or may be out of date
 
 
-class Listener(Protocol):
+class Display(Protocol):
     """Watches an answer arrive."""
 
     def write(self, text: str) -> None: ...
 
     def restart(self, reason: str) -> None:
         """Another attempt begins, so the text so far is void."""
+
+
+class Listener(Display, Protocol):
+    """What a provider tells as an answer arrives, so that an attempt that never ends is still accounted for."""
+
+    def think(self, text: str) -> None:
+        """Reasoning, which is billed but is no part of the answer."""
+
+    def report(self, input_tokens: int, output_tokens: int, *, ended: bool) -> None:
+        """The provider's own count so far, and whether the answer has reached its end."""
 
 
 # Builds the prompt for a model. It runs again for a fallback, and with a smaller `input_tokens` after an overflow.

@@ -13,6 +13,7 @@ from storage import sqlite_erasing, sqlite_file
 from storage.base import Entry, LogInfo, Record, Store, StoreError, conflict, encode
 from storage.sqlite_file import transaction
 from storage.sqlite_link import SqliteLink, Work
+from storage.sqlite_sync import JournalSync
 from storage.waiters import Waiters
 
 _LIVE = "(expires_at IS NULL OR expires_at > :now)"
@@ -37,11 +38,15 @@ class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         self.files = tuple(Path(f"{path}{suffix}") for suffix in ("", "-wal", "-shm"))
         self._link = SqliteLink(path)
+        self._sync = JournalSync(path)
         self._waiters = Waiters(self._watch_other_processes)
 
     async def _write(self, work: Work[int], encoded: list[str]) -> int:
         brief = _is_brief(len(encoded), sum(map(len, encoded)))
-        return await (self._link.run_brief if brief else self._link.run)(work)
+        try:
+            return await (self._link.run_brief if brief else self._link.run)(work)
+        finally:
+            self._sync.soon()
 
     async def append(
         self, log: str, values: Sequence[Any], *, ttl: float | None = None, create: bool = True, at: float | None = None
@@ -191,3 +196,4 @@ class SqliteStore(Store):
     async def aclose(self) -> None:
         await self._waiters.aclose()
         await self._link.aclose()
+        await self._sync.aclose()

@@ -26,7 +26,6 @@ class Call:
     progress: Progress = field(default_factory=Progress)
     loaded: Thread | None = None
     started: asyncio.Event = field(default_factory=asyncio.Event)  # set once the arguments and thread are accepted
-    held_usd: dict[str, float] = field(default_factory=dict)  # against the daily budget, by model call
     # Whatever is put in these reaches the reply, an error's too.
     warnings: list[str] = field(default_factory=list)
     files: dict[str, Any] = field(default_factory=dict)
@@ -64,7 +63,11 @@ class Call:
 
     async def keep(self, turns: Sequence[Turn]) -> None:
         """Append to the thread something that was paid for: if that fails, the reply still goes out."""
+        answered = self.run.unkept
         try:
             await self.services.threads.append(self.thread, turns)
         except (StoreError, NotFoundError) as error:
             self.warn(f"This answer was not saved, so the thread will not remember it. {error}")
+        else:
+            for position in answered:
+                self.run.calls[position].kept = True

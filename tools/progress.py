@@ -29,20 +29,26 @@ class Stream:
 @dataclass
 class Progress:
     stage: str = "starting"
-    streams: dict[str, Stream] = field(default_factory=dict)
+    streams: list[Stream] = field(default_factory=list)
     started: float = field(default_factory=time.monotonic)
 
     def stream(self, label: str) -> Stream:
-        self.streams[label] = Stream(label)
-        return self.streams[label]
+        """A stream for a new request. It takes the place of the same label's earlier round, if that has ended."""
+        stream = Stream(label)
+        for position, earlier in enumerate(self.streams):
+            if earlier.label == label and earlier.state in ("done", "failed"):
+                self.streams[position] = stream
+                return stream
+        self.streams.append(stream)
+        return stream
 
     @property
     def seconds(self) -> float:
         return time.monotonic() - self.started
 
     def describe(self) -> str:
-        members = ", ".join(f"{stream.label} {stream.state}" for stream in self.streams.values())
+        members = ", ".join(f"{stream.label} {stream.state}" for stream in self.streams)
         return f"{self.stage}: {members} ({self.seconds:.0f} s)" if members else f"{self.stage} ({self.seconds:.0f} s)"
 
     def snapshot(self) -> list[dict[str, Any]]:
-        return [{"model": s.label, "status": s.state, "content": s.text} for s in self.streams.values()]
+        return [{"model": s.label, "status": s.state, "content": s.text} for s in self.streams]

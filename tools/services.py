@@ -15,6 +15,8 @@ from conversation.budget import Budget
 from conversation.caller import Caller
 from conversation.jobs import Jobs
 from conversation.ledger import Ledger
+from conversation.liveness import Presence
+from conversation.rescue import Rescue
 from conversation.threads import Threads
 from providers.registry import Registry
 from storage.backends import open_store
@@ -31,9 +33,11 @@ class Services:
         self.store = open_store(settings.store, self.plugins.stores)
         self.models = Registry(settings, self.plugins)
         self.threads = Threads(self.store, settings)
-        self.ledger = Ledger(self.store, self.threads)
-        self.budget = Budget(self.store, settings)
-        self.jobs = Jobs(self.store, self.threads.ttl)
+        self._presence = Presence(settings.folders.data / "processes")
+        self.ledger = Ledger(self.store, self.threads, self._presence)
+        self.budget = Budget(self.store, settings, self._presence)
+        self.jobs = Jobs(self.store, self.threads.ttl, self._presence)
+        self.rescue = Rescue(self.store, self.threads, self.jobs)
         self.audit = Audit(self.store)
         self.secrets = settings.secrets
         self.closing = AsyncExitStack()  # unwinds before the store and the providers close
@@ -63,4 +67,5 @@ class Services:
         await self.closing.aclose()
         await self.models.aclose()
         await self.store.aclose()
+        self._presence.close()
         self._workers.shutdown(wait=False, cancel_futures=True)

@@ -25,6 +25,7 @@ from protocol.http.limits import Limits, audited
 from protocol.http.metrics import Metrics
 from protocol.http.tracing import Tracing, exporting_tracer, join_trace
 from protocol.jobs import JobRunner
+from protocol.signals import stop_signals
 
 _KEEP_ALIVE_SECONDS = 75  # longer than the usual load balancer's 60, so that it is the one to close
 _LAST_WRITES_SECONDS = 3
@@ -112,7 +113,7 @@ async def _drain(replica: Replica, server: uvicorn.Server, serving: asyncio.Task
 
 
 async def serve_http(settings: Settings, host: str, port: int, mount: Mount, ready: Callable[[Replica], None]) -> None:
-    """Serve until SIGTERM or SIGINT. A second signal cuts the drain short."""
+    """Serve until a signal asks it to stop. A second signal cuts the drain short."""
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
 
     async def serve() -> None:
@@ -121,7 +122,7 @@ async def serve_http(settings: Settings, host: str, port: int, mount: Mount, rea
             await stop.wait()
 
     serving = asyncio.create_task(serve())
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in (signal.SIGINT, *stop_signals()):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(serving.cancel if stop.is_set() else stop.set))
     with suppress(asyncio.CancelledError):
         await serving

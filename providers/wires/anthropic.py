@@ -37,6 +37,7 @@ class AnthropicWire:
             async with events:
                 async for event in events:
                     _take(answer, cast(Json, event), usage)
+                    answer.report()
         except anthropic.APIStatusError as error:
             raise Rejection(error.body, error.status_code, error.response.headers) from error
         except anthropic.APIError as error:
@@ -76,6 +77,7 @@ def _message(message: Message) -> Json:
 
 def _take(answer: Answer, event: Json, usage: Json) -> None:
     delta = event.get("delta") or {}
+    answer.think(delta.get("thinking"))
     answer.write(delta.get("text"))
     if reported := event.get("message", event).get("usage"):
         usage |= present(**reported)

@@ -1,17 +1,21 @@
 """What every wire format is given, and what it fills in."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from conf.text import estimate_tokens
 from providers.types import Listener, Message
 
 FINISHED = "finished"
 CUT_OFF = "cut off"
 
 Json = dict[str, Any]
+
+_THOUGHTS = re.compile(r"\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +32,7 @@ class Request:
     output_tokens: int | None
     cache_key: str | None
     report_usage: bool | None
+    limit_field: str = "max_tokens"  # what Chat Completions calls `output_tokens`
 
 
 @dataclass
@@ -43,6 +48,7 @@ class Answer:
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
     cost_usd: float | None = None
+    thoughts: list[str] = field(default_factory=list)
 
     def write(self, text: str | None) -> None:
         if text:
@@ -50,6 +56,21 @@ class Answer:
                 raise TypeError("the answer is not text")
             self.parts.append(text)
             self.listener.write(text)
+
+    def think(self, text: object) -> None:
+        """Count streamed reasoning, in case the provider's own figures never come."""
+        if text and isinstance(text, str):
+            self.thoughts.append(text)
+            self.listener.think(text)
+
+    def report(self) -> None:
+        """Pass on the provider's figures so far. A wire calls this after each event."""
+        self.listener.report(self.input_tokens, self.output_tokens, ended=self.ending is not None)
+
+    @property
+    def streamed_tokens(self) -> int:
+        pieces = [*self.thoughts, *self.parts]
+        return max(estimate_tokens("".join(pieces)), len(pieces))
 
 
 class Rejection(Exception):
@@ -73,6 +94,12 @@ class Rejection(Exception):
 class Wire(Protocol):
     async def stream(self, request: Request, answer: Answer) -> None:
         """Raises Rejection, or the HTTP client's own errors."""
+
+
+def without_thoughts(text: str) -> str:
+    """The answer alone. A server with no parser for its model's reasoning leaves that at the start."""
+    thoughts = _THOUGHTS.match(text)
+    return text[thoughts.end() :] if thoughts else text
 
 
 def present(**fields: object) -> Json:

@@ -24,9 +24,9 @@ class ChatWire:
             model=request.model,
             messages=[*system, *map(_message, request.messages)],
             temperature=request.temperature,
-            max_tokens=request.output_tokens,
             response_format=request.schema and {"type": "json_schema", "json_schema": schema},
             stream_options=request.report_usage and {"include_usage": True},
+            **{request.limit_field: request.output_tokens},
         )
         deployment = f"/deployments/{quote(request.model, safe=':')}" if self._endpoint.by_deployment else ""
         await self._streams.post(f"{deployment}/chat/completions", body | self._dialect(request), answer)
@@ -51,11 +51,23 @@ def _message(message: Message) -> Json:
     return {"role": message.role, "content": [{"type": "text", "text": message.text}, *images]}
 
 
+def _reasoning(delta: Json) -> object:
+    """The reasoning in a chunk. Vendors name it differently, and some send it under two names at once."""
+    if text := delta.get("reasoning_content") or delta.get("reasoning") or delta.get("reasoning_text"):
+        return text
+    parts = delta.get("reasoning_details") or []
+    if isinstance(delta.get("content"), list):  # Mistral
+        parts = [inner for part in delta["content"] for inner in part.get("thinking") or ()]
+    texts = (part.get("text") or part.get("summary") if isinstance(part, dict) else part for part in parts)
+    return "".join(text for text in texts if isinstance(text, str))
+
+
 def _take(answer: Answer, chunk: Json) -> None:
     if usage := chunk.get("usage"):
         take_usage(answer, usage, "prompt_tokens", "completion_tokens")
     for choice in chunk.get("choices") or ():
         delta = choice.get("delta") or choice.get("message") or {}
+        answer.think(_reasoning(delta))
         content = delta.get("content")
         if isinstance(content, list):  # Mistral's reasoning models
             content = "".join(part["text"] for part in content if part.get("type") == "text")

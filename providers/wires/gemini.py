@@ -42,6 +42,7 @@ class GeminiWire:
         config = present(
             system_instruction=request.system or None,
             temperature=request.temperature,
+            max_output_tokens=request.output_tokens,
             thinking_config=thinking or None,
             response_mime_type=request.schema and "application/json",
             response_json_schema=request.schema,
@@ -54,6 +55,7 @@ class GeminiWire:
                 model=request.model, contents=contents, config=types.GenerateContentConfig(**config)
             ):
                 _take(answer, chunk)
+                answer.report()
 
     async def probe(self, model: str) -> None:
         """Counting tokens is free, and unlike Vertex's list of models it works with either kind of credentials."""
@@ -109,6 +111,9 @@ def _take(answer: Answer, chunk: types.GenerateContentResponse) -> None:
         answer.ending = f"prompt blocked: {chunk.prompt_feedback.block_reason.value}"
     for candidate in chunk.candidates or ():
         for part in (candidate.content and candidate.content.parts) or ():
-            answer.write(None if part.thought else part.text)
+            if part.thought:
+                answer.think(part.text)
+            else:
+                answer.write(part.text)
         if reason := candidate.finish_reason:
             answer.ending = _ENDINGS.get(reason.value, reason.value)

@@ -34,11 +34,13 @@ class OllamaWire:
             async with aclosing(lines(response)) as reply:
                 async for line in reply:
                     _take(answer, json.loads(line or b"{}"))
+                    answer.report()
 
 
 def _take(answer: Answer, event: Json) -> None:
     if "error" in event:
         raise Rejection(event)
+    answer.think(event.get("message", {}).get("thinking"))
     answer.write(event.get("message", {}).get("content"))
     if event.get("done"):
         answer.ending = CUT_OFF if event.get("done_reason") == "length" else FINISHED

@@ -62,6 +62,7 @@ class OpenAIStreams:
                 raise Rejection(whole)
             self._take(answer, whole)
             answer.ending = answer.ending or FINISHED
+            answer.report()
 
     def _take_data(self, answer: Answer, data: bytearray) -> float | None:
         """Returns how much longer the stream is worth reading, once the answer is complete."""
@@ -74,6 +75,7 @@ class OpenAIStreams:
             if event.get("error"):
                 raise Rejection(event)
             self._take(answer, event)
+            answer.report()
         return min(_LINGER_SECONDS, self._connection.silence_seconds) if data and answer.ending else None
 
 

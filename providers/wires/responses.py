@@ -37,6 +37,8 @@ def _take(answer: Answer, event: Json) -> None:
     match event.get("type"):
         case "response.output_text.delta":
             answer.write(event["delta"])
+        case "response.reasoning_text.delta" | "response.reasoning_summary_text.delta" | "response.reasoning.delta":
+            answer.think(event.get("delta"))
         case "response.refusal.delta":
             answer.write(event["delta"])
             answer.ending = "refusal"

@@ -107,8 +107,8 @@ async def test_a_killed_servers_spend_stays_in_the_usage_and_the_budget(spawn, c
 async def test_a_slow_call_counts_once_and_at_its_true_cost_when_it_ends(connect, command, endpoint):
     gate = asyncio.Event()
     endpoint.say(Say("word " * 120_000, gate=gate))
-    async with connect(CONFER_DAILY_BUDGET_USD="1") as confer:
-        slow = asyncio.create_task(confer("chat", prompt="?"))
+    async with connect() as unlimited, connect(CONFER_DAILY_BUDGET_USD="1") as confer:
+        slow = asyncio.create_task(unlimited("chat", prompt="?"))
         await _usage_once_it_has(1, command)
         gate.set()
         await slow
@@ -121,8 +121,8 @@ async def test_a_slow_call_counts_once_and_at_its_true_cost_when_it_ends(connect
 async def test_a_run_whose_note_outlived_it_counts_once(connect, command, endpoint, tmp_path):
     gate, file = asyncio.Event(), tmp_path / "home" / "confer" / "data" / "confer.db"
     endpoint.say(Say("word " * 120_000, gate=gate))
-    async with connect(CONFER_DAILY_BUDGET_USD="1") as confer:
-        slow = asyncio.create_task(confer("chat", prompt="?"))
+    async with connect() as unlimited, connect(CONFER_DAILY_BUDGET_USD="1") as confer:
+        slow = asyncio.create_task(unlimited("chat", prompt="?"))
         while (await _usage_once_it_has(1, command))["output_tokens"] < 100_000:
             pass
         with closing(sqlite3.connect(file, isolation_level=None)) as db:
@@ -139,6 +139,7 @@ async def test_a_killed_servers_hold_lapses_to_what_it_had_spent(spawn, connect,
     endpoint.say(Say(gate=asyncio.Event()))
     async with spawn(CONFER_DAILY_BUDGET_USD="0.06") as doomed, connect(CONFER_DAILY_BUDGET_USD="0.06") as other:
         await doomed("chat", prompt="?", background=True)
+        await endpoint.arrivals(1)
         await _usage_once_it_has(1, command)
         assert (await other.error("chat", prompt="Held"))["code"] == "BUDGET_EXCEEDED"
         server_process().kill()

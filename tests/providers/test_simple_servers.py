@@ -36,7 +36,8 @@ async def test_bent_answers_are_understood_and_their_usage_estimated(confer, end
     for name, say in cases.items():
         endpoint.say(say)
         reply = await confer("chat", prompt="Hello")
-        assert (reply["content"], reply["usage"]["output_tokens"]) == ("Whole.", 2), name
+        tokens = 3 if name == "reasoning_content" else 2  # reasoning is billed too
+        assert (reply["content"], reply["usage"]["output_tokens"]) == ("Whole.", tokens), name
         assert reply["usage"]["estimated"]
 
 

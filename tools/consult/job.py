@@ -28,6 +28,7 @@ class JobRequest(Arguments):
 
 async def job(request: JobRequest, call: Call) -> Reply:
     jobs, limits = call.services.jobs, patience(call.caller, call.settings)
+    await call.services.rescue.adopt_orphans()
     if request.job_id is None:
         if request.cancel:
             raise InputError("Say which job to cancel in job_id. Call job without arguments to list them.")
@@ -44,6 +45,9 @@ async def job(request: JobRequest, call: Call) -> Reply:
         found, call.progress.stage = latest, latest.progress
     if found.state == "running":
         return running_reply(found, limits.page_chars)
+    if found.state == "lost":  # perhaps only now, with answers that its last heartbeat lacked
+        await call.services.rescue.adopt_orphans()
+        found = await jobs.load(found.id, call.caller)
     reply = found.reply or _lost_reply(found)
     if found.page_chars is None and size_of(reply) > limits.page_chars and found.state == "finished":
         found = replace(found, page_chars=limits.page_chars)
@@ -81,9 +85,12 @@ def _ids(job: Job) -> Reply:
 
 
 def _lost_reply(lost: Job) -> Reply:
+    remedy = f"Call {lost.tool} again."
+    if any(member["status"] == "done" for member in lost.members):
+        remedy = f"The finished answers are in `partial` and in the thread. Call {lost.tool} again only for the rest."
     return _ids(lost) | {
         "status": "error",
-        "content": f"The job failed: the process that ran it has stopped. Call {lost.tool} again.",
+        "content": f"The job failed: the process that ran it has stopped. {remedy}",
         "code": "JOB_LOST",
         "partial": [member for member in lost.members if member["content"]],
     }

@@ -12,40 +12,51 @@ from conversation.fitting import fit
 from conversation.history import View, to_messages
 from conversation.runs import ModelCall
 from conversation.turns import Turn
-from providers.types import Completion, Model, Prompt, ProviderError, Usage
+from providers.meter import Allowance, Meter
+from providers.types import Completion, Model, Prompt, ProviderError
 from tools.call import Call
-from tools.consultation import cache
-from tools.consultation.costs import hold, prompt_tokens
+from tools.consultation import cache, holds
 
 # Builds the prompt for a model, and notes in the record how it was built.
 Draft = Callable[[Model, ModelCall], Awaitable[Prompt]]
 
 
-async def ask(call: Call, label: str, model: Model, draft: Draft, *, purpose: str = "answer") -> Completion:
+async def ask(
+    call: Call,
+    label: str,
+    model: Model,
+    draft: Draft,
+    *,
+    purpose: str = "answer",
+    reserved: holds.Reservation | None = None,
+) -> Completion:
+    """Get one answer. `reserved` is this request's part of a panel's hold; otherwise it takes a hold of its own."""
     record = ModelCall(label, model.name, model.provider, purpose)
-    asked, prompt = model, await draft(model, record)
-    await hold(call, {label: (model, prompt)})
+    asked = model
+    prompt = await draft(model, record)
+    reservation = reserved if reserved and not reserved.settled else (await holds.reserve(call, [(model, prompt)]))[0]
 
     async def compose(candidate: Model) -> Prompt:
         """For a fallback, or for the same model with a smaller window."""
         nonlocal asked, prompt
         if candidate != asked:
-            redrafted = await draft(candidate, record)
-            await hold(call, {label: (candidate, redrafted)})
-            asked, prompt = candidate, redrafted
+            prompt = await draft(candidate, record)
+            asked = candidate
+            record.model, record.provider = asked.name, asked.provider
         return prompt
 
-    def so_far() -> Usage:
-        tokens = prompt_tokens(prompt), estimate_tokens(stream.text)
-        return Usage(*tokens, cost_usd=asked.cost(*tokens))
+    async def admit(candidate: Model, composed: Prompt) -> Allowance | None:
+        return await holds.admit(call, reservation, meter.priced_usd(), candidate, composed)
 
-    stream, record.so_far = call.progress.stream(label), so_far
+    meter = record.meter = Meter(admit if call.services.budget.applies(call.caller) else None)
+    stream = call.progress.stream(label)
     call.run.calls.append(record)
     try:
         if completion := await cache.recall(call, model, prompt):
             record.outcome, call.metadata["cached"] = "cached", True
         else:
-            completion = await call.services.models.complete(model, compose, stream, programs=call.may_run_programs)
+            models = call.services.models
+            completion = await models.complete(model, compose, stream, programs=call.may_run_programs, meter=meter)
             record.outcome, completion = "ok", replace(completion, text=well_formed(completion.text))
         asked, record.usage, record.estimated = completion.model, completion.usage, completion.estimated
         stream.parts, stream.state = [completion.text], "done"
@@ -56,12 +67,12 @@ async def ask(call: Call, label: str, model: Model, draft: Draft, *, purpose: st
         stream.state, stream.note = "failed", str(error)
         raise
     finally:
-        record.model, record.provider, record.so_far = asked.name, asked.provider, None
+        record.model, record.provider = asked.name, asked.provider
         record.seconds, record.answer = time.time() - record.started_at, stream.text
-        if label in call.held_usd:
-            call.held_usd[label] = 0  # from here on the record's cost counts instead
-        if record.outcome == "cancelled":  # it is billed, but its usage never arrives
-            record.usage, record.estimated = so_far(), True
+        record.meter, record.priced_usd = None, meter.priced_usd()
+        if record.usage is None and (meter.billed or meter.running):  # it is billed, but its usage never arrives
+            record.usage, record.estimated = meter.usage(), True
+        holds.settle(call, reservation, record.priced_usd)
     for warning in completion.warnings:
         call.warn(warning)
     if record.outcome == "ok":

@@ -14,8 +14,9 @@ from providers.types import ProviderError
 from tools.arguments import ModelRequest
 from tools.base import EarlyReply, Reply
 from tools.call import Call
-from tools.consultation.costs import Planned, estimate, hold
+from tools.consultation.costs import Planned, estimate
 from tools.consultation.disclosure import disclose
+from tools.consultation.holds import reserve
 from tools.consultation.inquiry import Answer, Inquiry, Seat
 from tools.consultation.material import Material, collect
 from tools.consultation.project import Project, find_project
@@ -64,7 +65,8 @@ class Consultation(Briefing):
             if getattr(self.request, "cross_check", False):
                 call.warn("The estimate leaves out the cross-check: up to one more call for each reviewer.")
             raise EarlyReply(estimate(call, planned))
-        await hold(call, planned)
+        for sitting, reservation in zip(sittings, await reserve(call, list(planned.values())), strict=True):
+            sitting.reservation = reservation
         call.progress.stage = "asking"
         try:
             # With return_exceptions, neither one member's crash nor a cancellation leaves the others running.

@@ -15,6 +15,7 @@ from tools.call import Call
 from tools.consultation import requests
 from tools.consultation.asking import ask
 from tools.consultation.costs import prompt_tokens
+from tools.consultation.holds import Reservation
 from tools.consultation.inquiry import Answer, Inquiry, Seat
 from tools.consultation.material import Material, code_budget
 from tools.consultation.project import Project
@@ -112,6 +113,7 @@ class Sitting:
     seat: Seat
     drafted: Drafted  # the latest prompt, for a fallback if one took over
     answer: Answer | None = None
+    reservation: Reservation | None = None  # its part of the panel's hold on the budget
     _rounds: tuple[Round, ...] = ()
 
     async def run(self) -> None:
@@ -130,7 +132,9 @@ class Sitting:
         self.answer = answer
 
     async def _ask(self) -> Answer:
-        completion = await ask(self.briefing.call, self.seat.label, self.drafted.model, self._compose)
+        completion = await ask(
+            self.briefing.call, self.seat.label, self.drafted.model, self._compose, reserved=self.reservation
+        )
         read_requests = self.briefing.inquiry.read_requests or requests.wishes
         return Answer(self.seat, completion, self.drafted.fitted, self.drafted.asked, read_requests(completion.text))
 

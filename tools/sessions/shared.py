@@ -43,7 +43,7 @@ R = TypeVar("R", bound=AgentRequest)
 
 def sessions(services: Services) -> Sessions:
     """Use as `services.shared(sessions)`."""
-    return Sessions(services.store, services.threads, services.audit)
+    return Sessions(services.store, services.threads, services.audit, services.rescue)
 
 
 def _failure(error: ConferError) -> Reply:
