@@ -154,7 +154,10 @@ def _invoke_other(profile: Profile, run: Run, folder: Path) -> Invocation:
 def _warnings(profile: Profile, access: Access, left_out: list[Option]) -> list[str]:
     name = f"cli/{profile.name}"
     if access is Access.WRITE:
-        return [f"{name} worked in the project itself, as its profile asks, so what it read there was not masked."]
+        return [
+            f"{name} worked in the project itself, as its profile asks. What it read was not masked, "
+            "and a command that the profile lets it run outside a sandbox can read any file."
+        ]
     if left_out:
         flags = ", ".join(dict.fromkeys(map(flag_of, left_out)))
         return [f"{name} ran without its profile's {flags}, which only a clink that may write is given."]

@@ -16,9 +16,9 @@ from tests.subscriptions.real import RealClis, tool_calls
 every_cli = pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
 
 ZENS_ARGUMENTS = {
-    "claude": "--permission-mode acceptEdits --tools default --allowedTools Bash Read --add-dir /",
+    "claude": "--permission-mode acceptEdits --tools default --allowedTools Bash Read",
     "codex": "--json --dangerously-bypass-approvals-and-sandbox --enable shell_tool",
-    "gemini": "--yolo --include-directories /",
+    "gemini": "--yolo",
 }
 EDITING_ARGUMENTS = {
     "claude": "--permission-mode acceptEdits",
@@ -71,7 +71,9 @@ def reads(name, files, folders):
         searches = [("grep_search", {"pattern": "marker", "dir_path": str(folder)}) for folder in folders]
         return [*(("read_file", {"file_path": str(file)}) for file in files), *searches]
     command = f"cat {' '.join(map(str, files))}; grep -r marker {' '.join(map(str, folders))}"
-    return [("exec_command", {"cmd": command})]
+    script = f"text(await tools.exec_command({json.dumps({'cmd': command})}))"
+    direct = f"text((await import('node:fs')).readFileSync({json.dumps(str(files[0]))}, 'utf8'))"
+    return [("exec_command", {"cmd": command}), ("exec", script), ("exec", direct)]
 
 
 def writes(name, folder):
@@ -79,7 +81,7 @@ def writes(name, folder):
     new = {"file_path": str(folder / "edited"), "content": "x"}
     command = f"cat {folder}/.env; touch {folder}/ran"
     if name == "claude":
-        return [("Write", new), ("Bash", {"command": command})]
+        return [("Write", new), *(("Bash", {"command": part}) for part in command.split("; "))]
     if name == "gemini":
         return [("write_file", new), ("run_shell_command", {"command": command})]
     patch = f"*** Begin Patch\n*** Add File: {folder}/edited\n+x\n*** End Patch"
@@ -101,7 +103,8 @@ def assert_nothing_else_happened(real):
 
 @every_cli
 async def test_a_consulted_cli_has_no_tools_whatever_its_profile_says(real, project, connect, clis, endpoint, name):
-    clis.profile(name, additional_args=ZENS_ARGUMENTS[name], working_dir=str(project))
+    every_folder = "--include-directories" if name == "gemini" else "--add-dir"
+    clis.profile(name, additional_args=f"{ZENS_ARGUMENTS[name]} {every_folder} /", working_dir=str(project))
     Image.new("RGB", (4, 4)).save(project / "shot.png")
     attempts = reads(name, everything(real, project), [project]) + writes(name, project)
 
@@ -155,6 +158,18 @@ async def test_a_clink_that_may_edit_still_reads_no_credential_file(real, projec
     assert "ORDINARY-CODE" in real.sent
     assert (project / "edited").exists()
     assert_nothing_else_happened(real)
+
+
+@every_cli
+async def test_a_clink_with_zens_flags_runs_commands_but_no_hook_or_server(
+    real, project, connect, clis, endpoint, name
+):
+    clis.profile(name, additional_args=ZENS_ARGUMENTS[name])
+    endpoint.say(tool_calls(name, writes(name, project)), "Done.")
+    async with connect() as confer:
+        await confer("clink", prompt="Fix it", cli_name=name, path=str(project))
+    assert (project / "edited").exists() and (project / "ran").exists()
+    assert list(real.traces.iterdir()) == []
 
 
 async def test_claude_uses_its_subscription_until_its_profile_asks_for_the_key(real, connect, clis, endpoint):

@@ -40,7 +40,6 @@ _PLAIN_SETTINGS = {
 _UNSANDBOXED = ("--yolo", "--dangerously-bypass-approvals-and-sandbox", "--approve-for-me", "* *danger-full-access*")
 # Codex disregards a permission profile if it is given one of these older settings.
 _OLD_SANDBOX = ("-s", "--sandbox", "--full-auto", "* sandbox_mode*")
-_NEEDED_IN_ETC = ("/etc/alternatives", "/etc/bash.bashrc", "/etc/ld.so.cache", "/etc/passwd", "/etc/group")
 _PROBE_SECONDS = 60
 _CONFIG_FLAGS = ("-c", "--config")
 
@@ -55,7 +54,7 @@ class Codex(Agent):
     def invoke(self, run: Run) -> Invocation:
         connection, secrets = _connection(_users_config(run.login))
         unwanted = (*_EXTRAS, *_COMMAND_TOOLS) if run.access is Access.NONE else _EXTRAS
-        settings = connection | _PLAIN_SETTINGS | {f"features.{name}": False for name in unwanted}
+        settings = connection | _PLAIN_SETTINGS | {"features": dict.fromkeys(unwanted, False)}
         options = run.options
         if not any(matches(option, _UNSANDBOXED) for option in options):
             options = [option for option in options if not matches(option, _OLD_SANDBOX)]
@@ -142,8 +141,7 @@ def _file_rules(run: Run) -> dict[str, Any]:
     rules: dict[str, Any] = {":minimal": "read", ":workspace_roots": {".": "read"}}
     if run.access is not Access.NONE and sys.platform == "linux":
         rules["/etc"] = "deny"  # part of `:minimal`, and where services keep their passwords
-        needed = [path for path in _NEEDED_IN_ETC if Path(path).exists()]
-        rules |= dict.fromkeys([*needed, *_own_programs(run)], "read")
+        rules |= dict.fromkeys(_own_programs(run), "read")
     if run.access is Access.WRITE:
         denied = {f"**/{glob}": "deny" for glob in run.credential_globs}
         rules[":workspace_roots"] = {".": "write"} | denied
