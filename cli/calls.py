@@ -10,6 +10,7 @@ from cli.live import watch
 from cli.replies import Body, show_reply
 from cli.runtime import Exit, exit_code, print_json, with_dispatcher
 from cli.thread_ids import find_thread, remember_thread
+from conf.errors import ConferError
 from conversation.caller import Caller
 from protocol.dispatcher import Dispatcher
 from tools.base import Reply
@@ -25,7 +26,12 @@ def run_tool(tool: str, arguments: dict[str, Any], toolset: str | None = "consul
             given["path"] = str(Path.cwd())
         if isinstance(given.get("continuation_id"), str):
             given["continuation_id"] = await find_thread(services, given["continuation_id"], here=True)
-        reply = await watch(dispatcher, caller, tool, given)
+        try:
+            reply = await watch(dispatcher, caller, tool, given)
+        except ConferError as interrupted:  # its finished answers are in the thread
+            if thread_id := interrupted.details.get("continuation_id"):
+                remember_thread(services.settings, str(thread_id))
+            raise
         if reply.get("continuation_id"):
             remember_thread(services.settings, reply["continuation_id"])
         return reply

@@ -27,7 +27,7 @@ _HOLDS = "budget/requests"
 _PATIENCE_SECONDS = 15  # for running calls to give back what they hold but do not need
 _POLL_SECONDS = 0.25
 _SPARE_REQUESTS = 2
-_LEEWAY = 0.04  # of the limit. A prompt almost never comes to its ceiling, so that may reach this far past it.
+_LEEWAY = 0.04  # of the limit. Prompts almost never come to their ceiling, so that margin may reach this far past it.
 
 Stored = dict[str, dict[str, Any]]  # holds by id
 
@@ -57,6 +57,7 @@ class _Room(NamedTuple):
     likely: float  # spent, or likely to be by running requests
     held: float  # spent, or held by them
     running: int
+    margin: float  # what they hold only in case their prompts come to the ceiling
 
 
 class Budget:
@@ -136,7 +137,7 @@ class Budget:
                 for (hold, quote), usd in zip(wanted, shares, strict=True):
                     hold.granted_usd = usd
                     claim = {"usd": hold.spent_usd + usd, "likely": hold.spent_usd + quote.likely, "running": True}
-                    holds[hold.id] |= claim
+                    holds[hold.id] |= claim | {"margin": quote.safe - quote.likely}
                 try:
                     await self._store.put(_HOLDS, holds, version=record.version if record else 0)
                 except ConflictError:
@@ -163,8 +164,9 @@ class Budget:
             noted = {run: _cost(note) for run, note in notes.items() if only in (None, note["caller"])}
             noted = {run: usd for run, usd in noted.items() if self._counts_today(notes[run])}
             spent = self._spent.total() if only is None else self._spent[only]
-            running = sum(held["running"] for held in own)
-            return _Room(name, limit, spent + _taken(own, "likely", noted), spent + _taken(own, "usd", noted), running)
+            margins = [held["margin"] for held in own if held["running"]]
+            likely = spent + _taken(own, "likely", noted)
+            return _Room(name, limit, likely, spent + _taken(own, "usd", noted), len(margins), sum(margins))
 
         rooms = []
         if self._limit is not None:
@@ -208,7 +210,8 @@ def _shares(quotes: Sequence[Quote], room: _Room) -> list[float] | None:
     likely = [quote.likely for quote in quotes]
     safe = [quote.safe for quote in quotes]
     free = room.limit - room.held
-    if sum(safe) > free + room.limit * _LEEWAY:
+    leeway = min(room.limit * _LEEWAY, room.margin + sum(safe) - sum(likely))
+    if sum(safe) > free + leeway:
         return None if room.running else _spread(likely, safe, free)
     # A lone request may hold half. The busier it is, the more is left for those that may follow.
     fair = free * len(quotes) / (len(quotes) + room.running + 1)

@@ -70,7 +70,7 @@ async def test_forty_long_answers_at_once_stay_within_the_budget(wire, connect, 
     async with connect(CONFER_DAILY_BUDGET_USD="1") as confer:
         replies = await ask_at_once(40, confer)
 
-    assert 0.8 < provider.usd <= 1.05
+    assert 0.8 < provider.usd <= 1
     assert {reply.get("code") for reply in replies} == {None, "BUDGET_EXCEEDED"}
     for reply in (reply for reply in replies if "code" not in reply):
         assert warned(reply, "cut off by the daily budget") == (len(reply["content"]) < 4 * 19_000)

@@ -72,6 +72,8 @@ async def test_a_commands_answers_are_found_by_the_next(ending, environment, com
     await process.wait()
 
     assert await shown_answers(command) == [f"## alpha\n\n{ANSWER}"]
+    if ending != signal.SIGKILL:
+        assert ANSWER in (await command("threads", "show", "last")).out
 
 
 async def test_a_client_that_closes_its_pipes_leaves_the_answers_in_the_thread(spawn, command, stored):
