@@ -13,7 +13,7 @@ from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 
-from conf.redaction import redact
+from workspace.diff_secrets import mask_text
 
 _NO_NEWLINE = "\n\\ No newline at end of file\n"
 _LENGTHS = string.ascii_uppercase + string.ascii_lowercase  # a binary patch's line starts with its size as a letter
@@ -77,7 +77,7 @@ def _hunks(change: Change, root: Path, secrets: tuple[str, ...]) -> str | None:
         old, new = ([line.decode() for line in side] for side in change.lines)
     except UnicodeDecodeError:
         return None
-    masked = redact("".join(old), secrets, str(root / change.path))[0].split("\n")
+    masked = mask_text("".join(old), secrets, str(root / change.path))[0].split("\n")
     secret = {line for line, shown in zip(old, masked, strict=False) if line.removesuffix("\n") != shown}
     for context in (3, 1):
         lines = list(unified_diff(old, new, n=context))[2:]

@@ -5,8 +5,9 @@ from collections import Counter
 from contextlib import suppress
 from encodings.aliases import aliases
 
-from conf.redaction import MASK, redact
+from conf.redaction import MASK
 from conf.text import decode
+from workspace.diff_secrets import mask_text
 from workspace.patch import steps_between
 
 _LINE = re.compile(r"([^\r\n]*)(\r\r?\n|\r|\n)")  # the line ends that `decode` knows
@@ -30,7 +31,7 @@ class SourceText:
         self._newline = Counter(end for _, end in _LINE.findall(exact) or [("", "\n")]).most_common(1)[0][0]
         self._lines: list[tuple[str, str]] = _LINE.findall(exact[len(self._mark) :] + self._newline * self._open_ended)
         self._spells_mask = MASK in plain
-        self.shown = None if raw is None else redact(plain, secrets, path)[0] + "\n" * self._open_ended
+        self.shown = None if raw is None else mask_text(plain, secrets, path)[0] + "\n" * self._open_ended
 
     def rewritten(self, text: str) -> bytes:
         """Lines that the model left alone keep their bytes, secrets included. New ones follow the file's habits."""

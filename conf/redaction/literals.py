@@ -75,7 +75,7 @@ def opens_quote(source: Source, position: int) -> bool:
 
 def open_quote(before: str) -> str:
     """The quote of the string that is still open at the end of a line's start, or nothing."""
-    return next(filter(None, _STRING_OR_QUOTE.findall(before)), "")
+    return next((found[1] for found in _STRING_OR_QUOTE.finditer(before) if found[1]), "")
 
 
 def quoted(source: Source, position: int, name: Name) -> list[Span]:

@@ -20,7 +20,7 @@ _ATTRIBUTE = re.compile(
     r"(?:var|local|data|module|process|os|env|config|cfg|settings|self|this)\.|[a-z_]+(?:\.[a-z_]+){2}"
 )
 _ELSEWHERE = re.compile(
-    r"[a-z][\w+.-]*://|(?:arn|urn|vault|env|file|classpath|ssm|secretsmanager|secret|ref):|os\.environ/|ENC[(\[]"
+    r"[a-z][\w+.-]*://|(?:arn|urn|vault|env|file|classpath|ssm|secretsmanager|secret|ref|npm):|os\.environ/|ENC[(\[]"
     r"|\$ANSIBLE_VAULT|@Microsoft\.KeyVault|\[(?:parameters|variables|concat|reference|listKeys)\(|projects/[^/]+/"
 )
 _PATH = re.compile(
@@ -121,7 +121,8 @@ def is_reference(value: str) -> bool:
     rest = _INTERPOLATION.sub("", untemplated)
     if untemplated != value:
         return not looks_random(rest)
-    return rest != value and not looks_random(rest) and not _SCRAMBLED.search(value)
+    is_chance = looks_random(rest) or _SCRAMBLED.search(value) or re.search(r"[A-Za-z][#%^*]", rest)
+    return rest != value and not is_chance
 
 
 def is_placeholder(value: str) -> bool:
@@ -158,7 +159,12 @@ def _proves(value: str, proof: Proof) -> bool:
     if proof is Proof.ANY:
         return True
     if proof is Proof.MIXED:
-        return looks_random(value) or (is_mixed(value) and " " not in value and len(value) >= 4 and value.isascii())
+        is_erratic = len(value) >= 8 and re.fullmatch(r"\S*[a-z][A-Z]\S*", value) and _share_of_words(value) < 0.75
+        return (
+            bool(is_erratic)
+            or looks_random(value)
+            or (is_mixed(value) and " " not in value and len(value) >= 4 and value.isascii())
+        )
     if len(value) < 6 or not _OPAQUE.fullmatch(value) or value.isdigit():
         return False
     longest = max(map(len, re.findall(r"[A-Za-z\d]*", value)))

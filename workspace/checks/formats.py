@@ -11,10 +11,10 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from conf.redaction import redact
 from conf.text import well_formed
 from workspace.checks.results import Case, Outcome, Violation
 from workspace.checks.sandbox import Sandbox
+from workspace.diff_secrets import mask_text
 from workspace.files import UnreadableError
 from workspace.roles import is_test_path
 
@@ -33,7 +33,7 @@ class Reader:
 
     def text(self, raw: str, most: int = 300) -> str:
         """Fit to show. Redaction comes before the cut, which could leave half a secret unrecognised."""
-        text = redact(_TERMINAL_CODES.sub("", well_formed(raw)), self.secrets)[0]
+        text = mask_text(_TERMINAL_CODES.sub("", well_formed(raw)), self.secrets)[0]
         for top in (self.sandbox.tree.as_uri(), self.sandbox.tree.as_posix(), str(self.sandbox.tree)):
             text = text.replace(f"{top}/", "").replace(f"{top}\\", "")
         text = text.strip()
