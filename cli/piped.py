@@ -13,6 +13,7 @@ from conf.errors import InputError
 from conf.text import decode
 
 _FIRST_BYTE_SECONDS = 2
+_NEXT_FILE = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")  # some test runners colour a pipe too
 
 
@@ -49,9 +50,11 @@ class PipedInput:
         if len(self._received) > limits.FILE_BYTES:
             most = limits.FILE_BYTES // limits.MIB
             raise InputError(f"The piped input is over {most} MiB. Pipe the part that matters.")
-        text = decode(bytes(self._received))
-        if text is None:
+        # Each file of a diff has its own encoding.
+        parts = [decode(part) for part in _NEXT_FILE.split(bytes(self._received))]
+        if None in parts:
             raise InputError("The piped input is not text. Give an image with --image.")
+        text = "".join(filter(None, parts))
         return _COLOUR.sub("", text) if text.strip() else ""
 
     def _receive(self, descriptor: int) -> None:

@@ -1,4 +1,4 @@
-"""The one reader of diffs: git's, in every form that it prints, and those of `diff -u`.
+"""The one reader of diffs: git's, in every form that it prints, and those of `diff`.
 
 It is Confer's own because the libraries refuse combined diffs, and pasted ones that are indented or cut short.
 """
@@ -17,6 +17,10 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # The margin is whatever stands before each line: `git log --graph`, `--line-prefix`, or Markdown's quoting.
 _GIT_HEADER = re.compile(r"(?P<margin>.{0,40}?)diff --(?P<form>git|cc|combined) (?P<names>.+)")
 _PLAIN_HEADER = re.compile(r"(?P<margin>[ \t>|]{0,40})--- .+")
+# The older forms of `diff` are only split by file. Their lines are left unmarked.
+_NORMAL_HUNK = re.compile(r"\d+(?:,\d+)?[acd]\d+(?:,\d+)?")
+_CONTEXT_HUNK = "*" * 15
+_OLDER_LINE = re.compile(rf"[<>!+\- \\].*|\*{{15}}.*|\*\*\* [\d,]+ \*\*\*\*|{_NORMAL_HUNK.pattern}")
 _UNMERGED = "* Unmerged path "
 _HEADER_LINES = (
     *("old mode ", "new mode ", "mode ", "new file mode ", "deleted file mode ", "index ", "--- ", "+++ "),
@@ -43,6 +47,7 @@ class Hunk:
     ranges: str  # as printed: `@@ -1,3 +1,4 @@`
     heading: str  # the line of the file that git prints after the ranges
     lines: Sequence[DiffLine]
+    is_cut_short: bool = False  # the text ends before the length that it states
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,11 @@ class FileDiff:
         return any(line.startswith(("Binary files ", "GIT binary patch")) for line in self.header)
 
     @property
+    def is_cut_short(self) -> bool:
+        """Whether git printed more of it than there is here, as after `| head`."""
+        return any(self.object_ids) and any(hunk.is_cut_short for hunk in self.hunks)
+
+    @property
     def object_ids(self) -> tuple[str | None, str | None]:
         """The ids of the old and the new content; None for a side where the file does not exist."""
         found = next(filter(None, map(_OBJECT_IDS.match, self.header)), None)
@@ -92,9 +102,10 @@ class FileDiff:
         return old, new
 
     @property
-    def old_submodule_commit(self) -> str | None:
+    def submodule_commits(self) -> tuple[str | None, str | None]:
+        """The old and the new commit, if this is a submodule that moved."""
         is_submodule = any(line.startswith("index ") and line.endswith(" 160000") for line in self.header)
-        return self.object_ids[0] if is_submodule else None
+        return self.object_ids if is_submodule else (None, None)
 
     @property
     def changed(self) -> list[tuple[int, int]]:
@@ -122,7 +133,7 @@ def parse_diff(text: str) -> list[FileDiff | str]:
 
     Joined by newlines, the parts have as many lines as the text.
     """
-    if "@@ -" not in text and "diff --" not in text and _UNMERGED not in text:
+    if not any(sign in text for sign in ("@@ -", "diff -", _CONTEXT_HUNK, _UNMERGED)):
         return [text]
     return list(_Parser(_COLOUR.sub("", text).split("\n")).parts())
 
@@ -141,7 +152,7 @@ class _Parser:
     def parts(self) -> Iterator[FileDiff | str]:
         prose: list[str] = []
         while self._position < len(self._lines):
-            file = self._file()
+            file = self._file() or self._file_in_older_form()
             if file is None:
                 prose.append(self._lines[self._position])
                 self._position += 1
@@ -192,6 +203,28 @@ class _Parser:
         path, *old_paths = dict.fromkeys(_paths(header))
         return FileDiff(path, old_paths, header, hunks, binary_data, self._margin)
 
+    def _file_in_older_form(self) -> FileDiff | None:
+        """Read the output of `diff -r` or `diff -c` for one file, if it starts here."""
+        if not self._lines[self._position].startswith(("diff ", "*** ")):
+            return None
+        self._margin = ""
+        first, second, third = (self._peek(ahead) or "" for ahead in range(3))
+        if first.startswith("diff ") and _NORMAL_HUNK.fullmatch(second):
+            header = [self._take()]
+            names = list(_split_names(re.sub(r"^diff(?: '?-\S+)* ", "", first)))
+        elif second.startswith("--- ") and third.startswith(_CONTEXT_HUNK):
+            header = [self._take(), self._take()]
+            names = _values(header, "*** ", "--- ")
+        else:
+            return None
+        ranges = self._take()
+        lines = []
+        while self._at(_OLDER_LINE):
+            line = self._take()
+            lines.append(DiffLine("unmarked", line[:2], line[2:], 1))
+        path, *old_paths = _without_prefixes(names[0], names[-1])
+        return FileDiff(path, old_paths, header, [Hunk(ranges, "", lines)])
+
     def _at(self, pattern: re.Pattern[str]) -> bool:
         line = self._peek()
         return line is not None and bool(pattern.fullmatch(line))
@@ -230,7 +263,7 @@ class _Parser:
             lines.append(DiffLine(kind, line[:width], line[width:], number))
             number += kind not in ("removed", "note")
             self._position += 1
-        return Hunk(ranges[0], first[ranges.end() :], lines)
+        return Hunk(ranges[0], first[ranges.end() :], lines, is_cut_short=line is None and in_form and number < end)
 
 
 def _kind_of(line: str, columns: int) -> LineKind:

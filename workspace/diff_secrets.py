@@ -1,8 +1,9 @@
 """Keeping secrets out of diffs: each side is masked as the file that it is, and a credential file's lines go whole."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -15,6 +16,9 @@ CHANGED_MASK = "[REDACTED: a new value]"
 
 # A hunk can show the middle of a key without the armour that redaction knows it by.
 _KEY_LINE = re.compile(r"^([ \t\"']*)[A-Za-z0-9+/=]{40,}")
+_MOST_NESTED = 3  # diffs of patches of patches; each level multiplies the work
+
+_Mask = Callable[[str], tuple[str, int]]
 
 
 class MaskedDiff(NamedTuple):
@@ -27,10 +31,10 @@ def is_credential_diff(diff: FileDiff) -> bool:
     return any(map(is_credential_path, (diff.path, *diff.old_paths)))
 
 
-def mask_text(text: str, known: Sequence[str], name: str = "") -> tuple[str, int]:
+def mask_text(text: str, known: Sequence[str], name: str = "", *, depth: int = 0) -> tuple[str, int]:
     """Mask the secrets in text that may hold diffs, such as a prompt. Returns it, with as many lines, and a count."""
     # A diff inside source code is a string that the program works on.
-    parts = [text] if family_of(name) else parse_diff(text)
+    parts = [text] if family_of(name) or depth == _MOST_NESTED else parse_diff(text)
     if len(parts) == 1 and isinstance(parts[0], str):
         return redact(text, known, name)
     texts = []
@@ -39,14 +43,14 @@ def mask_text(text: str, known: Sequence[str], name: str = "") -> tuple[str, int
         if isinstance(part, str):
             masked, count = redact(part, known, name)
         else:
-            diff, count = _withheld(part) if is_credential_diff(part) else mask_diff(part, known)
+            diff, count = _withheld(part) if is_credential_diff(part) else mask_diff(part, known, depth=depth)
             masked = "\n".join(diff.margin + line for line in diff.printed)
         texts.append(masked)
         total += count
     return "\n".join(texts) if total else text, total
 
 
-def mask_diff(diff: FileDiff, known: Sequence[str], file_text: str = "") -> MaskedDiff:
+def mask_diff(diff: FileDiff, known: Sequence[str], file_text: str = "", *, depth: int = 0) -> MaskedDiff:
     """Mask the secrets in one file's diff, and mark those that the change replaces.
 
     `file_text` is the whole file, unmasked, if it is at hand. It can show that a line is secret where the hunk cannot,
@@ -54,8 +58,9 @@ def mask_diff(diff: FileDiff, known: Sequence[str], file_text: str = "") -> Mask
     """
     lines = diff.lines
     file_lines = file_text.split("\n") if file_text else []
-    old = _masked_side(lines, "added", file_lines, known, diff.path)
-    new = _masked_side(lines, "removed", file_lines, known, diff.path)
+    mask = partial(mask_text, known=known, name=diff.path, depth=depth + 1)  # the file may itself be a patch
+    old = _masked_side(lines, "added", file_lines, mask)
+    new = _masked_side(lines, "removed", file_lines, mask)
     texts = [_stricter(line.text, new.get(at), old.get(at)) for at, line in enumerate(lines)]
     holds_key = "PRIVATE KEY" in file_text or "PRIVATE KEY" in diff.text
     if holds_key:
@@ -85,15 +90,15 @@ def _withheld(diff: FileDiff) -> MaskedDiff:
 
 
 def _masked_side(
-    lines: Sequence[DiffLine], without: LineKind, file_lines: Sequence[str], known: Sequence[str], name: str
+    lines: Sequence[DiffLine], without: LineKind, file_lines: Sequence[str], mask: _Mask
 ) -> dict[int, str]:
     """The masked lines of one side, by their position in `lines`."""
     side = [(at, line) for at, line in enumerate(lines) if line.kind not in (without, "note")]
-    alone = _masked_rows([(at, line.text) for at, line in side], known, name)
+    alone = _masked_rows([(at, line.text) for at, line in side], mask)
     if not file_lines:
         return alone
     # The file may have moved on since the diff was made, so its surroundings only ever add to what is masked.
-    amid = _masked_rows(list(_amid_file(lines, without, file_lines)), known, name)
+    amid = _masked_rows(list(_amid_file(lines, without, file_lines)), mask)
     return {at: _stricter(line.text, amid[at], alone[at]) for at, line in side}
 
 
@@ -112,8 +117,8 @@ def _amid_file(
     yield from ((None, text) for text in file_lines[done:])
 
 
-def _masked_rows(rows: Sequence[tuple[int | None, str]], known: Sequence[str], name: str) -> dict[int, str]:
-    masked = redact("\n".join(text for _, text in rows), known, name)[0].split("\n")
+def _masked_rows(rows: Sequence[tuple[int | None, str]], mask: _Mask) -> dict[int, str]:
+    masked = mask("\n".join(text for _, text in rows))[0].split("\n")
     return {at: text for (at, _), text in zip(rows, masked, strict=False) if at is not None}
 
 

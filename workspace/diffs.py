@@ -9,11 +9,12 @@ from conf.redaction import redact
 from conf.text import decode, well_formed
 from workspace.diff_parser import FileDiff, parse_diff
 from workspace.diff_secrets import is_credential_diff, mask_diff
-from workspace.excerpt import DIFF_SUFFIX, Excerpt
+from workspace.excerpt import DIFF_SUFFIX, Excerpt, Omission
 from workspace.files import Gathered, UnreadableError, is_private_key, read_bytes, refuse_lock_file
 from workspace.reach import CREDENTIAL, Reach, is_credential_path, repository_of
 
 DIFF_ENDINGS = (".diff", ".patch", ".changeset")
+_TEXT_ENDINGS = (".html", ".htm", ".css", ".scss", ".xml", ".json", ".yaml", ".yml", ".toml", ".ini", ".md", ".txt")
 
 
 def sendable_text(diff: FileDiff, path: Path, reach: Reach) -> tuple[str, int]:
@@ -63,6 +64,8 @@ def split_diff(name: str, text: str, reach: Reach) -> Gathered | None:
         except UnreadableError as error:
             split.omitted.append(error.omission(shown))
             continue
+        if diff.is_cut_short:
+            split.omitted.append(Omission(shown, "the diff breaks off in this file, so the rest of it is missing"))
         label = shown + DIFF_SUFFIX
         texts.setdefault(label, []).append(sendable)
         if masked:
@@ -75,7 +78,7 @@ def _require_lines(diff: FileDiff, path: Path, reach: Reach) -> None:
     """Raise if git printed no lines for this file."""
     if diff.unmerged:
         raise UnreadableError("unresolved merge conflict")
-    if diff.binary and _text_on_disk(path, reach):
+    if diff.binary and (_text_on_disk(path, reach) or path.suffix.lower() in _TEXT_ENDINGS):
         raise UnreadableError("text that the diff leaves out as binary; make the diff with --text")
     if diff.binary:
         raise UnreadableError.binary(path)

@@ -17,6 +17,7 @@ from cli.sarif import to_sarif
 from cli.terminal import counted, note, say, warn
 from cli.thread_ids import load_threads
 from conf.errors import ConferError, InputError
+from conversation.turns import Turn
 from tools.base import Reply
 from tools.findings.finding import SEVERITIES
 from workspace.diff_parser import file_diffs
@@ -59,7 +60,10 @@ def review(
     if files and (base or staged):
         warn("The whole change is reviewed: the files that you name are added to it, and do not narrow it.")
     stdin = PipedInput()
-    tool, subject = _subject(files, base, thread, stdin, staged=staged, dash="-" in (paths or []))
+    needs_current = bool(fail_on or not prompt)  # a mere question about the last review can do with its code
+    tool, subject = _subject(
+        files, base, thread, stdin, staged=staged, dash="-" in (paths or []), needs_current=needs_current
+    )
     arguments = subject | options.shared(files, thinking, context, thread, dry_run) | options.seats(models, panel=panel)
     root = repository_of(Path.cwd())
     shown = max(severity, fail_on or severity, key=SEVERITIES.index)  # nothing that fails the run is hidden
@@ -83,7 +87,14 @@ def review(
 
 
 def _subject(
-    files: list[str], base: str | None, thread: str | None, stdin: PipedInput, *, staged: bool, dash: bool
+    files: list[str],
+    base: str | None,
+    thread: str | None,
+    stdin: PipedInput,
+    *,
+    staged: bool,
+    dash: bool,
+    needs_current: bool,
 ) -> tuple[str, dict[str, Any]]:
     """The tool, and the arguments that say what it is to look at."""
     piped = stdin.read(wait=dash) if dash or not (base or staged) else ""
@@ -97,9 +108,23 @@ def _subject(
         return "precommit", given | {"compare_to": base}
     if files or dash or is_diff:
         return "codereview", given
-    earlier = [turn.tool for turn in load_threads([thread], here=True)[0].turns] if thread else []
+    turns = load_threads([thread], here=True)[0].turns if thread else []
+    last = next((turn for turn in reversed(turns) if turn.tool in ("codereview", "precommit")), None)
+    if last and needs_current and _was_piped(turns):
+        raise InputError("That review was of a piped diff, which Confer cannot read again. Pipe the present one in.")
     # Hooks pipe in refs or JSON, which must not take the place of the change: other text only joins it.
-    return next((tool for tool in reversed(earlier) if tool in ("codereview", "precommit")), "precommit"), given
+    return last.tool if last else "precommit", given
+
+
+def _was_piped(turns: list[Turn]) -> bool:
+    """Whether the latest code in a thread is a diff that the caller brought."""
+    for turn in reversed(turns):
+        origins = {excerpt.origin for excerpt in turn.excerpts}
+        if turn.tool == "precommit" or turn.data.get("own_change") or turn.data.get("options", {}).get("compare_to"):
+            return False
+        if origins & {"named", "inline", "diff"}:
+            return "diff" in origins
+    return False
 
 
 def _with_input_unread(reply: Reply) -> Reply:
@@ -147,7 +172,7 @@ def _gate(reply: Reply, fail_on: Severity) -> Exit:
 def _show(reply: Reply, *, staged: bool) -> None:
     if reply.get("no_changes"):
         remedy = "For unstaged ones, leave out --staged" if staged else "For commits, add --base REF"
-        say(f"No changes to review. {remedy}; for files, name them.")
+        say(f"No changes to review in any source file. {remedy}; for files, name them.")
         return
     show_review(reply)
     if not (reply.get("findings") or reply.get("filtered_out") or _problem(reply)):

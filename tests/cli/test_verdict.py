@@ -156,6 +156,20 @@ async def test_binaries_lock_files_and_credentials_are_named_and_leave_it_comple
         ({"summary": "Drops </think> tags.", "findings": [FAULT | {"detail": "See </think>."}]}, 1),
         (f"Here is my review:\n```json\n{json.dumps(CLEAN)}\n```\nAsk if you want more.", 0),
         ({"review": CLEAN}, 0),
+        (f"{json.dumps(rated('low'))}, {json.dumps(FAULT)}]}}", 1),
+        ({"findings": [], "security": {"issues": [FAULT]}}, 1),
+        ('{"findings": [{"severity": "high", "title": "One", "severity": "low", "title": "Two"}]}', 1),
+        (f"{REAL}\n</analysis>\n{json.dumps(CLEAN)}", 1),
+        ('It swallows errors and returns {"findings": []}\nFix that.', 4),
+        (f"{json.dumps(CLEAN)}\nWait, there is a critical injection.", 4),
+        ({"error": "context too long", "findings": []}, 4),
+        (CLEAN | {"couldNotJudge": True}, 4),
+        ({"summary": "...", "findings": []}, 4),
+        (f"{json.dumps(CLEAN)} Let me know if you want more.", 0),
+        (f"[Analysis]\nNo critical faults.\n{json.dumps(CLEAN)}<|im_end|>", 0),
+        ({"Summary": "Fine.", "Findings": None, "need": ["none"]}, 0),
+        (CLEAN | {"findings": ["None"]}, 0),
+        (f'The fixture is:\n[{{"severity": "critical"}}]\n{json.dumps(CLEAN)}', 0),
         ({"issues": []}, 0),
         (Say(json.dumps(CLEAN), finish="length"), 4),
     ],
@@ -190,6 +204,7 @@ async def test_a_member_that_declines_is_covered_by_another_but_an_unreadable_on
     [
         *(("Critical (security)", "critical"), ("**HIGH**", "high"), ("medium-high", "high"), ("very low", "low")),
         *(("Low (style)", "low"), ("P0", "critical"), (["low", "high"], "high"), ("not minor", "critical")),
+        *(("low - error handling", "low"), ("严重 (note)", "critical"), ("Info leak, 9.8", "critical")),
         *(("kritisch", "critical"), (9.8, "critical"), (None, "critical"), ("", "critical")),
     ],
 )
@@ -288,3 +303,25 @@ async def test_continue_stays_within_the_repository(gate, cli, repo, endpoint, t
     (repo.path / "docs").mkdir()
     again = await cli("review", "-c", "--json", cwd=repo.path / "docs")
     assert (again.json["continuation_id"], "their_code" in endpoint.last.text) == (ours, False)
+
+
+async def test_continuing_a_review_of_a_piped_diff_needs_the_present_one(gate, cli, repo):
+    assert (await gate(stdin=DIFF)).code == 0
+    refused = await gate("-c")
+    assert (refused.code, "Pipe the present one" in refused.err) == (2, True)
+    assert (await cli("review", "-c", "-p", "Why?", cwd=repo.path)).code == 0
+    assert (await gate("-c", stdin=DIFF)).code == 0
+
+
+async def test_a_piped_diff_that_breaks_off_is_incomplete(gate, repo):
+    repo.git("add", "-A")
+    diff = repo.git("diff", "--staged")
+    assert (await gate(stdin=diff)).code == 0
+    assert (await gate(stdin="".join(diff.splitlines(keepends=True)[:-1]))).code == 4
+
+
+async def test_each_file_of_a_piped_diff_keeps_its_encoding(gate, repo, endpoint):
+    header = "diff --git a/{0} b/{0}\n--- a/{0}\n+++ b/{0}\n@@ -0,0 +1 @@\n+"
+    latin = (header.format("a.txt") + "un café noir, s'il vous plaît, et une crème brûlée\n").encode("cp1252")
+    await gate(stdin=latin + (header.format("b.txt") + "5 €\n").encode())
+    assert "café" in endpoint.last.question and "5 €" in endpoint.last.question

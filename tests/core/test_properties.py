@@ -132,7 +132,7 @@ reported = st.fixed_dictionaries(
 @given(prose, st.lists(reported, max_size=3), prose, st.sampled_from(["{}", "```json\n{}\n```"]))
 def test_a_review_keeps_each_field_in_its_place_and_the_prose_around_it(before, findings, after, frame):
     gap = "" if findings else "\n"  # in mid-sentence, an empty list is a quotation
-    review = parse_review(before + frame.format(json.dumps({"findings": findings})) + gap + after, "model")
+    review = parse_review(before + gap + frame.format(json.dumps({"findings": findings})) + gap + after, "model")
 
     assert [finding.to_json() for finding in review.findings] == [
         finding | {"found_by": ["model"], "citation": "missing"} for finding in findings

@@ -58,3 +58,15 @@ async def test_outside_a_repository_or_when_switched_off_the_caller_is_asked(con
     second = await confer("chat", prompt="?", files=[repo.write("a.py", "x")], auto_context=False)
 
     assert (first["status"], second["status"], len(endpoint.requests)) == ("needs_files", "needs_files", 2)
+
+
+async def test_added_code_is_not_sent_again_once_git_ignores_it(confer, endpoint, repo):
+    repo.write("notes.txt", "public\n")
+    endpoint.say({"need": ["notes.txt"]}, "Read.")
+    first = await confer("chat", prompt="?", path=str(repo))
+    repo.write(".gitignore", "notes.txt\n")
+    repo.write("notes.txt", "HIDDEN\n")
+
+    await confer("chat", prompt="And now?", continuation_id=first["continuation_id"])
+
+    assert "HIDDEN" not in endpoint.last.text

@@ -126,3 +126,18 @@ async def test_text_that_a_piped_diff_calls_binary_is_a_gap(confer, endpoint, hi
     endpoint.say({"summary": "Fine.", "findings": []})
     reply = await confer("codereview", inline_files={"stdin.diff": history.git("diff", "--staged")}, path=str(history))
     assert "--text" in reply["coverage"]["unreviewed"][0]["reason"]
+
+
+@pytest.mark.parametrize("form", ["-r", "-rc", "-ruN"])
+async def test_an_env_file_stays_home_in_the_output_of_diff(confer, endpoint, history, form):
+    history.git("worktree", "add", "-q", "../old", "HEAD~1")
+    command = ["diff", form, "--exclude=.git", "old", history.path.name]
+    diff = subprocess.run(command, cwd=history.path.parent, capture_output=True, encoding="utf-8").stdout
+    await confer("chat", prompt=diff)
+    assert ("call_new" in endpoint.last.text, "HIDDEN" in endpoint.last.text) == (True, False)
+
+
+async def test_an_env_file_stays_home_in_a_patch_that_the_change_adds(confer, endpoint, history):
+    history.git("add", history.write("saved.patch", history.git("diff", "HEAD~1")))
+    await confer("precommit", path=str(history))
+    assert ("call_new" in endpoint.last.text, "HIDDEN" in endpoint.last.text) == (True, False)

@@ -157,3 +157,14 @@ async def test_a_file_that_git_encrypts_is_a_credential_file(review, repo):
     repo.write("real.py", "real = 1\n")
     reply, sent = await review(repo)
     assert ("plain text" in sent, reply["files"]["omitted"][0]["reason"]) == (False, "credential file")
+
+
+async def test_a_range_takes_in_the_submodule_that_it_moves(review, repo):
+    inner = Repository(repo.path / "inner")
+    for version in ("before", "after"):
+        inner.write("lib.py", f"{version} = 1\n")
+        inner.commit()
+        repo.commit()
+    inner.write("lib.py", "uncommitted = 1\n")
+    _, sent = await review(repo, compare_to="HEAD~1..HEAD")
+    assert ("+after = 1" in sent, "uncommitted" in sent) == (True, False)

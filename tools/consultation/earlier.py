@@ -2,13 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from conversation.history import Seen
 from tools.call import Call
 from workspace.excerpt import Excerpt, Omission
 from workspace.files import Gathered, gather
+from workspace.git.command import GitError
 from workspace.moves import Moves
-from workspace.reach import Reach
+from workspace.reach import Reach, repository_of
+from workspace.walk import ignored_among
 
 
 def earlier_code(call: Call, *, unnamed: bool) -> list[Excerpt]:
@@ -21,6 +24,7 @@ def earlier_code(call: Call, *, unnamed: bool) -> list[Excerpt]:
 def what_changed(earlier: Sequence[Excerpt], seen: Seen, reach: Reach, but: Collection[str], tokens: int) -> Gathered:
     """The present form of what is out of date, apart from the paths in `but`. `tokens` is for added code. Blocks."""
     wanted = [old for old in earlier if old.path not in but and (old.origin == "named" or old in seen)]
+    wanted = _without_ignored(wanted, reach)
     read = gather((old.path for old in wanted), reach)
     files = {file.path: Moves(file) for file in read.excerpts}
 
@@ -39,6 +43,21 @@ def what_changed(earlier: Sequence[Excerpt], seen: Seen, reach: Reach, but: Coll
         tokens -= 0 if old.origin == "named" else now.tokens
         changed.add_part(now, read.redactions.get(now.path, 0))
     return changed
+
+
+def _without_ignored(excerpts: list[Excerpt], reach: Reach) -> list[Excerpt]:
+    """Leave out the code that Confer added from files that git has come to ignore since."""
+    added: dict[Path | None, set[Path]] = {}  # by repository
+    for excerpt in excerpts:
+        if excerpt.origin != "named":
+            added.setdefault(repository_of(Path(excerpt.path)), set()).add(Path(excerpt.path))
+    ignored: set[Path] = set()
+    for repository, paths in added.items():
+        try:
+            ignored |= ignored_among(paths, repository, reach) if repository else set()
+        except GitError:
+            ignored |= paths
+    return [excerpt for excerpt in excerpts if excerpt.origin == "named" or Path(excerpt.path) not in ignored]
 
 
 def _has_only_moved(old: Excerpt, file: Excerpt) -> bool:

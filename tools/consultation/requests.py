@@ -40,7 +40,8 @@ def wishes(answer: str) -> list[str]:
 def as_requests(wanted: object) -> list[str]:
     """The value of `need` as a list of distinct requests."""
     items = wanted if isinstance(wanted, list) else [wanted]
-    return list(dict.fromkeys(item.strip() for item in items if isinstance(item, str) and item.strip()))
+    requests = (item.strip() for item in items if isinstance(item, str))
+    return list(dict.fromkeys(request for request in requests if request.lower() not in ("", "none", "nothing", "n/a")))
 
 
 async def supply(

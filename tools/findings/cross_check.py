@@ -31,10 +31,10 @@ async def _checker(consultation: Consultation, author: Answer) -> Model | None:
     position = consultation.answers.index(author)
     others = [model for model in models[position:] + models[:position] if model.name != author.completion.model.name]
     if not others:
-        strong = await call.services.models.strongest(3, programs=call.may_run_programs)
         # Code that was given to a local model does not go to a cloud one unasked.
-        allowed = [model for model in strong if model.local or not author.completion.model.local]
-        others = [model for model in allowed if model.name != author.completion.model.name]
+        local = author.completion.model.local
+        strong = await call.services.models.strongest(3, programs=call.may_run_programs, local=local)
+        others = [model for model in strong if model.name != author.completion.model.name]
     return others[0] if others else None
 
 

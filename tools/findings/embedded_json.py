@@ -11,13 +11,15 @@ from conf import limits
 
 _REASONING = r"think|thinking|thoughts?|reasoning|reflection|scratchpad|analysis|draft|seed:think"
 _LANDMARK = re.compile(
-    rf"""(?P<json>\{{\s*["']|\[\s*\{{)|(?<!`)[<\[◁](?P<closes>/)?(?:{_REASONING})[>\]▷]""", re.IGNORECASE
+    rf"""(?P<json>\{{\s*["']|\[\s*\{{)|(?<!`)(?:<|[\[◁](?=/?think))(?P<closes>/)?(?P<tag>{_REASONING})[>\]▷]""",
+    re.IGNORECASE,
 )
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _STRUCTURE = re.compile(rf"{_STRING}|[\[\]{{}}]", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])", re.DOTALL)
 _ESCAPE = re.compile(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})|\\')
 _MOST_FAULTY = 50  # each costs a pass over the rest of the text
+_MOST_VALUES = 1000
 
 
 class Embedded(NamedTuple):
@@ -34,7 +36,9 @@ def embedded_values(text: str) -> list[Embedded]:
     values: list[Embedded] = []
     position = faulty = 0
     reasoning_from = None  # how many values came before the reasoning that is open
-    while faulty < _MOST_FAULTY and (landmark := _LANDMARK.search(text, position)):
+    while landmark := _LANDMARK.search(text, position):
+        if faulty == _MOST_FAULTY or len(values) == _MOST_VALUES:
+            return [value._replace(complete=False) for value in values]
         position = landmark.end()
         if landmark["json"]:
             found = _value_at(text, landmark.start())
@@ -44,12 +48,12 @@ def embedded_values(text: str) -> list[Embedded]:
             else:
                 faulty += 1
         elif landmark["closes"]:
-            del values[reasoning_from or 0 :]  # some servers drop the opening tag
+            # Some servers drop an opening <think>. Any other closing tag alone is a slip.
+            if reasoning_from is not None or "think" in landmark["tag"].lower():
+                del values[reasoning_from or 0 :]
             reasoning_from = None
         elif reasoning_from is None:
             reasoning_from = len(values)
-    if faulty >= _MOST_FAULTY:
-        values.append(Embedded(None, position, len(text), complete=False))
     opening = _LANDMARK.match(text.lstrip())
     never_answered = reasoning_from == 0 and opening and not opening["json"]
     return [value._replace(complete=False) for value in values] if never_answered else values
@@ -73,24 +77,29 @@ def _value_at(text: str, start: int) -> Embedded:
 
 def _parsed(source: str) -> Any:
     try:
-        return json.loads(source, strict=False, object_pairs_hook=_with_lists_joined)
+        return json.loads(source, strict=False, object_pairs_hook=_with_repeats_joined)
     except ValueError:
         # The two slips that models make: a trailing comma, and a regex or Windows path with bare backslashes.
         mended = _TRAILING_COMMA.sub(lambda match: match[1] or "", source)
         mended = _ESCAPE.sub(lambda match: match[0] if match[1] else "\\\\", mended)
     try:
-        return json.loads(mended, strict=False, object_pairs_hook=_with_lists_joined)
+        return json.loads(mended, strict=False, object_pairs_hook=_with_repeats_joined)
     except ValueError:
         return None
 
 
-def _with_lists_joined(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """An object in which a list that is given twice keeps the items of both."""
-    joined: dict[str, Any] = {}
+def _with_repeats_joined(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An object in which a list or a text that is given twice keeps both, as when two findings run together."""
+    given: dict[str, list[Any]] = {}
     for key, value in pairs:
-        earlier = joined.get(key)
-        joined[key] = earlier + value if isinstance(earlier, list) and isinstance(value, list) else value
-    return joined
+        given.setdefault(key, []).append(value)
+    return {key: _joined(values) for key, values in given.items()}
+
+
+def _joined(values: list[Any]) -> Any:
+    if all(isinstance(value, list) for value in values):
+        return [item for value in values for item in value]
+    return " / ".join(values) if all(isinstance(value, str) for value in values) else values[-1]
 
 
 def _salvaged(source: str) -> Any:

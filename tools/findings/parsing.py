@@ -23,9 +23,13 @@ _SEVERITY_WORDS = {
     **dict.fromkeys(("major", "severe", "serious", "important", "error", "p1"), "high"),
     **dict.fromkeys(("moderate", "med", "warning", "warn", "p2"), "medium"),
     **dict.fromkeys(("minor", "nit", "nitpick", "info", "informational", "trivial", "note", "p3"), "low"),
-    **dict.fromkeys(("suggestion", "style", "cosmetic", "lowest", "p4"), "low"),
+    **dict.fromkeys(("suggestion", "style", "cosmetic", "lowest", "none", "p4"), "low"),
 }
-_LEAD_INS = ("very", "severity")
+_WORD = re.compile(r"[^\W_]+")
+# The word that a rating begins with, unless that is only the start of a phrase such as "info leak".
+_LEADING_WORD = re.compile(
+    r"[\W_]*(?:(?:very|severity)\W+)?([^\W_]++)(?! (?!severity|priority|risk|impact|to |or )[^\W_])"
+)
 _PLACE = re.compile(r"(.+?):(\d{1,9})(?:[-:]\d+)?")
 _LINE = re.compile(r"(?:L|[Ll]ines? ?)?(\d{1,9})(?: ?[-–,] ?L?\d+)*")
 _TITLE_CHARS = 100
@@ -46,18 +50,17 @@ class ParsedAnswer:
 
 def parse_review(answer: str, reviewer: str) -> ParsedAnswer:
     """Read a reviewer's answer. Never raises."""
-    candidates, is_clear = locate_review(answer)
-    items = [item for candidate in candidates for item in candidate.items]
+    items, candidate = locate_review(answer)
     findings = [finding for item in items if (finding := _finding(item, reviewer))]
-    if not is_clear:
+    if candidate is None:
         return ParsedAnswer(answer, findings)
-    (candidate,) = candidates
     lists = finding_lists(candidate.body)
     body = {name: value for name, value in candidate.body.items() if name not in lists}
     # The second is what prompts written for Zen ask for.
     need = as_requests(body.get("need")) + as_requests(body.get("files_needed"))
-    is_unable = str(body.get("could_not_judge") or "").strip(" .").lower() not in _NO
-    if not is_unable or body["could_not_judge"] is True:  # anything else may be the reason
+    is_template = body.get("summary") == "..."
+    is_unable = _is_set(body.get("could_not_judge")) or _is_set(body.get("error")) or is_template
+    if not isinstance(body.get("could_not_judge"), str):  # words may be the reason
         body.pop("could_not_judge", None)
     before = re.sub(r"```\w{0,10}$", "", answer[: candidate.source.start].strip()).strip()
     after = answer[candidate.source.end :].strip().removeprefix("```").strip()
@@ -70,7 +73,14 @@ def requested_code(answer: str) -> list[str]:
     return parse_review(answer, "").need if '"need"' in answer or '"files_needed"' in answer else []
 
 
+def _is_set(value: Any) -> bool:
+    """Whether a value says anything but no."""
+    return str(value or "").strip(" .").lower() not in _NO
+
+
 def _finding(item: Any, reviewer: str) -> Finding | None:
+    if isinstance(item, str) and not _is_set(item):
+        return None
     fields = {name.lower(): value for name, value in item.items()} if isinstance(item, dict) else {"detail": item}
     words = {name: _take(fields, spellings) for name, spellings in _SPELLINGS.items()}
     severity = _take_severity(fields)
@@ -100,19 +110,20 @@ def _finding(item: Any, reviewer: str) -> Finding | None:
 
 
 def _take_severity(fields: dict[str, Any]) -> str | None:
-    """The highest severity that a finding's rating mentions. A rating that says more than that stays in `fields`."""
+    """Read a finding's rating. One that says more than a severity also stays in `fields`."""
     name = next((name for name in ("severity", "priority", "level", "risk") if fields.get(name) is not None), "")
-    words = re.findall(r"[a-z]+\d?", str(fields.get(name, "")).lower())
-    mentioned = [_SEVERITY_WORDS[word] for word in words if word in _SEVERITY_WORDS]
-    if not mentioned:
-        return None
-    severity = min(mentioned, key=SEVERITIES.index)
-    # In "not minor" or "Kritisch (see note)", the word that is known is not the rating.
-    if words[0] not in _SEVERITY_WORDS and severity in ("medium", "low") and words[0] not in _LEAD_INS:
-        return None
+    rating = str(fields.get(name, "")).lower()
+    words = _WORD.findall(rating)
+    # Of several, as in "medium-high", the highest counts.
+    named: list[str] = [word for word in words if word in SEVERITIES]
+    leading = _LEADING_WORD.match(rating)
+    if leading and leading[1] in _SEVERITY_WORDS:
+        named.append(_SEVERITY_WORDS[leading[1]])
+    elif "critical" not in named and "high" not in named:
+        return None  # in "not low" or "Kritisch (minor fix)", the word that is known is not the rating
     if len(words) == 1:
         del fields[name]
-    return severity
+    return min(named, key=SEVERITIES.index)
 
 
 def _take(fields: dict[str, Any], spellings: tuple[str, ...]) -> str:

@@ -78,7 +78,7 @@ async def _afford(consultation: Consultation, most_usd: float) -> None:
 
 def _allow_unknown_price(consultation: Consultation, most_usd: float) -> None:
     """Refuse a paid model if the caller set a limit of their own, since nothing could hold the model to it."""
-    paid = [seat.model for seat in consultation.seats if not (seat.model.local or seat.model.runs_program)]
+    paid = [seat.model for seat in consultation.seats if not seat.model.local]
     if paid and most_usd != MOST_USD:
         raise RefusedError(
             f"A model's price is unknown, so max_cost_usd of {most_usd:g} cannot be kept. Give it input_price and"

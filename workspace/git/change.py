@@ -87,16 +87,18 @@ class _Reader:
         blobs = await read_blobs(git, self._blobs_needed(git.top, patches))
         await asyncio.to_thread(self._add_all, _Repository(git.top, patches, untracked, encrypted, blobs))
         self.change.warnings += filter(None, [sides.warning])
-        if sides.new:
-            return
         submodules = [entry.partition("\t")[2] for entry in tracked if entry.startswith("160000 ")]
         for name in dict.fromkeys([*submodules, *(name for name in others if name.endswith("/"))]):
+            old, new = patches.diffs[name][0].submodule_commits if name in patches.diffs else (None, None)
+            if sides.new and not (old and new):  # a range takes in only the submodules that it moves
+                continue
             inner = git.top / name
             depth = scope.depth - (len(inner.parts) - len(folder.parts))
             is_repository = os.path.realpath(inner) == str(inner) and os.path.lexists(inner / ".git")
             if depth >= 0 and is_repository and not WorkTree(git.top, self.environment).is_own_worktree(inner):
-                since = patches.diffs[name][0].old_submodule_commit if name in patches.diffs else None
-                await self.read_nested(inner, replace(scope, compare_to=since, depth=depth))
+                await self.read_nested(
+                    inner, replace(scope, compare_to=f"{old}..{new}" if sides.new else old, depth=depth)
+                )
 
     async def read_nested(self, folder: Path, scope: Scope) -> ConferError | None:
         """Read one repository among several. Its failure is an omission, and is returned."""

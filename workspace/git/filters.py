@@ -22,7 +22,7 @@ _ENTRY = re.compile(
     rb".*\n.*\n +size: (?P<size>\d+)"
 )
 _LFS_POINTER = re.compile(rb"version https://\S+\n(?:.*\n)*?oid sha256:([0-9a-f]{64})\n")
-_ENCRYPTING = re.compile(r"crypt|sops|vault|secret", re.IGNORECASE)
+_ENCRYPTING = re.compile(r"crypt|sops|vault", re.IGNORECASE)
 
 
 class Filtered(Enum):
