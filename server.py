@@ -24,16 +24,16 @@ def _serve() -> None:
     gc.disable()  # importing makes no garbage worth the collector's time
     import asyncio
 
-    from conf.errors import ConferError
-    from conf.logs import start_logging
     from conf.settings import load_settings
-    from protocol.stdio import serve_stdio
+    from foundation.errors import ConferError
+    from foundation.logs import start_logging
+    from protocol.mcp.stdio import serve_stdio
 
     gc.freeze()
     gc.enable()
     try:
         settings = load_settings()
-        start_logging(settings)
+        start_logging(settings.folders.logs, settings.log_level, settings.secrets)
         asyncio.run(serve_stdio(settings))
     except ConferError as error:
         sys.exit(f"confer: {error}")

@@ -22,11 +22,11 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from conf.errors import ConferError
-from conf.text import decode, estimate_tokens
+from foundation.errors import ConferError
+from foundation.text import decode, estimate_tokens
 from tests.support.clients import in_process
+from workspace.file_access import Reach
 from workspace.git.command import Git
-from workspace.reach import Reach
 
 IDS = Path(__file__).with_name("localise_ids.txt").read_text(encoding="utf-8").split()
 TARGETS = {"first": 0.55, "top 5": 0.82}

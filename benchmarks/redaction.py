@@ -13,10 +13,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from conf.limits import MIB
-from conf.redaction import find_secrets, redact
-from conf.text import decode
+from foundation.redaction import find_secrets, redact
+from foundation.text import decode
 from tests.support.secrets import PLANTED, SLOT, VALUES
-from workspace.reach import is_credential_path
+from workspace.file_access import is_credential_path
 
 MOST_WRONG = 0.002
 MOST_GROWTH = 15  # in time, for ten times the hostile input

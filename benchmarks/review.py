@@ -15,7 +15,7 @@ from pathlib import Path
 
 from conf.settings import load_settings
 from conversation.caller import Caller
-from protocol.dispatcher import open_dispatcher
+from runtime.dispatcher import open_dispatcher
 
 
 def without_hints(source):

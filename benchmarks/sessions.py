@@ -21,7 +21,7 @@ import psutil
 
 from conf.settings import load_settings
 from conversation.caller import Caller
-from conversation.sessions import compose
+from sessions.sessions import compose
 from tests.support.clients import ROOT, over_pipes
 from tests.support.programs import redis_server
 from tools.services import Services

@@ -10,9 +10,9 @@ from cli.live import watch
 from cli.replies import Body, show_reply
 from cli.runtime import Exit, exit_code, print_json, with_dispatcher
 from cli.thread_ids import find_thread, remember_thread
-from conf.errors import ConferError
 from conversation.caller import Caller
-from protocol.dispatcher import Dispatcher
+from foundation.errors import ConferError
+from runtime.dispatcher import Dispatcher
 from tools.base import Reply
 
 

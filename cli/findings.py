@@ -10,10 +10,10 @@ from rich.text import Text
 
 from cli.terminal import console, counted, markdown, plain, reading_width, say, short_path, show_markdown, styled
 from conf.settings import load_settings
+from review.finding import SEVERITIES
 from tools.base import Reply
-from tools.findings.finding import SEVERITIES
+from workspace.file_access import Reach
 from workspace.files import gather
-from workspace.reach import Reach
 
 Finding = dict[str, Any]
 

@@ -12,13 +12,13 @@ from rich.spinner import Spinner
 from rich.table import Table
 
 from cli.terminal import console, markdown, reading_width, styled
-from conf.errors import ConferError
+from consultation.progress import Progress, Stream
 from conversation.caller import Caller
-from protocol.dispatcher import Dispatcher
-from protocol.envelope import envelope, failure
-from protocol.signals import stop_signals
+from foundation.errors import ConferError
+from runtime.dispatcher import Dispatcher
+from runtime.envelope import envelope, failure
+from runtime.signals import stop_signals
 from tools.base import Reply
-from tools.progress import Progress, Stream
 
 _FRAME_SECONDS = 0.1
 _TAIL_CHARS = 4000

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from cli.terminal import warn
 from conf import limits
-from conf.errors import InputError
-from conf.text import decode
+from foundation.errors import InputError
+from foundation.text import decode
 
 _FIRST_BYTE_SECONDS = 2
 _NEXT_FILE = re.compile(rb"^(?=diff --git )", re.MULTILINE)

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Callable
 
+from accounting.spend import dollars
 from cli.findings import show_review
 from cli.terminal import counted, note, plain, say, short_path, show_markdown, show_table, warn
-from conversation.spend import dollars
 from tools.base import Reply
 
 Body = Callable[[Reply], None]

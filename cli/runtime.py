@@ -12,11 +12,11 @@ from typing import Annotated, Any, NoReturn, TypeVar
 import typer
 
 from cli.replies import show_reply
-from conf.errors import ConferError, InputError
-from conf.logs import start_logging
 from conf.settings import Settings, load_settings
 from conversation.caller import Caller
-from protocol.dispatcher import Dispatcher, open_dispatcher
+from foundation.errors import ConferError, InputError
+from foundation.logs import start_logging
+from runtime.dispatcher import Dispatcher, open_dispatcher
 
 T = TypeVar("T")
 
@@ -53,7 +53,7 @@ def with_dispatcher(work: Callable[[Dispatcher, Caller], Awaitable[T]], toolset:
     settings = load_settings()
     if toolset:
         settings = settings.model_copy(update={"toolsets": (*settings.toolsets, toolset), "disabled_tools": ()})
-    start_logging(settings)
+    start_logging(settings.folders.logs, settings.log_level, settings.secrets)
 
     async def main() -> T:
         async with open_dispatcher(settings) as dispatcher:

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from conf.errors import ConfigError
-from workspace.reach import repository_of
+from foundation.errors import ConfigError
+from workspace.file_access import repository_of
 
 
 def save(path: Path, content: bytes, *, private: bool = False) -> None:

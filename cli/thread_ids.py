@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Final
 
 from cli.runtime import with_dispatcher
-from conf.errors import InputError, NotFoundError
 from conf.settings import Settings
 from conversation.caller import Caller
 from conversation.threads import Thread
-from protocol.dispatcher import Dispatcher
+from foundation.errors import InputError, NotFoundError
+from runtime.dispatcher import Dispatcher
 from tools.services import Services
-from workspace.reach import repository_of
+from workspace.file_access import repository_of
 
 LAST: Final = "last"
 

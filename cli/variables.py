@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Final
 
-from conf.errors import ConfigError
 from conf.settings import Settings, Sources
+from foundation.errors import ConfigError
 from providers.vendors import VENDORS
 
 _OWN: Final = frozenset(str(f.validation_alias) for f in Settings.model_fields.values() if f.validation_alias)

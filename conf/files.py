@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from conf.errors import ConfigError
-from conf.text import decode
+from foundation.errors import ConfigError
+from foundation.text import decode
 
 _TYPOGRAPHIC_QUOTES = "\u201c\u201d\u2018\u2019"
 # Inside double quotes dotenv reads `\n` and `\t` as escapes, which would mangle "C:\new\tools".

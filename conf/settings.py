@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from conf import limits
-from conf.errors import ConfigError, describe_invalid
 from conf.files import read_env_file
 from conf.folders import INSTALL_FOLDER, Folders
-from conf.redaction import is_distinctive, is_secret_variable
+from foundation.errors import ConfigError, describe_invalid
+from foundation.redaction import is_distinctive, is_secret_variable
 
 _PLACEHOLDER = re.compile(r"your_\w+_here|\$\{[^}]*\}|", re.IGNORECASE)
 SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")

@@ -9,15 +9,15 @@ from typing import Any, Literal
 from pydantic import BaseModel, RootModel
 from starlette.responses import Response
 
-from conf.errors import InputError
 from console import runs
 from console.visit import Action, Visit
+from consultation.system_prompts import add_prompt, list_prompts
 from conversation.caller import Permission
-from conversation.messages import iso
+from foundation.errors import InputError
+from knowledge import project_memory
 from protocol.http.gate import json_response
+from sessions.messages import iso
 from tools.base import Reply
-from tools.knowledge import project_memory
-from tools.prompts import add_prompt, list_prompts
 
 
 class _RunBody(BaseModel, extra="forbid"):

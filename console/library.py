@@ -5,9 +5,9 @@ from pathlib import Path
 from starlette.responses import Response
 
 from console.visit import Action, Visit, read_form, redirect
-from tools.knowledge import project_memory
+from consultation.system_prompts import list_prompts, pin_prompt
+from knowledge import project_memory
 from tools.knowledge.access import read_knowledge
-from tools.prompts import list_prompts, pin_prompt
 
 _ENTRIES = 300
 _PROJECT_DAYS = 30

@@ -10,9 +10,9 @@ import jinja2
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from conf.text import well_formed
-from conversation.spend import cost_of, dollars
-from workspace.checks.report import as_text
+from accounting.spend import cost_of, dollars
+from checks.report import as_text
+from foundation.text import well_formed
 
 _MARKDOWN_CHARS = 200_000  # parsing more would hold up a worker for seconds
 _WEB_LINK = re.compile(r"https?://", re.IGNORECASE)

@@ -8,10 +8,10 @@ from typing import Any
 
 from starlette.responses import Response
 
-from conf.errors import NotFoundError
 from console.visit import Action, Visit, redirect
 from conversation.turns import Turn
-from tools.findings.parsing import ParsedAnswer, parse_review
+from foundation.errors import NotFoundError
+from review.parsing import ParsedAnswer, parse_review
 from workspace.excerpt import Excerpt
 
 Detail = dict[str, Any]

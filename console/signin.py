@@ -12,9 +12,9 @@ import time
 from starlette.requests import Request
 from starlette.responses import Response
 
-from conf.errors import RefusedError
 from console.visit import read_form
 from conversation.caller import Caller
+from foundation.errors import RefusedError
 from protocol.http.gate import Gate
 from protocol.http.tokens import TokenError
 from tools.services import Services

@@ -9,12 +9,12 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 
-from conf.errors import ConferError, RefusedError
-from conf.redaction import redact
 from console import api, library, runs, starting, threads, usage
 from console.rendering import Templates
 from console.signin import Invitation, SignIn, lacks_page_key
 from console.visit import Action, Visit, read_form, redirect
+from foundation.errors import ConferError, RefusedError
+from foundation.redaction import redact
 from protocol.http.gate import status_of
 from protocol.http.server import Replica
 from protocol.http.tokens import TokenError

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from starlette.responses import Response
 
-from conf.errors import InputError
 from console.visit import Action, Visit, read_form, redirect
+from foundation.errors import InputError
 from protocol.http.gate import status_of
 
 

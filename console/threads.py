@@ -5,8 +5,8 @@ from starlette.responses import Response
 from console.runs import as_review
 from console.visit import Action, Visit
 from conversation.panels import split_answers
-from conversation.search import Search
-from tools.findings.review import stored_review
+from review.review import stored_review
+from sessions.search import Search
 from tools.sessions.shared import sessions
 
 _PAGE = 50

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from starlette.responses import Response
 
+from accounting.ledger import utc_day
+from accounting.spend import Figures, calls_of, grouped, summed
 from console.visit import Action, Visit
-from conversation.ledger import utc_day
-from conversation.spend import Figures, calls_of, grouped, summed
 
 _COLOURS = 6  # more cannot be told apart, so the cheapest models share the last
 

@@ -13,11 +13,11 @@ from pydantic import BaseModel, ValidationError
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from accounting.jobs import Job
 from conf import limits
-from conf.errors import ConferError, InputError, RefusedError, describe_invalid
 from console.rendering import Templates
 from conversation.caller import Caller, Permission
-from conversation.jobs import Job
+from foundation.errors import ConferError, InputError, RefusedError, describe_invalid
 from protocol.http.gate import read_body
 from protocol.http.server import Replica
 from tools.base import Reply

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from conf.errors import InputError
 from conversation.history import Seen, View, tokens_of
 from conversation.turns import Turn
+from foundation.errors import InputError
 from workspace.excerpt import Excerpt, joined
 
 _OPTIONAL = ("found", "design", "knowledge")

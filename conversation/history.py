@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from html import escape
 from typing import Any, Final, Self
 
-from conf.text import estimate_tokens
 from conversation.turns import MESSAGE_TOOL, Turn
+from foundation.text import estimate_tokens
 from providers.types import IMAGE_TOKENS, Image, Message
 from workspace.excerpt import Excerpt
 

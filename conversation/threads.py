@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from conf.errors import InputError, NotFoundError
 from conf.settings import Settings
 from conversation.caller import Caller
 from conversation.turns import Turn
+from foundation.errors import InputError, NotFoundError
 from storage.base import LogInfo, Store
 
 SESSION_PREFIX = "session_"

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from conf.errors import InputError, describe_invalid
-from conf.text import first_of
+from foundation.errors import InputError, describe_invalid
+from foundation.text import first_of
 from knowledge.model import Entry, Knowledge, Scope, namespace_name, scope_name
 
 

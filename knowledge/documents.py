@@ -10,14 +10,14 @@ from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 
 from conf import limits
-from conf.text import well_formed
+from foundation.text import well_formed
 from knowledge.passages import Passage, split
 from knowledge.relevance import Index
 from workspace.excerpt import Omission
+from workspace.file_access import Reach
 from workspace.files import WILDCARD, UnreadableError, read_text
 from workspace.git.command import GitError
 from workspace.project_file import NAME, ProjectFile, read_project_file
-from workspace.reach import Reach
 from workspace.walk import ignored_among, walk
 
 _AGENT_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")

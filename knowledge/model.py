@@ -11,7 +11,7 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Final, Literal, Self
 
-from conf.errors import InputError, NotFoundError
+from foundation.errors import InputError, NotFoundError
 from knowledge.words import count_stems
 
 TaskSize = Literal["XS", "S", "M", "L", "XL"]

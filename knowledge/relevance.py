@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from knowledge.meaning import Meaning
 from knowledge.model import Entry
 from knowledge.passages import Passage
+from knowledge.semantic import Meaning
 from knowledge.words import count_stems, stems
 
 # 1 is about what one rare word of a short question earns in a passage's text.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Final, get_args
 
-from knowledge.meaning import Meaning
 from knowledge.model import Entry, TaskSize
+from knowledge.semantic import Meaning
 from knowledge.words import stems
 
 RESULTS: Final = 50

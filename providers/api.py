@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from conf.errors import InputError
 from conf.settings import Settings
+from foundation.errors import InputError
 from providers.base import Provider
 from providers.types import Completion, Listener, Model, Prompt, ProviderCheck
 from providers.vendors import Vendor

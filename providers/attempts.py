@@ -7,9 +7,9 @@ import random
 from dataclasses import replace
 
 from conf import limits
-from conf.errors import InputError, RefusedError
 from conf.settings import Settings
-from conf.text import estimate_tokens
+from foundation.errors import InputError, RefusedError
+from foundation.text import estimate_tokens
 from providers.base import Provider
 from providers.meter import Allowance, Meter, Tally
 from providers.types import (

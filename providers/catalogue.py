@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from conf.errors import ConfigError, describe_invalid
 from conf.files import read_config_json
 from conf.folders import INSTALL_FOLDER
 from conf.settings import Settings
+from foundation.errors import ConfigError, describe_invalid
 from providers.names import loose, shorthand
 from providers.vendors import Vendor
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import httpx2
 
-from conf.errors import ConfigError
 from conf.settings import Settings
 from conf.version import __version__
+from foundation.errors import ConfigError
 from providers.endpoint import Endpoint
 
 LONGEST_LINE_BYTES = 32 * 1024 * 1024  # of a reply; the last event of a stream may repeat the whole answer

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlsplit
 
-from conf.errors import ConfigError
 from conf.settings import Settings
+from foundation.errors import ConfigError
 from providers.vendors import Vendor
 
 _LOCAL_SUFFIXES = (".local", ".internal", ".lan", ".localhost")

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
-from conf.errors import ConferError
+from foundation.errors import ConferError
 from providers.discovery import Listing
 from providers.endpoint import Endpoint
 from providers.types import TransientError

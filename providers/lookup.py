@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 from typing import cast, get_args
 
-from conf.errors import ConfigError, InputError, RefusedError
 from conf.settings import Settings, ThinkingMode
+from foundation.errors import ConfigError, InputError, RefusedError
 from providers.api import ApiProvider
 from providers.base import Provider
 from providers.choice import permits

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from conf.text import CHARS_PER_TOKEN
+from foundation.text import CHARS_PER_TOKEN
 from providers.types import Model, Prompt, Usage, total
 
 

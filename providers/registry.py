@@ -5,10 +5,10 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 
-from conf.errors import ConferError, ConfigError, RefusedError
-from conf.plugins import Plugins
-from conf.redaction import redact
 from conf.settings import Settings
+from foundation.errors import ConferError, ConfigError, RefusedError
+from foundation.plugins import Plugins
+from foundation.redaction import redact
 from providers.api import ApiProvider
 from providers.attempts import Attempts
 from providers.base import Provider

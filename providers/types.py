@@ -6,9 +6,9 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, Final, Literal, NamedTuple, Protocol
 
-from conf.errors import ConferError
 from conf.settings import ThinkingMode
-from conf.text import estimate_tokens
+from foundation.errors import ConferError
+from foundation.text import estimate_tokens
 
 IMAGE_TOKENS: Final = 2000
 

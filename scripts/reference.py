@@ -5,8 +5,8 @@ import json
 from conf.folders import INSTALL_FOLDER
 from conf.settings import Settings
 from providers.vendors import VENDORS
+from runtime.schema import input_schema
 from tools.arguments import Mark, ModelRequest
-from tools.schema import input_schema
 from tools.steps import StepRequest
 from tools.toolsets import TOOLSETS, tools_of
 

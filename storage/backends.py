@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from conf.errors import ConfigError
+from foundation.errors import ConfigError
 from storage.base import Store
 from storage.memory import MemoryStore
 from storage.sqlite import SqliteStore

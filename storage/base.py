@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Final, NamedTuple
 from weakref import WeakValueDictionary
 
-from conf.errors import ConferError
+from foundation.errors import ConferError
 
 FORMAT_VERSION: Final = 1
 

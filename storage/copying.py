@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from conf.text import first_of
+from foundation.text import first_of
 from storage.base import ConflictError, Entry, LogInfo, Record, Store, StoreError, encode
 
 # Both are small, since other processes wait while a store serves one read or write.

@@ -11,7 +11,7 @@ from redis.asyncio.connection import AbstractConnection, parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from conf.errors import ConfigError
+from foundation.errors import ConfigError
 from storage.base import FORMAT_VERSION, StoreError, newer_format
 from storage.stalls import Stalls
 

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Final
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
-from conf.errors import ConferError, InputError, describe_invalid
 from conf.files import read_config_text
+from foundation.errors import ConferError, InputError, describe_invalid
 from systemprompts.bundled import names
 
 BUNDLED: Final = "bundled"

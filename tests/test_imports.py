@@ -14,4 +14,4 @@ def test_no_module_imports_itself_by_any_route():
 
     order = list(TopologicalSorter(imports).static_order())  # raises, and names the cycle
 
-    assert order.index("conf.errors") < order.index("protocol.dispatcher")
+    assert order.index("foundation.errors") < order.index("runtime.dispatcher")

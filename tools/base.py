@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from conf.errors import ConferError
 from conversation.caller import Permission
+from foundation.errors import ConferError
 from tools.arguments import Arguments
 from tools.call import Call
 

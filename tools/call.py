@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from conf.errors import InputError, NotFoundError
+from accounting.runs import Run
 from conf.settings import Settings
+from consultation.progress import Progress
 from conversation.caller import Caller
-from conversation.runs import Run
 from conversation.threads import Thread
 from conversation.turns import Turn
+from foundation.errors import InputError, NotFoundError
 from storage.base import StoreError
-from tools.progress import Progress
 from tools.services import Services
-from workspace.reach import Reach
+from workspace.file_access import Reach
 
 
 @dataclass

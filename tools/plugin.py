@@ -1,7 +1,7 @@
 """The names that a plugin may import. They are kept from release to release; every other module may change."""
 
-from conf.errors import ConferError, InputError
 from conf.settings import Settings
+from foundation.errors import ConferError, InputError
 from providers.base import Provider
 from providers.types import Completion, Listener, Model, Prompt, ProviderError, TransientError, Usage
 from storage.backends import open_store

@@ -8,19 +8,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
-from conf.plugins import Plugins
+from accounting.audit import Audit
+from accounting.budget import Budget
+from accounting.jobs import Jobs
+from accounting.ledger import Ledger
+from accounting.liveness import Presence
+from accounting.rescue import Rescue
 from conf.settings import Settings
-from conversation.audit import Audit
-from conversation.budget import Budget
 from conversation.caller import Caller
-from conversation.jobs import Jobs
-from conversation.ledger import Ledger
-from conversation.liveness import Presence
-from conversation.rescue import Rescue
 from conversation.threads import Threads
+from foundation.plugins import Plugins
 from providers.registry import Registry
 from storage.backends import open_store
-from workspace.reach import Reach
+from workspace.file_access import Reach
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field, ValidationError
 
-from conf.errors import InputError, describe_invalid
 from conversation.turns import Turn
+from foundation.errors import InputError, describe_invalid
 from tools.arguments import Mark, ModelRequest, Selection
 from tools.call import Call
-from workspace.diff_secrets import mask_text
-from workspace.reach import Reach, is_credential_path
+from workspace.diffs.masking import mask_text
+from workspace.file_access import Reach, is_credential_path
 
 # These describe one call, so they are not carried from step to step.
 _PER_CALL = frozenset(

@@ -5,9 +5,9 @@ import pkgutil
 from collections.abc import Iterator
 from typing import Any, Final
 
-from conf.errors import ConfigError
-from conf.plugins import Plugins
 from conf.settings import Settings
+from foundation.errors import ConfigError
+from foundation.plugins import Plugins
 from tools.arguments import Arguments
 from tools.base import Tool
 

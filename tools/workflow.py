@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from conf.errors import InputError
 from conf.settings import Settings
+from consultation.consultant import Consultation
+from consultation.project import Project, find_project
+from consultation.question import Evidence, Inquiry
+from foundation.errors import InputError
 from tools.base import EarlyReply, Reply, Tool
 from tools.call import Call
-from tools.consultation.inquiry import Evidence, Inquiry
-from tools.consultation.panel import Consultation
-from tools.consultation.project import Project, find_project
 from tools.steps import S, Work, claims_of, fold, kept_options, storable, summary_of, without_secrets
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from html import escape
 from typing import Literal, NamedTuple, Self
 
-from conf.text import estimate_tokens
+from foundation.text import estimate_tokens
 
 # named: by the caller. inline: its content came in the call. found: by retrieval. requested: by the model.
 # design, knowledge: the project's rules. diff, report: made by git or a check.

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Self
 
 from conf import limits
-from conf.redaction import MASK
-from conf.text import decode, well_formed
-from workspace.diff_secrets import mask_text
+from foundation.redaction import MASK
+from foundation.text import decode, well_formed
+from workspace.diffs.masking import mask_text
 from workspace.excerpt import Cause, Excerpt, Omission, Origin
-from workspace.reach import CREDENTIAL, OUTSIDE_ROOTS, Reach, is_credential_path, is_home_or_drive
+from workspace.file_access import CREDENTIAL, OUTSIDE_ROOTS, Reach, is_credential_path, is_home_or_drive
 from workspace.roles import family_of, role_of
 from workspace.walk import walk
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, Final
 
 from conf import limits
-from conf.errors import ConfigError
-from conf.redaction import find_secrets
-from conf.text import decode
+from foundation.errors import ConfigError
+from foundation.redaction import find_secrets
+from foundation.text import decode
+from workspace.file_access import Reach
 from workspace.files import UnreadableError, read_bytes
-from workspace.reach import Reach
 
 NAME: Final = ".confer.toml"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from conf.limits import MIB
 from workspace.excerpt import Omission
+from workspace.file_access import Reach
 from workspace.files import UnreadableError, read_text
-from workspace.reach import Reach
 from workspace.roles import role_of
 from workspace.walk import walk
 

@@ -8,11 +8,11 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from conf.text import well_formed
+from foundation.text import well_formed
 from workspace.excerpt import Omission
+from workspace.file_access import Reach, is_home_or_drive, repository_of
 from workspace.git.command import GitError
 from workspace.git.ignore import WorkTree, is_repository
-from workspace.reach import Reach, is_home_or_drive, repository_of
 
 # Never a project's own text, even where no .gitignore says so.
 _MACHINERY = frozenset(

@@ -7,7 +7,7 @@ import typer
 
 from cli.runtime import JsonFlag, print_json, with_dispatcher
 from cli.terminal import note, show_table
-from conversation.messages import iso
+from sessions.messages import iso
 
 
 def audit(

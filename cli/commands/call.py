@@ -12,7 +12,7 @@ from cli.piped import read_piped
 from cli.replies import show_everything
 from cli.runtime import JsonFlag, print_json
 from cli.terminal import show_table
-from conf.errors import InputError
+from foundation.errors import InputError
 from tools.toolsets import TOOLSETS, tools_of
 
 

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from checks.report import as_text
 from cli.calls import finish, run_tool
 from cli.runtime import JsonFlag
 from cli.terminal import say
-from workspace.checks.report import as_text
 
 Select = Annotated[
     list[str] | None, typer.Option("--select", metavar="TEST", help="Run only this pytest file or id. Repeatable.")

@@ -11,8 +11,8 @@ import typer
 
 from cli.runtime import JsonFlag, operator, print_json
 from cli.terminal import note
-from conf.logs import start_logging
 from conf.settings import load_settings
+from foundation.logs import start_logging
 
 
 def console(
@@ -26,7 +26,7 @@ def console(
     from protocol.http.server import Replica, serve_http
 
     settings = load_settings()
-    start_logging(settings)
+    start_logging(settings.folders.logs, settings.log_level, settings.secrets)
     invitation = Invitation(operator(settings))
 
     def ready(replica: Replica) -> None:

@@ -15,17 +15,17 @@ from cli.install.survey import survey
 from cli.runtime import Exit, JsonFlag, print_json
 from cli.terminal import counted, say
 from cli.variables import invalid_values, meant
-from conf.errors import ConferError, ConfigError
 from conf.files import read_env_file
-from conf.logs import start_logging
-from conf.plugins import Plugins
-from conf.redaction import redact
 from conf.settings import Settings, Sources, read_sources
 from conf.version import __version__
-from protocol.plugins import load_plugins
+from foundation.errors import ConferError, ConfigError
+from foundation.logs import start_logging
+from foundation.plugins import Plugins
+from foundation.redaction import redact
 from providers.registry import Registry
 from providers.types import Category
 from providers.vendors import configured_vendors
+from runtime.plugins import load_plugins
 from storage.backends import open_store
 from tools.toolsets import enabled_tools
 
@@ -56,7 +56,7 @@ def doctor(as_json: JsonFlag = False) -> None:
 def _examine(sources: Sources) -> list[Check]:
     invalid = invalid_values(sources, sources.variables)
     settings = sources._replace(variables={n: v for n, v in sources.variables.items() if n not in invalid}).settings()
-    start_logging(settings)
+    start_logging(settings.folders.logs, settings.log_level, settings.secrets)
     checks = [Check("settings", "fault", problem) for problem in invalid.values()]
     checks += [*_settings(settings, valid=not invalid), *asyncio.run(_parts(settings)), *_clients(settings)]
     return [c._replace(detail=redact(c.detail, settings.secrets)[0]) for c in checks]

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from checks.report import as_text
 from cli import options
 from cli.calls import finish, run_tool
 from cli.commands.check import Select
@@ -17,14 +18,13 @@ from cli.replies import show_answer
 from cli.runtime import JsonFlag
 from cli.saving import save
 from cli.terminal import note, plain, say, warn
-from conf.errors import ConferError, InputError
 from conf.settings import load_settings
+from foundation.errors import ConferError, InputError
+from patching.loop import MOST_USD, ROUNDS
 from tools.base import Reply
 from tools.quality.implement import TaskType
-from tools.quality.loop import MOST_USD, ROUNDS
-from workspace.checks.report import as_text
+from workspace.file_access import Reach
 from workspace.git.command import Git
-from workspace.reach import Reach
 
 
 def implement(

@@ -16,9 +16,9 @@ from cli.install.zen import find_zen, zen_variables
 from cli.runtime import JsonFlag, print_json
 from cli.saving import back_up, save
 from cli.terminal import say, show_table, warn
-from conf.errors import ConfigError
 from conf.files import read_env_file
 from conf.settings import Sources, read_sources, without_placeholders
+from foundation.errors import ConfigError
 
 _STATE_STYLES = {"installed": "green", "broken": "red", "not found": "dim"}
 

@@ -14,14 +14,14 @@ from cli.piped import read_piped
 from cli.runtime import JsonFlag, print_json, with_dispatcher
 from cli.saving import save
 from cli.terminal import note, plain, say, show_table
-from conf.errors import ConfigError, InputError
 from conf.files import read_config_json
+from foundation.errors import ConfigError, InputError
 from knowledge import archive
 from knowledge.model import GLOBAL, Knowledge
 from tools.base import Reply
 from tools.knowledge.access import change_knowledge, read_knowledge
+from workspace.file_access import Reach, repository_of
 from workspace.project_file import read_project_file
-from workspace.reach import Reach, repository_of
 
 Scope = Annotated[str, typer.Argument(help="namespace:scope")]
 InScope = Annotated[str | None, typer.Option("--scope", "-s", help="Else the one in .confer.toml, or global:default.")]

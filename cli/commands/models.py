@@ -6,7 +6,7 @@ import typer
 
 from cli.runtime import JsonFlag, print_json, with_dispatcher
 from cli.terminal import Piece, counted, say, show_table, warn
-from conf.errors import ConfigError
+from foundation.errors import ConfigError
 from providers.types import Model
 
 _EACH = 15

@@ -9,10 +9,10 @@ import typer
 from cli.runtime import JsonFlag, print_json, with_dispatcher
 from cli.terminal import local_time, note, say, short_path, show_table
 from conversation.caller import Caller
+from knowledge import project_memory
 from tools.base import Reply
-from tools.knowledge import project_memory
 from tools.services import Services
-from workspace.reach import repository_of
+from workspace.file_access import repository_of
 
 Folder = Annotated[Path, typer.Argument(help="Anywhere in the project.", show_default="here")]
 

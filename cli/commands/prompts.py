@@ -7,12 +7,12 @@ import typer
 
 from cli.runtime import JsonFlag, print_json, with_dispatcher
 from cli.terminal import note, plain, say, show_table, warn
-from conf.errors import NotFoundError
 from conf.files import read_config_text
 from conf.settings import load_settings
+from consultation.system_prompts import add_prompt, list_prompts, pin_prompt, prompts_folder
+from foundation.errors import NotFoundError
 from systemprompts.overrides import BUNDLED, prompt_name
 from tools.base import Reply
-from tools.prompts import add_prompt, list_prompts, pin_prompt, prompts_folder
 
 
 def _listed() -> Reply:

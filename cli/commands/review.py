@@ -13,15 +13,15 @@ from cli.findings import describe_incomplete, show_review
 from cli.piped import PipedInput
 from cli.replies import show_reply
 from cli.runtime import Exit, JsonFlag, print_json
-from cli.sarif import to_sarif
 from cli.terminal import counted, note, say, warn
 from cli.thread_ids import load_threads
-from conf.errors import ConferError, InputError
 from conversation.turns import Turn
+from foundation.errors import ConferError, InputError
+from publish.sarif import to_sarif
+from review.finding import SEVERITIES
 from tools.base import Reply
-from tools.findings.finding import SEVERITIES
-from workspace.diff_parser import file_diffs
-from workspace.reach import repository_of
+from workspace.diffs.parser import file_diffs
+from workspace.file_access import repository_of
 
 Severity = Literal["critical", "high", "medium", "low"]
 

@@ -9,9 +9,9 @@ import typer
 
 from cli.runtime import JsonFlag, print_json
 from cli.terminal import note
-from conf.errors import InputError
-from conf.logs import start_logging
 from conf.settings import load_settings
+from foundation.errors import InputError
+from foundation.logs import start_logging
 
 
 def serve(
@@ -24,9 +24,9 @@ def serve(
     if not http and (host or port is not None or as_json):
         raise InputError("--host, --port and --json are for the team server. Add --http.")
     settings = load_settings()
-    start_logging(settings)
+    start_logging(settings.folders.logs, settings.log_level, settings.secrets)
     if not http:
-        from protocol.stdio import serve_stdio
+        from protocol.mcp.stdio import serve_stdio
 
         asyncio.run(serve_stdio(settings))
         return

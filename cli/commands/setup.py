@@ -14,9 +14,9 @@ from cli.piped import read_piped
 from cli.runtime import JsonFlag, print_json
 from cli.terminal import note, say, warn
 from cli.variables import invalid_values, meant, sets_up_a_provider
-from conf.errors import InputError
 from conf.files import parse_env
 from conf.settings import Sources, read_sources, without_placeholders
+from foundation.errors import InputError
 from providers.vendors import VENDORS
 
 _NAME = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|LOCALE")

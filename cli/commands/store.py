@@ -8,10 +8,10 @@ import typer
 
 from cli.runtime import JsonFlag, print_json
 from cli.terminal import say
-from conf.errors import ConfigError, InputError
-from conf.plugins import Plugins
 from conf.settings import Settings, load_settings
-from protocol.plugins import load_plugins
+from foundation.errors import ConfigError, InputError
+from foundation.plugins import Plugins
+from runtime.plugins import load_plugins
 from storage.backends import open_store
 from storage.base import Store
 from storage.copying import Copied, copy_store

@@ -12,14 +12,14 @@ from cli.runtime import JsonFlag, json_text, print_json, with_dispatcher
 from cli.saving import save
 from cli.terminal import Piece, counted, local_time, note, plain, say, short_path, show_markdown, show_table
 from cli.thread_ids import load_threads
-from conf.errors import InputError
 from conversation.caller import Caller
-from conversation.messages import clip, iso
 from conversation.threads import Listed, Thread
 from conversation.turns import Turn
-from protocol.dispatcher import Dispatcher
+from foundation.errors import InputError
+from review.review import stored_review
+from runtime.dispatcher import Dispatcher
+from sessions.messages import clip, iso
 from tools.base import Reply
-from tools.findings.review import stored_review
 
 threads = typer.Typer(help="List, show, export or delete threads.")
 

@@ -9,9 +9,9 @@ import typer
 
 from cli.runtime import JsonFlag, print_json, with_dispatcher
 from cli.terminal import note, say, show_table
-from conf.errors import ConfigError, InputError
 from conversation.caller import Caller, Permission
-from protocol.dispatcher import Dispatcher
+from foundation.errors import ConfigError, InputError
+from runtime.dispatcher import Dispatcher
 
 if TYPE_CHECKING:
     from protocol.http.tokens import Tokens

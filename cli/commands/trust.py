@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
+from checks import commands
 from cli.runtime import Exit, JsonFlag, print_json
 from cli.terminal import note, say
-from conf.errors import InputError
 from conf.settings import load_settings
-from workspace.checks import commands
+from foundation.errors import InputError
+from workspace.file_access import Reach
 from workspace.project_file import NAME, read_project_file
-from workspace.reach import Reach
 
 
 def trust(

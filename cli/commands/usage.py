@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 import typer
 
+from accounting.ledger import utc_day
+from accounting.spend import Figures, calls_of, cost_of, dollars, grouped, summed
 from cli.runtime import JsonFlag, print_json, with_dispatcher
 from cli.terminal import Piece, counted, say, show_table
 from conversation.caller import Caller
-from conversation.ledger import utc_day
-from conversation.spend import Figures, calls_of, cost_of, dollars, grouped, summed
-from protocol.dispatcher import Dispatcher
+from runtime.dispatcher import Dispatcher
 
 _GROUPS = ("day", "model", "tool")
 _COLUMNS = {"Calls": "calls", "Failed": "failed", "Tokens in": "input_tokens", "Tokens out": "output_tokens"}

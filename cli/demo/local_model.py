@@ -14,7 +14,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Final
 
-from conf.errors import ConfigError
+from foundation.errors import ConfigError
 
 NAME: Final = "smollm2"
 SOURCE: Final = "HuggingFaceTB/SmolLM2-135M-Instruct"

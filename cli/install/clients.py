@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Final
 
-from conf.errors import InputError
 from conf.folders import INSTALL_FOLDER
-from protocol.validation import nearest
+from foundation.errors import InputError
+from runtime.validation import nearest
 
 ENTRY: Final = "confer"
 # Clients pass on few variables, and without these the server would look for its keys and threads elsewhere.

@@ -9,8 +9,8 @@ from typing import Any
 
 from cli.install.clients import ENTRY, Client
 from cli.install.json_edit import line_end, merge_json
-from conf.errors import ConfigError
 from conf.files import parse_json, without_comments
+from foundation.errors import ConfigError
 
 _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be", b"": "utf-8"}
 

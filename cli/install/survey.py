@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from cli.install.clients import CLIENTS, Client, Machine
 from cli.install.config_file import ConfigFile
-from conf.errors import ConfigError
+from foundation.errors import ConfigError
 
 
 class Standing(NamedTuple):

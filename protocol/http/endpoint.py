@@ -10,15 +10,15 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from conf import limits
-from conf.errors import ConferError
 from conversation.caller import Caller
-from protocol.dispatcher import Dispatcher
+from foundation.errors import ConferError
 from protocol.http import legacy
 from protocol.http.gate import Gate, read_body
 from protocol.http.legacy_subscriptions import LegacySubscriptions
 from protocol.http.tokens import Holder
-from protocol.jobs import JobRunner
-from protocol.mcp_server import Context, build_server, client_name
+from protocol.mcp.server import Context, build_server, client_name
+from runtime.dispatcher import Dispatcher
+from runtime.jobs import JobRunner
 
 _RECHECK_SECONDS = 5
 

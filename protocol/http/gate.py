@@ -10,8 +10,8 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from conf import limits
-from conf.errors import ConferError, InputError, RefusedError
-from conf.redaction import redact
+from foundation.errors import ConferError, InputError, RefusedError
+from foundation.redaction import redact
 from protocol.http.tokens import Holder, TokenError, Tokens
 from tools.services import Services
 

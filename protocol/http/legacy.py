@@ -18,7 +18,7 @@ from mcp.server.context import CallNext, HandlerResult
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.requests import Request
 
-from protocol.mcp_server import Context
+from protocol.mcp.server import Context
 from storage.base import StoreError
 from tools.services import Services
 

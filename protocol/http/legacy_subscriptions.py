@@ -13,11 +13,11 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from conversation.caller import Caller
-from protocol.dispatcher import Dispatcher
 from protocol.http.legacy import SESSION_HEADER, is_legacy, session_log
-from protocol.mcp_resources import updates
-from protocol.mcp_server import Context
-from protocol.subscriptions import PER_CALLER, Subscriptions
+from protocol.mcp.resources import updates
+from protocol.mcp.server import Context
+from protocol.mcp.subscriptions import PER_CALLER, Subscriptions
+from runtime.dispatcher import Dispatcher
 from storage.base import Entry, StoreError
 
 _KEPT = 7 * 86400

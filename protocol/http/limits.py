@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from conf.errors import RefusedError
+from foundation.errors import RefusedError
 from protocol.http.tokens import Holder
 from storage.base import ConflictError, Store, StoreError
 from tools.call import Call

@@ -15,17 +15,17 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, Router
 from starlette.types import ASGIApp
 
-from conf.errors import ConfigError
 from conf.settings import Settings
-from protocol.dispatcher import Dispatcher, open_dispatcher
+from foundation.errors import ConfigError
 from protocol.http.endpoint import McpEndpoint
 from protocol.http.gate import Gate, json_response
 from protocol.http.legacy import SESSION_HEADER
 from protocol.http.limits import Limits, audited
 from protocol.http.metrics import Metrics
 from protocol.http.tracing import Tracing, exporting_tracer, join_trace
-from protocol.jobs import JobRunner
-from protocol.signals import stop_signals
+from runtime.dispatcher import Dispatcher, open_dispatcher
+from runtime.jobs import JobRunner
+from runtime.signals import stop_signals
 
 _KEEP_ALIVE_SECONDS = 75  # longer than the usual load balancer's 60, so that it is the one to close
 _LAST_WRITES_SECONDS = 3

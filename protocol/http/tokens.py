@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import jwt
 
-from conf.errors import ConferError, InputError, NotFoundError
 from conversation.caller import Caller, Permission
+from foundation.errors import ConferError, InputError, NotFoundError
 from storage.base import ConflictError
 from tools.services import Services
 

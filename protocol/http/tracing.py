@@ -10,10 +10,10 @@ from opentelemetry import context, trace
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from conf.errors import ConfigError
+from accounting.runs import ModelCall
 from conf.version import __version__
-from conversation.runs import ModelCall
-from protocol.mcp_server import Context
+from foundation.errors import ConfigError
+from protocol.mcp.server import Context
 from tools.call import Call
 from tools.services import Services
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from conf.clients import patience
+from foundation.pages import size_of
 from protocol.zen.consensus import dress_consensus
 from protocol.zen.statuses import WORDS
 from protocol.zen.steps import dress_step
 from tools.base import Reply
 from tools.call import Call
-from tools.clients import patience
-from tools.pages import size_of
 
 _OFFERING = ("chat", "clink", "consensus")
 _ZEN_ONLY = ("step_number", "absolute_file_paths", "working_directory_absolute_path")

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from conf.errors import InputError
+from foundation.errors import InputError
 
 _SYNONYMS = {
     "prompt": (

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from conf.errors import ConfigError, RefusedError
 from conf.files import read_config_text
 from conf.settings import Settings
+from foundation.errors import ConfigError, RefusedError
 from providers.cli.agents import AGENTS
 from providers.cli.agents.base import Access, Invocation, Login, Run
 from providers.cli.environment import configured_options, paid_account, variables

@@ -12,10 +12,10 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from conf.errors import ConfigError, InputError, describe_invalid
 from conf.files import read_config_json
 from conf.folders import INSTALL_FOLDER
 from conf.settings import Settings, ThinkingMode
+from foundation.errors import ConfigError, InputError, describe_invalid
 
 BUNDLED = INSTALL_FOLDER / "conf" / "cli_clients"
 AgentName = Literal["claude", "codex", "gemini"]  # the CLIs that Confer knows how to confine

@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from conf.errors import ConfigError
-from conf.processes import Finished, run_program
-from conf.redaction import redact
 from conf.settings import SECRET_NAME, Settings
-from conf.text import estimate_tokens
+from foundation.errors import ConfigError
+from foundation.processes import Finished, run_program
+from foundation.redaction import redact
+from foundation.text import estimate_tokens
 from providers.base import Provider
 from providers.cli.environment import paid_account, withheld_keys
 from providers.cli.launch import SCRATCH_PREFIX, prepare

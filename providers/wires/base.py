@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from conf.text import estimate_tokens
+from foundation.text import estimate_tokens
 from providers.types import Listener, Message
 
 FINISHED = "finished"

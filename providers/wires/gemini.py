@@ -11,8 +11,8 @@ from google import genai
 from google.auth.exceptions import GoogleAuthError, TransportError
 from google.genai import errors, types
 
-from conf.errors import ConfigError
 from conf.settings import Settings
+from foundation.errors import ConfigError
 from providers.connection import Connection, unused_tls
 from providers.types import Message
 from providers.wires.base import CUT_OFF, FINISHED, Answer, Json, Rejection, Request, present

@@ -29,7 +29,7 @@ async def test_help_and_the_manual_list_every_command(cli):
     [
         (["--version"], "cli.app", {"conf.settings", "rich", "tools"}),
         (["--help"], "cli.app", {"conf.settings", "tools"}),
-        ([], "protocol.stdio", {"cli", "typer"}),
+        ([], "protocol.mcp.stdio", {"cli", "typer"}),
     ],
 )
 async def test_a_start_imports_only_what_it_needs(environment, arguments, needed, spared):

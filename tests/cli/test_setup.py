@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cli.env_file import store_variables
-from conf.errors import ConfigError
 from conf.files import read_config_json, read_env_file
+from foundation.errors import ConfigError
 
 KEY = "sk-secret-0123456789abcdef"
 

@@ -18,16 +18,16 @@ from cli.app import load_command
 from cli.commands import MODULES
 from conf.settings import Settings, load_settings, overrides_environment
 from console.site import console_routes
-from protocol.dispatcher import open_dispatcher
 from protocol.http.server import Replica
 from protocol.zen import spellings
 from providers.vendors import VENDORS, configured_vendors
+from runtime.dispatcher import open_dispatcher
+from runtime.schema import input_schema
 from tests.support.clients import ROOT, in_process
 from tests.support.endpoint import Say
 from tests.support.repository import Repository
 from tests.support.team import team_server
 from tools.arguments import Mark
-from tools.schema import input_schema
 from tools.toolsets import TOOLSETS, tools_of
 
 SNAPSHOT = Path(__file__).with_name("interface.txt")
@@ -102,7 +102,7 @@ async def _variables(environment):
     for vendor in (*VENDORS, *named_endpoint):
         names |= {vendor.key_variable, vendor.catalogue_variable, vendor.allowed_variable, vendor.model_variable}
         names |= {vendor.headers_variable, *vendor.url_variables, *vendor.header_variables.values()}
-    for package in ("protocol", "providers", "tools", "workspace"):
+    for package in ("checks", "conf", "protocol", "providers", "retrieval", "runtime", "tools", "workspace"):
         for file in (ROOT / package).rglob("*.py"):
             names.update(re.findall(r'\.variable\("(\w+)"\)', file.read_text(encoding="utf-8")))
     settings = load_settings(environment)

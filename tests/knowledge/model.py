@@ -1,7 +1,7 @@
 """The embedding model for tests, which never download it."""
 
+from retrieval.embeddings import FILES, MODEL
 from tests.support.programs import unavailable
-from workspace.embeddings import FILES, MODEL
 
 
 def semantic_variables():

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from conf.errors import InputError
+from foundation.errors import InputError
 from knowledge import archive
 from knowledge.model import Knowledge
 from tests.knowledge.test_actions import found, shop

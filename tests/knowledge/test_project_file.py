@@ -4,9 +4,9 @@ import hashlib
 
 import pytest
 
-from conf.errors import ConfigError
+from foundation.errors import ConfigError
+from workspace.file_access import Reach
 from workspace.project_file import read_project_file
-from workspace.reach import Reach
 
 GOOD = '[design]\nglobs = [\'.\\docs\\*.md\']\n\n[knowledge]\nscope = "shop:api"\n\n[check]\ntest = "pytest" # café\n'
 

@@ -6,11 +6,11 @@ from contextlib import aclosing
 
 import pytest
 
-from conf.errors import RefusedError
 from conf.settings import load_settings
 from conversation.caller import Caller
+from foundation.errors import RefusedError
+from knowledge import project_memory
 from tests.knowledge.test_design import ARCHITECTURE
-from tools.knowledge import project_memory
 from tools.services import Services
 
 ME = Caller("me")

@@ -5,12 +5,12 @@ from contextlib import aclosing
 
 import pytest
 
-from conf.errors import InputError, NotFoundError, RefusedError
 from conf.settings import load_settings
+from consultation.system_prompts import add_prompt, list_prompts, pin_prompt
 from conversation.caller import Caller
-from protocol.dispatcher import open_dispatcher
+from foundation.errors import InputError, NotFoundError, RefusedError
+from runtime.dispatcher import open_dispatcher
 from storage.base import ConflictError
-from tools.prompts import add_prompt, list_prompts, pin_prompt
 from tools.services import Services
 
 ADMIN = Caller("admin", permissions=frozenset({"admin"}))

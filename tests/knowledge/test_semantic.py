@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from conf.settings import load_settings
+from retrieval.embeddings import FILES, MODEL, Embedder, fuse
 from tests.knowledge.model import semantic_variables
 from tests.knowledge.test_actions import found
 from tests.knowledge.test_design import ARCHITECTURE
-from workspace.embeddings import FILES, MODEL, Embedder, fuse
 
 
 async def test_a_paraphrase_is_found_only_with_embeddings(confer, connect, write, repo):

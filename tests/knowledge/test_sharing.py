@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 import pytest
 
-from conversation.audit import Audit
+from accounting.audit import Audit
 from storage.backends import open_store
 from tests.knowledge.test_actions import found
 

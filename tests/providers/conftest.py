@@ -4,8 +4,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from conf.plugins import Plugins
 from conf.settings import load_settings
+from foundation.plugins import Plugins
 from providers.registry import Registry
 
 

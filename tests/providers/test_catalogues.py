@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from conf.plugins import Plugins
 from conf.settings import load_settings
+from foundation.plugins import Plugins
 from providers.registry import Registry
 from providers.types import Category
 from tests.providers.vendors import as_ollama, catalogue, key_of, listing, only, refusal, vendors, warned

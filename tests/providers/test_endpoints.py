@@ -8,8 +8,8 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from conf.plugins import Plugins
 from conf.settings import load_settings
+from foundation.plugins import Plugins
 from providers.registry import Registry
 from tests.providers.vendors import NO_CUSTOM, catalogue, key_of, only, refusal, vendors
 from tests.support.clients import ROOT
@@ -58,7 +58,7 @@ async def test_loopback_skips_the_proxy_and_other_hosts_use_it(spawn, endpoint):
 def test_only_the_configured_sdk_is_imported_and_only_when_warming(bare_environment):
     script = """
 import asyncio, sys
-from conf.plugins import Plugins
+from foundation.plugins import Plugins
 from conf.settings import load_settings
 from providers.registry import Registry
 loaded = lambda: [name for name in ("httpx2", "openai", "anthropic", "google.genai") if name in sys.modules]

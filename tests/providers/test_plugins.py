@@ -2,14 +2,14 @@
 
 import pytest
 
-from conf.errors import RefusedError
-from conf.plugins import Plugins
 from conf.settings import load_settings
+from consultation.progress import Stream
+from foundation.errors import RefusedError
+from foundation.plugins import Plugins
 from providers.base import Provider
 from providers.registry import Registry
 from providers.types import Category, Completion, Message, Model, Prompt, ProviderError, TransientError, Usage
 from tests.providers.vendors import refusal
-from tools.progress import Stream
 
 
 class Shaky(Provider):

@@ -2,7 +2,7 @@
 
 import json
 
-from conf.errors import ConferError
+from foundation.errors import ConferError
 from providers.types import Category
 from tests.support.endpoint import Say
 

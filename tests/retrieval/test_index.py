@@ -12,9 +12,9 @@ import pytest
 
 from conf.limits import MIB
 from conf.settings import load_settings
+from retrieval.index import Indexes
 from tests.retrieval.shop import files, filler, spans
-from workspace.reach import Reach
-from workspace.retrieval.index import Indexes
+from workspace.file_access import Reach
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import tracemalloc
 
 from conversation.caller import Caller
-from conversation.transcripts import Transcripts
+from sessions.transcripts import Transcripts
 from tests.sessions.seeding import other_process, seed
 from tools.sessions.shared import sessions
 

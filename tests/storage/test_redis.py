@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from conf.errors import ConfigError
+from foundation.errors import ConfigError
 from storage.backends import open_store
 from storage.base import StoreError
 from tests.storage.servers import admin, flush, redis_cluster

@@ -8,7 +8,7 @@ from contextlib import aclosing, closing
 
 import pytest
 
-from conf.errors import ConfigError
+from foundation.errors import ConfigError
 from storage.backends import open_store
 from storage.base import StoreError
 

@@ -12,7 +12,7 @@ from mcp import Client, StdioServerParameters
 from mcp_types import Implementation
 
 from conf.settings import load_settings
-from protocol.stdio import local_server
+from protocol.mcp.stdio import local_server
 
 ROOT = Path(__file__).resolve().parents[2]
 SERVER = [sys.executable, str(ROOT / "server.py")]

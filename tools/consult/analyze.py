@@ -2,8 +2,8 @@
 
 from typing import Annotated, Literal
 
+from review.pipeline import FINDINGS, ReviewRequest
 from tools.arguments import Mark
-from tools.findings.report import FINDINGS, ReviewRequest
 from tools.workflow import WorkflowTool
 
 AnalysisType = Literal["architecture", "performance", "security", "quality", "general"]

@@ -2,10 +2,10 @@
 
 from datetime import date
 
+from consultation.system_prompts import system_prompt
 from tools.base import Reply, SimpleTool
 from tools.call import Call
 from tools.consult.challenge import Statement
-from tools.prompts import system_prompt
 
 
 async def apilookup(request: Statement, call: Call) -> Reply:

@@ -2,10 +2,10 @@
 
 from pydantic import ConfigDict, Field
 
+from consultation.system_prompts import system_prompt
 from tools.arguments import Arguments
 from tools.base import Reply, SimpleTool
 from tools.call import Call
-from tools.prompts import system_prompt
 
 
 class Statement(Arguments):

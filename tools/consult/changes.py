@@ -1,15 +1,15 @@
 """A git change as the evidence of a review."""
 
-from conf.errors import InputError
-from conf.text import first_of
+from consultation.gather import list_omissions, require_source
+from consultation.project import Project
+from consultation.question import Evidence
+from foundation.errors import InputError
+from foundation.text import first_of
+from review.coverage import Coverage
 from tools.arguments import ModelRequest
 from tools.base import EarlyReply
 from tools.call import Call
-from tools.consultation.inquiry import Evidence
-from tools.consultation.material import list_omissions, require_source
-from tools.consultation.project import Project
-from tools.findings.coverage import Coverage
-from workspace.diffs import DIFF_ENDINGS
+from workspace.diffs.excerpts import DIFF_ENDINGS
 from workspace.excerpt import Cause
 from workspace.git.change import read_change
 from workspace.git.sides import Scope

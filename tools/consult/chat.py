@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pydantic import Field
 
+from consultation.consultant import Consultation
+from consultation.question import Inquiry
+from consultation.system_prompts import system_prompt
 from providers.types import Category
 from tools.arguments import ModelRequest
 from tools.base import Reply, SimpleTool
 from tools.call import Call
-from tools.consultation.inquiry import Inquiry
-from tools.consultation.panel import Consultation
-from tools.prompts import system_prompt
 
 _CODE_FILE = "pal_generated.code"
 _CODE_BLOCK = re.compile(r"<GENERATED-CODE>.*</GENERATED-CODE>", re.DOTALL | re.IGNORECASE)

@@ -6,16 +6,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from conf.errors import InputError
+from consultation.consultant import consult
+from consultation.project import Project, find_project, open_folder, project_at
+from consultation.question import Inquiry
+from foundation.errors import InputError
 from providers.cli.profiles import Profile, load_profiles
 from providers.types import Workspace
 from tools.arguments import Mark, ModelRequest, Panel
 from tools.base import Reply, SimpleTool
 from tools.call import Call
-from tools.consultation.inquiry import Inquiry
-from tools.consultation.panel import consult
-from tools.consultation.project import Project, find_project, open_folder, project_at
-from workspace.reach import CREDENTIAL_GLOBS, is_home_or_drive
+from workspace.file_access import CREDENTIAL_GLOBS, is_home_or_drive
 from workspace.sendable import copy_sendable_files
 
 

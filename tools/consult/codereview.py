@@ -6,13 +6,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from consultation.project import Project
+from consultation.question import Evidence
+from review.pipeline import FINDINGS, ReviewRequest
 from tools.arguments import Mark
 from tools.base import EarlyReply
 from tools.call import Call
 from tools.consult.changes import change_evidence
-from tools.consultation.inquiry import Evidence
-from tools.consultation.project import Project
-from tools.findings.report import FINDINGS, ReviewRequest
 from tools.steps import RunChecks, SelectedTests
 from tools.workflow import WorkflowTool
 from workspace.git.sides import Scope

@@ -11,18 +11,18 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
-from conf.errors import ConferError, InputError, NotFoundError
-from conf.redaction import redact
+from consultation.consultant import Consultation, consult
+from consultation.model_client import ask_aside
+from consultation.panel import resolve
+from consultation.question import Answer, Inquiry, Seat
+from consultation.system_prompts import system_prompt
 from conversation.panels import join_answers
+from foundation.errors import ConferError, InputError, NotFoundError
+from foundation.redaction import redact
 from providers.types import Model
 from tools.arguments import Mark, Member, ModelRequest, Panel
 from tools.base import Reply, SimpleTool
 from tools.call import Call
-from tools.consultation.asking import ask_aside
-from tools.consultation.inquiry import Answer, Inquiry, Seat
-from tools.consultation.panel import Consultation, consult
-from tools.consultation.seats import resolve
-from tools.prompts import system_prompt
 from tools.services import Services
 from workspace.excerpt import Excerpt
 

@@ -6,16 +6,16 @@ from pathlib import Path
 from pydantic import Field
 
 from conf import limits
-from conf.errors import InputError
+from consultation.gather import list_omissions
+from consultation.project import Project, open_folder, project_at
+from consultation.question import Topic
+from foundation.errors import InputError
 from tools.arguments import Arguments
 from tools.base import Reply, SimpleTool
 from tools.call import Call
-from tools.consultation.inquiry import Topic
-from tools.consultation.material import list_omissions
-from tools.consultation.project import Project, open_folder, project_at
 from workspace.excerpt import Excerpt
+from workspace.file_access import is_home_or_drive, repository_of
 from workspace.files import Gathered, gather
-from workspace.reach import is_home_or_drive, repository_of
 from workspace.walk import ignored_among
 
 _INDEX_SECONDS = 45  # nothing is asked of a model afterwards, so nearly all of a client's patience can go on this
@@ -29,7 +29,7 @@ class ContextRequest(Arguments):
 
 
 async def context(request: ContextRequest, call: Call) -> Reply:
-    from tools.consultation import code_source  # not at start-up
+    from consultation import related_code as code_source  # not at start-up
 
     if not request.prompt.strip() and not request.files:
         raise InputError("There is nothing to look for. Give a prompt, files or both.")

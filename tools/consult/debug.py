@@ -1,6 +1,6 @@
 """debug: the root cause of a bug."""
 
-from tools.findings.report import FINDINGS, ReviewRequest
+from review.pipeline import FINDINGS, ReviewRequest
 from tools.steps import RunChecks, SelectedTests, when_certain
 from tools.workflow import WorkflowTool
 

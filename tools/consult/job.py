@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from conf.errors import InputError, RefusedError
-from conversation.jobs import Job
-from conversation.messages import iso
+from accounting.jobs import Job
+from conf.clients import patience
+from foundation.errors import InputError, RefusedError
+from foundation.pages import paginate, size_of
+from sessions.messages import iso
 from storage.base import StoreError
 from tools.arguments import Arguments
 from tools.base import Reply, SimpleTool
 from tools.call import Call
-from tools.clients import patience
-from tools.pages import paginate, size_of
 
 _LISTED = 20
 _CANCEL_SECONDS = 15

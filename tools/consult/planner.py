@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from conf.errors import InputError
+from foundation.errors import InputError
 from tools.arguments import Mark
 from tools.steps import StepRequest, Work
 from tools.workflow import WorkflowTool

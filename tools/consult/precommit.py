@@ -4,14 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from conf.errors import InputError
+from consultation.project import Project
+from consultation.question import Evidence
+from foundation.errors import InputError
+from review.pipeline import FINDINGS, ReviewRequest
 from tools.arguments import Mark
 from tools.call import Call
 from tools.consult.changes import change_evidence
 from tools.consult.codereview import ReviewType
-from tools.consultation.inquiry import Evidence
-from tools.consultation.project import Project
-from tools.findings.report import FINDINGS, ReviewRequest
 from tools.steps import RunChecks, SelectedTests
 from tools.workflow import WorkflowTool
 from workspace.git.sides import Scope

@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
+from consultation.project import Project
+from consultation.question import Inquiry
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.call import Call
-from tools.consultation.inquiry import Inquiry
-from tools.consultation.project import Project
 from tools.steps import RunChecks, SelectedTests, StepRequest, when_certain
 from tools.workflow import WorkflowTool
 

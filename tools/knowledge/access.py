@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from conversation.caller import Caller
-from knowledge.library import Library
+from knowledge.index_cache import Library
 from knowledge.model import Knowledge
-from knowledge.vault import Vault
+from knowledge.store import Vault
 from tools.base import R, Reply, SimpleTool
 from tools.call import Call
 from tools.services import Services

@@ -7,15 +7,15 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from conversation.caller import Caller
-from knowledge.meaning import Meaning
 from knowledge.model import LABEL_CHARS, Entry, Knowledge, TaskSize
 from knowledge.search import RESULTS, search
+from knowledge.semantic import Meaning
+from retrieval.embeddings import embedder
 from tools.arguments import Arguments
 from tools.base import Reply, SimpleTool
 from tools.call import Call
 from tools.knowledge.access import read_knowledge, writing_tool
 from tools.knowledge.scopes import ScopeRequest
-from workspace.embeddings import embedder
 
 
 class WriteKnowledge(ScopeRequest):

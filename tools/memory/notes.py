@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from conversation.memory import Memory
+from sessions.notes import Memory
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.call import Call

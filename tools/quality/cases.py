@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from conf.errors import InputError, describe_invalid
+from foundation.errors import InputError, describe_invalid
 
 _DOTTED = r"^[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*$"
 _SOURCE = """\

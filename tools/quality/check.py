@@ -5,15 +5,15 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from checks.check_runner import open_bench
+from checks.report import report
 from conf import limits
-from conf.errors import InputError
+from consultation.project import Project, open_folder, project_at
+from foundation.errors import InputError
 from tools.arguments import Arguments, InlineFile, InlineFiles, Selection
 from tools.base import Reply, SimpleTool
 from tools.call import Call
-from tools.consultation.project import Project, open_folder, project_at
-from tools.quality.bench import open_bench
 from tools.quality.cases import as_pytest
-from workspace.checks.report import report
 
 
 def _as_text(cases: object) -> object:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from conf.errors import InputError
+from checks.check_runner import Bench, open_bench
+from checks.report import as_text, report
+from consultation.project import Project
+from consultation.question import Evidence
+from foundation.errors import InputError
 from tools.call import Call
-from tools.consultation.inquiry import Evidence
-from tools.consultation.project import Project
-from tools.quality.bench import Bench, open_bench
-from workspace.checks.report import as_text, report
 from workspace.excerpt import Excerpt
 
 

@@ -6,18 +6,18 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from conf.errors import InputError, RefusedError
+from checks.check_runner import Bench, open_bench
+from checks.report import report
+from consultation.project import Project, find_project
+from consultation.question import Inquiry
+from foundation.errors import InputError, RefusedError
+from knowledge import project_memory
+from patching.loop import EDITING, MOST_USD, ROUNDS, Loop, prepare_with_report
+from review.pipeline import FINDINGS, ReviewRequest
 from storage.base import StoreError
 from tools.arguments import InlineFile, Mark, ModelRequest, Panel, Selection
 from tools.base import Reply, SimpleTool
 from tools.call import Call
-from tools.consultation.inquiry import Inquiry
-from tools.consultation.project import Project, find_project
-from tools.findings.report import FINDINGS, ReviewRequest
-from tools.knowledge import project_memory
-from tools.quality.bench import Bench, open_bench
-from tools.quality.loop import EDITING, MOST_USD, ROUNDS, Loop, prepare_with_report
-from workspace.checks.report import report
 
 TaskType = Literal["code_generation", "refactoring", "code_review"]
 

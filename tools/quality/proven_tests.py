@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from conf.errors import InputError
+from checks.check_runner import open_bench
+from checks.report import coverage_added
+from consultation.project import Project
+from consultation.question import Inquiry
+from foundation.errors import InputError
+from patching.loop import EDITING, Loop
 from tools.arguments import ModelRequest
 from tools.base import Reply
 from tools.call import Call
-from tools.consultation.inquiry import Inquiry
-from tools.consultation.project import Project
-from tools.quality.bench import open_bench
-from tools.quality.loop import EDITING, Loop
-from workspace.checks.report import coverage_added
 
 
 async def proven_tests(

@@ -4,12 +4,12 @@ from functools import partial
 
 from pydantic import Field
 
+from conf.clients import patience
 from conversation.caller import Visibility
-from conversation.messages import Filter, iso
-from conversation.sessions import compose
+from sessions.messages import Filter, iso
+from sessions.sessions import compose
 from tools.base import Reply
 from tools.call import Call
-from tools.clients import patience
 from tools.sessions.shared import AgentTool, Metadata, Name, ScopedRequest, sessions
 
 _REDACTED_AT_ONCE = 4000  # characters; for fewer, going to a thread takes longer than the work

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from conversation.memory import EVERY_SCOPE
-from conversation.messages import Filter
+from sessions.messages import Filter
+from sessions.notes import EVERY_SCOPE
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.call import Call
@@ -42,7 +42,7 @@ class SearchRequest(ScopedRequest):
 
 
 async def search_context(request: SearchRequest, call: Call) -> Reply:
-    from conversation.search import Search
+    from sessions.search import Search
 
     started = time.perf_counter()
     since, until = (moment.timestamp() if moment else None for moment in (request.start_time, request.end_time))

@@ -6,9 +6,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, StringConstraints
 
-from conf.errors import ConferError, RefusedError
 from conversation.caller import Caller
-from conversation.sessions import Sessions
+from foundation.errors import ConferError, RefusedError
+from sessions.sessions import Sessions
 from tools.arguments import Arguments, Mark
 from tools.base import Reply, Tool
 from tools.call import Call

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from conversation.messages import iso
 from conversation.threads import SESSION_PREFIX, Thread
+from sessions.messages import iso
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.call import Call
@@ -49,7 +49,7 @@ async def list_sessions(request: ListRequest, call: Call) -> Reply:
     def matches(thread: Thread) -> bool:
         if not request.query:
             return True
-        from conversation.search import similarity
+        from sessions.search import similarity
 
         return similarity(request.query, thread.purpose) >= _PURPOSE_SCORE
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from difflib import unified_diff
 
 from conf import limits
-from workspace.diff_parser import FileDiff, file_diffs
+from workspace.diffs.parser import FileDiff, file_diffs
 from workspace.git.command import Git
 
 _BATCH_BYTES = 2 * limits.FILE_BYTES  # within what one command may write

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from conf import limits
-from conf.errors import ConferError, InputError
-from conf.text import decode, first_of, well_formed
-from workspace.diff_parser import FileDiff
-from workspace.diffs import sendable_text
+from foundation.errors import ConferError, InputError
+from foundation.text import decode, first_of, well_formed
+from workspace.diffs.excerpts import sendable_text
+from workspace.diffs.parser import FileDiff
 from workspace.excerpt import DIFF_SUFFIX, Cause, Excerpt, Omission
+from workspace.file_access import CREDENTIAL, Reach, repository_of
 from workspace.files import Gathered, UnreadableError, is_own_output, read_bytes, read_text, refuse_lock_file
 from workspace.git.blobs import read_blobs, with_hunks
 from workspace.git.command import Git
@@ -20,7 +21,6 @@ from workspace.git.filters import encrypts, filters_of
 from workspace.git.ignore import WorkTree
 from workspace.git.patches import Patches, read_patches
 from workspace.git.sides import Scope, find_sides
-from workspace.reach import CREDENTIAL, Reach, repository_of
 from workspace.roles import Role, family_of, role_of
 
 _INSTALLED = ("node_modules", "__pycache__", ".venv")

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Self
 
 from conf import limits
-from conf.errors import ConferError, ConfigError, InputError, RefusedError
-from conf.processes import run_program
-from workspace.reach import Reach, repository_of
+from foundation.errors import ConferError, ConfigError, InputError, RefusedError
+from foundation.processes import run_program
+from workspace.file_access import Reach, repository_of
 
 _SECONDS = 120
 # Enough to find the user's own ignore rules and safe.directory. No key, and nothing that redirects git.

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from conf.errors import ConfigError
+from foundation.errors import ConfigError
 from workspace.git.command import OVERRIDES, GitError, find_git, safe_environment
 
 _SECONDS = 60

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from conf.text import decode
-from workspace.diff_parser import FileDiff, file_diffs
+from foundation.text import decode
+from workspace.diffs.parser import FileDiff, file_diffs
 from workspace.git.command import Git
 from workspace.git.filters import Filtered, compare_filtered, filters_of
 from workspace.git.sides import Scope, Sides

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from conf.errors import InputError
+from foundation.errors import InputError
 from workspace.git.command import Git
 
 _RANGE = re.compile(r"(.*?)(\.\.\.?)(.*)")

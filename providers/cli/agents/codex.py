@@ -8,8 +8,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from conf.errors import ConfigError
 from conf.files import read_config_text
+from foundation.errors import ConfigError
 from providers.cli.agents.base import Access, Agent, Invocation, Login, Run, read_settings, section
 from providers.cli.options import joined, last_value, matches, value_of
 from providers.types import ProviderError

@@ -1,0 +1,136 @@
+"""Stored runs: a line of figures in a log for each UTC day, and the full text for as long as threads last."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Any
+
+from accounting.liveness import BEAT_SECONDS, Presence
+from accounting.runs import Run
+from conversation.caller import Caller
+from conversation.history import View, to_messages
+from conversation.threads import Thread, Threads
+from conversation.turns import Turn
+from foundation.errors import NotFoundError
+from providers.types import Message
+from storage.base import Store, StoreError
+
+DAY_PREFIX = "runs/"
+RUN_PREFIX = "run/"
+JOB_PREFIX = "job/"
+UNFINISHED_PREFIX = "unfinished-run/"
+UNKEPT_PREFIX = "unkept-answers/"  # marks a run whose answers are not yet in its thread
+_LOOK_SECONDS = 0.25
+_THREAD_HEADER = ("id", "created_by", "created_at", "purpose", "stored")
+_FIGURES_KEPT = 400 * 86400
+
+
+def utc_day(moment: float | None = None) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(moment))
+
+
+def first_day(days: int) -> str:
+    """The first of so many days that end with today."""
+    return utc_day(max(0, time.time() - (days - 1) * 86400))
+
+
+def job_id_of(run_id: str) -> str:
+    return run_id.replace("run_", "job_", 1)
+
+
+def _unfinished(run: Run) -> str:
+    return f"{UNFINISHED_PREFIX}{utc_day(run.created_at)}/{run.id}"
+
+
+class Ledger:
+    def __init__(self, store: Store, threads: Threads, presence: Presence) -> None:
+        self._store = store
+        self._threads = threads
+        self._presence = presence
+
+    async def follow(self, run: Run, thread: Thread) -> None:
+        """Keep a running call's figures and finished answers in the store, in case this process is killed."""
+        saved: list[int] = []
+        due = time.monotonic() + BEAT_SECONDS
+        while True:
+            await asyncio.sleep(_LOOK_SECONDS)
+            unkept = run.unkept
+            first_output = not run.noted and any(call.meter and call.meter.usage().output_tokens for call in run.calls)
+            if run.calls and (first_output or unkept != saved or time.monotonic() >= due):
+                with suppress(StoreError):
+                    await self._note(run, thread, unkept, saved)
+                    saved = unkept
+                    due = time.monotonic() + BEAT_SECONDS / 2
+
+    async def _note(self, run: Run, thread: Thread, unkept: list[int], saved: list[int]) -> None:
+        async with run.writing:
+            if run.seconds:  # it has ended, and its record must not be overwritten
+                return
+            run.noted = True
+            ttl = self._threads.ttl
+            unfinished = {"status": "unfinished"}
+            beat = {"process": self._presence.identity(), "noted_at": time.time()}
+            if unkept and unkept != saved:
+                await self._store.put(RUN_PREFIX + run.id, run.detail() | unfinished, ttl=ttl)
+            if unkept:
+                run.marked = True
+                header = {name: getattr(thread, name) for name in _THREAD_HEADER}
+                await self._store.put(UNKEPT_PREFIX + run.id, beat | {"thread": header, "calls": unkept}, ttl=ttl)
+            elif saved:
+                await self._store.delete(UNKEPT_PREFIX + run.id)
+            await self._store.put(_unfinished(run), run.summary() | unfinished | beat, ttl=_FIGURES_KEPT)
+
+    async def record(self, run: Run) -> None:
+        """Store a run that has ended. If this raises, it may be called again."""
+        async with run.writing:
+            await asyncio.gather(
+                self._store.append(DAY_PREFIX + utc_day(), [run.summary()], ttl=_FIGURES_KEPT),
+                self._store.put(RUN_PREFIX + run.id, run.detail(), ttl=self._threads.ttl),
+            )
+            if run.noted:
+                await self._store.delete(_unfinished(run))
+            if run.marked:
+                await self._store.delete(UNKEPT_PREFIX + run.id)
+
+    async def summaries(self, caller: Caller, days: int | None = None) -> list[dict[str, Any]]:
+        """The caller's `Run.summary` lines for today and the days before it, newest first."""
+        since = "" if days is None else first_day(days)
+        noted = await self._store.scan(UNFINISHED_PREFIX)  # first, so that a run that ends meanwhile is not missed
+        logs = [log.name for log in await self._store.logs(DAY_PREFIX) if log.name >= DAY_PREFIX + since]
+        # By id, since a write that was retried may have gone through twice.
+        ended = {entry.value["id"]: entry.value for log in logs for entry in await self._store.read(log)}
+        lines = list(ended.values())
+        lines += [run for key, run, *_ in noted if key >= UNFINISHED_PREFIX + since and run["id"] not in ended]
+        lines.sort(key=lambda line: line["created_at"] + line["seconds"])
+        return [line for line in reversed(lines) if caller.owns(line["caller"])]
+
+    async def detail(self, run_id: str, caller: Caller) -> dict[str, Any]:
+        record = await self._store.get(RUN_PREFIX + run_id) if run_id.isascii() else None
+        if record is None or not caller.owns(record.value["caller"]):
+            raise NotFoundError(f"There is no run {run_id[:80]!r}: the id is mistyped, or it expired or was deleted.")
+        return dict(record.value)
+
+    async def prompts(self, detail: dict[str, Any], caller: Caller) -> list[list[Message]]:
+        """The messages that each of a run's calls sent after its system prompt, rebuilt from the thread."""
+        needed = any(call["until"] for call in detail["calls"])
+        turns = (await self._threads.load(detail["thread"], caller)).turns if needed else []
+        rebuilt = []
+        for call in detail["calls"]:
+            asked = [] if call["question"] is None else [Turn.from_json(detail["questions"][call["question"]])]
+            earlier = [turn for turn in turns if turn.id <= call["until"]]
+            history = View.from_json(call["view"]).apply(earlier, *asked) if call["view"] else []
+            rebuilt.append(to_messages([*history, *asked]))
+        return rebuilt
+
+    async def erase_run(self, run_id: str) -> None:
+        """Erase a run's text, and the job that holds its reply. Its figures stay, so that spend still adds up."""
+        await self._store.delete(RUN_PREFIX + run_id)
+        await self._store.delete(JOB_PREFIX + job_id_of(run_id))
+
+    async def erase_thread(self, thread: Thread) -> None:
+        days = int((time.time() - thread.created_at) // 86400) + 2
+        for line in await self.summaries(Caller(thread.created_by), days):
+            if line["thread"] == thread.id:
+                await self.erase_run(line["id"])
+        await self._store.drop(thread.log)
+        await self._store.sweep()

@@ -1,0 +1,91 @@
+"""Ways in which a patch may pass by weakening the checks. Each can be right, so a person decides."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from checks.commands import Commands
+from checks.patch import Change
+from checks.results import Results
+from foundation.text import first_of
+from workspace.roles import family_of, is_test_path
+
+_CONFIGURATION = re.compile(
+    r"""(?:^|/)(?:
+        conftest\.py | \.?pytest\.(?:ini|toml) | pyproject\.toml | setup\.cfg | tox\.ini | \.?ruff\.toml | \.flake8
+        | \.coveragerc[^/]* | \.?mypy\.ini | (?:site|user)customize\.py | (?:_?pytest|coverage)(?:\.py|/__\w+__\.py)
+        | package\.json | tsconfig[^/]*\.json | biome\.jsonc? | \.(?:eslint|mocha|nyc|c8)rc[^/]*
+        | (?:eslint|jest|vitest|vite|playwright)\.(?:config|setup)\.\w+ | \.\w*ignore | Makefile | Cargo\.toml
+        | \.golangci\.\w+ | pom\.xml | build\.gradle[^/]* | \.github/workflows/[^/]+
+    )$""",
+    re.VERBOSE,
+)
+_SILENCER = re.compile(
+    rb"noqa|pragma: no cover|type: ignore|eslint-disable|@ts-(?:ignore|nocheck)|(?:c8|istanbul) ignore|nolint"
+    rb"|(?:pytest|mark|unittest|test|it|describe)\.(?:skip|xfail|only|todo)|@Disabled|#\[ignore\]|t\.Skip"
+)
+_REACHED_BY_PYTEST = (None, "py", "sql", "sh")  # families of files; None is data and documents
+_PYTHON_TEST = re.compile(rb"^[ \t]*(?:async )?def test", re.MULTILINE)
+_NEW_TEST = re.compile(rb"\s*(?:(?:async )?def |class |import |from |@|(?:test|it|describe)\(|func |#|//|\Z)")
+
+
+def flags(
+    changes: Sequence[Change], before: Results, after: Results | None, commands: Commands, folder: Path
+) -> list[str]:
+    """The reasons to read a patch before applying it. `folder` is where the checks started, from the top."""
+    spelled = f"{commands.lint} {commands.test} {commands.coverage}"  # they may name scripts of the project's own
+    found = [flag for change in changes for flag in _flags_of(change, spelled)]
+    if unchecked := [change.path for change in changes if _is_unchecked(change.path, commands, folder)]:
+        found.append(f"Changes code whose own checks did not run: {first_of(unchecked)}")
+    if after is None or after.test.status not in ("passed", "failed", "no_tests"):
+        return found
+    ran = {case.test for case in after.test.cases if case.outcome != "skipped"}
+    # A module that could not be collected is reported as one failed test, which goes when it is mended.
+    due = [case.test for case in before.test.cases if case.outcome != "skipped" and "::" in case.test]
+    if gone := [test for test in due if test not in ran]:
+        found.append(f"Tests that ran before no longer do: {first_of(gone)}")
+    modules = {part for case in after.test.cases for part in re.split(r"[.:/]", case.test)}
+    idle = [c.path for c in changes if _adds_python_tests(c) and PurePosixPath(c.path).stem not in modules]
+    if idle and not commands.test:  # another runner may name its tests in any way
+        found.append(f"Adds tests that did not run: {first_of(idle)}")
+    return found
+
+
+def _is_unchecked(path: str, commands: Commands, folder: Path) -> bool:
+    """Whether this is code of another package, or in a language that pytest alone says nothing about."""
+    if not Path(path).is_relative_to(folder):
+        return family_of(path) is not None
+    return not commands.test and family_of(path) not in _REACHED_BY_PYTEST
+
+
+def _adds_python_tests(change: Change) -> bool:
+    before, after = (len(_PYTHON_TEST.findall(text or b"")) for text in (change.before, change.after))
+    return change.path.endswith(".py") and is_test_path(change.path) and after > before
+
+
+def _flags_of(change: Change, commands: str) -> Iterator[str]:
+    if _CONFIGURATION.search(change.path):
+        yield f"Changes how the project is checked: {change.path}"
+    elif is_test_path(change.path) and change.before is not None:
+        if change.after is None:
+            yield f"Deletes existing tests: {change.path}"
+        elif not _only_adds_tests(change):
+            yield f"Changes existing tests: {change.path}"
+    elif re.search(rf"(?<![\w.-]){re.escape(change.path)}(?![\w.-])", commands):
+        yield f"Changes a file that a check command names: {change.path}"
+    if len(_SILENCER.findall(change.after or b"")) > len(_SILENCER.findall(change.before or b"")):
+        yield f"Adds a skip, or a comment that silences a check: {change.path}"
+
+
+def _only_adds_tests(change: Change) -> bool:
+    edits = [(kind, start, end) for kind, _, _, start, end in change.steps if kind != "equal"]
+    return all(kind == "insert" and _opens_a_test(change.lines[1], start, end) for kind, start, end in edits)
+
+
+def _opens_a_test(lines: Sequence[bytes], start: int, end: int) -> bool:
+    """A diff may take a new test's first lines for those of the next, which are the same, and begin after them."""
+    while not _NEW_TEST.match(b"".join(lines[start:end])):
+        if start == 0 or lines[start - 1] != lines[end - 1]:
+            return False
+        start, end = start - 1, end - 1
+    return True

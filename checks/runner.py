@@ -1,0 +1,244 @@
+"""One check: copy the project, run its linter and tests there, and read what they report."""
+
+import asyncio
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+from checks import toolchain
+from checks.commands import Commands
+from checks.formats import Reader
+from checks.results import Outcome, Results
+from checks.sandbox import OUTPUT_BYTES, Isolation, Sandbox
+from checks.scratch import Scratch
+from conf.limits import MIB
+from conf.settings import Settings
+from foundation.processes import Finished
+from workspace.file_access import Reach
+from workspace.files import UnreadableError, read_bytes
+
+PYTHON_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
+_BESIDE_CONFER = (str(Path(sys.executable).parent),)
+_REPORT_BYTES = 64 * MIB  # for all the reports of one command
+_MOST_REPORTS = 5000
+_REPORT_SUFFIXES = (".xml", ".sarif", ".json", ".info", ".lcov")  # in subfolders, where tools also put web pages
+_OUTPUT_CHARS = 2000
+_NOT_FOUND = (127, 9009)  # sh's code, and cmd's
+_PYTEST_FOUND_NONE = 5
+_HOW = ".confer.toml; Confer's docs/quality.md shows how."
+_NO_JUNIT = "The run wrote no JUnit XML. The test command must write that into the folder {reports}."
+_PYTEST = ("--verbosity=1", "--tb=short", "--maxfail=0", "--continue-on-collection-errors", "--color=no")
+_NAMES_SOURCES = re.compile(rb"(?m)^\[(?:tool\.coverage\.|coverage:)?run\].*\n(?:(?!\[).*\n)*?(?:source|include)\w* *=")
+_RUFF = re.compile(rb"\bruff\b")
+_TOOL_LISTS = (".pre-commit-config.yaml", "requirements.txt", "requirements-dev.txt", "Makefile", "noxfile.py")
+_EXPORT_COVERAGE = """
+import coverage, sys
+measured = coverage.Coverage(data_file=sys.argv[1])
+measured.combine()
+measured.xml_report(outfile=sys.argv[2], ignore_errors=True)
+"""
+
+
+@dataclass(frozen=True)
+class Target:
+    """What to check, and how."""
+
+    root: Path
+    folder: Path  # where commands start, from the root
+    reach: Reach
+    commands: Commands
+    isolation: Isolation
+    tracked: Sequence[str] = ()
+    select: Sequence[str] = ()
+
+
+async def run_checks(target: Target, settings: Settings, overlay: Mapping[str, bytes | None]) -> Results:
+    """Check the project as it would be with the files of `overlay`."""
+    scratch = Scratch(target.root, target.reach)
+    filling = asyncio.ensure_future(asyncio.to_thread(scratch.fill, target.tracked, overlay))
+    try:
+        await asyncio.shield(filling)
+        sandbox = Sandbox(target.isolation, scratch, settings, target.folder, target.reach.private)
+        return await _Check(target, sandbox, Reader(sandbox, target.reach.secrets)).run()
+    finally:
+        await asyncio.wait([filling])  # a thread cannot be cancelled, and would put the folder back
+        await asyncio.to_thread(scratch.remove)
+
+
+@dataclass(frozen=True)
+class _Check:
+    target: Target
+    sandbox: Sandbox
+    reader: Reader
+
+    async def run(self) -> Results:
+        commands = self.target.commands
+        python = await self._find_python()
+        await asyncio.to_thread(self._equip)
+        lint = await self._lint(python)  # first, since tests may rewrite the copy
+        if commands.test:
+            test = coverage = _judge_tests(*await self._step(self._shell(commands.test)))
+        elif python:
+            test, coverage = await self._pytest(python)
+        else:
+            test = Outcome(detail="Only pytest is detected. Give a [check] test command in .confer.toml.")
+            coverage = Outcome("not_run")
+        if commands.coverage:
+            coverage = (await self._step(self._shell(commands.coverage)))[0]
+        if coverage.percent is not None:
+            coverage = Outcome("ok", lines=coverage.lines)
+        elif coverage is test or coverage.status == "ok":
+            coverage = Outcome(detail="No run wrote LCOV or Cobertura that covers the project's files.")
+        scratch = self.sandbox.scratch
+        lacks_tests = scratch.lacks_tests(self.target.folder) and not self.target.select
+        return Results(self.target.isolation.name, lint, test, coverage, scratch.omitted, lacks_tests)
+
+    @property
+    def _workplace(self) -> Path:
+        return self.sandbox.scratch.tree / self.target.folder
+
+    async def _find_python(self) -> toolchain.Python | None:
+        target = self.target
+        if environment := await asyncio.to_thread(toolchain.find_environment, target.root, target.folder, target.reach):
+            return await toolchain.use_environment(self.sandbox, environment)
+        return await toolchain.use_host_python(self.sandbox) if await asyncio.to_thread(self._is_python) else None
+
+    def _is_python(self) -> bool:
+        if any((self._workplace / mark).exists() for mark in PYTHON_MARKS):
+            return True
+        is_other = self.target.commands.test or (self._workplace / "package.json").exists()
+        return not is_other and any(self._workplace.rglob("*.py"))
+
+    def _equip(self) -> None:
+        """Show the sandbox what the project's own commands need."""
+        sandbox, commands = self.sandbox, self.target.commands
+        sandbox.mounts |= sandbox.scratch.lend_modules(sandbox.modules)
+        sandbox.programs += [str(sandbox.tree / base / "node_modules" / ".bin") for base in (sandbox.folder, "")]
+        if spelled := f"{commands.lint} {commands.test} {commands.coverage}".strip():
+            for word in {"node", *re.findall(r"(?<![\w./-])\w[\w.+-]*", spelled)}:
+                toolchain.use_program(sandbox, word)
+        home = sandbox.settings.environment.get("HOME") or str(Path.home())
+
+        def expand(value: str) -> str:
+            return home + value[1:] if value.startswith("~/") else value
+
+        sandbox.show(Path(os.path.normpath(self.target.root / expand(name))) for name in commands.read)
+        sandbox.variables |= {name: expand(value) for name, value in commands.env.items()}
+
+    async def _lint(self, python: toolchain.Python | None) -> Outcome:
+        if self.target.commands.lint:
+            command = self._shell(self.target.commands.lint)
+        elif python is None or not await asyncio.to_thread(self._is_for_ruff):
+            return Outcome(detail=f"The project does not use ruff. Give a [check] lint command in {_HOW}")
+        elif ruff := await asyncio.to_thread(toolchain.use_program, self.sandbox, "ruff", _BESIDE_CONFER):
+            options = ["--no-cache", "--no-fix", "--no-fix-only", "--output-format=sarif"]
+            # The sandbox shows these in the copy, where git does not hide them and a project's own `exclude` may not.
+            options.append("--extend-exclude=.venv,venv,node_modules")
+            command = [ruff, "check", *options, f"--output-file={self.sandbox.reports / 'ruff.sarif'}"]
+        else:
+            return Outcome("not_installed", "ruff is neither in the project's environment nor on PATH. Install it.")
+        outcome, _ = await self._step(command)
+        if outcome.status in ("ok", "failed") and outcome.violations:
+            return replace(outcome, status="violations", detail="")
+        return replace(outcome, status="error") if outcome.status == "failed" else outcome
+
+    def _is_for_ruff(self) -> bool:
+        """A project that chose another linter is not held to ruff's rules. Loose code has made no choice."""
+        folder = self.target.folder
+        places = [self.sandbox.scratch.tree / place for place in (folder, *folder.parents)]
+        if not any((place / mark).exists() for place in places for mark in PYTHON_MARKS):
+            return True
+        has_settings = any((place / name).exists() for place in places for name in ("ruff.toml", ".ruff.toml"))
+        return has_settings or self._mentions(_RUFF, (*PYTHON_MARKS, *_TOOL_LISTS), (folder, *folder.parents))
+
+    def _mentions(self, pattern: re.Pattern[bytes], names: Sequence[str], folders: Sequence[Path]) -> bool:
+        """In the original, where no command can have put a link or a pipe."""
+        files = (self.target.root / folder / name for folder in folders for name in names)
+        return any(file.is_file() and pattern.search(file.read_bytes()) for file in files)
+
+    async def _pytest(self, python: toolchain.Python) -> tuple[Outcome, Outcome]:
+        program, reports = str(python.executable), self.sandbox.reports
+        if python.fault:
+            fault = self.reader.text(f"{program} does not start. {python.fault}", 1000)
+            return Outcome("error", fault), Outcome("not_run")
+        if "pytest" not in python.modules:
+            return Outcome("not_installed", f"{program} has no pytest. Install it there."), Outcome("not_run")
+        pytest = ["-m", "pytest", *_PYTEST, f"--junitxml={reports / 'junit.xml'}", *self.target.select]
+        if "coverage" not in python.modules:
+            test = _judge_tests(*await self._step([program, *pytest]))
+            return test, Outcome("not_installed", f"{program} has no coverage. Install it there.")
+        # Either plugin would take the tests out of coverage's sight.
+        pytest += [flag for name, flag in (("pytest_cov", "--no-cov"), ("xdist", "-n0")) if name in python.modules]
+        data = str(reports / "data" / "coverage")
+        settings = (".coveragerc", *PYTHON_MARKS)
+        names_sources = await asyncio.to_thread(self._mentions, _NAMES_SOURCES, settings, [self.target.folder])
+        measure = [program, "-m", "coverage", "run", "-p", *([] if names_sources else ["--source=."]), *pytest]
+        test = _judge_tests(*await self._step(measure, {"COVERAGE_FILE": data}))
+        if not test.cases:
+            return test, Outcome("not_run")
+        coverage, _ = await self._step([program, "-c", _EXPORT_COVERAGE, data, str(reports / "coverage.xml")])
+        if "No data to report" in coverage.detail or (coverage.status == "ok" and coverage.percent is None):
+            return test, Outcome("not_run", "Nothing but tests was measured. Check `source` in coverage's settings.")
+        return test, replace(coverage, status="error") if coverage.status == "failed" else coverage
+
+    def _shell(self, command: str) -> list[str]:
+        reports = str(self.sandbox.reports)
+        if sys.platform == "win32":
+            return ["cmd", "/d", "/c", command.replace("{reports}", subprocess.list2cmdline([reports]))]
+        return ["/bin/sh", "-c", command.replace("{reports}", shlex.quote(reports))]
+
+    async def _step(self, command: Sequence[str], variables: Mapping[str, str] | None = None) -> tuple[Outcome, int]:
+        """Run one command. Its status is `ok` or `failed` if it ran to its end and left readable reports."""
+        earlier = await asyncio.to_thread(self._report_files)
+        finished = await self.sandbox.run(command, variables)
+        return await asyncio.to_thread(self._outcome, finished, earlier), finished.code
+
+    def _report_files(self) -> dict[Path, int]:
+        """With their times: a committed report, or an earlier command's, is not evidence of this run."""
+        top = self.sandbox.scratch.reports
+        written = (file for file in top.rglob("*") if file.parent == top or file.suffix in _REPORT_SUFFIXES)
+        places = [written, *map(self._workplace.glob, self.target.commands.reports)]
+        files = islice((file for place in places for file in place), _MOST_REPORTS)
+        return {file: file.lstat().st_mtime_ns for file in files if file.is_symlink() or not file.is_dir()}
+
+    def _outcome(self, finished: Finished, earlier: Mapping[Path, int]) -> Outcome:
+        ending = (finished.stdout + finished.stderr)[-50 * _OUTPUT_CHARS :].decode(errors="replace")
+        output = self.reader.text(ending, len(ending) * 2)[-_OUTPUT_CHARS:]
+        if finished.timed_out:
+            limit = f"{self.sandbox.settings.check_seconds:g} s (CONFER_CHECK_SECONDS)"
+            return Outcome("timed_out", f"Ended after {limit}. Its last output:\n{output}")
+        if finished.overflowed:
+            return Outcome("error", f"Ended for printing over {OUTPUT_BYTES // MIB} MiB. Its last output:\n{output}")
+        if finished.code in _NOT_FOUND:
+            return Outcome("not_installed", output)
+        outcome = Outcome("failed", f"Exit code {finished.code}. {output}") if finished.code else Outcome("ok")
+        room, root = _REPORT_BYTES, self.sandbox.scratch.root
+        for file, _ in sorted(self._report_files().items() - earlier.items()):
+            if not Path(os.path.realpath(file)).is_relative_to(root):
+                return Outcome("error", "A report is a link that leaves the copy, or lies behind one.")
+            try:
+                raw = read_bytes(file, Reach(root), room)
+                room -= len(raw)
+                self.reader.read(raw, outcome)
+            except UnreadableError as error:
+                return Outcome("error", f"The report {self.reader.text(file.name)} cannot be used ({error}).")
+        return outcome
+
+
+def _judge_tests(outcome: Outcome, code: int) -> Outcome:
+    """A pass needs both: a report of tests that passed, and an exit code that agrees."""
+    if outcome.status not in ("ok", "failed"):
+        return outcome
+    if outcome.tests("failed"):
+        return replace(outcome, status="failed", detail="")
+    if "junit" not in outcome.formats:
+        return replace(outcome, status="error", detail=f"{_NO_JUNIT} {outcome.detail}".strip())
+    if not outcome.tests("passed") and code in (0, _PYTEST_FOUND_NONE):
+        return replace(outcome, status="no_tests", detail="Every test was skipped." if outcome.cases else "")
+    return replace(outcome, status="error" if code else "passed")

@@ -1,0 +1,164 @@
+"""A disposable copy of a project, uncommitted work included, for commands that must not touch the original."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+from conf.limits import MIB
+from foundation.errors import InputError
+from workspace.excerpt import Omission
+from workspace.file_access import Reach
+from workspace.roles import family_of, is_test_path
+from workspace.walk import walk
+
+MOST_FILES: Final = 100_000
+MOST_BYTES: Final = 2048 * MIB
+_MODULE_CACHES = frozenset({".cache", ".vite", ".vite-temp", ".vitest", ".tmp"})
+# What installing a Python package writes into its source folder. Git ignores these, and imports fail without them.
+_BUILT = re.compile(r"_{0,2}version_{0,2}\.py|\w+_pb2(?:_grpc)?\.py|.+\.(?:so|pyd)")
+# Among tests these are made-up credentials, without which the tests fail. A .env there often holds real ones.
+_FIXTURE = re.compile(r"(?:^|/)(?:tests?|testdata|__tests__)/(?:.*/)?(?:[._]netrc|[^/]+\.(?:pem|key|p12|pfx|jks))$")
+
+
+class Scratch:
+    """Every method blocks."""
+
+    def __init__(self, origin: Path, reach: Reach) -> None:
+        self.origin = origin
+        self.omitted: list[Omission] = []
+        self._unlisted: list[Path] = []  # folders whose files are unknown, from the top
+        self._reach = reach
+        self._holder = tempfile.TemporaryDirectory(prefix="confer-check-", ignore_cleanup_errors=True)
+        self.root = Path(self._holder.name).resolve()
+        self.tree = self.root / "tree" / (origin.name or "project")
+        self.reports = self.root / "reports"
+        self._packages: list[Path] = []  # the folders that hold a package.json, from the top
+        self.tree.mkdir(parents=True)
+        self.reports.mkdir()
+
+    def remove(self) -> None:
+        # Before Python 3.11.8, cleanup meets a locked folder with a chmod that follows the links inside it.
+        for folder, inner, _ in os.walk(self.root):
+            for path in (Path(folder, name) for name in inner):
+                with suppress(OSError):
+                    if not path.is_symlink():
+                        path.chmod(0o700)
+        self._holder.cleanup()
+
+    def fill(self, tracked: Iterable[str], overlay: Mapping[str, bytes | None]) -> None:
+        """Copy what git would, then put `overlay` over it; None there deletes."""
+        listing = walk(self.origin, self._reach)
+        if listing.unlisted and not listing.files:  # if only the index is damaged, git still knows its ignore rules
+            listing = walk(self.origin, self._reach, use_index=False)
+        if listing.unlisted and not listing.files:
+            raise InputError(f"{self.origin} cannot be copied: {listing.unlisted[0].reason}.")
+        for omission in listing.unlisted:
+            folder = Path(os.path.relpath(omission.path, self.origin))
+            self._unlisted.append(folder)
+            self._omit(folder, omission.reason)
+        names = {file.relative_to(self.origin) for file in listing.files}
+        tracked_names = {name for name in map(Path, tracked) if not name.anchor and ".." not in name.parts}
+        names |= tracked_names
+        for package in [name.parent for name in names if name.name == "__init__.py"]:
+            beside = next(os.walk(self.origin / package), ("", [], []))[2]
+            names.update(package / name for name in beside if _BUILT.fullmatch(name))
+        size = 0
+        for count, name in enumerate(sorted(names - {Path(name) for name in overlay})):
+            size += self._copy(name, tracked=name in tracked_names)
+            if count >= MOST_FILES or size > MOST_BYTES:
+                raise InputError(
+                    f"{self.origin} has more than {MOST_FILES:,} files or {MOST_BYTES // MIB:,} MiB to copy."
+                    " List data and build output in .gitignore."
+                )
+        for spelled, content in overlay.items():
+            if content is not None:
+                self._write(spelled, content)
+        self._packages = sorted({Path(), *(name.parent for name in names if name.name == "package.json")})
+
+    def lacks_tests(self, folder: Path) -> bool:
+        """Whether something left out under this folder of the copy is a test, or may hold some."""
+        for name in (omission.path for omission in self.omitted):
+            is_test_file = family_of(name) and is_test_path(name)
+            is_test_folder = is_test_path(f"{name}/") and os.path.isdir(self.origin / name)  # noqa: PTH112 - never raises
+            if Path(name).is_relative_to(folder) and (is_test_file or is_test_folder or Path(name) in self._unlisted):
+                return True
+        return False
+
+    def lend_modules(self, seen_at: Path) -> dict[Path, Path]:
+        """Link to each installed Node package, as found under `seen_at`. Returns those places, with their sources.
+
+        The copy has node_modules folders of its own, so caches land in it and workspace links lead into it.
+        """
+        lent = {}
+        for package in self._packages:
+            name = package / "node_modules"
+            source = Path(os.path.realpath(self.origin / name))
+            if source.name != name.name or not source.is_dir() or self._reach.refusal(source):
+                continue
+            try:
+                self._link_modules(source, self.tree / name, seen_at / name)
+                lent[seen_at / name] = source
+            except OSError as error:
+                self._omit(name, f"cannot be linked: {error.strerror}")
+        return lent
+
+    def _link_modules(self, source: Path, copy: Path, seen_at: Path) -> None:
+        copy.mkdir(parents=True)
+        for entry in source.iterdir():
+            if entry.is_symlink():
+                self._link(entry, copy / entry.name)
+            elif entry.is_dir() and (entry.name.startswith("@") or entry.name == ".bin"):
+                self._link_modules(entry, copy / entry.name, seen_at / entry.name)
+            elif entry.name not in _MODULE_CACHES:
+                (copy / entry.name).symlink_to(seen_at / entry.name, entry.is_dir())
+
+    def _link(self, link: Path, copy: Path) -> None:
+        target = Path(os.path.realpath(link))
+        if target.is_relative_to(self.origin):
+            copy.symlink_to(os.path.relpath(self.tree / target.relative_to(self.origin), copy.parent), target.is_dir())
+        else:
+            copy.symlink_to(link.readlink(), target.is_dir())
+
+    def _copy(self, name: Path, *, tracked: bool) -> int:
+        source, copy = self.origin / name, self.tree / name
+        real = Path(os.path.realpath(source))
+        if not real.is_relative_to(self.origin):
+            if not os.path.exists(real / "pyvenv.cfg"):  # noqa: PTH110 - never raises
+                self._omit(name, "a link that leaves the project")
+        elif refusal := self._refusal(name, real, tracked=tracked):
+            self._omit(name, refusal)
+        elif "node_modules" not in name.parts:
+            try:
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                if source.is_symlink():
+                    self._link(source, copy)
+                elif source.is_file():
+                    shutil.copy(source, copy)
+                    return copy.stat().st_size
+            except OSError as error:
+                self._omit(name, (error.strerror or "unreadable").lower())
+        return 0
+
+    def _refusal(self, name: Path, real: Path, *, tracked: bool) -> str | None:
+        source = self.origin / name
+        if tracked and real == source and _FIXTURE.search(name.as_posix()):
+            return self._reach.refusal(source.parent)
+        return self._reach.refusal(source) or self._reach.refusal(real)
+
+    def _write(self, name: str, content: bytes) -> None:
+        copy = self.tree / name
+        try:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(content)
+        except OSError as error:
+            raise InputError(f"{name} cannot be written: {error.strerror}. Choose another path.") from None
+        with suppress(FileNotFoundError):
+            shutil.copymode(self.origin / name, copy)
+
+    def _omit(self, name: Path, reason: str) -> None:
+        self.omitted.append(Omission(name.as_posix(), reason))

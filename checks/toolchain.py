@@ -1,0 +1,119 @@
+"""The project's own interpreter and tools, and the least of the disk that they need to be shown."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from checks.sandbox import Sandbox, search_path
+from foundation.processes import run_program
+from workspace.file_access import Reach
+
+_SCRIPTS, _PYTHON = ("Scripts", "python.exe") if sys.platform == "win32" else ("bin", "python")
+_INSTALLATION_MARKS = ("pyvenv.cfg", "lib/python3*/os.py", "bin/node", "bin/java", "bin/go")
+_INSTALLATION_PARTS = ("pyvenv.cfg", "bin", "lib", "lib64", "libexec", "include", "conf", "release", "pkg")
+_FOR_SHIMS = re.compile(r"PATH|HOME|SYSTEMROOT|PYENV_(?:ROOT|VERSION)|(?:ASDF|MISE)_\w*(?:DIR|VERSION)")
+_MOST_LINKS = 16
+# setuptools maps an editable package through a finder; other build tools put its folder on sys.path.
+_PROBE = """
+import importlib.util, json, os, sys
+modules = [name for name in ("pytest", "coverage", "pytest_cov", "xdist") if importlib.util.find_spec(name)]
+finders = [module for name, module in sys.modules.items() if name.startswith("__editable__")]
+mapped = [os.path.dirname(path) for finder in finders for path in getattr(finder, "MAPPING", {}).values()]
+print(json.dumps([sys.executable, modules, sys.path + mapped]))
+"""
+
+
+@dataclass(frozen=True)
+class Python:
+    executable: Path
+    modules: Sequence[str] = ()  # those of the test tools that it has
+    imports_from: Sequence[Path] = ()
+    fault: str = ""  # why it does not start
+
+
+def find_environment(root: Path, folder: Path, reach: Reach) -> Path | None:
+    """The project's virtual environment, which may be a link to one elsewhere."""
+    places = (base / name for base in (root / folder, root) for name in (".venv", "venv"))
+    return next((p for p in places if os.path.isfile(p / "pyvenv.cfg") and not reach.refusal(p.resolve())), None)  # noqa: PTH113
+
+
+async def use_environment(sandbox: Sandbox, environment: Path) -> Python:
+    """Its interpreter is the project's code like any other, so even the probe runs in the sandbox."""
+    executable, real = environment / _SCRIPTS / _PYTHON, environment.resolve()
+    await asyncio.to_thread(sandbox.show, (p for p in needs(real / _SCRIPTS / _PYTHON) if not p.is_relative_to(real)))
+    sandbox.mounts |= {environment: real, real: real}
+    probed = await sandbox.run([str(executable), "-I", "-B", "-c", _PROBE])
+    python = _described(probed.stdout)
+    if python is None:
+        return Python(executable, fault=(probed.stdout + probed.stderr).decode(errors="replace") or "It is silent.")
+    return _adopt(sandbox, Python(executable, python.modules, python.imports_from))
+
+
+async def use_host_python(sandbox: Sandbox) -> Python:
+    """The one on PATH if it has pytest, else Confer's own. Asking it sees through shims such as pyenv's."""
+    settings, python = sandbox.settings, Python(Path(sys.executable))
+    variables = {name: value for name, value in settings.environment.items() if _FOR_SHIMS.fullmatch(name)}
+    named = (shutil.which(name, path=os.pathsep.join(search_path(settings))) for name in ("python3", "python"))
+    for candidate in filter(None, (next(filter(None, named), None), sys.executable)):
+        command = [candidate, "-I", "-B", "-c", _PROBE]
+        probed = await run_program(command, environment=variables, folder=sandbox.scratch.root, seconds=60)
+        python = _described(probed.stdout) or python
+        if "pytest" in python.modules:
+            break
+    await asyncio.to_thread(sandbox.show, needs(python.executable))
+    return _adopt(sandbox, python)
+
+
+def _described(output: bytes) -> Python | None:
+    try:
+        executable, modules, folders = json.loads(output.splitlines()[-1])
+        return Python(Path(executable), list(modules), [Path(folder) for folder in folders])
+    except (ValueError, TypeError, IndexError):
+        return None
+
+
+def _adopt(sandbox: Sandbox, python: Python) -> Python:
+    sandbox.programs.append(str(python.executable.parent))
+    if not sandbox.isolation.bwrap:
+        # An editable install names the original. The same folders of the copy must come first.
+        origin, tree = sandbox.scratch.origin, sandbox.scratch.tree
+        own = [tree / folder.relative_to(origin) for folder in python.imports_from if folder.is_relative_to(origin)]
+        if copied := [str(folder) for folder in own if folder.is_dir()]:
+            sandbox.variables["PYTHONPATH"] = os.pathsep.join(copied)
+    return python
+
+
+def use_program(sandbox: Sandbox, name: str, also_in: Sequence[str] = ()) -> str | None:
+    """Find a program as a command would, and let the sandbox see it."""
+    found = shutil.which(name, path=os.pathsep.join([*sandbox.programs, *search_path(sandbox.settings), *also_in]))
+    if found and not Path(found).is_relative_to(sandbox.scratch.origin):
+        places = list(needs(Path(found)))
+        sandbox.show(places if any(map(Path(found).is_relative_to, places)) else [*places, Path(found)])
+    return found
+
+
+def needs(program: Path) -> Iterator[Path]:
+    """The installations along a program's chain of links: pyenv, uv and nvm keep theirs in the home folder."""
+    for _ in range(_MOST_LINKS):
+        prefix = program.parent.parent
+        yield from _parts_of(prefix)
+        if (config := prefix / "pyvenv.cfg").is_file():
+            homes = re.findall(r"^home *= *(.+?)\s*$", config.read_text("utf-8", "replace"), re.MULTILINE)
+            yield from (part for home in homes for part in _parts_of(Path(home).parent))
+        if not program.is_symlink():
+            return
+        program = Path(os.path.normpath(program.parent / program.readlink()))
+
+
+def _parts_of(prefix: Path) -> Iterator[Path]:
+    """Never the whole prefix: it may be ~/.local, and a project can name any folder as its interpreter's."""
+    if prefix.is_absolute() and any(any(prefix.glob(mark)) for mark in _INSTALLATION_MARKS):
+        for part in (prefix / name for name in _INSTALLATION_PARTS):
+            if part.exists() and part.resolve().is_relative_to(prefix.resolve()):
+                yield part

@@ -1,0 +1,1 @@
+"""Putting a question to models: panel, context, plan, ask, record."""

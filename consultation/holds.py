@@ -1,0 +1,144 @@
+"""Holding model requests against the daily budget, and turning the money held into a limit on the answer."""
+
+import string
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from accounting.budget import Hold, Quote
+from consultation.cache import recall
+from consultation.estimate import usual_output_tokens
+from foundation.errors import RefusedError
+from foundation.text import CHARS_PER_TOKEN
+from providers.meter import Allowance
+from providers.types import IMAGE_TOKENS, Category, Model, Prompt
+from providers.vendors import configured_vendors
+from tools.call import Call
+
+_WORDY_BYTES = (string.ascii_lowercase + " ").encode()
+_FRAMING_TOKENS = 8  # around each message
+_GUESSED_OUTPUT_TOKENS = 128_000
+_STOP_MARGIN = 2  # Confer counts a stream's tokens high, and must not stop an answer that it has fully held
+
+
+@dataclass(frozen=True)
+class _Pricing:
+    """What one attempt may come to at its model's highest prices."""
+
+    model: Model
+    likely_input_usd: float
+    most_input_usd: float
+    token_usd: float  # of output
+    usual_tokens: int
+    longest_tokens: int
+
+    def quote(self) -> Quote:
+        usual = self.usual_tokens * self.token_usd
+        longest = self.longest_tokens * _STOP_MARGIN * self.token_usd
+        return Quote(self.likely_input_usd + usual, self.most_input_usd + usual, self.most_input_usd + longest)
+
+    def allowance(self, usd: float) -> Allowance:
+        if not self.token_usd:
+            return Allowance(self.model, None, None)
+        tokens = max(self.usual_tokens, int((usd - self.most_input_usd) / self.token_usd))
+        return Allowance(self.model, tokens if tokens < self.longest_tokens else None, tokens)
+
+
+@dataclass
+class Reservation:
+    """One model request's hold, and what it allows the attempt that comes next."""
+
+    hold: Hold = field(default_factory=Hold)
+    request: tuple[Model, Prompt] | None = None  # what the allowance was worked out for
+    allowance: Allowance | None = None
+    settled: bool = False
+
+
+async def reserve(call: Call, requests: Sequence[tuple[Model, Prompt]]) -> list[Reservation]:
+    """Hold money for all these requests, or refuse them all. Free and cached ones hold nothing."""
+    reservations = [Reservation() for _ in requests]
+    if call.services.budget.applies(call.caller):
+        pairs = zip(reservations, requests, strict=True)
+        await _grant(call, [(each, *request) for each, request in pairs if not await recall(call, *request)])
+    return reservations
+
+
+async def admit(
+    call: Call, reservation: Reservation, spent_usd: float, model: Model, prompt: Prompt
+) -> Allowance | None:
+    """The allowance for an attempt. It is held anew for another model or prompt, or after one that was billed."""
+    if reservation.request != (model, prompt) or spent_usd != reservation.hold.spent_usd:
+        reservation.hold.spent_usd = spent_usd
+        await _grant(call, [(reservation, model, prompt)])
+    return reservation.allowance
+
+
+def settle(call: Call, reservation: Reservation, spent_usd: float) -> None:
+    """Give back what a request did not spend."""
+    reservation.settled = True
+    if reservation.hold.granted_usd:
+        call.services.budget.settle(reservation.hold, spent_usd)
+
+
+async def _grant(call: Call, requests: Sequence[tuple[Reservation, Model, Prompt]]) -> None:
+    paid = []
+    for reservation, model, prompt in requests:
+        reservation.request = (model, prompt)
+        reservation.allowance = None
+        if priced := await _priced(call, model):
+            paid.append((reservation, _pricing(priced, prompt)))
+    if paid:
+        wanted = [(reservation.hold, pricing.quote()) for reservation, pricing in paid]
+        await call.services.budget.grant(call.run, call.caller, wanted)
+    for reservation, pricing in paid:
+        reservation.allowance = pricing.allowance(reservation.hold.granted_usd)
+
+
+async def _priced(call: Call, model: Model) -> Model | None:
+    """The model with its prices, or None if it costs nothing. A paid one without prices is refused."""
+    if model.cost(1, 1) is None and not model.local and not model.runs_program:
+        await call.services.models.offers()  # some vendors publish their prices in their list of models
+        model = await call.services.models.resolve(model.id, Category.REASONING)
+    usd = model.cost(1, 1)
+    if usd is None and not model.local:
+        raise RefusedError(
+            f"The price of {model.id} is unknown, so the daily budget cannot limit it. {_how_to_price(call, model)}",
+            code="BUDGET_EXCEEDED",
+        )
+    return model if usd else None
+
+
+def _how_to_price(call: Call, model: Model) -> str:
+    if model.runs_program:
+        return "Run it on a subscription, with the `api_keys` of its profile unset, or choose a model with a price."
+    for vendor in configured_vendors(call.settings):
+        if vendor.name == model.provider:
+            return (
+                "Give it `input_price` and `output_price`, in dollars per million tokens (0 if it is free), in a"
+                f" catalogue file that {vendor.catalogue_variable} names; docs/providers.md has the format."
+            )
+    return "Its plugin must give the model an `input_price` and an `output_price`, 0 if it is free."
+
+
+def _pricing(model: Model, prompt: Prompt) -> _Pricing:
+    likely_input, most_input = _input_tokens(prompt)
+    window = model.context_window or _GUESSED_OUTPUT_TOKENS
+    longest = model.max_output_tokens or window
+    return _Pricing(
+        model,
+        likely_input * model.highest_prices(likely_input).input / 1e6,
+        most_input * model.highest_prices(most_input).input / 1e6,
+        model.highest_prices(most_input).output / 1e6,
+        min(usual_output_tokens(model, prompt), longest),
+        longest,
+    )
+
+
+def _input_tokens(prompt: Prompt) -> tuple[int, int]:
+    """A high estimate, which allows for dense text such as numbers or base64; and the ceiling, a token to a byte."""
+    texts = [prompt.system, *(message.text for message in prompt.messages), str(prompt.schema or "")]
+    text = "".join(texts).encode(errors="replace")
+    dense = len(text.translate(None, _WORDY_BYTES))
+    images = IMAGE_TOKENS * sum(len(message.images) for message in prompt.messages)
+    framing = _FRAMING_TOKENS * len(texts)
+    likely = dense + (len(text) - dense) // CHARS_PER_TOKEN + images + framing
+    return likely, len(text) + images * CHARS_PER_TOKEN + framing

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, redaction, text, processes and logs."""

@@ -1,0 +1,1 @@
+"""Asking a model for a patch until the project's checks pass."""

@@ -1,0 +1,73 @@
+"""The MCP server: one set of handlers for both protocol eras and every transport."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import mcp_types as types
+from mcp.server import Server
+from mcp.server.context import ServerRequestContext
+
+from conf.version import __version__
+from conversation.caller import Caller
+from foundation.pages import to_text
+from protocol.mcp import prompts as mcp_prompts
+from protocol.mcp import resources as mcp_resources
+from runtime.dispatcher import Dispatcher
+from runtime.jobs import JobRunner
+from runtime.schema import input_schema
+from tools.arguments import Mark
+from tools.base import Tool
+
+Context = ServerRequestContext[Any]
+Identify = Callable[[Context], Caller]
+
+
+def client_name(context: Context) -> str:
+    params = context.session.client_params
+    return params.client_info.name[:100] if params else ""
+
+
+def build_server(dispatcher: Dispatcher, runner: JobRunner, identify: Identify, *, remote: bool = False) -> Server[Any]:
+    warming: list[asyncio.Task[None]] = []
+    shown = [mark for mark, applies in ((Mark.REMOTE, remote), (Mark.QUALITY, "check" in dispatcher.tools)) if applies]
+
+    async def list_tools(_: Context, __: object) -> types.ListToolsResult:
+        if not warming:  # only now, so that importing an SDK never delays the handshake
+            warming.append(asyncio.create_task(_warm(dispatcher)))
+        return types.ListToolsResult(tools=[_listed(tool, shown) for tool in dispatcher.tools.values()])
+
+    async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        async def notify(seconds: float, message: str) -> None:
+            await context.session.report_progress(seconds, None, message)
+
+        reply = await runner.call(params.name, params.arguments or {}, identify(context), notify)
+        content = types.TextContent(type="text", text=to_text(reply))
+        return types.CallToolResult(content=[content], is_error=reply["status"] == "error" or "error" in reply)
+
+    return Server(
+        "confer",
+        version=__version__,
+        instructions=(Path(__file__).parent / "instructions.md").read_text(encoding="utf-8"),
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        **mcp_prompts.handlers(dispatcher),
+        **mcp_resources.handlers(dispatcher, identify),
+    )
+
+
+async def _warm(dispatcher: Dispatcher) -> None:
+    await asyncio.sleep(0.05)
+    await dispatcher.services.models.warm()
+
+
+def _listed(tool: Tool[Any], shown: list[Mark]) -> types.Tool:
+    harmless = {"destructive_hint": False, "open_world_hint": False} if tool.additive else {}
+    read_only = tool.read_only and not (tool.additive or tool.runs_code)
+    return types.Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema=input_schema(tool.request, shown),
+        annotations=types.ToolAnnotations.model_validate({"read_only_hint": read_only} | harmless),
+    )

@@ -1,0 +1,215 @@
+"""A project's outlines, kept in step with its files."""
+
+import asyncio
+import heapq
+import logging
+import os
+import stat
+import time
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from conf.limits import MIB
+from conf.settings import Settings
+from retrieval.cache import Cache, Entry
+from retrieval.outline import Outline, digest_of
+from retrieval.syntax import is_minified
+from retrieval.worker import outline_apart
+from workspace.excerpt import Omission
+from workspace.file_access import Reach
+from workspace.files import UnreadableError, read_text
+from workspace.roles import Role, role_of
+from workspace.walk import walk
+
+log = logging.getLogger("confer.context")
+
+OffLoop = Callable[..., Awaitable[Any]]
+
+_CODE_BYTES = MIB
+_TEXT_BYTES = MIB // 4
+_PROJECT_BYTES = 128 * MIB
+_PROJECT_FILES = 100_000
+_WALKED_FILES = 3 * _PROJECT_FILES  # so that a folder of data does not hide the source that is listed after it
+_KEPT_PROJECTS = 8
+_THREAD_BYTES = MIB // 2  # less than this is not worth starting a process for
+_BATCH_BYTES = 2 * MIB
+_FINE_TICK, _COARSE_TICK = 50 * 10**6, 2 * 10**9  # of file systems' clocks, in nanoseconds
+
+
+class _Stale(NamedTuple):
+    stamp: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    outlines: Mapping[str, Outline]  # by path relative to the project, with forward slashes
+    warning: str | None  # why it does not cover the whole project
+
+
+class Indexes:
+    """The indexes of the projects used last. Together they hold no more than the largest that is allowed."""
+
+    def __init__(self, settings: Settings, off_loop: OffLoop) -> None:
+        self.settings = settings
+        self.off_loop = off_loop
+        self.workers = asyncio.Semaphore(min(4, os.cpu_count() or 1))
+        self.tasks: set[asyncio.Task[None]] = set()
+        self._kept: dict[Path, _Index] = {}
+
+    async def snapshot(self, project: Path, reach: Reach, seconds: float) -> Snapshot:
+        """The project as it is now; or, after `seconds`, as much of it as is ready, while the rest goes on."""
+        index = self._kept.pop(project, None) or _Index(self, replace(reach, base=project, roots=(project,)))
+        self._kept[project] = index
+        refresh = index.refresh()
+        await asyncio.wait([refresh], timeout=seconds)
+        while len(self._kept) > 1 and (
+            len(self._kept) > _KEPT_PROJECTS or sum(kept.size for kept in self._kept.values()) > _PROJECT_BYTES
+        ):
+            del self._kept[next(iter(self._kept))]
+        if not refresh.done():
+            ready = f"{len(index.outlines):,} files were ready"
+            return Snapshot(index.outlines, f"The project is still being indexed: {ready}. A later call will see all.")
+        refresh.result()
+        too_large = "The project is too large to index whole, so some files were not searched. Name those that matter."
+        warnings = [f"{each.path} was not searched: {each.reason}." for each in index.unlisted[:3]]
+        if index.truncated:
+            warnings.append(too_large)
+        return Snapshot(index.outlines, " ".join(warnings) or None)
+
+    async def aclose(self) -> None:
+        for task in self.tasks:
+            task.cancel()
+        await asyncio.gather(*self.tasks, return_exceptions=True)
+
+
+class _Index:
+    def __init__(self, shared: Indexes, reach: Reach) -> None:
+        self.outlines: dict[str, Outline] = {}  # replaced, never changed: searches read it from other threads
+        self.size = 0
+        self.truncated = False
+        self.unlisted: list[Omission] = []
+        self._shared = shared
+        self._reach = reach
+        self._cache = Cache(shared.settings.folders.cache / "index", reach.base)
+        self._stamps: dict[str, str] = {}
+        self._lock = asyncio.Lock()
+        self._next: asyncio.Task[None] | None = None
+
+    def refresh(self) -> asyncio.Task[None]:
+        """Calls share a refresh that has yet to begin. One that has begun may have missed their edits."""
+        if self._next is None:
+            self._next = asyncio.create_task(self._refresh())
+            self._shared.tasks.add(self._next)
+            self._next.add_done_callback(self._shared.tasks.discard)
+        return self._next
+
+    async def _refresh(self) -> None:
+        async with self._lock:
+            self._next = None
+            stale = await self._shared.off_loop(self._scan)
+            await asyncio.gather(*map(self._update, _batches(stale)))
+
+    def _scan(self) -> dict[str, _Stale]:
+        """Drop the files that are gone, and list those that may have changed, source code first."""
+        if not self._stamps:
+            loaded = self._cache.load()
+            self._stamps = {path: stamp for path, (stamp, _) in loaded.items()}
+            outlines = {path: outline for path, (_, outline) in loaded.items() if outline}
+        else:
+            outlines = self.outlines
+        listing = walk(self._reach.base, self._reach)
+        self.unlisted = listing.unlisted
+        walked = islice(_indexable(self._reach.base, listing.files), _WALKED_FILES)
+        files = heapq.nsmallest(_PROJECT_FILES + 1, walked, key=lambda file: role_of(file[0]).value)
+        present, stale, size, now = set(), {}, 0, time.time_ns()
+        for path, status in files[:_PROJECT_FILES]:
+            if (size := size + status.st_size) > _PROJECT_BYTES:
+                break
+            present.add(path)
+            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            if self._stamps.get(path) != stamp:
+                # Until the clock ticks, a further edit may leave the stamp as it is, so it cannot be trusted yet.
+                tick = _FINE_TICK if status.st_mtime_ns % 10**9 else _COARSE_TICK
+                stale[path] = _Stale("" if 0 <= now - status.st_mtime_ns < tick else stamp, status.st_size)
+        self.size, self.truncated = size, len(present) < len(files)
+        if gone := self._stamps.keys() - present:
+            self._stamps = {path: stamp for path, stamp in self._stamps.items() if path in present}
+            self._cache.save({}, gone)
+        self.outlines = {path: outline for path, outline in outlines.items() if path in present}
+        return stale
+
+    async def _update(self, files: dict[str, _Stale]) -> None:
+        held = self.outlines
+        # A small batch does not queue behind another project's first index.
+        large = sum(file.size for file in files.values()) > _THREAD_BYTES
+        async with self._shared.workers if large else nullcontext():
+            packed = await self._outline(await self._shared.off_loop(self._changed_texts, files, held))
+
+        def keep() -> dict[str, Outline]:
+            fresh = {path: packed[path] if path in packed else held[path].pack() for path in files}
+            self._cache.save({path: Entry(files[path].stamp, outline) for path, outline in fresh.items()})
+            return {path: Outline.unpack(outline) for path, outline in packed.items() if outline}
+
+        outlines = await self._shared.off_loop(keep)
+        self.outlines = {path: outline for path, outline in self.outlines.items() if path not in packed} | outlines
+        self._stamps |= {path: file.stamp for path, file in files.items()}
+
+    def _changed_texts(self, paths: Iterable[str], held: Mapping[str, Outline]) -> dict[str, str]:
+        """Redacted, and empty for what cannot be indexed. A file that was only touched is left out."""
+        texts = {}
+        for path in paths:
+            try:
+                text, _ = read_text(self._reach.base / path, self._reach)
+            except UnreadableError:
+                text = ""
+            if path not in held or held[path].digest != digest_of(text):
+                texts[path] = "" if is_minified(text) else text
+        return texts
+
+    async def _outline(self, texts: dict[str, str]) -> dict[str, bytes]:
+        packed = {path: b"" for path, text in texts.items() if not text}
+        texts = {path: text for path, text in texts.items() if text}
+        parse = True
+        if sum(map(len, texts.values())) > _THREAD_BYTES:
+            try:
+                packed |= await outline_apart(texts, self._shared.settings.environment)
+                parse = False  # a file that crashed or hung a parser there would do the same here
+            except OSError as error:
+                log.warning("the indexer could not be started: %s", error)
+
+        def the_rest() -> dict[str, bytes]:
+            return {path: Outline.of(path, texts[path], parse=parse).pack() for path in texts if path not in packed}
+
+        packed |= await self._shared.off_loop(the_rest)
+        return packed
+
+
+def _indexable(project: Path, files: Iterable[Path]) -> Iterator[tuple[str, os.stat_result]]:
+    """Links are passed over: what they point at is either listed under its own name or not the project's."""
+    prefix = len(str(project / "x")) - 1
+    for file in files:
+        path = str(file)[prefix:].replace(os.sep, "/")
+        if (role := role_of(path)) is Role.NOISE:
+            continue
+        try:
+            status = file.lstat()
+        except OSError:
+            continue
+        if stat.S_ISREG(status.st_mode) and status.st_size <= (_TEXT_BYTES if role is Role.TEXT else _CODE_BYTES):
+            yield path, status
+
+
+def _batches(files: dict[str, _Stale]) -> Iterator[dict[str, _Stale]]:
+    batch, size = {}, 0
+    for path, file in files.items():
+        batch[path], size = file, size + file.size
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = {}, 0
+    if batch:
+        yield batch

@@ -1,0 +1,92 @@
+"""From ranked units to excerpts that fit a budget."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate
+from typing import NamedTuple
+
+from foundation.text import estimate_tokens
+from retrieval.ranking import Hit
+from retrieval.terms import LINE_CHARS, WORD, terms_of
+from workspace.excerpt import Excerpt
+
+_BREADTH = 10  # files; a ranking is often wrong about the first, and seldom about all ten
+_GLIMPSE = 40  # each of them is sure of this fraction of the budget
+_RELEVANT = 0.3  # of the best score
+_SMALLEST, _LONG = 100, 2000  # tokens of a glimpse, and of a unit that may be cut although it fits
+_MOST_HITS = 600
+
+
+class Pick(NamedTuple):
+    file: Excerpt
+    piece: Excerpt
+    owner: str  # the type around it
+
+
+class Packed(NamedTuple):
+    picks: list[Pick]
+    runners_up: list[Excerpt]  # matches too weak to send, from further files
+
+
+def pack(
+    hits: Sequence[Hit],
+    read: Callable[[str], Excerpt | None],
+    tokens: int,
+    terms: Mapping[int, float],
+    shown: Sequence[Excerpt],
+) -> Packed:
+    """Whole units, best first, apart from what is `shown` already. One too long for its share is cut to its core."""
+    floor = _RELEVANT * max((hit.score for hit in hits), default=0)
+    taken: dict[str, list[Excerpt]] = {}
+    for excerpt in shown:
+        taken.setdefault(excerpt.path, []).append(excerpt)
+    owed = set(list(dict.fromkeys(hit.path for hit in hits))[:_BREADTH])
+    glimpse, room = max(_SMALLEST, tokens // _GLIMPSE), tokens
+    chosen: dict[int, Pick] = {}
+    weak = {position for position, hit in enumerate(hits) if hit.score < floor and not hit.pinned}
+    for position, hit in sorted(enumerate(hits), key=lambda ranked: not ranked[1].pinned):
+        first = hit.path in owed
+        owed.discard(hit.path)
+        allowed = room - min(glimpse * len(owed), tokens * 2 // 3)
+        if not (first or hit.pinned) and (position in weak or position > _MOST_HITS or allowed < _SMALLEST // 2):
+            continue
+        if room < _SMALLEST // 4 or not (file := read(hit.path)) or hit.unit.start > file.end:
+            continue
+        if not (piece := _unseen(file.part(hit.unit.start, hit.unit.end), taken.get(file.path, ()), hit.line)):
+            continue
+        allowed = min(max(allowed, glimpse if first else 0), room)
+        # The best unit is worth sending whole from a small budget; none may take more than half of a large one.
+        if piece.tokens > min(allowed if chosen else room, max(tokens // 2, _LONG)):
+            share = glimpse if chosen and not hit.pinned else max(tokens // 4, _LONG // 2)
+            piece = _core(piece, min(allowed, share), hit.line, terms) if first or hit.pinned else None
+            hit = replace(hit, reason=f"{hit.reason} (in part)")
+        if piece:
+            chosen[position] = Pick(file, replace(piece, reason=hit.reason), hit.unit.owner)
+            taken.setdefault(file.path, []).append(piece)
+            room -= piece.tokens
+    ranked = sorted(chosen)
+    return Packed([chosen[n] for n in ranked if n not in weak], [chosen[n].piece for n in ranked if n in weak])
+
+
+def _unseen(piece: Excerpt, taken: Sequence[Excerpt], line: int) -> Excerpt | None:
+    for other in taken:
+        if other.start <= piece.start and piece.end <= other.end:
+            return None
+        if other.start <= piece.end and piece.start <= other.end:
+            before = piece.start < other.start and (line <= other.end or piece.end <= other.end)
+            piece = piece.part(piece.start, other.start - 1) if before else piece.part(other.end + 1, piece.end)
+    return piece
+
+
+def _core(piece: Excerpt, tokens: int, line: int, terms: Mapping[int, float]) -> Excerpt | None:
+    """The lines around `line`, or else around the best match, that fit."""
+    if not piece.start <= line <= piece.end:
+        found = ({term for word in WORD.findall(text[:LINE_CHARS]) for term in terms_of(word)} for text in piece.lines)
+        worth = [sum(terms.get(term, 0) for term in held) for held in found]
+        line = piece.start + worth.index(max(worth))
+    nearest = sorted(range(piece.start, piece.end + 1), key=lambda number: abs(number - line))
+    costs = (estimate_tokens(f"{number}| {piece.lines[number - piece.start]}\n") for number in nearest)
+    wrapping = estimate_tokens(piece.path) + 16
+    kept = [number for number, cost in zip(nearest, accumulate(costs), strict=True) if cost + wrapping <= tokens]
+    core = piece.part(min(kept), max(kept)) if kept else None
+    return core if core and core.tokens <= tokens else None

@@ -1,0 +1,186 @@
+"""What a question says about where to look: stack frames, a diff, paths, symbols and words."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from retrieval.terms import WORD, is_compound, parts, phrases, spelled, stemmed
+from workspace.diffs.parser import parse_diff
+
+_PATH = r"(?<![\w.@~+/\\-])(?P<path>[\w.@~+/\\-]{1,300}\.[A-Za-z]\w{0,5})\b"
+_FRAMES = tuple(
+    re.compile(pattern)
+    for pattern in (
+        r'File "(?P<path>[^"\n]{1,500})", line (?P<line>\d{1,9})(?:, in (?P<name>\w+))?',  # Python
+        r"\bat (?:\S{1,80}/)?(?P<package>(?:[\w$]{1,80}\.){0,20}?)[\w$]{1,200}\.(?P<name>[\w$<>]{1,200})"
+        r"\((?P<path>\w+\.\w+):(?P<line>\d{1,9})\)",  # the JVM
+        r"\bat (?:async |new )?(?:[\w$<>]{1,80}\.){0,9}(?P<name>[\w$]{1,200}) "
+        r"\((?P<path>[^()\n]{1,500}?\.\w+):(?P<line>\d{1,9}):\d+\)",  # JavaScript
+        rf"{_PATH} in (?P<name>\w+)\((?:.*\n){{1,12}}?-+> *(?P<line>\d{{1,9}})",  # IPython
+        # Go, Rust, gdb, sanitizers, compilers, pytest, and links to a line
+        rf"{_PATH}(?::|#L|\(|,? line )(?P<line>\d{{1,9}})(?:[:,] in [`']?(?:\w{{1,80}}[.#])?(?P<name>\w+))?",
+    )
+)
+_MENTION = re.compile(_PATH)
+_DOTTED = re.compile(r"(?<![\w.:])[A-Za-z_]\w{0,80}(?:(?:\.|::)[A-Za-z_]\w{0,80}){1,12}")
+_INSTALLED = re.compile(
+    r"(?:site|dist)-packages/|node_modules/|/lib/python|/rustc/|/\.cargo/|/pkg/mod/|/go/src/|^/usr/"
+)
+_PROPER_NAME = re.compile(r"(?<=[a-z,] )[A-Z]\w+")
+_MARKED_AS_CODE = re.compile(r"`([\w.]{2,200})(?:\(\))?`|\b(\w{2,80})\(|\.(\w{2,80})")
+_COMMENT = re.compile(r"<!--[^<]{0,2000}?-->")  # the instructions of an issue template
+_PASSING = re.compile(r"^[ \t]*(?:[\u2713\u2714] |--- PASS: |PASS(?:ED)? ).*|^\S{1,500} PASSED\b.*", re.MULTILINE)
+_COMMAND = re.compile(r"(?:^|(?<=\. ))(?:Add|Write|Implement|Make|Create|Update|Remove) (?=an? |the |tests?\b)")
+_STOP_WORDS = frozenset(
+    """about after all also am an and any are as at be because been before being both but by can could did do does doesn
+    don each else for from had has have here how however if in into is isn it its just like may me might more most my no
+    not of on one only or other our out please same see seems should so some such than thanks that the their them then
+    there these they think this those to too up us very was we were what when where whether which while who why will
+    with would you your bug bugs issue issues problem review code change changes fix look wrong expected actual
+    traceback recent last self def return import""".split()  # noqa: SIM905 - as a list it would take 130 lines
+)
+_LONGEST_TEXT = 60_000
+_MOST_WORDS = 400
+_MOST_FRAMES = 30
+_OPENING_WEIGHT = 2.0
+_CODE_WEIGHT = 0.5  # a word that occurs only in pasted code or output is mostly scaffolding
+_IMPORT = re.compile(r"\bfrom [\w.]{1,200} import\b|^[> ]{0,8}import [\w.]+", re.MULTILINE)
+_QUOTED_CODE = re.compile(r"^```(?s:.*?)(?:^```|\Z)|^(?:>>>|\.\.\.|In \[|  |\t).*", re.MULTILINE)
+_OPENING_CHARS = 200
+
+
+class Place(NamedTuple):
+    path: str
+    line: int
+    name: str = ""
+
+
+class Paths:
+    """Finds a project's file from the way another machine, or a person, spelled it."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._by_name: dict[str, list[str]] = {}
+        for path in paths:
+            self._by_name.setdefault(path.rpartition("/")[2], []).append(path)
+
+    def matching(self, written: str) -> list[str]:
+        """The files that share the longest ending with it."""
+        written = written.replace("\\", "/")
+        theirs = [part for part in reversed(written.split("/")) if part not in ("", ".", "..")]
+        shared = {}
+        for path in self._by_name.get(theirs[0] if theirs else "", ()):
+            ours = path.split("/")[::-1]
+            depth = next((n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), None)
+            shared[path] = (min(len(ours), len(theirs)), True) if depth is None else (depth, False)
+        best = max(shared.values(), default=(0, False))
+        if best[0] < 2 and _INSTALLED.search(written.lower()) and not written.startswith("/usr/src/"):
+            return []  # a library's file that happens to share a name with one of ours
+        return [path for path, depth in shared.items() if depth == best]
+
+    def of_module(self, dotted: list[str]) -> list[str]:
+        """The file of `package.module`, or of the longest start of `package.module.Class.method` that has one."""
+        for length in range(len(dotted), 1, -1):
+            stem = "/".join(dotted[:length])
+            for ending in (f"{stem}.py", f"{stem}.java", f"{stem}.rs"):
+                if found := [path for path in self.matching(ending) if f"/{path}".endswith(f"/{ending}")]:
+                    return found
+        return []
+
+
+class Clues:
+    def __init__(self, text: str, paths: Paths, logs: Iterable[str] = ()) -> None:
+        """`logs` are searched for frames and nothing else."""
+        self.changed, text = _split_diff(text, paths)
+        text = _shortened(text)
+        for beside_the_point in (_COMMENT, _PASSING, _COMMAND):
+            text = beside_the_point.sub("", text).strip()
+        frames = (frame for source in (text, *map(_shortened, logs)) for frame in _frames(source, paths))
+        self.frames = list(dict.fromkeys(frames))[:_MOST_FRAMES]  # innermost first
+        prose = text
+        for pattern in _FRAMES:  # or another machine's folder names would count as words
+            prose = pattern.sub(lambda frame: frame.string[frame.end("path") : frame.end()], prose)
+        self.mentioned = _mentioned(_IMPORT.sub("", prose), paths)
+        self.members = {pair for name in _dotted(prose) for pair in pairwise(name)}
+        self.phrases = set(phrases(prose))
+        self.names = set(_PROPER_NAME.findall(prose))  # the symbols that cannot be ordinary words
+        self.symbols: dict[str, float] = {}  # words that may name a definition, by how likely they are to
+        self.terms: dict[int, float] = {}
+        self.words: dict[int, str] = {}  # each term as it was written
+        self._weigh(prose)
+
+    def _weigh(self, prose: str) -> None:
+        opening = WORD.findall(prose.partition("\n")[0][:_OPENING_CHARS])
+        marked = {word for groups in _MARKED_AS_CODE.findall(prose) for word in WORD.findall(" ".join(groups))}
+        counts, said = Counter(WORD.findall(prose)), set(WORD.findall(_QUOTED_CODE.sub("", prose)))
+        for word in sorted(counts, key=lambda word: (word not in opening, word not in said))[:_MOST_WORDS]:
+            weight = _OPENING_WEIGHT if word in opening else 1 if word in said else _CODE_WEIGHT
+            is_code = is_compound(word) or word in marked or len(counts) == 1
+            self._add(word, weight * (1 + 0.3 * math.log(counts[word])), is_code=is_code)
+
+    def _add(self, word: str, weight: float, *, is_code: bool) -> None:
+        pieces = parts(word[:80])
+        if len(pieces) > 1:
+            pieces.append("".join(pieces))  # `TypeHints` may live in typehints.py
+        terms = {stemmed(piece): piece for piece in pieces if piece not in _STOP_WORDS}
+        if is_code:
+            terms[spelled(word)] = word
+            self.names |= {word, f"_{word}"}
+        if terms:
+            self.symbols[word] = weight * (1 if is_code else 0.6 if word[0].isupper() else 0.3)
+        if is_compound(word):
+            self.symbols.setdefault(f"_{word}", weight)  # people drop a private name's underscore
+        for term, written in terms.items():
+            self.terms[term] = max(weight, self.terms.get(term, 0))
+            self.words.setdefault(term, written)
+
+
+def _dotted(text: str) -> list[list[str]]:
+    return [re.split(r"\.|::", name) for name in dict.fromkeys(_DOTTED.findall(text))][:_MOST_WORDS]
+
+
+def _mentioned(text: str, paths: Paths) -> dict[str, float]:
+    """Files named by path or as modules. A name that fits several is shared among them."""
+    spellings = list(dict.fromkeys(_MENTION.findall(text)))[:_MOST_WORDS]
+    groups = [*map(paths.matching, spellings), *map(paths.of_module, _dotted(text))]
+    return {path: 1 / len(files) for files in sorted(groups, key=len, reverse=True) for path in files}
+
+
+def _shortened(text: str) -> str:
+    """A long log says what matters at its start and its end."""
+    half = _LONGEST_TEXT // 2
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:half]}\n{text[-half:]}"
+
+
+def _frames(text: str, paths: Paths) -> Iterator[Place]:
+    found: dict[int, list[Place]] = {}
+    for pattern in _FRAMES:
+        for match in pattern.finditer(text):
+            said = match.groupdict("")
+            package = said.get("package", "").replace(".", "/")
+            if package.startswith(("java/", "javax/", "jdk/", "sun/")):
+                continue
+            files = paths.matching(package + said["path"])
+            places = [Place(path, int(said["line"]), said["name"]) for path in files]
+            found.setdefault(match.end("path"), places if len(places) <= 2 else [])
+    frames = [place for _, places in sorted(found.items()) for place in places]
+    # Python alone prints the innermost frame last.
+    yield from (frame for frame in reversed(frames) if frame.path.endswith(".py"))
+    yield from (frame for frame in frames if not frame.path.endswith(".py"))
+
+
+def _split_diff(text: str, paths: Paths) -> tuple[dict[str, list[tuple[int, int]]], str]:
+    """The lines that a pasted diff changes, and the rest of the text. Changes to unknown files stay in it, as words."""
+    changed: dict[str, list[tuple[int, int]]] = {}
+    rest = []
+    for part in parse_diff(text):
+        if isinstance(part, str):
+            rest.append(part)
+            continue
+        files = paths.matching(part.path)
+        if len(files) == 1:
+            changed.setdefault(files[0], []).extend(part.changed)
+        rest += [line.text for line in part.lines if len(files) != 1 or line.kind == "unmarked"]
+    return changed, "\n".join(rest)

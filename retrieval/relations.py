@@ -1,0 +1,167 @@
+"""From the code under review to its callers, its tests and the definitions that it uses.
+
+Names are matched, not resolved. So that `get` or `run` does not link everything, two files count as related only if
+one mentions the other's module or type, or the name is unmistakable.
+"""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from retrieval.outline import Outline
+from retrieval.ranking import Corpus, Hit
+from retrieval.syntax import Unit
+from retrieval.terms import WORD, called, defined, is_compound, spelled
+from workspace.roles import Role, family_of, module_of, role_of
+
+_CALLER, _TEST, _USED, _SIBLING = 1.0, 0.9, 0.95, 0.9
+_SMALL_CLASS = 120  # lines
+_FADING = 0.7  # each further caller, test or definition of the same name counts for this much of the one before
+_MOST_EACH = 6
+_MOST_NAMES = 1500
+_PACKAGE_SCOPED = ("go", "java", "c", "cs", "swift")  # a folder's files see each other without naming each other
+_REMOVED = re.compile(r"^-[\w \t]{0,60}?\b(?:def|class|fn|function|func(?: \([^)\n]*\))?) (\w+)", re.MULTILINE)
+
+
+class Seed(NamedTuple):
+    """Code under review."""
+
+    path: str
+    outline: Outline
+    units: Sequence[Unit]
+    text: str  # of those units
+
+
+def related(outlines: Mapping[str, Outline], seeds: Sequence[Seed]) -> list[Hit]:
+    """Best first, with scores up to 1."""
+    share = _MOST_NAMES // max(1, len(seeds))
+    offered = [[unit for unit in seed.units if unit.name][:share] for seed in seeds]
+    used = [dict(Counter(WORD.findall(seed.text)).most_common(share)) for seed in seeds]
+    own = {_called_as(unit) for units in offered for unit in units}
+    corpus = Corpus(outlines, [*map(_use, own), *map(defined, own.union(*used))])
+    hits: list[Hit] = []
+    for seed, units, names in zip(seeds, offered, used, strict=True):
+        for unit in units:
+            hits += _users(corpus, seed, unit)
+        for name, count in names.items():
+            hits += _definitions(corpus, seed, name, count)
+    return sorted(hits, key=lambda hit: (-hit.score, hit.path, hit.unit.start))
+
+
+def under_test(outlines: Mapping[str, Outline], tests: Sequence[Seed]) -> list[Hit]:
+    """What failing tests call. A wrong value fails an assertion after that code has returned, so no frame shows it."""
+    used = [dict(Counter(WORD.findall(test.text)).most_common(_MOST_NAMES // len(tests))) for test in tests]
+    corpus = Corpus(outlines, map(defined, chain(*used)))
+    hits = [
+        hit
+        for test, names in zip(tests, used, strict=True)
+        for name, count in names.items()
+        if f"{name}(" in test.text
+        for hit in _definitions(corpus, test, name, count)
+    ]
+    return sorted(hits, key=lambda hit: (-hit.score, hit.path, hit.unit.start))
+
+
+def siblings(outlines: Mapping[str, Outline], changed: Iterable[Hit]) -> Iterator[Hit]:
+    """The other methods of a small class that has changed, since they share its state."""
+    for path, owner in dict.fromkeys((hit.path, hit.unit.owner) for hit in changed if hit.unit.owner):
+        methods = [unit for unit in outlines[path].units if unit.owner == owner]
+        if sum(unit.end - unit.start for unit in methods) <= _SMALL_CLASS:
+            yield from (Hit(path, unit, _SIBLING, f"{unit.title} is in a class that changed") for unit in methods)
+
+
+def left_behind(outlines: Mapping[str, Outline], diffs: Iterable[str]) -> list[Hit]:
+    """Code that still uses a name whose last definition a diff removes or renames."""
+    removed = list(dict.fromkeys(name for diff in diffs for name in _REMOVED.findall(diff)))[:_MOST_NAMES]
+    corpus = Corpus(outlines, [*map(_use, removed), *map(defined, removed)])
+    hits: list[Hit] = []
+    for name in (name for name in removed if not corpus.holders[defined(name)]):
+        users = [
+            Hit(path, outlines[path].units[number], _CALLER, f"still uses {name}, which the diff removes")
+            for path in filter(family_of, corpus.holders[_use(name)])
+            for number, _ in outlines[path].places(_use(name))
+        ]
+        hits += _faded(users)
+    return hits
+
+
+def _called_as(unit: Unit) -> str:
+    return unit.owner if unit.owner and unit.name in ("__init__", "__new__", "constructor") else unit.name
+
+
+def _use(name: str) -> int:
+    """A name that is also an ordinary word counts only where it is called."""
+    return called(name) if name.islower() and not is_compound(name) else spelled(name)
+
+
+def _closeness(corpus: Corpus, user: tuple[str, Outline], home: str, unit: Unit, name: str) -> float:
+    """How sure it is that `name` in the user's file means this unit of the file `home`."""
+    path, outline = user
+    if path == home:
+        return 1
+    if family_of(path) != family_of(home) or not family_of(path):
+        return 0
+    alone = len(corpus.holders[defined(name)]) <= 1
+    if outline.count(defined(name)) and not unit.owner:
+        return 0  # it has one of its own
+    if unit.owner and outline.count(spelled(unit.owner)):
+        return 1
+    neighbours = family_of(path) in _PACKAGE_SCOPED and posixpath.dirname(path) == posixpath.dirname(home)
+    if neighbours or all(outline.count(spelled(word)) for word in WORD.findall(module_of(home))):
+        return 0.9 if not unit.owner or unit.name != name else 0.6 * (alone or is_compound(name))
+    through_package = not unit.owner and outline.count(spelled(posixpath.basename(posixpath.dirname(home))))
+    return 0.7 if alone and (is_compound(name) or through_package) else 0
+
+
+def _users(corpus: Corpus, seed: Seed, unit: Unit) -> Iterator[Hit]:
+    name = _called_as(unit)
+    found: dict[bool, list[Hit]] = {False: [], True: []}
+    for path in corpus.holders[_use(name)]:
+        outline = corpus.outlines[path]
+        if not (closeness := _closeness(corpus, (path, outline), seed.path, unit, name)):
+            continue
+        places = [(outline.units[number], number) for number, _ in outline.places(_use(name))]
+        # The first paragraph of a file that uses the name elsewhere only imports it.
+        places = [(user, n) for user, n in places if (user.name or n or len(places) == 1) and user.name != name]
+        for nth, (user, _) in enumerate(sorted(places, key=lambda place: not place[0].name)[:_MOST_EACH]):
+            is_test = role_of(path) is Role.TEST or user.name.lower().startswith("test")
+            score = (_TEST if is_test else _CALLER) * closeness * (1 if user.name else 0.6) * 0.9**nth
+            score *= 0.5 if role_of(path) is Role.ASIDE else 1
+            reason = f"{user.title} {'tests' if is_test else 'uses'} {unit.title}".lstrip()
+            if path != seed.path or user not in seed.units:
+                found[is_test].append(Hit(path, user, score, reason))
+    for hits in found.values():
+        yield from _faded(hits)
+
+
+def _definitions(corpus: Corpus, seed: Seed, name: str, uses: int) -> Iterator[Hit]:
+    hits = []
+    for path in corpus.holders[defined(name)]:
+        if role_of(path) is not Role.SOURCE and role_of(path) is not role_of(seed.path):
+            continue
+        outline = corpus.outlines[path]
+        for number, _ in outline.places(defined(name)):
+            unit = outline.units[number]
+            if (path == seed.path and unit in seed.units) or name.startswith("__"):
+                continue
+            if closeness := _closeness(corpus, (seed.path, seed.outline), path, unit, name):
+                score = _USED * closeness * (1 - 0.1 / uses) * (1 if seed.outline.count(_use(name)) else 0.3)
+                if not unit.owner and _is_only_a_member(name, seed.text, path):
+                    score /= 4
+                hits.append(Hit(path, unit, score, f"defines {name}, used in {posixpath.basename(seed.path)}"))
+    yield from _faded(hits)
+
+
+def _is_only_a_member(name: str, text: str, home: str) -> bool:
+    """`file.read_bytes()` is not the function `read_bytes`, though `files.read_bytes()` may be."""
+    owners = (module_of(home), *home.split("/"))
+    return text.count(f".{name}") == text.count(name) and not any(f"{o}.{name}" in text for o in owners)
+
+
+def _faded(hits: list[Hit]) -> Iterator[Hit]:
+    for nth, hit in enumerate(sorted(hits, key=lambda hit: (-hit.score, not hit.unit.name, hit.path))[:_MOST_EACH]):
+        hit.score *= _FADING**nth
+        yield hit

@@ -1,0 +1,176 @@
+"""One search, from a question and the code under review to excerpts. All of it blocks."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from conf.limits import MIB
+from foundation.errors import ConfigError
+from foundation.text import well_formed
+from retrieval.embeddings import Embedder
+from retrieval.outline import Outline
+from retrieval.packing import pack
+from retrieval.query import Clues, Paths
+from retrieval.ranking import Hit, rank
+from retrieval.relations import Seed, left_behind, related, siblings, under_test
+from retrieval.semantic import rerank
+from retrieval.stitching import stitch
+from retrieval.syntax import Unit
+from workspace.excerpt import Excerpt
+from workspace.file_access import Reach
+from workspace.files import Gathered, UnreadableError, read_text
+from workspace.roles import Role, family_of, role_of
+
+_MOST_SEEDS = 40
+_CRAMPED_BYTES = 12 * MIB
+_LOGS = 5
+_CHANGELOGS = ("CHANGELOG.md", "CHANGELOG.rst", "CHANGES.md", "CHANGES.rst")
+_SHORT_FILE = 150  # lines; such a file comes whole if the question names it
+_FAILING_FILES = 5
+# On the scale of ranking.py, where a file that is best by all of the question's words has about 3.
+_CHANGED, _RELATED = 6.0, 4.0
+
+
+@dataclass
+class Found(Gathered):
+    runners_up: list[Excerpt] = field(default_factory=list)
+
+
+@dataclass
+class Search:
+    text: str
+    reach: Reach
+    named: Sequence[Excerpt]  # what the model is shown anyway
+    changed: Mapping[str, Sequence[tuple[int, int]]]  # by absolute path
+    embedder: Embedder | None = None
+    stitched: bool = True
+    warnings: list[str] = field(default_factory=list)
+    found: Found = field(default_factory=Found)
+    _files: dict[Path, tuple[Excerpt, int] | None] = field(default_factory=dict)
+
+    def within_files(self, paths: Sequence[str], tokens: int) -> None:
+        """The best parts of files that are too large to send; their beginnings, if the question points at none."""
+        outlines, size = {}, 0
+        for path in dict.fromkeys(paths):
+            if size < _CRAMPED_BYTES and (file := self._read(Path(path), self.reach)):
+                size += len(file.text)
+                outlines[Path(path).as_posix()] = Outline.of(path, file.text)
+        clues = self._clues(outlines)
+        changed = {Path(path).as_posix(): ranges for path, ranges in self.changed.items()}
+        hits = [*_around(outlines, {**clues.changed, **changed}), *rank(outlines, clues)]
+        if not any(hit.telling for hit in hits):
+            openings = (
+                Hit(p, unit, _RELATED / 2, "opens the file") for p, o in outlines.items() for unit in o.units[:200]
+            )
+            hits += sorted(openings, key=lambda hit: hit.unit.start)
+        self._keep(hits, clues, self.reach, tokens)
+
+    def within_project(self, project: Path, outlines: Mapping[str, Outline], tokens: int) -> None:
+        reach = replace(self.reach, base=project, roots=(project,))
+        clues = self._clues(outlines)
+        changed = {**clues.changed, **{_relative(path, project): ranges for path, ranges in self.changed.items()}}
+        around = _around(outlines, changed)
+        seeds = self._changed_seeds(around, outlines, reach) or self._named_seeds(outlines, project)
+        diffs = [excerpt.text for excerpt in self.named if excerpt.origin == "diff"]
+        linked = [*left_behind(outlines, [self.text, *diffs]), *related(outlines, seeds), *siblings(outlines, around)]
+        linked += under_test(outlines, self._failing_tests(clues, outlines, reach))
+        relations = [replace(hit, score=hit.score * _RELATED) for hit in linked]
+        # Something always matches best, even "check for security faults". Beside code under review, that is padding.
+        matches = self._by_meaning([hit for hit in rank(outlines, clues) if hit.telling or not seeds], reach)
+        for hit in matches:
+            if clues.mentioned.get(hit.path) == 1 and hit.path not in changed:
+                hit.pinned |= outlines[hit.path].units[-1].end <= _SHORT_FILE
+        whole = {_relative(excerpt.path, project) for excerpt in self.named if excerpt.whole and excerpt.start}
+        hits = [
+            hit for hit in (*around, *relations, *matches, *_changelog(outlines, self.text)) if hit.path not in whole
+        ]
+        self._keep(sorted(hits, key=lambda hit: -hit.score), clues, reach, tokens)
+
+    def _by_meaning(self, hits: list[Hit], reach: Reach) -> list[Hit]:
+        if self.embedder and hits:
+            try:
+                return rerank(hits, self.text, lambda path: self._read(reach.base / path, reach), self.embedder)
+            except ConfigError as error:
+                self.warnings.append(str(error))
+        return hits
+
+    def _clues(self, outlines: Mapping[str, Outline]) -> Clues:
+        logs = [e.text for e in self.named if e.origin == "report" or e.path.endswith((".log", ".txt", ".out"))]
+        return Clues(self.text, Paths(outlines), logs[:_LOGS])
+
+    def _changed_seeds(self, around: list[Hit], outlines: Mapping[str, Outline], reach: Reach) -> list[Seed]:
+        seeds = []
+        for path in list(dict.fromkeys(hit.path for hit in around))[:_MOST_SEEDS]:
+            if file := self._read(reach.base / path, reach):
+                units = [hit.unit for hit in around if hit.path == path]
+                seeds.append(_seed(path, outlines[path], units, file))
+        return seeds
+
+    def _failing_tests(self, clues: Clues, outlines: Mapping[str, Outline], reach: Reach) -> list[Seed]:
+        paths = dict.fromkeys(frame.path for frame in clues.frames if role_of(frame.path) is Role.TEST)
+        seeds = []
+        for path in list(paths)[:_FAILING_FILES]:
+            if file := self._read(reach.base / path, reach):
+                outline, lines = outlines[path], [frame.line for frame in clues.frames if frame.path == path]
+                units = [outline.units[number] for line in lines for number in outline.between(line, line)]
+                seeds.append(_seed(path, outline, units, file))
+        return seeds
+
+    def _named_seeds(self, outlines: Mapping[str, Outline], project: Path) -> list[Seed]:
+        seeds = []
+        code = [e for e in self.named if e.origin in ("named", "inline") and e.start and family_of(e.path)]
+        for excerpt in code[:_MOST_SEEDS]:
+            path = _relative(excerpt.path, project)
+            outline = outlines.get(path) if excerpt.origin == "named" else None
+            outline = outline or Outline.of(path, "\n" * (excerpt.start - 1) + excerpt.text)
+            units = [outline.units[number] for number in outline.between(excerpt.start, excerpt.end)]
+            seeds.append(Seed(path, outline, units, excerpt.text))
+        return seeds
+
+    def _keep(self, hits: Sequence[Hit], clues: Clues, reach: Reach, tokens: int) -> None:
+        shown = [excerpt for excerpt in (*self.named, *self.found.excerpts) if excerpt.start]
+        packed = pack(hits, lambda path: self._read(reach.base / path, reach), tokens, clues.terms, shown)
+        excerpts = stitch(packed.picks, shown, tokens) if self.stitched else [pick.piece for pick in packed.picks]
+        self.found.runners_up += packed.runners_up
+        masked = {file.path: count for file, count in filter(None, self._files.values())}
+        for excerpt in excerpts:
+            self.found.add_part(excerpt, masked[excerpt.path])
+
+    def _read(self, path: Path, reach: Reach) -> Excerpt | None:
+        """What is sent comes from the disk, under the caller's rules, and never from the index."""
+        if path not in self._files:
+            self._files[path] = None
+            with suppress(UnreadableError):
+                text, masked = read_text(path, reach)
+                self._files[path] = Excerpt(well_formed(str(path)), text, origin="found"), masked
+        read = self._files[path]
+        return read and read[0]
+
+
+def _relative(path: str, project: Path) -> str:
+    return Path(path.removeprefix(str(project / "x")[:-1])).as_posix()
+
+
+def _seed(path: str, outline: Outline, units: Sequence[Unit], file: Excerpt) -> Seed:
+    return Seed(path, outline, units, "".join(file.part(unit.start, unit.end).text for unit in units))
+
+
+def _changelog(outlines: Mapping[str, Outline], text: str) -> list[Hit]:
+    """Its top, where a new entry goes, for a task that speaks of it."""
+    found = [name for name in _CHANGELOGS if name in outlines] if "changelog" in text.lower() else []
+    return [Hit(name, top, 0, "opens the changelog", pinned=True) for name in found for top in outlines[name].units[:1]]
+
+
+def _around(outlines: Mapping[str, Outline], changed: Mapping[str, Sequence[tuple[int, int]]]) -> list[Hit]:
+    """The units around changed lines: functions before paragraphs, which a diff's own context mostly shows."""
+    hits: dict[tuple[str, int], Hit] = {}
+    for path, ranges in changed.items():
+        for first, last in ranges if path in outlines else ():
+            for number in outlines[path].between(first, last):
+                unit = outlines[path].units[number]
+                # A diff shows all of a unit that is new, so its callers and tests come before a second copy.
+                known = not unit.name or (first <= unit.start < unit.end <= last)
+                score, reason = _CHANGED / 2 if known else _CHANGED, f"{unit.title} has changed lines".lstrip()
+                hits.setdefault((path, number), Hit(path, unit, score, reason, max(first, unit.start), not known))
+    return sorted(hits.values(), key=lambda hit: -hit.score)

@@ -1,0 +1,1 @@
+"""From a panel's answers to one review: parse, cite, merge, measure coverage, cross-check."""

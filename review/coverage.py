@@ -1,0 +1,60 @@
+"""How much of the changed or named code a review really read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from consultation.subject import Subject
+from conversation.history import Seen
+from workspace.excerpt import Excerpt, Omission
+from workspace.files import is_lock_file
+
+_MOST_LISTED = 500
+
+
+@dataclass(frozen=True)
+class Coverage:
+    reviewed: int = 0  # files
+    unreviewed: Sequence[Omission] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        listed: list[dict[str, Any]] = [{"path": each.path, "reason": each.reason} for each in self.unreviewed]
+        if rest := listed[_MOST_LISTED:]:
+            listed[_MOST_LISTED:] = [{"path": f"{len(rest)} more", "reason": "too many to list", "count": len(rest)}]
+        return {"reviewed": self.reviewed, "unreviewed": listed}
+
+    @classmethod
+    def from_json(cls, value: Mapping[str, Any]) -> Self:
+        return cls(value["reviewed"], [Omission(each["path"], each["reason"]) for each in value["unreviewed"]])
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A member of the panel, and the code that its prompt held."""
+
+    label: str
+    seen: Seen
+    shortcoming: str | None = None  # why its answer is no judgement, such as "failed"
+
+
+def measure_coverage(subject: Subject, readers: Sequence[Reader]) -> Coverage:
+    """A file is reviewed if each of its excerpts was shown to some member that gave a judgement."""
+    unreviewed = {omission.path: omission for omission in subject.omitted if omission.is_gap}
+    unread = set()
+    for excerpt in subject.excerpts:
+        if reason := _why_unread(excerpt, readers):
+            unread.add(excerpt.file)
+            if not is_lock_file(Path(excerpt.file)):  # one that merely lies in a named folder
+                unreviewed.setdefault(excerpt.file, Omission(excerpt.file, reason))
+    files = {excerpt.file for excerpt in subject.excerpts if excerpt.origin != "report"}
+    return Coverage(len(files - unread - unreviewed.keys()), list(unreviewed.values()))
+
+
+def _why_unread(excerpt: Excerpt, readers: Sequence[Reader]) -> str | None:
+    shown_to = [reader for reader in readers if excerpt in reader.seen]
+    if not shown_to:
+        return "does not fit the model's window"
+    if any(reader.shortcoming is None for reader in shown_to):
+        return None
+    return "; ".join(f"{reader.label} {reader.shortcoming}" for reader in shown_to)

@@ -1,0 +1,1 @@
+"""Running a tool call: the dispatcher, jobs and plugins."""

@@ -1,0 +1,1 @@
+"""What agents share: sessions, their messages and search, and each agent's notes."""

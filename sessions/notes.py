@@ -1,0 +1,117 @@
+"""Each agent's own notes: JSON values by key, global or tied to a session."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Final
+from urllib.parse import quote
+
+from accounting.audit import Audit
+from conversation.caller import Caller
+from conversation.threads import Threads
+from foundation.errors import InputError, NotFoundError
+from sessions.messages import iso
+from sessions.sessions import require_storable
+from storage.base import ConflictError, Record, Store, StoreError
+
+EVERY_SCOPE: Final = "all"
+_CHANGES_KEPT = 1000
+
+
+class Memory:
+    def __init__(self, store: Store, threads: Threads, audit: Audit) -> None:
+        self._store = store
+        self._threads = threads
+        self._audit = audit
+
+    async def set(
+        self,
+        caller: Caller,
+        key: str,
+        value: Any,
+        *,
+        session_id: str | None = None,
+        seconds: float | None = None,
+        overwrite: bool = True,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        require_storable("value", value)
+        require_storable("metadata", metadata)
+        if session_id:
+            await self._threads.load(session_id, caller, turns=False)
+        name, now = _scope(caller, session_id) + key, time.time()
+        note = {"key": key, "session_id": session_id, "value": value, "metadata": metadata or {}, "updated_at": now}
+
+        def replacing(old: Any) -> Any:
+            return note | {"created_at": old["created_at"] if old else now}
+
+        if overwrite:
+            stored = await self._store.update(name, replacing, ttl=seconds)
+        else:
+            try:
+                await self._store.put(name, stored := replacing(None), ttl=seconds, version=0)
+            except ConflictError:
+                cause = f"The key {key!r} is already set, and overwrite is false."
+                raise InputError(f"{cause} Read it with get_memory, or choose another.", code="KEY_EXISTS") from None
+        await self._changed("memory_set", caller, session_id, key)
+        return _shown(Record(name, stored, 0, seconds and now + seconds), value=False)
+
+    async def get(self, caller: Caller, key: str, session_id: str | None = None) -> dict[str, Any]:
+        record = await self._store.get(_scope(caller, session_id) + key)
+        if record is None:
+            raise _missing(key, session_id)
+        return _shown(record, value=True)
+
+    async def listing(
+        self, caller: Caller, session_id: str | None = None, prefix: str = "", *, values: bool = False
+    ) -> list[dict[str, Any]]:
+        """By key. `session_id` may be EVERY_SCOPE."""
+        start = _owner(caller) if session_id == EVERY_SCOPE else _scope(caller, session_id) + prefix
+        records = [record for record in await self._store.scan(start) if record.value["key"].startswith(prefix)]
+        return [_shown(record, value=values) for record in sorted(records, key=lambda record: record.value["key"])]
+
+    async def delete(self, caller: Caller, key: str, session_id: str | None = None) -> None:
+        if not await self._store.delete(_scope(caller, session_id) + key):
+            raise _missing(key, session_id)
+        await self._changed("memory_deleted", caller, session_id, key)
+
+    async def revision(self, caller: Caller, *, after: int = 0, seconds: float = 0) -> int:
+        """A number that differs after each change. It mostly rises, and with `seconds` this waits for that."""
+        return await self._store.wait(_owner(caller), after=after, timeout=seconds)
+
+    async def _changed(self, event: str, caller: Caller, session_id: str | None, key: str) -> None:
+        # Only a log can be waited on, so one of the same name counts the changes. It starts again now and then.
+        with suppress(StoreError):
+            if await self._store.append(_owner(caller), [0], ttl=86400) > _CHANGES_KEPT:
+                await self._store.drop(_owner(caller))
+        await self._audit.record(event, caller.name, session_id, key=key)
+
+
+def _owner(caller: Caller) -> str:
+    return f"memory/{quote(caller.name, safe='')}/"
+
+
+def _scope(caller: Caller, session_id: str | None) -> str:
+    return f"{_owner(caller)}{quote(session_id or '', safe='')}/"
+
+
+def _shown(record: Record, *, value: bool) -> dict[str, Any]:
+    note = record.value
+    return {
+        "key": note["key"],
+        **({"value": note["value"], "metadata": note["metadata"]} if value else {}),
+        "scope": "session" if note["session_id"] else "global",
+        "session_id": note["session_id"],
+        "created_at": iso(note["created_at"]),
+        "updated_at": iso(note["updated_at"]),
+        "expires_at": iso(record.expires_at),
+    }
+
+
+def _missing(key: str, session_id: str | None) -> NotFoundError:
+    place = f"for session {session_id}" if session_id else "globally"
+    return NotFoundError(
+        f"You have no key {key!r} {place}: it was never set there, was deleted, or expired. Scopes do not fall back"
+        ' to each other; list_memory with session_id "all" shows every key.',
+        code="MEMORY_NOT_FOUND",
+    )

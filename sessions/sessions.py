@@ -1,0 +1,147 @@
+"""Shared sessions: creating, writing, reading, finding and waiting on threads, as one caller may."""
+
+import asyncio
+import json
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from accounting.audit import Audit
+from accounting.rescue import Rescue
+from conf import limits
+from conversation.caller import Caller, Visibility
+from conversation.threads import SESSION_PREFIX, Thread, Threads
+from conversation.turns import MESSAGE_TOOL, Turn
+from foundation.errors import InputError, NotFoundError, RefusedError
+from sessions.membership import Directory, thread_id_of
+from sessions.messages import Filter
+from sessions.transcripts import Transcripts
+from sessions.visible import Reading
+from storage.base import LogInfo, Store
+from workspace.diffs.masking import mask_text
+
+RECHECK_SECONDS = 5.0  # the store announces growth, but not deletion
+_LOADED_AT_ONCE = 20
+
+
+def require_storable(name: str, value: Any) -> None:
+    try:
+        size = len(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, allow_nan=False))
+    except ValueError:
+        raise InputError(f"`{name}` holds NaN or Infinity, which JSON does not have. Send it as a string.") from None
+    if size > limits.MESSAGE_CHARS:
+        raise InputError(
+            f"`{name}` has {size:,} characters, and the limit is {limits.MESSAGE_CHARS:,}. Nothing was stored."
+            " Split it, or save it to a file and give the path.",
+            code="CONTENT_TOO_LARGE",
+        )
+
+
+def compose(
+    caller: Caller,
+    content: str,
+    known_secrets: tuple[str, ...],
+    *,
+    visibility: Visibility = "public",
+    metadata: Mapping[str, Any] | None = None,
+    parent: int | None = None,
+) -> Turn:
+    """An agent's message. Its `text` is what a provider may get, so the words as written are kept apart."""
+    if not content.strip():
+        raise InputError("`content` is empty. Say something in it.")
+    require_storable("content", content)
+    require_storable("metadata", metadata)
+    text, masked = mask_text(content, known_secrets)
+    data = {"verbatim": masked and content, "metadata": metadata, "parent": parent}
+    kept = {key: value for key, value in data.items() if value}
+    return Turn("user", text, MESSAGE_TOOL, caller.name, caller.kind, visibility=visibility, data=kept)
+
+
+class Sessions:
+    def __init__(self, store: Store, threads: Threads, audit: Audit, rescue: Rescue) -> None:
+        self._rescue = rescue
+        self._store = store
+        self._threads = threads
+        self._audit = audit
+        self._transcripts = Transcripts(threads)
+        self.directory = Directory(store)
+
+    async def create(self, caller: Caller, purpose: str, metadata: Mapping[str, Any]) -> Thread:
+        require_storable("metadata", metadata)
+        thread = self._threads.new(caller, purpose, thread_id=SESSION_PREFIX + secrets.token_hex(8))
+        thread.metadata = metadata
+        await self._threads.append(thread, [])
+        await self._audit.record("session_created", caller.name, thread.id)
+        return thread
+
+    async def add(self, session_id: str, caller: Caller, message: Turn) -> Turn:
+        if not caller.can_read(message.visibility, message.sender, message.sender_type):
+            raise RefusedError("Only an admin may write admin_only messages. Choose another visibility.")
+        # A session has no owner or cap to check, and appending finds out whether it exists.
+        thread = Thread(session_id, "", 0, stored=True)
+        if not thread.is_session:
+            thread = await self._threads.load(session_id, caller)
+            self._threads.require_room(thread)
+        if (parent := message.data.get("parent")) and not (await self.read(session_id, caller)).has(parent):
+            raise NotFoundError(
+                f"There is no message {parent} in {session_id}. Take parent_message_id from get_messages.",
+                code="MESSAGE_NOT_FOUND",
+            )
+        (stored,) = await self._threads.append(thread, [message])
+        await self.directory.join(thread, caller)
+        await self._audit.record(
+            "message_added", caller.name, session_id, message_id=stored.id, visibility=stored.visibility
+        )
+        return stored
+
+    async def read(self, session_id: str, caller: Caller) -> Reading:
+        if not session_id.startswith(SESSION_PREFIX):  # sessions are polled too often to look each time
+            await self._rescue.adopt_orphans()
+        transcript = await self._transcripts.load(session_id, caller)
+        await self.directory.join(transcript.thread, caller)
+        return Reading(transcript, caller)
+
+    async def wait(
+        self, session_id: str, caller: Caller, after: int, seconds: float, only: Filter | None = None
+    ) -> Reading:
+        """The thread, as soon as it has a later message that the caller can read, or when the time is up."""
+        deadline = time.monotonic() + seconds
+        while True:
+            reading = await self.read(session_id, caller)
+            left = deadline - time.monotonic()
+            if left <= 0 or reading.select(only, after):
+                return reading
+            await self._store.wait(reading.thread.log, after=reading.length + 1, timeout=min(left, RECHECK_SECONDS))
+
+    async def listing(
+        self, caller: Caller, limit: int, *, matches: Callable[[Thread], bool] | None = None, id_prefix: str = ""
+    ) -> list[Reading]:
+        """Those with the latest messages first."""
+        found: list[Reading] = []
+        async for written_at, reading in self._recent(caller, id_prefix):
+            if len(found) == limit and found[-1].updated_at >= written_at:
+                break  # no later thread can rank higher, whatever it hides
+            if matches is None or matches(reading.thread):
+                found = sorted([*found, reading], key=lambda each: each.updated_at, reverse=True)[:limit]
+        return found
+
+    async def everything(self, caller: Caller) -> AsyncIterator[Reading]:
+        """Every thread that the caller may find, a few in memory at a time."""
+        async for _, reading in self._recent(caller, ""):
+            yield reading
+
+    async def _recent(self, caller: Caller, id_prefix: str) -> AsyncIterator[tuple[float, Reading]]:
+        async def load(log: LogInfo) -> Reading | None:
+            with suppress(NotFoundError):  # deleted since it was listed
+                return Reading(await self._transcripts.load(thread_id_of(log), caller, log), caller)
+            return None
+
+        await self._rescue.adopt_orphans()
+        logs = await self.directory.logs(caller, id_prefix)
+        for start in range(0, len(logs), _LOADED_AT_ONCE):
+            batch = logs[start : start + _LOADED_AT_ONCE]
+            for log, reading in zip(batch, await asyncio.gather(*map(load, batch)), strict=True):
+                if reading:
+                    yield log.updated_at, reading

@@ -1,0 +1,105 @@
+"""Threads as lists of messages, cached so that a read costs only what was added since the last."""
+
+from collections import OrderedDict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Final
+
+from conversation.caller import Caller
+from conversation.threads import Thread, Threads
+from conversation.turns import Turn
+from sessions.messages import Audience, Message
+from storage.base import LogInfo
+
+CACHE_BYTES: Final = 64 * 1024 * 1024
+_OVERHEAD = 900  # a message's own fields and its place in each view, roughly
+_VIEWS = 32
+_BATCH = 500  # turns parsed before other calls get their turn
+
+
+@dataclass
+class Transcript:
+    """Every message, whoever may read it. Only `Reading` should look inside."""
+
+    thread: Thread  # without its turns
+    messages: list[Message] = field(default_factory=list)
+    audiences: set[Audience] = field(default_factory=set)
+    size: int = 0
+    listed_as: LogInfo | None = None
+    _views: dict[Caller, tuple[int, list[Message]]] = field(default_factory=dict)
+
+    def readable_by(self, caller: Caller) -> list[Message]:
+        """Each message is judged once for each of the latest readers."""
+        judged, readable = self._views.pop(caller, (0, []))
+        readable += [message for message in self.messages[judged:] if caller.can_read(*message.audience)]
+        self._views[caller] = len(self.messages), readable
+        if len(self._views) > _VIEWS:
+            del self._views[next(iter(self._views))]
+        return readable.copy()
+
+    def extend(self, turns: Iterable[Turn]) -> None:
+        for turn in turns:
+            if turn.id > len(self.messages):  # a concurrent read may have added it
+                message = Message.of(turn, self.thread.id)
+                self.messages.append(message)
+                self.audiences.add(message.audience)
+                texts = message.content, message.words, message.words_with_metadata, *message.files
+                self.size += _OVERHEAD + sum(text.__sizeof__() for text in texts)
+
+
+class Transcripts:
+    def __init__(self, threads: Threads, capacity: int = CACHE_BYTES) -> None:
+        self._threads = threads
+        self._capacity = capacity
+        self._cached: OrderedDict[str, tuple[Transcript, int]] = OrderedDict()
+        self._size = 0
+
+    async def load(self, thread_id: str, caller: Caller, listed_as: LogInfo | None = None) -> Transcript:
+        """The thread as it is in the store now. A fresh listing that shows no change saves asking again."""
+        transcript = self._cached[thread_id][0] if thread_id in self._cached else None
+        if transcript is None or not (transcript.thread.is_session or caller.owns(transcript.thread.created_by)):
+            transcript = await self._start(thread_id, caller)
+        elif (listed_as is None or listed_as != transcript.listed_as) and not await self._catch_up(transcript):
+            self._forget(thread_id)
+            transcript = await self._start(thread_id, caller)
+        transcript.listed_as = listed_as or transcript.listed_as
+        self._keep(transcript)
+        return transcript
+
+    async def _start(self, thread_id: str, caller: Caller) -> Transcript:
+        thread = await self._threads.load(thread_id, caller, turns=False)
+        transcript = Transcript(thread, size=_OVERHEAD + len(thread.purpose) + len(str(thread.metadata)))
+        await self._read_on(transcript)
+        return transcript
+
+    async def _catch_up(self, transcript: Transcript) -> bool:
+        """False unless the last known message is still there: another process may have deleted the thread."""
+        if not transcript.messages:
+            return False
+        last = transcript.messages[-1]
+        turns = await self._threads.turns_after(transcript.thread, last.id - 1, _BATCH)
+        if not turns or turns[0].at != last.at:
+            return False
+        transcript.extend(turns)
+        if len(turns) == _BATCH:
+            await self._read_on(transcript)
+        return True
+
+    async def _read_on(self, transcript: Transcript) -> None:
+        while True:
+            turns = await self._threads.turns_after(transcript.thread, len(transcript.messages), _BATCH)
+            transcript.extend(turns)
+            if len(turns) < _BATCH:
+                return
+
+    def _keep(self, transcript: Transcript) -> None:
+        self._forget(transcript.thread.id)
+        if transcript.size <= self._capacity:
+            self._cached[transcript.thread.id] = transcript, transcript.size
+            self._size += transcript.size
+        while self._size > self._capacity:
+            self._forget(next(iter(self._cached)))
+
+    def _forget(self, thread_id: str) -> None:
+        if thread_id in self._cached:
+            self._size -= self._cached.pop(thread_id)[1]

@@ -1,1 +1,0 @@
-"""Putting a question to one model or a panel."""

@@ -1,1 +1,0 @@
-"""From reviewers' answers to one list of merged, citation-checked findings."""

@@ -1,0 +1,1 @@
+"""Reading diffs, keeping secrets out of them, and turning them into excerpts."""
