@@ -25,7 +25,7 @@ from pathlib import Path
 from foundation.errors import ConferError
 from foundation.text import decode, estimate_tokens
 from tests.support.clients import in_process
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.git.command import Git
 
 IDS = Path(__file__).with_name("localise_ids.txt").read_text(encoding="utf-8").split()
@@ -152,7 +152,7 @@ async def ask(confer, case, folder):
 async def open_clone(clones, repo):
     for name in (repo.replace("/", "__"), repo, repo.replace("/", "+"), repo.rpartition("/")[2]):
         if (clones / name / ".git").exists():
-            return await Git.open((clones / name).resolve(), Reach(clones), os.environ)
+            return await Git.open((clones / name).resolve(), FileAccess(clones), os.environ)
     raise ConferError(f"{clones} has no clone of {repo}. Clone it there as {repo.replace('/', '__')}.")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from checks.commands import Commands, trusted_commands
 from checks.edits import Tree
-from checks.patch import Change
+from checks.patch import FileChange
 from checks.report import Changed
 from checks.results import Results
 from checks.runner import PYTHON_MARKS, Target, run_checks
@@ -24,7 +24,7 @@ from tools.services import Services
 from workspace.file_access import is_home_or_drive
 from workspace.git.change import read_change
 from workspace.git.command import Git, GitError
-from workspace.git.sides import Scope
+from workspace.git.sides import ChangeScope
 from workspace.project_file import read_project_file
 
 _CHECKS_AT_ONCE = 4
@@ -35,12 +35,12 @@ def _slots(_: Services) -> asyncio.Semaphore:
 
 
 @dataclass(frozen=True)
-class Bench:
+class CheckRunner:
     call: Call
     target: Target
     tree: Tree
 
-    async def check(self, changes: Sequence[Change] = ()) -> Results:
+    async def check(self, changes: Sequence[FileChange] = ()) -> Results:
         self.call.progress.stage = "running checks"
         overlay = {**self.tree.overlay, **{change.path: change.after for change in changes}}
         target = self.with_tests_of(changes).target
@@ -53,7 +53,7 @@ class Bench:
             self.call.warn(f"The checks ran on a copy without {first_of(omitted)}. A test that needs one fails.")
         return results
 
-    def with_tests_of(self, changes: Iterable[Change]) -> "Bench":
+    def with_tests_of(self, changes: Iterable[FileChange]) -> "CheckRunner":
         """A selection grows by the test files of a patch, which could otherwise pass without their having run."""
         target = self.target
         written = tests_among((change.path for change in changes if change.after is not None), target.folder)
@@ -62,10 +62,10 @@ class Bench:
 
     async def changed(self, under_review: Changed | None = None) -> Changed:
         """The lines under review, which come by absolute path, or else the uncommitted ones."""
-        root, reach = self.target.root, self.target.reach
+        root, access = self.target.root, self.target.access
         if not under_review and self.target.tracked:
             with suppress(GitError):  # this only orders the report
-                under_review = (await read_change(root, Scope(), reach, self.call.settings.environment)).changed
+                under_review = (await read_change(root, ChangeScope(), access, self.call.settings.environment)).changed
         inside = {
             Path(file): ranges for file, ranges in (under_review or {}).items() if Path(file).is_relative_to(root)
         }
@@ -73,9 +73,9 @@ class Bench:
 
 
 @asynccontextmanager
-async def open_bench(
+async def open_check_runner(
     call: Call, project: Project, files: Sequence[InlineFile] = (), *, written: bool, select: Sequence[str] = ()
-) -> AsyncIterator[Bench]:
+) -> AsyncIterator[CheckRunner]:
     """`written` says that code from a model or an agent will run. Without a project, `files` are all there is."""
     if not {"quality", "all"} & set(call.settings.toolsets):
         raise InputError("Checks run the project's code, which is switched off. Add quality to CONFER_TOOLSETS.")
@@ -86,18 +86,18 @@ async def open_bench(
         root = project.folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="confer-"))).resolve()
         if is_home_or_drive(root):
             raise InputError(f"{root} is a whole home folder or drive. Give a project's folder as `path`.")
-        reach = replace(project.reach, roots=project.reach.roots if project.folder else (root,))
-        folder, commands, tree = await call.services.off_loop(_survey, call, Tree(root, reach), files)
+        access = replace(project.access, roots=project.access.roots if project.folder else (root,))
+        folder, commands, tree = await call.services.off_loop(_survey, call, Tree(root, access), files)
         if select and commands.test:
             raise InputError("`select` is for pytest, and this project has its own test command. Leave it out.")
         tracked = await _tracked(call, tree) if project.repository else ()
         tests = selection(select, root / folder)
-        yield Bench(call, Target(root, folder, reach, commands, isolation, tracked, tests), tree)
+        yield CheckRunner(call, Target(root, folder, access, commands, isolation, tracked, tests), tree)
 
 
 async def _tracked(call: Call, tree: Tree) -> list[str]:
     try:
-        return await (await Git.open(tree.root, tree.reach, call.settings.environment)).names("ls-files", "-z")
+        return await (await Git.open(tree.root, tree.access, call.settings.environment)).names("ls-files", "-z")
     except (GitError, ConfigError) as error:
         call.warn(f"Files that git tracks although it ignores them are missing from the copy. {error}")
         return []
@@ -120,12 +120,12 @@ async def _isolation(call: Call, *, written: bool) -> Isolation:
 def _survey(call: Call, tree: Tree, files: Sequence[InlineFile]) -> tuple[Path, Commands, Tree]:
     """Commands start in the nearest folder that says how it is checked, so a monorepo's packages stand alone."""
     root = tree.root
-    start = tree.reach.base if tree.reach.base.is_relative_to(root) else root  # the call may have given only files
+    start = tree.access.base if tree.access.base.is_relative_to(root) else root  # the call may have given only files
     commands, chosen = Commands(), None
     for folder in (start, *start.parents):
         if not folder.is_relative_to(root):
             break
-        if (file := read_project_file(folder, tree.reach)).check:
+        if (file := read_project_file(folder, tree.access)).check:
             commands, chosen = trusted_commands(file, call.settings.folders), folder
             break
         if chosen is None and any((folder / mark).is_file() for mark in PYTHON_MARKS):

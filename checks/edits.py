@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from checks.patch import Change
+from checks.patch import FileChange
 from checks.source_text import EditError, SourceText
 from conf import limits
 from foundation.errors import InputError
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.files import UnreadableError, read_bytes
 from workspace.project_file import NAME
 from workspace.walk import ignored_among
@@ -34,13 +34,13 @@ class Tree:
     """A project's files, with those that came in the call laid over them. Its methods block."""
 
     root: Path
-    reach: Reach
+    access: FileAccess
     overlay: Mapping[str, bytes] = field(default_factory=dict)
 
     def writable(self, paths: Sequence[str]) -> list[str]:
         """Each path from the root, with links followed. Raises InputError if no patch may touch one of them."""
         files = [self._locate(spelled) for spelled in paths]
-        ignored = ignored_among(files, self.root, self.reach)
+        ignored = ignored_among(files, self.root, self.access)
         for spelled, file in zip(paths, files, strict=True):
             if file in ignored:
                 raise InputError(f"{spelled} may not be changed: it is installed, or git ignores it.")
@@ -54,7 +54,7 @@ class Tree:
             raise InputError(f"{spelled} is outside the project. Give a path inside it.")
         name = file.relative_to(self.root)
         folders = [self.root / parent for parent in name.parents[:-1]]
-        if refusal := self.reach.refusal(file):
+        if refusal := self.access.denial_reason(file):
             raise InputError(f"{spelled} may not be changed ({refusal}).")
         if file.name.lower() == NAME:
             raise InputError(f"{spelled} may not be changed: it decides which commands run.")
@@ -67,10 +67,10 @@ class Tree:
     def read(self, name: str) -> bytes | None:
         if name in self.overlay or not (self.root / name).exists():
             return self.overlay.get(name)
-        return read_bytes(self.root / name, self.reach, limits.FILE_BYTES)
+        return read_bytes(self.root / name, self.access, limits.FILE_BYTES)
 
 
-def changes_in(answer: str, tree: Tree) -> list[Change]:
+def changes_in(answer: str, tree: Tree) -> list[FileChange]:
     """All of an answer's edits, or none: raises InputError with words that the model can act on."""
     originals: dict[str, SourceText] = {}
     texts: dict[str, str | None] = {}
@@ -80,7 +80,7 @@ def changes_in(answer: str, tree: Tree) -> list[Change]:
     try:
         for edit, name in zip(edits, names, strict=True):
             if name not in originals:
-                originals[name] = SourceText(tree.read(name), tree.reach.secrets, str(tree.root / name))
+                originals[name] = SourceText(tree.read(name), tree.access.secrets, str(tree.root / name))
                 texts[name] = originals[name].shown
             if len(texts) > _MOST_FILES:
                 raise EditError(f"a patch may change at most {_MOST_FILES} files")
@@ -88,7 +88,7 @@ def changes_in(answer: str, tree: Tree) -> list[Change]:
         changes = []
         for name, text in texts.items():
             original = originals[name]
-            changes.append(Change(name, original.raw, None if text is None else original.rewritten(text)))
+            changes.append(FileChange(name, original.raw, None if text is None else original.rewritten(text)))
     except (EditError, UnreadableError) as error:
         raise InputError(f"{name}: {error}.") from None
     if clash := next((c.path for c in changes if any(p.as_posix() in texts for p in Path(c.path).parents)), None):

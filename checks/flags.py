@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from checks.commands import Commands
-from checks.patch import Change
+from checks.patch import FileChange
 from checks.results import Results
 from foundation.text import first_of
 from workspace.roles import family_of, is_test_path
@@ -30,7 +30,7 @@ _NEW_TEST = re.compile(rb"\s*(?:(?:async )?def |class |import |from |@|(?:test|i
 
 
 def flags(
-    changes: Sequence[Change], before: Results, after: Results | None, commands: Commands, folder: Path
+    changes: Sequence[FileChange], before: Results, after: Results | None, commands: Commands, folder: Path
 ) -> list[str]:
     """The reasons to read a patch before applying it. `folder` is where the checks started, from the top."""
     spelled = f"{commands.lint} {commands.test} {commands.coverage}"  # they may name scripts of the project's own
@@ -58,12 +58,12 @@ def _is_unchecked(path: str, commands: Commands, folder: Path) -> bool:
     return not commands.test and family_of(path) not in _REACHED_BY_PYTEST
 
 
-def _adds_python_tests(change: Change) -> bool:
+def _adds_python_tests(change: FileChange) -> bool:
     before, after = (len(_PYTHON_TEST.findall(text or b"")) for text in (change.before, change.after))
     return change.path.endswith(".py") and is_test_path(change.path) and after > before
 
 
-def _flags_of(change: Change, commands: str) -> Iterator[str]:
+def _flags_of(change: FileChange, commands: str) -> Iterator[str]:
     if _CONFIGURATION.search(change.path):
         yield f"Changes how the project is checked: {change.path}"
     elif is_test_path(change.path) and change.before is not None:
@@ -77,7 +77,7 @@ def _flags_of(change: Change, commands: str) -> Iterator[str]:
         yield f"Adds a skip, or a comment that silences a check: {change.path}"
 
 
-def _only_adds_tests(change: Change) -> bool:
+def _only_adds_tests(change: FileChange) -> bool:
     edits = [(kind, start, end) for kind, _, _, start, end in change.steps if kind != "equal"]
     return all(kind == "insert" and _opens_a_test(change.lines[1], start, end) for kind, start, end in edits)
 

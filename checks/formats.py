@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from checks.results import Case, Outcome, Violation
+from checks.results import Case, TestOutcome, Violation
 from checks.sandbox import Sandbox
 from foundation.text import well_formed
 from workspace.diffs.masking import mask_text
@@ -25,7 +25,7 @@ _DETAIL_CHARS = 1500
 
 
 @dataclass(frozen=True)
-class Reader:
+class ReportReader:
     """Its methods block."""
 
     sandbox: Sandbox
@@ -45,7 +45,7 @@ class Reader:
         whole = posixpath.normpath((self.sandbox.tree / self.sandbox.folder / spelled).as_posix())
         return self.text(whole, 1000)
 
-    def read(self, raw: bytes, into: Outcome) -> None:
+    def read(self, raw: bytes, into: TestOutcome) -> None:
         """Add one report. Anything in another format is passed over. Raises UnreadableError."""
         opening = raw[:200].lstrip(b"\xef\xbb\xbf \t\r\n")
         try:
@@ -63,7 +63,7 @@ class Reader:
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
             raise UnreadableError(f"malformed: {self.text(str(error))}") from None
 
-    def _sarif(self, report: dict[str, Any], into: Outcome) -> None:
+    def _sarif(self, report: dict[str, Any], into: TestOutcome) -> None:
         for run in report.get("runs", ()):
             into.formats.add("sarif")
             for result in run.get("results") or ():
@@ -93,7 +93,7 @@ class Reader:
         inside = (name for name in names if not Path(name).anchor and not name.startswith(".."))
         return next((name for name in inside if os.path.isfile(self.sandbox.scratch.tree / name)), "")  # noqa: PTH113
 
-    def _lcov(self, text: str, into: Outcome) -> None:
+    def _lcov(self, text: str, into: TestOutcome) -> None:
         into.formats.add("coverage")
         lines: dict[int, bool] = {}
         for row in text.splitlines():
@@ -104,7 +104,7 @@ class Reader:
                 number, hits = value.split(",")[:2]
                 lines[int(number)] = lines.get(int(number)) or float(hits) > 0
 
-    def _cobertura(self, root: Element, into: Outcome) -> None:
+    def _cobertura(self, root: Element, into: TestOutcome) -> None:
         into.formats.add("coverage")
         sources = [*((source.text or "").strip() for source in root.iter("source")), ""][-20:]
         for unit in root.iter("class"):
@@ -114,7 +114,7 @@ class Reader:
                 number = int(line.get("number", ""))
                 lines[number] = lines.get(number) or float(line.get("hits", 0)) > 0
 
-    def _lines_of(self, file: str, into: Outcome) -> dict[int, bool]:
+    def _lines_of(self, file: str, into: TestOutcome) -> dict[int, bool]:
         """Tests cover themselves, so counting them would flatter the figure."""
         return into.lines.setdefault(file, {}) if file and not is_test_path(file) else {}
 

@@ -28,7 +28,7 @@ def steps_between(old: Sequence[Hashable], new: Sequence[Hashable]) -> Steps:
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     path: str  # from the project's top
     before: bytes | None  # None: the file is new
     after: bytes | None  # None: it is deleted
@@ -47,7 +47,7 @@ class Change:
         return [(start + 1, end) for kind, _, _, start, end in self.steps if kind != "equal" and end > start]
 
 
-def diff(changes: Sequence[Change], root: Path, secrets: tuple[str, ...]) -> tuple[str, list[str]]:
+def diff(changes: Sequence[FileChange], root: Path, secrets: tuple[str, ...]) -> tuple[str, list[str]]:
     """The diff, and the files that it has in git's binary form because text could not carry them. This blocks."""
     parts, encoded = [], []
     for change in changes:
@@ -71,7 +71,7 @@ def _quoted(path: str) -> str:
     return '"' + path.replace('"', '\\"') + '"' if re.search(r'[ "]', path) else path
 
 
-def _hunks(change: Change, root: Path, secrets: tuple[str, ...]) -> str | None:
+def _hunks(change: FileChange, root: Path, secrets: tuple[str, ...]) -> str | None:
     """None if the file is not UTF-8, or if even one line of context would show a secret."""
     try:
         old, new = ([line.decode() for line in side] for side in change.lines)
@@ -86,7 +86,7 @@ def _hunks(change: Change, root: Path, secrets: tuple[str, ...]) -> str | None:
     return None
 
 
-def _binary(change: Change) -> str:
+def _binary(change: FileChange) -> str:
     """A delta names the kept bytes by position, so it holds only what the model wrote."""
     kind, payload = ("delta", b"".join(_delta(change))) if change.before and change.after else ("literal", change.after)
     packed = zlib.compress(payload or b"")
@@ -96,7 +96,7 @@ def _binary(change: Change) -> str:
     return f"{index}\nGIT binary patch\n{kind} {len(payload or b'')}\n{body}\n"
 
 
-def _delta(change: Change) -> Iterator[bytes]:
+def _delta(change: FileChange) -> Iterator[bytes]:
     """See "Deltified representation" in gitformat-pack(5)."""
     old, new = change.lines
     offsets = [0, *accumulate(map(len, old))]

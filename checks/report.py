@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from checks.results import Case, Outcome, Results, Violation
+from checks.results import Case, Results, TestOutcome, Violation
 
 Changed = Mapping[str, Sequence[tuple[int, int]]]  # by file: the ranges of lines that changed
 
@@ -22,7 +22,7 @@ def report(results: Results, changed: Changed, before: Results | None = None, *,
     }
     whole: dict[str, Any] = {"verdict": results.verdict, "isolation": results.isolation}
     for name, part in parts.items():
-        outcome: Outcome = getattr(results, name)
+        outcome: TestOutcome = getattr(results, name)
         whole[name] = _present({"status": outcome.status, **part, "detail": outcome.detail})
     return whole
 
@@ -36,7 +36,7 @@ def count_new(results: Results, before: Results) -> int:
     return broke + vanished + listed
 
 
-def _mark_violations(lint: Outcome, before: Results | None) -> list[tuple[Violation, bool]]:
+def _mark_violations(lint: TestOutcome, before: Results | None) -> list[tuple[Violation, bool]]:
     # Not by line: an edit moves everything below it.
     known = Counter((old.file, old.code, old.message) for old in (before.lint.violations if before else ()))
     marked = []
@@ -47,12 +47,12 @@ def _mark_violations(lint: Outcome, before: Results | None) -> list[tuple[Violat
     return marked
 
 
-def _mark_failures(test: Outcome, before: Results | None) -> list[tuple[Case, bool]]:
+def _mark_failures(test: TestOutcome, before: Results | None) -> list[tuple[Case, bool]]:
     known = {case.test for case in (before.test.tests("failed") if before else ())}
     return [(case, case.test not in known) for case in test.tests("failed")]
 
 
-def _lint(lint: Outcome, changed: Changed, before: Results | None) -> dict[str, Any]:
+def _lint(lint: TestOutcome, changed: Changed, before: Results | None) -> dict[str, Any]:
     if lint.status not in ("ok", "violations"):
         return {}
     marked = sorted(_mark_violations(lint, before), key=lambda pair: (not pair[1], pair[0].file not in changed))
@@ -60,7 +60,7 @@ def _lint(lint: Outcome, changed: Changed, before: Results | None) -> dict[str, 
     return {"count": len(marked), "violations": listed}
 
 
-def _tests(test: Outcome, before: Results | None, brief: bool) -> dict[str, Any]:
+def _tests(test: TestOutcome, before: Results | None, brief: bool) -> dict[str, Any]:
     failures = []
     traced: set[str] = set()  # one traceback speaks for all of a test's parameters
     for case, new in sorted(_mark_failures(test, before), key=lambda pair: not pair[1])[:_FAILURES]:
@@ -81,7 +81,7 @@ def _error_line(detail: str) -> str:
     return next((line for line in lines if line.startswith("E ")), lines[0])[:200]
 
 
-def _coverage(coverage: Outcome, changed: Changed) -> dict[str, Any]:
+def _coverage(coverage: TestOutcome, changed: Changed) -> dict[str, Any]:
     gaps = []
     for file, lines in coverage.lines.items():
         if missing := sorted(number for number, ran in lines.items() if not ran):
@@ -96,7 +96,7 @@ def _coverage(coverage: Outcome, changed: Changed) -> dict[str, Any]:
     return {"coverage_percent": coverage.percent, "missing_lines": listed, "more_files": len(gaps[most:]) or None}
 
 
-def coverage_added(now: Outcome, before: Outcome) -> dict[str, Any]:
+def coverage_added(now: TestOutcome, before: TestOutcome) -> dict[str, Any]:
     """The lines that run now and did not before, in files that have not changed."""
     gained = {
         file: sorted(number for number, ran in lines.items() if ran and not before.lines.get(file, {}).get(number))

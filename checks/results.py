@@ -29,7 +29,7 @@ class Case(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class TestOutcome:
     """What one command came to, with everything in the reports that it wrote."""
 
     status: Status = "not_configured"
@@ -51,9 +51,9 @@ class Outcome:
 @dataclass(frozen=True)
 class Results:
     isolation: str
-    lint: Outcome
-    test: Outcome
-    coverage: Outcome
+    lint: TestOutcome
+    test: TestOutcome
+    coverage: TestOutcome
     omitted: list[Omission]
     lacks_tests: bool = False  # some could not be copied, so they did not run
 

@@ -13,14 +13,14 @@ from pathlib import Path
 
 from checks import toolchain
 from checks.commands import Commands
-from checks.formats import Reader
-from checks.results import Outcome, Results
+from checks.formats import ReportReader
+from checks.results import Results, TestOutcome
 from checks.sandbox import OUTPUT_BYTES, Isolation, Sandbox
 from checks.scratch import Scratch
 from conf.limits import MIB
 from conf.settings import Settings
 from foundation.processes import Finished
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.files import UnreadableError, read_bytes
 
 PYTHON_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
@@ -51,7 +51,7 @@ class Target:
 
     root: Path
     folder: Path  # where commands start, from the root
-    reach: Reach
+    access: FileAccess
     commands: Commands
     isolation: Isolation
     tracked: Sequence[str] = ()
@@ -60,12 +60,12 @@ class Target:
 
 async def run_checks(target: Target, settings: Settings, overlay: Mapping[str, bytes | None]) -> Results:
     """Check the project as it would be with the files of `overlay`."""
-    scratch = Scratch(target.root, target.reach)
+    scratch = Scratch(target.root, target.access)
     filling = asyncio.ensure_future(asyncio.to_thread(scratch.fill, target.tracked, overlay))
     try:
         await asyncio.shield(filling)
-        sandbox = Sandbox(target.isolation, scratch, settings, target.folder, target.reach.private)
-        return await _Check(target, sandbox, Reader(sandbox, target.reach.secrets)).run()
+        sandbox = Sandbox(target.isolation, scratch, settings, target.folder, target.access.private)
+        return await _Check(target, sandbox, ReportReader(sandbox, target.access.secrets)).run()
     finally:
         await asyncio.wait([filling])  # a thread cannot be cancelled, and would put the folder back
         await asyncio.to_thread(scratch.remove)
@@ -75,7 +75,7 @@ async def run_checks(target: Target, settings: Settings, overlay: Mapping[str, b
 class _Check:
     target: Target
     sandbox: Sandbox
-    reader: Reader
+    reader: ReportReader
 
     async def run(self) -> Results:
         commands = self.target.commands
@@ -87,14 +87,14 @@ class _Check:
         elif python:
             test, coverage = await self._pytest(python)
         else:
-            test = Outcome(detail="Only pytest is detected. Give a [check] test command in .confer.toml.")
-            coverage = Outcome("not_run")
+            test = TestOutcome(detail="Only pytest is detected. Give a [check] test command in .confer.toml.")
+            coverage = TestOutcome("not_run")
         if commands.coverage:
             coverage = (await self._step(self._shell(commands.coverage)))[0]
         if coverage.percent is not None:
-            coverage = Outcome("ok", lines=coverage.lines)
+            coverage = TestOutcome("ok", lines=coverage.lines)
         elif coverage is test or coverage.status == "ok":
-            coverage = Outcome(detail="No run wrote LCOV or Cobertura that covers the project's files.")
+            coverage = TestOutcome(detail="No run wrote LCOV or Cobertura that covers the project's files.")
         scratch = self.sandbox.scratch
         lacks_tests = scratch.lacks_tests(self.target.folder) and not self.target.select
         return Results(self.target.isolation.name, lint, test, coverage, scratch.omitted, lacks_tests)
@@ -105,7 +105,9 @@ class _Check:
 
     async def _find_python(self) -> toolchain.Python | None:
         target = self.target
-        if environment := await asyncio.to_thread(toolchain.find_environment, target.root, target.folder, target.reach):
+        if environment := await asyncio.to_thread(
+            toolchain.find_environment, target.root, target.folder, target.access
+        ):
             return await toolchain.use_environment(self.sandbox, environment)
         return await toolchain.use_host_python(self.sandbox) if await asyncio.to_thread(self._is_python) else None
 
@@ -131,18 +133,18 @@ class _Check:
         sandbox.show(Path(os.path.normpath(self.target.root / expand(name))) for name in commands.read)
         sandbox.variables |= {name: expand(value) for name, value in commands.env.items()}
 
-    async def _lint(self, python: toolchain.Python | None) -> Outcome:
+    async def _lint(self, python: toolchain.Python | None) -> TestOutcome:
         if self.target.commands.lint:
             command = self._shell(self.target.commands.lint)
         elif python is None or not await asyncio.to_thread(self._is_for_ruff):
-            return Outcome(detail=f"The project does not use ruff. Give a [check] lint command in {_HOW}")
+            return TestOutcome(detail=f"The project does not use ruff. Give a [check] lint command in {_HOW}")
         elif ruff := await asyncio.to_thread(toolchain.use_program, self.sandbox, "ruff", _BESIDE_CONFER):
             options = ["--no-cache", "--no-fix", "--no-fix-only", "--output-format=sarif"]
             # The sandbox shows these in the copy, where git does not hide them and a project's own `exclude` may not.
             options.append("--extend-exclude=.venv,venv,node_modules")
             command = [ruff, "check", *options, f"--output-file={self.sandbox.reports / 'ruff.sarif'}"]
         else:
-            return Outcome("not_installed", "ruff is neither in the project's environment nor on PATH. Install it.")
+            return TestOutcome("not_installed", "ruff is neither in the project's environment nor on PATH. Install it.")
         outcome, _ = await self._step(command)
         if outcome.status in ("ok", "failed") and outcome.violations:
             return replace(outcome, status="violations", detail="")
@@ -162,17 +164,17 @@ class _Check:
         files = (self.target.root / folder / name for folder in folders for name in names)
         return any(file.is_file() and pattern.search(file.read_bytes()) for file in files)
 
-    async def _pytest(self, python: toolchain.Python) -> tuple[Outcome, Outcome]:
+    async def _pytest(self, python: toolchain.Python) -> tuple[TestOutcome, TestOutcome]:
         program, reports = str(python.executable), self.sandbox.reports
         if python.fault:
             fault = self.reader.text(f"{program} does not start. {python.fault}", 1000)
-            return Outcome("error", fault), Outcome("not_run")
+            return TestOutcome("error", fault), TestOutcome("not_run")
         if "pytest" not in python.modules:
-            return Outcome("not_installed", f"{program} has no pytest. Install it there."), Outcome("not_run")
+            return TestOutcome("not_installed", f"{program} has no pytest. Install it there."), TestOutcome("not_run")
         pytest = ["-m", "pytest", *_PYTEST, f"--junitxml={reports / 'junit.xml'}", *self.target.select]
         if "coverage" not in python.modules:
             test = _judge_tests(*await self._step([program, *pytest]))
-            return test, Outcome("not_installed", f"{program} has no coverage. Install it there.")
+            return test, TestOutcome("not_installed", f"{program} has no coverage. Install it there.")
         # Either plugin would take the tests out of coverage's sight.
         pytest += [flag for name, flag in (("pytest_cov", "--no-cov"), ("xdist", "-n0")) if name in python.modules]
         data = str(reports / "data" / "coverage")
@@ -181,10 +183,12 @@ class _Check:
         measure = [program, "-m", "coverage", "run", "-p", *([] if names_sources else ["--source=."]), *pytest]
         test = _judge_tests(*await self._step(measure, {"COVERAGE_FILE": data}))
         if not test.cases:
-            return test, Outcome("not_run")
+            return test, TestOutcome("not_run")
         coverage, _ = await self._step([program, "-c", _EXPORT_COVERAGE, data, str(reports / "coverage.xml")])
         if "No data to report" in coverage.detail or (coverage.status == "ok" and coverage.percent is None):
-            return test, Outcome("not_run", "Nothing but tests was measured. Check `source` in coverage's settings.")
+            return test, TestOutcome(
+                "not_run", "Nothing but tests was measured. Check `source` in coverage's settings."
+            )
         return test, replace(coverage, status="error") if coverage.status == "failed" else coverage
 
     def _shell(self, command: str) -> list[str]:
@@ -193,7 +197,9 @@ class _Check:
             return ["cmd", "/d", "/c", command.replace("{reports}", subprocess.list2cmdline([reports]))]
         return ["/bin/sh", "-c", command.replace("{reports}", shlex.quote(reports))]
 
-    async def _step(self, command: Sequence[str], variables: Mapping[str, str] | None = None) -> tuple[Outcome, int]:
+    async def _step(
+        self, command: Sequence[str], variables: Mapping[str, str] | None = None
+    ) -> tuple[TestOutcome, int]:
         """Run one command. Its status is `ok` or `failed` if it ran to its end and left readable reports."""
         earlier = await asyncio.to_thread(self._report_files)
         finished = await self.sandbox.run(command, variables)
@@ -207,31 +213,33 @@ class _Check:
         files = islice((file for place in places for file in place), _MOST_REPORTS)
         return {file: file.lstat().st_mtime_ns for file in files if file.is_symlink() or not file.is_dir()}
 
-    def _outcome(self, finished: Finished, earlier: Mapping[Path, int]) -> Outcome:
+    def _outcome(self, finished: Finished, earlier: Mapping[Path, int]) -> TestOutcome:
         ending = (finished.stdout + finished.stderr)[-50 * _OUTPUT_CHARS :].decode(errors="replace")
         output = self.reader.text(ending, len(ending) * 2)[-_OUTPUT_CHARS:]
         if finished.timed_out:
             limit = f"{self.sandbox.settings.check_seconds:g} s (CONFER_CHECK_SECONDS)"
-            return Outcome("timed_out", f"Ended after {limit}. Its last output:\n{output}")
+            return TestOutcome("timed_out", f"Ended after {limit}. Its last output:\n{output}")
         if finished.overflowed:
-            return Outcome("error", f"Ended for printing over {OUTPUT_BYTES // MIB} MiB. Its last output:\n{output}")
+            return TestOutcome(
+                "error", f"Ended for printing over {OUTPUT_BYTES // MIB} MiB. Its last output:\n{output}"
+            )
         if finished.code in _NOT_FOUND:
-            return Outcome("not_installed", output)
-        outcome = Outcome("failed", f"Exit code {finished.code}. {output}") if finished.code else Outcome("ok")
+            return TestOutcome("not_installed", output)
+        outcome = TestOutcome("failed", f"Exit code {finished.code}. {output}") if finished.code else TestOutcome("ok")
         room, root = _REPORT_BYTES, self.sandbox.scratch.root
         for file, _ in sorted(self._report_files().items() - earlier.items()):
             if not Path(os.path.realpath(file)).is_relative_to(root):
-                return Outcome("error", "A report is a link that leaves the copy, or lies behind one.")
+                return TestOutcome("error", "A report is a link that leaves the copy, or lies behind one.")
             try:
-                raw = read_bytes(file, Reach(root), room)
+                raw = read_bytes(file, FileAccess(root), room)
                 room -= len(raw)
                 self.reader.read(raw, outcome)
             except UnreadableError as error:
-                return Outcome("error", f"The report {self.reader.text(file.name)} cannot be used ({error}).")
+                return TestOutcome("error", f"The report {self.reader.text(file.name)} cannot be used ({error}).")
         return outcome
 
 
-def _judge_tests(outcome: Outcome, code: int) -> Outcome:
+def _judge_tests(outcome: TestOutcome, code: int) -> TestOutcome:
     """A pass needs both: a report of tests that passed, and an exit code that agrees."""
     if outcome.status not in ("ok", "failed"):
         return outcome

@@ -12,7 +12,7 @@ from typing import Final
 from conf.limits import MIB
 from foundation.errors import InputError
 from workspace.excerpt import Omission
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.roles import family_of, is_test_path
 from workspace.walk import walk
 
@@ -28,11 +28,11 @@ _FIXTURE = re.compile(r"(?:^|/)(?:tests?|testdata|__tests__)/(?:.*/)?(?:[._]netr
 class Scratch:
     """Every method blocks."""
 
-    def __init__(self, origin: Path, reach: Reach) -> None:
+    def __init__(self, origin: Path, access: FileAccess) -> None:
         self.origin = origin
         self.omitted: list[Omission] = []
         self._unlisted: list[Path] = []  # folders whose files are unknown, from the top
-        self._reach = reach
+        self._access = access
         self._holder = tempfile.TemporaryDirectory(prefix="confer-check-", ignore_cleanup_errors=True)
         self.root = Path(self._holder.name).resolve()
         self.tree = self.root / "tree" / (origin.name or "project")
@@ -52,9 +52,9 @@ class Scratch:
 
     def fill(self, tracked: Iterable[str], overlay: Mapping[str, bytes | None]) -> None:
         """Copy what git would, then put `overlay` over it; None there deletes."""
-        listing = walk(self.origin, self._reach)
+        listing = walk(self.origin, self._access)
         if listing.unlisted and not listing.files:  # if only the index is damaged, git still knows its ignore rules
-            listing = walk(self.origin, self._reach, use_index=False)
+            listing = walk(self.origin, self._access, use_index=False)
         if listing.unlisted and not listing.files:
             raise InputError(f"{self.origin} cannot be copied: {listing.unlisted[0].reason}.")
         for omission in listing.unlisted:
@@ -98,7 +98,7 @@ class Scratch:
         for package in self._packages:
             name = package / "node_modules"
             source = Path(os.path.realpath(self.origin / name))
-            if source.name != name.name or not source.is_dir() or self._reach.refusal(source):
+            if source.name != name.name or not source.is_dir() or self._access.denial_reason(source):
                 continue
             try:
                 self._link_modules(source, self.tree / name, seen_at / name)
@@ -147,8 +147,8 @@ class Scratch:
     def _refusal(self, name: Path, real: Path, *, tracked: bool) -> str | None:
         source = self.origin / name
         if tracked and real == source and _FIXTURE.search(name.as_posix()):
-            return self._reach.refusal(source.parent)
-        return self._reach.refusal(source) or self._reach.refusal(real)
+            return self._access.denial_reason(source.parent)
+        return self._access.denial_reason(source) or self._access.denial_reason(real)
 
     def _write(self, name: str, content: bytes) -> None:
         copy = self.tree / name

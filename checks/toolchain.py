@@ -12,7 +12,7 @@ from pathlib import Path
 
 from checks.sandbox import Sandbox, search_path
 from foundation.processes import run_program
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 
 _SCRIPTS, _PYTHON = ("Scripts", "python.exe") if sys.platform == "win32" else ("bin", "python")
 _INSTALLATION_MARKS = ("pyvenv.cfg", "lib/python3*/os.py", "bin/node", "bin/java", "bin/go")
@@ -37,10 +37,10 @@ class Python:
     fault: str = ""  # why it does not start
 
 
-def find_environment(root: Path, folder: Path, reach: Reach) -> Path | None:
+def find_environment(root: Path, folder: Path, access: FileAccess) -> Path | None:
     """The project's virtual environment, which may be a link to one elsewhere."""
     places = (base / name for base in (root / folder, root) for name in (".venv", "venv"))
-    return next((p for p in places if os.path.isfile(p / "pyvenv.cfg") and not reach.refusal(p.resolve())), None)  # noqa: PTH113
+    return next((p for p in places if os.path.isfile(p / "pyvenv.cfg") and not access.denial_reason(p.resolve())), None)  # noqa: PTH113
 
 
 async def use_environment(sandbox: Sandbox, environment: Path) -> Python:

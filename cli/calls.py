@@ -22,7 +22,7 @@ def run_tool(tool: str, arguments: dict[str, Any], toolset: str | None = "consul
     async def work(dispatcher: Dispatcher, caller: Caller) -> Reply:
         services, given = dispatcher.services, dict(arguments)
         takes_path = tool in dispatcher.tools and "path" in dispatcher.tools[tool].request.model_fields
-        if takes_path and not given.get("path") and not services.reach(caller).refusal(Path.cwd()):
+        if takes_path and not given.get("path") and not services.file_access(caller).denial_reason(Path.cwd()):
             given["path"] = str(Path.cwd())
         if isinstance(given.get("continuation_id"), str):
             given["continuation_id"] = await find_thread(services, given["continuation_id"], here=True)

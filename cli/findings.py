@@ -12,7 +12,7 @@ from cli.terminal import console, counted, markdown, plain, reading_width, say, 
 from conf.settings import load_settings
 from review.finding import SEVERITIES
 from tools.base import Reply
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.files import gather
 
 Finding = dict[str, Any]
@@ -120,7 +120,7 @@ def _cited_files(findings: list[Finding]) -> dict[str, list[str]]:
 
     The rules for sending apply again, since this output ends up in CI logs.
     """
-    reach = Reach(Path.cwd(), secrets=load_settings().secrets)
+    access = FileAccess(Path.cwd(), secrets=load_settings().secrets)
     cited = {finding["file"] for finding in findings if finding["citation"] != "missing"}
-    read = {file: gather([file], reach).excerpts for file in cited}
+    read = {file: gather([file], access).excerpts for file in cited}
     return {file: excerpts[0].lines for file, excerpts in read.items() if len(excerpts) == 1}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Final
 
-from conf.settings import Settings, Sources
+from conf.settings import RawSettings, Settings
 from foundation.errors import ConfigError
 from providers.vendors import VENDORS
 
@@ -34,7 +34,7 @@ def meant(name: str) -> str | None:
     return closest if name not in known and OSA.distance(name.upper(), closest) <= 1 else None
 
 
-def invalid_values(sources: Sources, variables: Mapping[str, str]) -> dict[str, str]:
+def invalid_values(sources: RawSettings, variables: Mapping[str, str]) -> dict[str, str]:
     """What is wrong with each variable, taken alone."""
     faults = {}
     for name in sorted(_OWN & variables.keys()):

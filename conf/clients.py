@@ -6,25 +6,27 @@ from conf.settings import Settings
 from conversation.caller import Caller
 
 
-class Patience(NamedTuple):
+class ClientLimits(NamedTuple):
     wait_seconds: float
     page_chars: int
 
 
 # By the start of the name in `clientInfo`; a little under each client's default limits.
 _KNOWN = {
-    "claude-code": Patience(50, 60_000),  # the CLI waits for hours, but its desktop build has the same name and 60 s
-    "claude-ai": Patience(50, 60_000),
-    "codex": Patience(110, 9_000),
-    "gemini-cli": Patience(540, 36_000),
-    "cursor": Patience(50, 30_000),
+    "claude-code": ClientLimits(
+        50, 60_000
+    ),  # the CLI waits for hours, but its desktop build has the same name and 60 s
+    "claude-ai": ClientLimits(50, 60_000),
+    "codex": ClientLimits(110, 9_000),
+    "gemini-cli": ClientLimits(540, 36_000),
+    "cursor": ClientLimits(50, 30_000),
 }
-_UNKNOWN = Patience(50, 8_000)
+_UNKNOWN = ClientLimits(50, 8_000)
 _CLAUDE_CODE_TERMINAL_SECONDS = 1500
 _CLAUDE_CODE_TERMINALS = ("cli", "sdk-")  # by the start of the CLAUDE_CODE_ENTRYPOINT that it gives its servers
 
 
-def patience(caller: Caller, settings: Settings) -> Patience:
+def client_limits(caller: Caller, settings: Settings) -> ClientLimits:
     name = caller.client.lower()
     wait, page = next((known for prefix, known in _KNOWN.items() if name.startswith(prefix)), _UNKNOWN)
     if name.startswith("claude-code") and not caller.remote:  # a remote caller's environment is not this one
@@ -35,4 +37,4 @@ def patience(caller: Caller, settings: Settings) -> Patience:
             wait = min(wait, float(limit_ms) / 1000 * 0.8)
     if settings.max_output_tokens and name.startswith("claude"):
         page = int(settings.max_output_tokens * 2.4)
-    return Patience(wait if settings.wait_seconds is None else settings.wait_seconds, settings.page_chars or page)
+    return ClientLimits(wait if settings.wait_seconds is None else settings.wait_seconds, settings.page_chars or page)

@@ -159,7 +159,7 @@ class Settings(BaseModel):
         return tuple(sorted(filter(is_distinctive, found), key=len, reverse=True))
 
 
-class Sources(NamedTuple):
+class RawSettings(NamedTuple):
     """The variables before validation, for the commands that must work while one of them is wrong."""
 
     environment: Mapping[str, str]
@@ -174,7 +174,7 @@ class Sources(NamedTuple):
             raise ConfigError(f"{describe_invalid(error)}. Correct it in {places}.") from None
 
 
-def read_sources(environment: Mapping[str, str] | None = None) -> Sources:
+def read_sources(environment: Mapping[str, str] | None = None) -> RawSettings:
     """Read the environment, then the `.env` beside server.py (or `CONFER_ENV_FILE`), then the per-user one.
 
     The working directory's `.env` is never read: a cloned repository could redirect keys with it.
@@ -189,7 +189,7 @@ def read_sources(environment: Mapping[str, str] | None = None) -> Sources:
     folders = Folders.locate(variables.get("CONFER_HOME"))
     if not forced:
         variables = without_placeholders(read_env_file(folders.env_file)) | variables
-    return Sources(environment, variables, folders)
+    return RawSettings(environment, variables, folders)
 
 
 def overrides_environment(env_file: Mapping[str, str]) -> bool:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, RootModel
 from starlette.responses import Response
 
 from console import runs
-from console.visit import Action, Visit
+from console.visit import Action, ConsoleRequest
 from consultation.system_prompts import add_prompt, list_prompts
 from conversation.caller import Permission
 from foundation.errors import InputError
@@ -58,7 +58,7 @@ def _record(run: runs.Detail) -> Reply:
     } | _outcome({"retrieved_context": run["sent"]} | run["reply"])
 
 
-async def _run(visit: Visit) -> Reply:
+async def _run(visit: ConsoleRequest) -> Reply:
     body, started = await visit.body(_RunBody), time.monotonic()
     arguments = (body.options or {}) | {"task_type": body.task_type, "prompt": body.user_input}
     if body.project_id and body.project_id != "default":
@@ -67,21 +67,21 @@ async def _run(visit: Visit) -> Reply:
     return reply | _outcome(reply) | {"duration_ms": round((time.monotonic() - started) * 1000)}
 
 
-async def _runs(visit: Visit) -> list[Reply]:
+async def _runs(visit: ConsoleRequest) -> list[Reply]:
     return await runs.latest(visit, visit.number("limit", 20, 200), _record)
 
 
-async def _one_run(visit: Visit) -> Reply:
+async def _one_run(visit: ConsoleRequest) -> Reply:
     run = await visit.services.ledger.detail(visit.subject, visit.caller)
     return _record(run) | {name: run[name] for name in ("prompt_versions", "sent", "omitted", "calls", "reply")}
 
 
-async def _delete_run(visit: Visit) -> Reply:
+async def _delete_run(visit: ConsoleRequest) -> Reply:
     await runs.erase(visit)
     return {"id": visit.subject, "deleted": True}
 
 
-async def _run_stats(visit: Visit) -> Reply:
+async def _run_stats(visit: ConsoleRequest) -> Reply:
     async def task_type(line: Reply) -> str:
         run = await runs.kept(visit, line, _record) if line["tool"] == "implement" else None
         return str(run["task_type"] if run else line["tool"])
@@ -95,34 +95,36 @@ async def _run_stats(visit: Visit) -> Reply:
     }
 
 
-async def _prompts(visit: Visit) -> object:
+async def _prompts(visit: ConsoleRequest) -> object:
     return (await list_prompts(visit.services))["prompts"]
 
 
-async def _add_prompt(visit: Visit) -> Reply:
+async def _add_prompt(visit: ConsoleRequest) -> Reply:
     return await add_prompt(visit.services, visit.caller, (await visit.body(RootModel[dict[str, Any]])).root)
 
 
-async def _memory(operation: Callable[..., Awaitable[Reply]], visit: Visit) -> Reply:
+async def _memory(operation: Callable[..., Awaitable[Reply]], visit: ConsoleRequest) -> Reply:
     named = visit.request.path_params.get("id") or visit.query("project_id")
     if not (named := named or (await visit.body(_ProjectBody)).project_id):
         raise InputError("Name the project's folder in `project_id`.")
     return await operation(visit.services, visit.caller, await visit.project(named))
 
 
-async def _memory_stats(visit: Visit) -> Reply:
+async def _memory_stats(visit: ConsoleRequest) -> Reply:
     return await project_memory.stats(visit.services, visit.caller)
 
 
-async def _check(part: str, visit: Visit) -> Reply:
+async def _check(part: str, visit: ConsoleRequest) -> Reply:
     report = await visit.call("check", (await visit.body(_CheckBody)).payload)
     detail = {"count": 0, "violations": []} if part == "lint" and report[part]["status"] == "ok" else {}
     detail |= report[part] | {"isolation": report["isolation"]}
     return {"status": detail.pop("status"), "detail": detail}
 
 
-def _api(method: str, path: str, answer: Callable[[Visit], Awaitable[object]], needs: Permission = "read") -> Action:
-    async def handler(visit: Visit) -> Response:
+def _api(
+    method: str, path: str, answer: Callable[[ConsoleRequest], Awaitable[object]], needs: Permission = "read"
+) -> Action:
+    async def handler(visit: ConsoleRequest) -> Response:
         return json_response(await answer(visit))
 
     return Action(method, path, handler, needs)

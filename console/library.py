@@ -4,7 +4,7 @@ from pathlib import Path
 
 from starlette.responses import Response
 
-from console.visit import Action, Visit, read_form, redirect
+from console.visit import Action, ConsoleRequest, read_form, redirect
 from consultation.system_prompts import list_prompts, pin_prompt
 from knowledge import project_memory
 from tools.knowledge.access import read_knowledge
@@ -13,7 +13,7 @@ _ENTRIES = 300
 _PROJECT_DAYS = 30
 
 
-async def _knowledge(visit: Visit) -> Response:
+async def _knowledge(visit: ConsoleRequest) -> Response:
     knowledge, words = await read_knowledge(visit.services), visit.query("q").lower().split()
     matching = [
         entry
@@ -23,25 +23,25 @@ async def _knowledge(visit: Visit) -> Response:
     return await visit.page("knowledge", knowledge=knowledge, entries=matching[:_ENTRIES], count=len(matching))
 
 
-async def _prompts(visit: Visit) -> Response:
+async def _prompts(visit: ConsoleRequest) -> Response:
     return await visit.page("prompts", **await list_prompts(visit.services))
 
 
-async def _pin(visit: Visit) -> Response:
+async def _pin(visit: ConsoleRequest) -> Response:
     form = await read_form(visit.request)
     await pin_prompt(visit.services, visit.caller, form.get("name", ""), form.get("version"))
     return redirect("/ui/prompts")
 
 
-async def _memory(visit: Visit) -> Response:
+async def _memory(visit: ConsoleRequest) -> Response:
     services, caller = visit.services, visit.caller
     used = dict.fromkeys(run["project"] for run in await services.ledger.summaries(caller, _PROJECT_DAYS))
-    folders = [Path(name) for name in used if name and not services.reach(caller).refusal(Path(name))]
+    folders = [Path(name) for name in used if name and not services.file_access(caller).denial_reason(Path(name))]
     memories = [await project_memory.show(services, caller, folder) for folder in folders]
     return await visit.page("memory", memories=[memory for memory in memories if memory["top_contexts"]])
 
 
-async def _change_memory(visit: Visit) -> Response:
+async def _change_memory(visit: ConsoleRequest) -> Response:
     form = await read_form(visit.request)
     change = project_memory.forget if "forget" in form else project_memory.refresh
     await change(visit.services, visit.caller, await visit.project(form.get("project_id", "")))

@@ -8,7 +8,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from console.visit import Action, Visit, redirect
+from console.visit import Action, ConsoleRequest, redirect
 from conversation.turns import Turn
 from foundation.errors import NotFoundError
 from review.parsing import ParsedAnswer, parse_review
@@ -21,7 +21,7 @@ _BATCH = 20
 _LINES_AROUND = 3
 
 
-async def kept(visit: Visit, line: Detail, brief: Callable[[Detail], Detail]) -> Detail | None:
+async def kept(visit: ConsoleRequest, line: Detail, brief: Callable[[Detail], Detail]) -> Detail | None:
     """`brief` of the run behind a ledger line, unless its text expired or was deleted."""
     if line["created_at"] + line["seconds"] + visit.services.threads.ttl > time.time():
         with suppress(NotFoundError):
@@ -29,7 +29,7 @@ async def kept(visit: Visit, line: Detail, brief: Callable[[Detail], Detail]) ->
     return None
 
 
-async def latest(visit: Visit, limit: int, brief: Callable[[Detail], Detail]) -> list[Detail]:
+async def latest(visit: ConsoleRequest, limit: int, brief: Callable[[Detail], Detail]) -> list[Detail]:
     """The newest kept runs, of the project in the query if it names one. Whole, each may hold megabytes of code."""
     named = visit.query("project_id")
     project = named and str(await visit.project(named))
@@ -47,7 +47,7 @@ async def latest(visit: Visit, limit: int, brief: Callable[[Detail], Detail]) ->
     return found
 
 
-async def erase(visit: Visit) -> None:
+async def erase(visit: ConsoleRequest) -> None:
     run = await visit.services.ledger.detail(visit.subject, visit.caller)
     await visit.services.ledger.erase_run(run["id"])
     await visit.services.audit.record("run_deleted", visit.caller.name, run["thread"], run=run["id"])
@@ -83,7 +83,7 @@ def _row(run: Detail) -> Detail:
     }
 
 
-async def _listing(visit: Visit) -> Response:
+async def _listing(visit: ConsoleRequest) -> Response:
     limit = visit.number("limit", _PAGE, 1000)
     await visit.services.rescue.adopt_orphans()
     runs, jobs = await asyncio.gather(latest(visit, limit + 1, _row), visit.services.jobs.listing(visit.caller))
@@ -91,7 +91,7 @@ async def _listing(visit: Visit) -> Response:
     return await visit.page("runs", runs=runs[:limit], more=len(runs) > limit, jobs=running)
 
 
-async def _run(visit: Visit) -> Response:
+async def _run(visit: ConsoleRequest) -> Response:
     run = await visit.services.ledger.detail(visit.subject, visit.caller)
     asked = [Turn.from_json(question) for question in run["questions"]]
     earlier, until = [], max(call["until"] for call in run["calls"])
@@ -111,7 +111,7 @@ async def _run(visit: Visit) -> Response:
     )
 
 
-async def _prompt(visit: Visit) -> Response:
+async def _prompt(visit: ConsoleRequest) -> Response:
     ledger = visit.services.ledger
     run = await ledger.detail(visit.subject, visit.caller)
     call = run["calls"][visit.number("call", 1, len(run["calls"])) - 1]
@@ -119,7 +119,7 @@ async def _prompt(visit: Visit) -> Response:
     return await visit.page("prompt", run=run, call=call, messages=messages)
 
 
-async def _patch(visit: Visit) -> Response:
+async def _patch(visit: ConsoleRequest) -> Response:
     run = await visit.services.ledger.detail(visit.subject, visit.caller)
     if "patch" not in run["reply"]:
         raise NotFoundError(f"The run {run['id']} made no patch.")
@@ -127,7 +127,7 @@ async def _patch(visit: Visit) -> Response:
     return Response(run["reply"]["patch"], headers=saved_as, media_type="text/x-diff")
 
 
-async def _delete(visit: Visit) -> Response:
+async def _delete(visit: ConsoleRequest) -> Response:
     await erase(visit)
     return redirect("/ui/runs")
 

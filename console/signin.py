@@ -15,7 +15,7 @@ from starlette.responses import Response
 from console.visit import read_form
 from conversation.caller import Caller
 from foundation.errors import RefusedError
-from protocol.http.gate import Gate
+from protocol.http.gate import AuthMiddleware
 from protocol.http.tokens import TokenError
 from tools.services import Services
 
@@ -41,7 +41,7 @@ class Invitation:
 
 
 class SignIn:
-    def __init__(self, services: Services, gate: Gate, invitation: Invitation | None) -> None:
+    def __init__(self, services: Services, gate: AuthMiddleware, invitation: Invitation | None) -> None:
         self._store, self._audit = services.store, services.audit
         self._gate, self._invitation = gate, invitation
 

@@ -12,7 +12,7 @@ from starlette.routing import Route
 from console import api, library, runs, starting, threads, usage
 from console.rendering import Templates
 from console.signin import Invitation, SignIn, lacks_page_key
-from console.visit import Action, Visit, read_form, redirect
+from console.visit import Action, ConsoleRequest, read_form, redirect
 from foundation.errors import ConferError, RefusedError
 from foundation.redaction import redact
 from protocol.http.gate import status_of
@@ -55,7 +55,7 @@ async def _file(name: str, _: Request) -> Response:
     return FileResponse(Path(__file__).parent / "static" / name, 200, {"cache-control": "no-cache"}, _FILES[name])
 
 
-async def _home(_: Visit) -> Response:
+async def _home(_: ConsoleRequest) -> Response:
     return redirect("/ui")
 
 
@@ -70,7 +70,7 @@ class _Site:
             caller = await self._sign_in.identify(request)
             if not caller.may(action.permission):
                 raise RefusedError(f"This needs the {action.permission} permission. Ask for a token that has it.")
-            return await action.handler(Visit(request, caller, self._replica, self._templates))
+            return await action.handler(ConsoleRequest(request, caller, self._replica, self._templates))
         except ConferError as error:
             if "text/html" not in request.headers.get("accept", ""):
                 raise
@@ -92,7 +92,7 @@ class _Site:
             return await self._failure("sign_in", request, error)
         return response
 
-    async def sign_out(self, visit: Visit) -> Response:
+    async def sign_out(self, visit: ConsoleRequest) -> Response:
         response = redirect("/ui/sign-in")
         await self._sign_in.end(visit.request, response)
         return response

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from starlette.responses import Response
 
-from console.visit import Action, Visit, read_form, redirect
+from console.visit import Action, ConsoleRequest, read_form, redirect
 from foundation.errors import InputError
 from protocol.http.gate import status_of
 
@@ -41,7 +41,9 @@ def _arguments(task: Task, form: dict[str, str]) -> dict[str, Any]:
     return arguments | task.fixed
 
 
-async def _form(visit: Visit, form: dict[str, str] | None = None, error: str = "", status: int = 200) -> Response:
+async def _form(
+    visit: ConsoleRequest, form: dict[str, str] | None = None, error: str = "", status: int = 200
+) -> Response:
     tools, settings = visit.replica.dispatcher.tools, visit.services.settings
     may_run_code = settings.remote_execution or not visit.caller.remote
     usable = {name for name, tool in tools.items() if may_run_code or not tool.runs_code}
@@ -50,7 +52,7 @@ async def _form(visit: Visit, form: dict[str, str] | None = None, error: str = "
     return await visit.page("new", status=status, tasks=tasks, form=filled, error=error, settings=settings)
 
 
-async def _start(visit: Visit) -> Response:
+async def _start(visit: ConsoleRequest) -> Response:
     form = await read_form(visit.request)
     if (task := _TASKS.get(form.get("task", ""))) is None:
         raise InputError("Choose what to run.")
@@ -63,20 +65,20 @@ async def _start(visit: Visit) -> Response:
     return await _outcome(visit, task.tool, reply)
 
 
-async def _outcome(visit: Visit, tool: str, reply: dict[str, Any]) -> Response:
+async def _outcome(visit: ConsoleRequest, tool: str, reply: dict[str, Any]) -> Response:
     if run_id := reply.get("metadata", {}).get("run_id"):
         return redirect(f"/ui/runs/{run_id}")
     return await visit.page("outcome", tool=tool, reply=reply)  # no model was asked, so there is no run
 
 
-async def _job(visit: Visit) -> Response:
+async def _job(visit: ConsoleRequest) -> Response:
     job = await visit.services.jobs.load(visit.subject, visit.caller)
     if job.reply:
         return await _outcome(visit, job.tool, job.reply)
     return await visit.page("job", live=job.beat_at if job.state == "running" else None, job=job)
 
 
-async def _cancel(visit: Visit) -> Response:
+async def _cancel(visit: ConsoleRequest) -> Response:
     job = await visit.services.jobs.load(visit.subject, visit.caller)
     await visit.replica.dispatcher.call("job", {"job_id": job.id, "cancel": True}, visit.caller)
     return redirect(f"/ui/jobs/{job.id}")

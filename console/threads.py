@@ -3,24 +3,26 @@
 from starlette.responses import Response
 
 from console.runs import as_review
-from console.visit import Action, Visit
+from console.visit import Action, ConsoleRequest
 from conversation.panels import split_answers
 from review.review import stored_review
-from sessions.search import Search
+from sessions.search import MessageSearch
 from tools.sessions.shared import sessions
 
 _PAGE = 50
 
 
-async def _listing(visit: Visit) -> Response:
+async def _listing(visit: ConsoleRequest) -> Response:
     shared, limit = visit.services.shared(sessions), visit.number("limit", _PAGE, 1000)
     if words := visit.query("q")[:500]:
-        return await visit.page("search", hits=await Search(words, threshold=75, limit=_PAGE).run(shared, visit.caller))
+        return await visit.page(
+            "search", hits=await MessageSearch(words, threshold=75, limit=_PAGE).run(shared, visit.caller)
+        )
     found = [reading.summary() for reading in await shared.listing(visit.caller, limit + 1)]
     return await visit.page("threads", live=found, threads=found[:limit], more=len(found) > limit)
 
 
-async def _thread(visit: Visit) -> Response:
+async def _thread(visit: ConsoleRequest) -> Response:
     reading = await visit.services.shared(sessions).read(visit.subject, visit.caller)
     until = visit.number("until", 999_999_999, 999_999_999)
     upto = [message for message in reading.messages if message.id <= until]

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from accounting.ledger import utc_day
 from accounting.spend import Figures, calls_of, grouped, summed
-from console.visit import Action, Visit
+from console.visit import Action, ConsoleRequest
 
 _COLOURS = 6  # more cannot be told apart, so the cheapest models share the last
 
@@ -48,7 +48,7 @@ def _survey(runs: Sequence[Figures], count: int) -> Figures:
     }
 
 
-async def _usage(visit: Visit) -> Response:
+async def _usage(visit: ConsoleRequest) -> Response:
     days = visit.number("days", 14, 400)
     runs = await visit.services.ledger.summaries(visit.caller, days)
     return await visit.page("usage", **await visit.services.off_loop(_survey, runs, days))

@@ -39,7 +39,7 @@ def redirect(path: str) -> Response:
 
 
 @dataclass(frozen=True)
-class Visit:
+class ConsoleRequest:
     request: Request
     caller: Caller
     replica: Replica
@@ -65,10 +65,10 @@ class Visit:
 
     async def project(self, name: str) -> Path:
         """A project's id is its folder. A root's own name will do, and so will a path from the first root."""
-        reach = self.services.reach(self.caller)
-        root = next((root for root in reach.roots or () if root.name == name), None)
-        folder = root or await self.services.off_loop(reach.resolve, name)
-        if refusal := reach.refusal(folder):  # by the name given: where a link leads is not the caller's to know
+        access = self.services.file_access(self.caller)
+        root = next((root for root in access.roots or () if root.name == name), None)
+        folder = root or await self.services.off_loop(access.resolve, name)
+        if refusal := access.denial_reason(folder):  # by the name given: where a link leads is not the caller's to know
             raise RefusedError(f"The folder {name[:300]} cannot be read: {refusal}.")
         return folder
 
@@ -116,5 +116,5 @@ def _version(live: object) -> str:
 class Action(NamedTuple):
     method: str
     path: str
-    handler: Callable[[Visit], Awaitable[Response]]
+    handler: Callable[[ConsoleRequest], Awaitable[Response]]
     permission: Permission = "read"

@@ -12,7 +12,7 @@ from conversation.history import Seen
 from conversation.turns import Round
 from tools.call import Call
 from workspace.excerpt import Cause, Omission, joined
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.files import Gathered, gather
 from workspace.git.command import GitError
 from workspace.walk import ignored_among
@@ -84,11 +84,11 @@ async def supply(
 
 
 def _read(names: list[str], project: Project, repository: Path) -> Gathered:
-    reach = replace(project.reach, base=repository, roots=(repository,))
+    access = replace(project.access, base=repository, roots=(repository,))
     try:
-        barred = _in_ignored_folders(names, reach)
-        read = gather([name for name in names if name not in barred], reach, "requested")
-        ignored = ignored_among([Path(excerpt.path) for excerpt in read.excerpts], repository, reach)
+        barred = _in_ignored_folders(names, access)
+        read = gather([name for name in names if name not in barred], access, "requested")
+        ignored = ignored_among([Path(excerpt.path) for excerpt in read.excerpts], repository, access)
     except GitError as error:
         return Gathered(omitted=[Omission(name, str(error)) for name in names])
     read.omitted += [Omission(name, "ignored by git") for name in barred]
@@ -105,11 +105,11 @@ def _read(names: list[str], project: Project, repository: Path) -> Gathered:
     return kept
 
 
-def _in_ignored_folders(names: list[str], reach: Reach) -> list[str]:
+def _in_ignored_folders(names: list[str], access: FileAccess) -> list[str]:
     """The requests that point into an ignored folder. Listing one would tell the model the names of its files."""
     folders = {}
     for name in names:
-        place = reach.resolve(name)
+        place = access.resolve(name)
         folders[name] = next(filter(os.path.isdir, (place, *place.parents)), place)
-    ignored = ignored_among(folders.values(), reach.base, reach)
+    ignored = ignored_among(folders.values(), access.base, access)
     return [name for name in names if folders[name] in ignored]

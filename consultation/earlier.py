@@ -7,10 +7,10 @@ from pathlib import Path
 from conversation.history import Seen
 from tools.call import Call
 from workspace.excerpt import Excerpt, Omission
-from workspace.file_access import Reach, repository_of
+from workspace.file_access import FileAccess, repository_of
 from workspace.files import Gathered, gather
 from workspace.git.command import GitError
-from workspace.line_tracker import Moves
+from workspace.line_tracker import LineTracker
 from workspace.walk import ignored_among
 
 
@@ -21,12 +21,14 @@ def earlier_code(call: Call, *, unnamed: bool) -> list[Excerpt]:
     return [excerpt for turn in turns for excerpt in turn.shown if excerpt.origin in origins]
 
 
-def what_changed(earlier: Sequence[Excerpt], seen: Seen, reach: Reach, but: Collection[str], tokens: int) -> Gathered:
+def what_changed(
+    earlier: Sequence[Excerpt], seen: Seen, access: FileAccess, but: Collection[str], tokens: int
+) -> Gathered:
     """The present form of what is out of date, apart from the paths in `but`. `tokens` is for added code. Blocks."""
     wanted = [old for old in earlier if old.path not in but and (old.origin == "named" or old in seen)]
-    wanted = _without_ignored(wanted, reach)
-    read = gather((old.path for old in wanted), reach)
-    files = {file.path: Moves(file) for file in read.excerpts}
+    wanted = _without_ignored(wanted, access)
+    read = gather((old.path for old in wanted), access)
+    files = {file.path: LineTracker(file) for file in read.excerpts}
 
     present = [(old, _has_only_moved(old, files[old.path].file)) for old in wanted if old.path in files]
     changed = Gathered()
@@ -45,7 +47,7 @@ def what_changed(earlier: Sequence[Excerpt], seen: Seen, reach: Reach, but: Coll
     return changed
 
 
-def _without_ignored(excerpts: list[Excerpt], reach: Reach) -> list[Excerpt]:
+def _without_ignored(excerpts: list[Excerpt], access: FileAccess) -> list[Excerpt]:
     """Leave out the code that Confer added from files that git has come to ignore since."""
     added: dict[Path | None, set[Path]] = {}  # by repository
     for excerpt in excerpts:
@@ -54,7 +56,7 @@ def _without_ignored(excerpts: list[Excerpt], reach: Reach) -> list[Excerpt]:
     ignored: set[Path] = set()
     for repository, paths in added.items():
         try:
-            ignored |= ignored_among(paths, repository, reach) if repository else set()
+            ignored |= ignored_among(paths, repository, access) if repository else set()
         except GitError:
             ignored |= paths
     return [excerpt for excerpt in excerpts if excerpt.origin == "named" or Path(excerpt.path) not in ignored]

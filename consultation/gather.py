@@ -19,7 +19,7 @@ from tools.arguments import ModelRequest
 from tools.call import Call
 from workspace.diffs.excerpts import DIFF_ENDINGS, split_diff, split_diff_file
 from workspace.excerpt import Cause, Excerpt, Omission
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.files import Gathered, UnreadableError, gather, nearest_file
 from workspace.images import Picture, image_name, load_image
 
@@ -51,10 +51,10 @@ async def collect(
         call.progress.stage = "reading files"
         await call.services.off_loop(_read, material, call, request, project, models, earlier)
     if steps:
-        await call.services.off_loop(_read_steps, material, steps, project.reach)
+        await call.services.off_loop(_read_steps, material, steps, project.access)
     call.run.omitted = material.omitted
     if missing := [each.path for each in material.omitted if each.cause is Cause.NOT_FOUND][:5]:
-        hints = await call.services.off_loop(lambda: [nearest_file(path, project.reach) for path in missing])
+        hints = await call.services.off_loop(lambda: [nearest_file(path, project.access) for path in missing])
         call.warnings += filter(None, hints)
     asked_for_files = request.files or request.inline_files
     if asked_for_files and not material.named and not inquiry.evidence.code_paths:
@@ -100,12 +100,12 @@ def _unsent_steps(call: Call) -> list[Mapping[str, Any]]:
     return [turn.data["step"] for turn in recorded if turn.tool != call.tool]
 
 
-def _read_steps(material: Material, steps: list[Mapping[str, Any]], reach: Reach) -> None:
+def _read_steps(material: Material, steps: list[Mapping[str, Any]], access: FileAccess) -> None:
     """`steps` come newest first."""
     path = next((step["path"] for step in steps if step.get("path")), None)
     names = [name for step in steps for name in step.get("files", ())]
     inline = {file["path"]: file["content"] for step in reversed(steps) for file in step.get("inline_files", ())}
-    found = _read_brought(inline.items(), names, replace(reach, base=reach.resolve(path)) if path else reach)
+    found = _read_brought(inline.items(), names, replace(access, base=access.resolve(path)) if path else access)
     present = {excerpt.path for excerpt in material.excerpts}
     found.excerpts = [excerpt for excerpt in found.excerpts if excerpt.path not in present]
     material.add_subject(found)
@@ -115,38 +115,38 @@ def _read(
     material: Material, call: Call, request: ModelRequest, project: Project, models: list[Model], earlier: list[Excerpt]
 ) -> None:
     inline = [(file.path, file.content) for file in request.inline_files]
-    brought = _read_brought(inline, request.files, project.reach)
+    brought = _read_brought(inline, request.files, project.access)
     material.add_subject(brought)
     material.named = {excerpt.path for excerpt in brought.excerpts if excerpt.origin != "report"}
     seen = Seen.of(call.thread.turns)
     present = material.named | {excerpt.path for excerpt in material.excerpts}
-    material.extend(what_changed(earlier, seen, project.reach, present, code_budget(call, request)))
+    material.extend(what_changed(earlier, seen, project.access, present, code_budget(call, request)))
 
     allowance = min((model.image_bytes for model in models if model.image_bytes), default=0)
     for source in dict.fromkeys(request.images):
         try:
             if not any(model.supports_images for model in models):
                 raise UnreadableError(f"{models[0].name} does not take images")
-            material.pictures.append(load_image(source, project.reach, allowance // len(request.images)))
+            material.pictures.append(load_image(source, project.access, allowance // len(request.images)))
         except UnreadableError as error:
             material.omitted.append(error.omission(image_name(source)))
 
 
-def _read_brought(inline: Iterable[tuple[str, str]], names: list[str], reach: Reach) -> Gathered:
+def _read_brought(inline: Iterable[tuple[str, str]], names: list[str], access: FileAccess) -> Gathered:
     """Read a call's inline and named files. A diff is split by file, unless it merely lies in a named folder."""
     brought = Gathered()
     for name, content in inline:
-        if name.lower().endswith(DIFF_ENDINGS) and (split := split_diff(name, content, reach)):
+        if name.lower().endswith(DIFF_ENDINGS) and (split := split_diff(name, content, access)):
             brought.extend(split)
         else:
-            brought.add_text(name, content, reach, "inline")
+            brought.add_text(name, content, access, "inline")
     ordinary = []
     for name in dict.fromkeys(names):
-        if split := split_diff_file(reach.locate(name), reach):
+        if split := split_diff_file(access.locate(name), access):
             brought.extend(split)
         else:
             ordinary.append(name)
-    brought.extend(gather(ordinary, reach))
+    brought.extend(gather(ordinary, access))
     return brought
 
 

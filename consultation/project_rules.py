@@ -7,11 +7,11 @@ from consultation.question import Topic
 from foundation.errors import InputError
 from knowledge import project_memory
 from knowledge.documents import Design
-from knowledge.index_cache import Library
-from knowledge.model import GLOBAL, Entry, Knowledge
+from knowledge.index_cache import RuleIndexCache
+from knowledge.model import GLOBAL, Knowledge, KnowledgeEntry
 from knowledge.passages import Passage
-from knowledge.relevance import Rule, Subject, choose
-from knowledge.semantic import Meaning
+from knowledge.relevance import Rule, RuleQuery, choose
+from knowledge.semantic import SemanticRanker
 from retrieval.embeddings import Embedder, embedder
 from storage.base import StoreError
 from tools.call import Call
@@ -47,15 +47,17 @@ async def find(call: Call, topic: Topic) -> Gathered:
 
 
 def _gather(
-    call: Call, topic: Topic, knowledge: Knowledge | None, indexes: Library, model: Embedder | None
+    call: Call, topic: Topic, knowledge: Knowledge | None, indexes: RuleIndexCache, model: Embedder | None
 ) -> tuple[Gathered, list[Rule]]:
     files = [Path(path) for path in dict.fromkeys([*topic.changed, *topic.cramped, *_files_named(topic)])]
-    shelf = indexes.shelf(topic.folder, call.reach) if topic.folder else None
+    shelf = indexes.documents(topic.folder, call.access) if topic.folder else None
     designs = [shelf.design(), shelf.instructions_for(files)] if shelf else [Design()]
     entries = [indexes.entries(knowledge, _scope(call, knowledge, designs[0]))] if knowledge else []
     paths = [_from_top(file, topic.folder) for file in files]
-    subject = Subject(topic.text, paths, [excerpt.text for excerpt in topic.named], finds_code=bool(topic.code_tokens))
-    rules = choose([*entries, *(design.index for design in designs)], subject, Meaning(model, call.warnings))
+    subject = RuleQuery(
+        topic.text, paths, [excerpt.text for excerpt in topic.named], finds_code=bool(topic.code_tokens)
+    )
+    rules = choose([*entries, *(design.index for design in designs)], subject, SemanticRanker(model, call.warnings))
     manual = dict.fromkeys(rule for rule in rules if shelf and isinstance(rule, Passage) and shelf.is_manual(rule))
     rules = [*(rule for rule in rules if rule not in manual), *list(manual)[:_FROM_MANUALS]]
     found = Gathered(omitted=[omission for design in designs for omission in design.omitted])
@@ -88,8 +90,8 @@ def _pack(call: Call, topic: Topic, rules: Sequence[Rule], found: Gathered, mask
     used = []
     for rule in rules[:_CONSIDERED]:
         one = Gathered()
-        if isinstance(rule, Entry):
-            one.add_text(rule.source, rule.content, call.reach, "knowledge", numbered=False)
+        if isinstance(rule, KnowledgeEntry):
+            one.add_text(rule.source, rule.content, call.access, "knowledge", numbered=False)
         elif any(named.contains(rule.excerpt) for named in topic.named):
             continue
         else:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from foundation.errors import InputError, describe_invalid
 from foundation.text import first_of
-from knowledge.model import Entry, Knowledge, Scope, namespace_name, scope_name
+from knowledge.model import Knowledge, KnowledgeEntry, Scope, namespace_name, scope_name
 
 
 class Archive(BaseModel):
@@ -16,7 +16,7 @@ class Archive(BaseModel):
     confer_knowledge: Literal[1]  # the format's version
     namespaces: dict[str, str] = {}
     scopes: dict[str, Scope] = {}
-    entries: list[Entry] = []
+    entries: list[KnowledgeEntry] = []
 
 
 def export(knowledge: Knowledge) -> dict[str, Any]:

@@ -12,9 +12,9 @@ from pathlib import Path, PurePosixPath
 from conf import limits
 from foundation.text import well_formed
 from knowledge.passages import Passage, split
-from knowledge.relevance import Index
+from knowledge.relevance import RuleIndex
 from workspace.excerpt import Omission
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.files import WILDCARD, UnreadableError, read_text
 from workspace.git.command import GitError
 from workspace.project_file import NAME, ProjectFile, read_project_file
@@ -57,16 +57,16 @@ class _Document:
 @dataclass(frozen=True)
 class Design:
     scope: str | None = None
-    index: Index = field(default_factory=Index)
+    index: RuleIndex = field(default_factory=RuleIndex)
     omitted: list[Omission] = field(default_factory=list)
     redactions: dict[str, int] = field(default_factory=dict)
 
 
-class Shelf:
+class ProjectDocuments:
     """One project's documents. They came with a clone, so no link may lead out of it and nothing ignored is read."""
 
-    def __init__(self, folder: Path, reach: Reach) -> None:
-        self._folder, self._reach = folder, reach
+    def __init__(self, folder: Path, access: FileAccess) -> None:
+        self._folder, self._access = folder, access
         self._lock = threading.Lock()
         self._settings = ProjectFile(folder / NAME)
         self._listed: list[str] = []
@@ -115,7 +115,7 @@ class Shelf:
     def _without_ignored(self, documents: dict[str, _Document]) -> dict[str, _Document]:
         """Git is asked on every call, since its rules also lie in places that no stamp watches."""
         paths = {*map(Path, documents), *(document.real for document in documents.values())}
-        ignored = ignored_among(paths, self._folder, self._reach)
+        ignored = ignored_among(paths, self._folder, self._access)
         return {
             path: _Document(each.stamp, each.real, fault=_LEAVES) if each.real in ignored else each
             for path, each in documents.items()
@@ -127,11 +127,11 @@ class Shelf:
 
     def _relist(self) -> None:
         self._listed_at, started = float("-inf"), time.time_ns()
-        self._settings = read_project_file(self._folder, self._reach)
+        self._settings = read_project_file(self._folder, self._access)
         globs = _DEFAULT_GLOBS if self._settings.design_globs is None else self._settings.design_globs
         folders = {self._folder}
         unlisted: list[Omission] = []
-        files = list(dict.fromkeys(_matching(self._reach, globs, folders, unlisted)))
+        files = list(dict.fromkeys(_matching(self._access, globs, folders, unlisted)))
         self._listed, left, size = [], list[str](), 0
         for path in map(str, files):
             weight = os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202 - never raises
@@ -157,7 +157,7 @@ class Shelf:
         if not real.is_relative_to(self._folder):
             return _Document(stamp, real, fault=_LEAVES)
         try:
-            text, masked = read_text(Path(path), self._reach)
+            text, masked = read_text(Path(path), self._access)
         except UnreadableError as error:
             return _Document(stamp, real, fault=str(error))
         withdrawn = _WITHDRAWN.search(text[:1000])
@@ -173,7 +173,7 @@ def _assemble(documents: dict[str, _Document], left_out: list[Omission], *, for_
     redactions = {
         passage.excerpt.path: each.masked for each in documents.values() if each.masked for passage in each.passages
     }
-    return Design(None, Index(list(distinct.values()), for_all_code=for_all_code), omitted + left_out, redactions)
+    return Design(None, RuleIndex(list(distinct.values()), for_all_code=for_all_code), omitted + left_out, redactions)
 
 
 def _stamp(path: str, read_at: int | None = None) -> object:
@@ -187,25 +187,25 @@ def _stamp(path: str, read_at: int | None = None) -> object:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
-def _matching(reach: Reach, globs: Iterable[str], folders: set[Path], unlisted: list[Omission]) -> Iterator[Path]:
+def _matching(access: FileAccess, globs: Iterable[str], folders: set[Path], unlisted: list[Omission]) -> Iterator[Path]:
     """The files that the globs name, from the project's top.
 
     Notes in `folders` where a new one could appear, and in `unlisted` where it could not look.
     """
     from pathspec import GitIgnoreSpec
 
-    top = reach.base
+    top = access.base
     globs = list(globs)
     spec = GitIgnoreSpec.from_lines(re.sub(r"^!?", r"\g<0>/", glob.lower()) for glob in globs)
     suffixes = _PROSE | {PurePosixPath(glob).suffix.lower() for glob in globs} - {""}
     starts = dict.fromkeys(_start(top, glob) for glob in globs if not glob.startswith("!"))
-    ignored = ignored_among([start for start, _ in starts if os.path.lexists(start)], top, reach)
+    ignored = ignored_among([start for start, _ in starts if os.path.lexists(start)], top, access)
     for start, deep in starts:
         folders.update(folder for folder in (start, *start.parents) if folder.is_relative_to(top))
         real = os.path.isdir(start) and os.path.realpath(start) == str(start)  # noqa: PTH112 - never raises
         if not real or start in ignored:
             continue
-        listing = walk(start, reach, deep=deep)
+        listing = walk(start, access, deep=deep)
         unlisted += listing.unlisted
         files = listing.files[:_WALKED]
         if deep:

@@ -32,7 +32,7 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Entry:
+class KnowledgeEntry:
     scope: str
     content: str
     context: str
@@ -88,7 +88,7 @@ class Knowledge:
 
     namespaces: dict[str, str] = field(default_factory=lambda: {"global": "Knowledge for every project"})
     scopes: dict[str, Scope] = field(default_factory=lambda: {GLOBAL: Scope("Part of every search")})
-    entries: dict[str, Entry] = field(default_factory=dict)  # oldest first
+    entries: dict[str, KnowledgeEntry] = field(default_factory=dict)  # oldest first
 
     def copy(self) -> Self:
         return type(self)(dict(self.namespaces), dict(self.scopes), dict(self.entries))
@@ -103,7 +103,7 @@ class Knowledge:
             raise _unknown("scope", name, self.scopes, namespace_of(name) in self.namespaces)
         return name
 
-    def entry(self, given: str) -> Entry:
+    def entry(self, given: str) -> KnowledgeEntry:
         if (entry := self.entries.get(given.strip())) is None:
             raise NotFoundError(f"There is no knowledge entry {given[:80]!r}. Find its id with get_task_context.")
         return entry
@@ -115,7 +115,7 @@ class Knowledge:
         implied = [] if scope == default_of(scope) else [default_of(scope)]
         return [*self.scopes[scope].parents, *implied]
 
-    def visible_from(self, scope: str) -> list[Entry]:
+    def visible_from(self, scope: str) -> list[KnowledgeEntry]:
         """The entries of a scope, its ancestors and `global:default`, without the suppressed ones."""
         lineage, pending = set[str](), [self.scope(scope), GLOBAL]
         while pending:
@@ -190,7 +190,7 @@ class Knowledge:
         _refuse_if(name == default_of(name), f"{name} is a default scope, which cannot be deleted on its own.")
         return self._delete_scopes({name})
 
-    def put_entry(self, entry: Entry) -> Entry:
+    def put_entry(self, entry: KnowledgeEntry) -> KnowledgeEntry:
         _refuse_if(not _NAME.fullmatch(entry.id.lower()), f"{entry.id[:80]!r} is not an id. Use {_NAME_RULE}.")
         _text("content", entry.content, CONTENT_CHARS)
         _text("context", entry.context, LABEL_CHARS)

@@ -47,7 +47,7 @@ async def show(services: Services, caller: Caller, project: Path) -> Reply:
 async def refresh(services: Services, caller: Caller, project: Path) -> Reply:
     """Read the documents and knowledge again: what changed is brought up to date, and what is gone is dropped."""
     memory = await _load(services, caller, project, "write")
-    shelf = services.shared(library).shelf(project, services.reach(caller))
+    shelf = services.shared(library).documents(project, services.file_access(caller))
     files = [Path(context["source"]) for context in memory["contexts"]]
     designs = await services.off_loop(lambda: (shelf.design(afresh=True), shelf.instructions_for(files)))
     entries = [entry for entry in (await read_knowledge(services)).entries.values() if not entry.suppressed_by]
@@ -77,8 +77,10 @@ async def history(services: Services, caller: Caller, project: Path) -> Reply:
 
 async def stats(services: Services, caller: Caller) -> Reply:
     """Over the projects that the caller may read."""
-    reach = services.reach(caller)
-    memories = [r.value for r in await services.store.scan(_PREFIX) if not reach.refusal(Path(r.value["project_id"]))]
+    access = services.file_access(caller)
+    memories = [
+        r.value for r in await services.store.scan(_PREFIX) if not access.denial_reason(Path(r.value["project_id"]))
+    ]
     return {
         "project_count": len(memories),
         "total_entries": sum(len(memory["contexts"]) for memory in memories),
@@ -90,8 +92,8 @@ async def stats(services: Services, caller: Caller) -> Reply:
 async def _load(services: Services, caller: Caller, project: Path, permission: Permission = "read") -> Reply:
     if not caller.may(permission):
         raise RefusedError(f"That needs the {permission} permission. Ask for a token that has it.")
-    reach = services.reach(caller)
-    if refusal := reach.refusal(await services.off_loop(reach.resolve, str(project))):
+    access = services.file_access(caller)
+    if refusal := access.denial_reason(await services.off_loop(access.resolve, str(project))):
         raise RefusedError(f"The folder {project} cannot be read: {refusal}.")
     record = await services.store.get(_key(project))
     return record.value if record else _empty(project)

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from knowledge.model import Entry
+from knowledge.model import KnowledgeEntry
 from knowledge.passages import Passage
-from knowledge.semantic import Meaning
+from knowledge.semantic import SemanticRanker
 from knowledge.words import count_stems, stems
 
 # 1 is about what one rare word of a short question earns in a passage's text.
@@ -63,10 +63,10 @@ _FOR_EVERY_CHANGE = re.compile(
 )
 
 
-Rule = Passage | Entry
+Rule = Passage | KnowledgeEntry
 
 
-class Subject:
+class RuleQuery:
     """What a call is about: stems, each with a weight of at most 1. `paths` start at the project's top."""
 
     def __init__(
@@ -102,7 +102,7 @@ def _telling(stem: str) -> bool:
     return not stem.isdigit() and (len(stem) > 1 or not stem.isascii())
 
 
-class Index:
+class RuleIndex:
     def __init__(self, rules: Sequence[Rule] = (), *, for_all_code: bool = False) -> None:
         self.rules = rules
         self.general = [
@@ -119,7 +119,7 @@ class Index:
             for stem in rule.keywords.keys() | rule.words.keys():
                 self._holders[stem].append(position)
 
-    def bearing_on(self, subject: Subject) -> dict[Rule, float]:
+    def bearing_on(self, subject: RuleQuery) -> dict[Rule, float]:
         """BM25, with rarity scaled to at most 1, so that a score means the same among 3 rules as among 3,000."""
         scores = self._scores(subject.named)
         for at, score in self._scores(subject.tasks, in_text=False).items():
@@ -147,7 +147,7 @@ class Index:
         return math.log1p(size / max(len(self._holders.get(stem, ())), 1)) / math.log1p(size)
 
 
-def choose(indexes: Sequence[Index], subject: Subject, meaning: Meaning) -> list[Rule]:
+def choose(indexes: Sequence[RuleIndex], subject: RuleQuery, meaning: SemanticRanker) -> list[Rule]:
     """Best first. Each index has its own floor: a strong passage is no reason to drop an entry. This blocks."""
     scores = {rule: score for index in indexes for rule, score in index.bearing_on(subject).items()}
     candidates = [rule for index in indexes for rule in index.rules]

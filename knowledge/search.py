@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Final, get_args
 
-from knowledge.model import Entry, TaskSize
-from knowledge.semantic import Meaning
+from knowledge.model import KnowledgeEntry, TaskSize
+from knowledge.semantic import SemanticRanker
 from knowledge.words import stems
 
 RESULTS: Final = 50
@@ -23,7 +23,7 @@ class _Clause:
     wanted: list[list[str]] = field(default_factory=list)
     unwanted: list[list[str]] = field(default_factory=list)
 
-    def score(self, entry: Entry) -> tuple[float, float]:
+    def score(self, entry: KnowledgeEntry) -> tuple[float, float]:
         """The words' mean weight; and, to break ties, how much of the entry they make up."""
         for run in self.wanted:
             if not _has(entry, run):
@@ -36,7 +36,9 @@ class _Clause:
         return round(weight, 6), uses / (entry.keywords.total() + entry.words.total())
 
 
-def search(entries: Sequence[Entry], queries: Sequence[str], size: TaskSize | None, meaning: Meaning) -> list[Entry]:
+def search(
+    entries: Sequence[KnowledgeEntry], queries: Sequence[str], size: TaskSize | None, meaning: SemanticRanker
+) -> list[KnowledgeEntry]:
     """Best first, each by its best query. `size` keeps that size or larger, and the unsized. This blocks."""
     sizes = {None, *_SIZES[_SIZES.index(size) if size else 0 :]}
     sized = [entry for entry in entries if entry.task_size in sizes]
@@ -66,7 +68,7 @@ def _parse(query: str) -> list[_Clause]:
     return clauses
 
 
-def _has(entry: Entry, run: list[str]) -> bool:
+def _has(entry: KnowledgeEntry, run: list[str]) -> bool:
     if len(run) == 1:
         return run[0] in entry.keywords or run[0] in entry.words
     phrase, texts = f" {' '.join(run)} ", (entry.context, entry.content)

@@ -21,7 +21,7 @@ T = TypeVar("T", bound=_Text)
 
 
 @dataclass
-class Meaning:
+class SemanticRanker:
     """One call's use of the embedder. Without one, or if it fails, rankings stay as they are."""
 
     embedder: Embedder | None

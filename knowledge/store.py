@@ -13,11 +13,11 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any, TypeVar
 
-from knowledge.model import Entry, Knowledge, Scope
+from knowledge.model import Knowledge, KnowledgeEntry, Scope
 from storage.base import ConflictError, Record, Store, StoreError
 
 T = TypeVar("T")
-_Page = tuple[Entry, ...]
+_Page = tuple[KnowledgeEntry, ...]
 
 _HEAD = "knowledge/head"
 _PAGES = "knowledge/page/"  # then the head's version that the page was written for, and a random part
@@ -33,12 +33,12 @@ class _State:
     knowledge: Knowledge = field(default_factory=Knowledge)
 
 
-class Vault:
+class KnowledgeStore:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._state = _State()
         self._writing = asyncio.Lock()  # spares this process's writers from racing each other
-        self._litter: set[str] = set()  # pages that no head can list any more
+        self._orphan_pages: set[str] = set()  # pages that no head can list any more
 
     async def read(self) -> Knowledge:
         """The present state, which the caller must not change. It is the same object until someone writes."""
@@ -78,7 +78,7 @@ class Vault:
             records = await self._store.scan(_PAGES)
             # What a killed writer left. A page for a later version may yet be committed.
             unlisted = {record.key for record in records} - set(listed)
-            self._litter |= {key for key in unlisted if int(key.split("/")[2]) <= head.version}
+            self._orphan_pages |= {key for key in unlisted if int(key.split("/")[2]) <= head.version}
         else:
             records = [record for key in wanted if (record := await self._store.get(key))]
         pages = dict(known)
@@ -100,16 +100,16 @@ class Vault:
         try:
             self._state = _restore(await self._store.put(_HEAD, head, version=state.version), head, pages)
         except ConflictError:
-            self._litter |= pages.keys() - state.pages.keys() - (await self._current()).pages.keys()
+            self._orphan_pages |= pages.keys() - state.pages.keys() - (await self._current()).pages.keys()
             return False
-        self._litter |= state.pages.keys() - pages.keys()
+        self._orphan_pages |= state.pages.keys() - pages.keys()
         return True
 
     async def _tidy(self) -> None:
         with suppress(StoreError):  # the change stands, and the next one tries again
-            for key in list(self._litter):
+            for key in list(self._orphan_pages):
                 await self._store.delete(key)
-                self._litter.discard(key)
+                self._orphan_pages.discard(key)
 
 
 def _paginate(state: _State, draft: Knowledge) -> Iterator[tuple[str | None, _Page]]:
@@ -126,9 +126,9 @@ def _paginate(state: _State, draft: Knowledge) -> Iterator[tuple[str | None, _Pa
         yield None, tuple(added[start : start + _PAGE_ENTRIES])
 
 
-def _entry(value: dict[str, Any]) -> Entry:
+def _entry(value: dict[str, Any]) -> KnowledgeEntry:
     value["suppressed_by"] = tuple(value["suppressed_by"])
-    return Entry(**value)
+    return KnowledgeEntry(**value)
 
 
 def _restore(version: int, head: dict[str, Any], pages: dict[str, _Page]) -> _State:

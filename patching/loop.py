@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Final
 
-from checks.check_runner import Bench
+from checks.check_runner import CheckRunner
 from checks.edits import changes_in, left_failing, prose_of
 from checks.flags import flags
-from checks.patch import Change, diff
+from checks.patch import FileChange, diff
 from checks.report import Changed, count_new, report
 from checks.results import BAD, Results
 from consultation.consultant import Consultation
@@ -36,30 +36,30 @@ _UNRELATED = (
 
 
 async def prepare_with_report(
-    bench: Bench, project: Project, request: ModelRequest, inquiry: Inquiry, most_usd: float
+    runner: CheckRunner, project: Project, request: ModelRequest, inquiry: Inquiry, most_usd: float
 ) -> tuple[Consultation, Results]:
     """A question that carries the project's present report. Whatever can be refused is, before anything runs."""
-    consultation = await Consultation.prepare(bench.call, request, inquiry, project)
+    consultation = await Consultation.prepare(runner.call, request, inquiry, project)
     if request.dry_run:
-        bench.call.warn("A dry run runs no checks: the estimate is for one round, without their report.")
+        runner.call.warn("A dry run runs no checks: the estimate is for one round, without their report.")
         await consultation.ask_all()  # ends the call with the estimate
     await _afford(consultation, most_usd)
-    results = await bench.check()
-    excerpt = report_excerpt("checks of the project as it stands", report(results, {}), bench)
+    results = await runner.check()
+    excerpt = report_excerpt("checks of the project as it stands", report(results, {}), runner)
     consultation.question = replace(consultation.question, excerpts=[*consultation.question.excerpts, excerpt])
     return consultation, results
 
 
-def _with_existing_tests(bench: Bench, prompt: str) -> Bench:
+def _with_existing_tests(runner: CheckRunner, prompt: str) -> CheckRunner:
     """A selected file that the task speaks of may be about to be written, and joins the selection then."""
-    target, existing = bench.target, []
+    target, existing = runner.target, []
     for test in target.select:
         file = target.folder / test.partition("::")[0]
-        if os.path.lexists(target.root / file) or any(Path(name).is_relative_to(file) for name in bench.tree.overlay):
+        if os.path.lexists(target.root / file) or any(Path(name).is_relative_to(file) for name in runner.tree.overlay):
             existing.append(test)
         elif file.stem not in prompt:
             raise InputError(f"`select` names {file}, which does not exist. Correct it; new tests run without it.")
-    return replace(bench, target=replace(target, select=existing)) if existing else bench
+    return replace(runner, target=replace(target, select=existing)) if existing else runner
 
 
 async def _afford(consultation: Consultation, most_usd: float) -> None:
@@ -91,7 +91,7 @@ def _allow_unknown_price(consultation: Consultation, most_usd: float) -> None:
 @dataclass(frozen=True)
 class Attempt:
     answer: str
-    changes: Sequence[Change]
+    changes: Sequence[FileChange]
     before: Results  # of the same selection of tests
     results: Results | None = None  # None if the checks could not be started
 
@@ -106,8 +106,8 @@ class Attempt:
 
 
 @dataclass
-class Loop:
-    bench: Bench
+class PatchLoop:
+    runner: CheckRunner
     project: Project
     request: ModelRequest
     inquiry: Inquiry
@@ -120,9 +120,9 @@ class Loop:
     _refusal: str = ""  # why the last answer gave no patch
 
     async def run(self) -> Reply:
-        call, self.bench = self.bench.call, _with_existing_tests(self.bench, self.request.prompt)
+        call, self.runner = self.runner.call, _with_existing_tests(self.runner, self.request.prompt)
         first, self.before = await prepare_with_report(
-            self.bench, self.project, self.request, self.inquiry, self.most_usd
+            self.runner, self.project, self.request, self.inquiry, self.most_usd
         )
         await first.ask_all()
         files, sent = call.files, list(call.run.sent)
@@ -141,7 +141,7 @@ class Loop:
 
     async def _weigh(self, consultation: Consultation) -> Consultation | None:
         """Try an answer's edits. Returns what to ask next, if anything."""
-        call, answer = self.bench.call, consultation.answers[0]
+        call, answer = self.runner.call, consultation.answers[0]
         self.asked.append(consultation)
         turns = len(call.thread.turns)
         await consultation.keep()
@@ -157,7 +157,7 @@ class Loop:
         try:
             if answer.completion.cut_off:
                 raise InputError("The answer was cut off. Make the edits shorter.")
-            changes = await call.services.off_loop(changes_in, answer.text, self.bench.tree)
+            changes = await call.services.off_loop(changes_in, answer.text, self.runner.tree)
             if self.tests_only and (stray := [c.path for c in changes if not is_test_path(c.path)]):
                 raise InputError(f"Only tests may be written, and {stray[0]} is not a test file.")
         except InputError as error:
@@ -170,15 +170,15 @@ class Loop:
             reminded, self._refusal = bool(self._refusal), self._refusal or "The model made no edits."
             return None if reminded else again(_NO_EDITS)
         self.attempts.append(Attempt(answer.text, changes, self.before))
-        wider = self.bench.with_tests_of(change for change in changes if change.before is not None)
-        if wider.target.select != self.bench.target.select:  # or those files' old failures would pass for new
-            self.bench, self.before = wider, await wider.check()
-        results = await self.bench.check(changes)
+        wider = self.runner.with_tests_of(change for change in changes if change.before is not None)
+        if wider.target.select != self.runner.target.select:  # or those files' old failures would pass for new
+            self.runner, self.before = wider, await wider.check()
+        results = await self.runner.check(changes)
         attempt = self.attempts[-1] = Attempt(answer.text, changes, self.before, results)
         new = count_new(results, self.before)
         if not new and (results.test.status not in BAD or self._is_excused(results, answer.text)):
             return None
-        excerpt = report_excerpt(f"checks after round {len(self.asked)}", attempt.report(), self.bench)
+        excerpt = report_excerpt(f"checks after round {len(self.asked)}", attempt.report(), self.runner)
         return again(_FAILED if new else _UNRELATED, excerpt)
 
     def _is_excused(self, results: Results, answer: str) -> bool:
@@ -191,21 +191,21 @@ class Loop:
         return min(reversed(self.attempts), key=Attempt.badness, default=None)
 
     def _reply(self) -> Reply:
-        call, best, last = self.bench.call, self.best, self.asked[-1]
+        call, best, last = self.runner.call, self.best, self.asked[-1]
         before = best.before if best else self.before
         touched: Changed = {change.path: () for change in best.changes} if best else {}
         shared = {"rounds": len(self.asked), "quality_before": report(before, touched, brief=bool(best))}
         if best is None:
             said = {"content": f"There is no patch. {self._refusal}".strip(), "llm_output": last.answers[0].text}
             return {"verdict": "failed", **said, **shared, **last.unmet_reply()}
-        patch, encoded = diff(best.changes, self.bench.tree.root, call.services.secrets)
+        patch, encoded = diff(best.changes, self.runner.tree.root, call.services.secrets)
         if encoded:
             call.warn(
                 f"The patch has {', '.join(encoded)} in git's binary form, as text would show a secret or is not"
                 " UTF-8. git apply takes it; read those edits in llm_output."
             )
-        flagged = flags(best.changes, before, best.results, self.bench.target.commands, self.bench.target.folder)
-        summary = _summary(best.results, before, flagged, self.bench.target.select)
+        flagged = flags(best.changes, before, best.results, self.runner.target.commands, self.runner.target.folder)
+        summary = _summary(best.results, before, flagged, self.runner.target.select)
         own = {
             "verdict": best.results.verdict if best.results else "incomplete",
             "content": f"{summary}\n\n{prose_of(best.answer)}".strip(),

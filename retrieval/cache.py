@@ -20,7 +20,7 @@ _UNUSED_SECONDS = 30 * 24 * 3600
 _BUSY_SECONDS = 5
 
 
-class Entry(NamedTuple):
+class CachedOutline(NamedTuple):
     stamp: str  # the file's size and times when it was read
     packed: bytes  # its outline; empty for a file that cannot be indexed
 
@@ -40,7 +40,7 @@ class Cache:
         self._forget_unused()
         return loaded
 
-    def save(self, entries: Mapping[str, Entry], gone: Iterable[str] = ()) -> None:
+    def save(self, entries: Mapping[str, CachedOutline], gone: Iterable[str] = ()) -> None:
         with self._opened() as database, database:
             rows = [(os.fsencode(path), *entry) for path, entry in entries.items()]
             database.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", rows)

@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 
 from conf.limits import MIB
 from conf.settings import Settings
-from retrieval.cache import Cache, Entry
+from retrieval.cache import Cache, CachedOutline
 from retrieval.outline import Outline, digest_of
 from retrieval.syntax import is_minified
 from retrieval.worker import outline_apart
 from workspace.excerpt import Omission
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.files import UnreadableError, read_text
 from workspace.roles import Role, role_of
 from workspace.walk import walk
@@ -61,9 +61,9 @@ class Indexes:
         self.tasks: set[asyncio.Task[None]] = set()
         self._kept: dict[Path, _Index] = {}
 
-    async def snapshot(self, project: Path, reach: Reach, seconds: float) -> Snapshot:
+    async def snapshot(self, project: Path, access: FileAccess, seconds: float) -> Snapshot:
         """The project as it is now; or, after `seconds`, as much of it as is ready, while the rest goes on."""
-        index = self._kept.pop(project, None) or _Index(self, replace(reach, base=project, roots=(project,)))
+        index = self._kept.pop(project, None) or _Index(self, replace(access, base=project, roots=(project,)))
         self._kept[project] = index
         refresh = index.refresh()
         await asyncio.wait([refresh], timeout=seconds)
@@ -88,14 +88,14 @@ class Indexes:
 
 
 class _Index:
-    def __init__(self, shared: Indexes, reach: Reach) -> None:
+    def __init__(self, shared: Indexes, access: FileAccess) -> None:
         self.outlines: dict[str, Outline] = {}  # replaced, never changed: searches read it from other threads
         self.size = 0
         self.truncated = False
         self.unlisted: list[Omission] = []
         self._shared = shared
-        self._reach = reach
-        self._cache = Cache(shared.settings.folders.cache / "index", reach.base)
+        self._access = access
+        self._cache = Cache(shared.settings.folders.cache / "index", access.base)
         self._stamps: dict[str, str] = {}
         self._lock = asyncio.Lock()
         self._next: asyncio.Task[None] | None = None
@@ -122,9 +122,9 @@ class _Index:
             outlines = {path: outline for path, (_, outline) in loaded.items() if outline}
         else:
             outlines = self.outlines
-        listing = walk(self._reach.base, self._reach)
+        listing = walk(self._access.base, self._access)
         self.unlisted = listing.unlisted
-        walked = islice(_indexable(self._reach.base, listing.files), _WALKED_FILES)
+        walked = islice(_indexable(self._access.base, listing.files), _WALKED_FILES)
         files = heapq.nsmallest(_PROJECT_FILES + 1, walked, key=lambda file: role_of(file[0]).value)
         present, stale, size, now = set(), {}, 0, time.time_ns()
         for path, status in files[:_PROJECT_FILES]:
@@ -152,7 +152,7 @@ class _Index:
 
         def keep() -> dict[str, Outline]:
             fresh = {path: packed[path] if path in packed else held[path].pack() for path in files}
-            self._cache.save({path: Entry(files[path].stamp, outline) for path, outline in fresh.items()})
+            self._cache.save({path: CachedOutline(files[path].stamp, outline) for path, outline in fresh.items()})
             return {path: Outline.unpack(outline) for path, outline in packed.items() if outline}
 
         outlines = await self._shared.off_loop(keep)
@@ -164,7 +164,7 @@ class _Index:
         texts = {}
         for path in paths:
             try:
-                text, _ = read_text(self._reach.base / path, self._reach)
+                text, _ = read_text(self._access.base / path, self._access)
             except UnreadableError:
                 text = ""
             if path not in held or held[path].digest != digest_of(text):

@@ -90,7 +90,7 @@ class Paths:
         return []
 
 
-class Clues:
+class ParsedQuery:
     def __init__(self, text: str, paths: Paths, logs: Iterable[str] = ()) -> None:
         """`logs` are searched for frames and nothing else."""
         self.changed, text = _split_diff(text, paths)

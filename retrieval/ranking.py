@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from retrieval.outline import Outline
-from retrieval.query import Clues, Place
+from retrieval.query import ParsedQuery, Place
 from retrieval.syntax import Unit
 from retrieval.terms import defined, stems_in
 from workspace.roles import Role, module_of, role_of, subject_of
@@ -60,7 +60,7 @@ class Corpus:
 
 
 @dataclass
-class _File:
+class _FileScore:
     score: float = 0
     matches: dict[int, float] = field(default_factory=dict)  # by unit: how well its words match
     pointers: dict[int, Hit] = field(default_factory=dict)  # by unit: the strongest rule that points at it
@@ -70,11 +70,11 @@ class _File:
             self.pointers[number] = hit
 
 
-def rank(outlines: Mapping[str, Outline], clues: Clues) -> list[Hit]:
+def rank(outlines: Mapping[str, Outline], clues: ParsedQuery) -> list[Hit]:
     """Best first."""
     corpus = Corpus(outlines, [*clues.terms, *clues.phrases, *map(defined, clues.symbols)])
     weights = {term: weight * corpus.rarity(term) for term, weight in clues.terms.items() if corpus.holders[term]}
-    files: defaultdict[str, _File] = defaultdict(_File)
+    files: defaultdict[str, _FileScore] = defaultdict(_FileScore)
     by_words = _scaled(_match_files(corpus, weights))
     for share, scores in (
         (_FILE_WORDS, by_words),
@@ -146,7 +146,7 @@ def _stems(name: str) -> tuple[int, ...]:
     return tuple(stems_in(name))
 
 
-def _match_paths(outlines: Mapping[str, Outline], clues: Clues) -> dict[str, float]:
+def _match_paths(outlines: Mapping[str, Outline], clues: ParsedQuery) -> dict[str, float]:
     """Words of the question in a file's name, and for half as much, in its folders' names."""
     matched = {}
     for path in outlines:
@@ -160,7 +160,7 @@ def _match_paths(outlines: Mapping[str, Outline], clues: Clues) -> dict[str, flo
     return {path: sum(weights[term] * share for term, share in shares.items()) for path, shares in matched.items()}
 
 
-def _definitions(corpus: Corpus, clues: Clues, files: Mapping[str, _File]) -> dict[str, float]:
+def _definitions(corpus: Corpus, clues: ParsedQuery, files: Mapping[str, _FileScore]) -> dict[str, float]:
     """A name counts for more the fewer files define it."""
     found: defaultdict[str, list[float]] = defaultdict(list)
     for name, weight in clues.symbols.items():
@@ -183,7 +183,7 @@ def _definitions(corpus: Corpus, clues: Clues, files: Mapping[str, _File]) -> di
     return {p: sum(s / 2**n for n, s in enumerate(sorted(strengths, reverse=True))) for p, strengths in found.items()}
 
 
-def _messages(corpus: Corpus, clues: Clues, files: Mapping[str, _File]) -> dict[str, float]:
+def _messages(corpus: Corpus, clues: ParsedQuery, files: Mapping[str, _FileScore]) -> dict[str, float]:
     """The code that holds a message which the question quotes. One shared phrase is chance; five are not."""
     shared: defaultdict[tuple[str, int], float] = defaultdict(float)
     for term in clues.phrases:
@@ -200,7 +200,7 @@ def _messages(corpus: Corpus, clues: Clues, files: Mapping[str, _File]) -> dict[
     return scores
 
 
-def _frames(outlines: Mapping[str, Outline], frames: list[Place], files: Mapping[str, _File]) -> dict[str, float]:
+def _frames(outlines: Mapping[str, Outline], frames: list[Place], files: Mapping[str, _FileScore]) -> dict[str, float]:
     scores: dict[str, float] = {}
     for depth, (path, line, name) in enumerate(frames):
         outline = outlines[path]
@@ -217,7 +217,7 @@ def _frames(outlines: Mapping[str, Outline], frames: list[Place], files: Mapping
     return scores
 
 
-def _hits(path: str, file: _File, outline: Outline, weights: Mapping[int, float], clues: Clues) -> list[Hit]:
+def _hits(path: str, file: _FileScore, outline: Outline, weights: Mapping[int, float], clues: ParsedQuery) -> list[Hit]:
     """A file's best unit has the file's score, and the others a share of it."""
     best_match = max(file.matches.values(), default=0) or 1
     scores = {number: score / best_match for number, score in file.matches.items()}

@@ -11,14 +11,14 @@ from foundation.text import well_formed
 from retrieval.embeddings import Embedder
 from retrieval.outline import Outline
 from retrieval.packing import pack
-from retrieval.query import Clues, Paths
+from retrieval.query import ParsedQuery, Paths
 from retrieval.ranking import Hit, rank
 from retrieval.relations import Seed, left_behind, related, siblings, under_test
 from retrieval.semantic import rerank
 from retrieval.stitching import stitch
 from retrieval.syntax import Unit
 from workspace.excerpt import Excerpt
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.files import Gathered, UnreadableError, read_text
 from workspace.roles import Role, family_of, role_of
 
@@ -38,9 +38,9 @@ class Found(Gathered):
 
 
 @dataclass
-class Search:
+class CodeSearch:
     text: str
-    reach: Reach
+    access: FileAccess
     named: Sequence[Excerpt]  # what the model is shown anyway
     changed: Mapping[str, Sequence[tuple[int, int]]]  # by absolute path
     embedder: Embedder | None = None
@@ -53,7 +53,7 @@ class Search:
         """The best parts of files that are too large to send; their beginnings, if the question points at none."""
         outlines, size = {}, 0
         for path in dict.fromkeys(paths):
-            if size < _CRAMPED_BYTES and (file := self._read(Path(path), self.reach)):
+            if size < _CRAMPED_BYTES and (file := self._read(Path(path), self.access)):
                 size += len(file.text)
                 outlines[Path(path).as_posix()] = Outline.of(path, file.text)
         clues = self._clues(outlines)
@@ -64,20 +64,20 @@ class Search:
                 Hit(p, unit, _RELATED / 2, "opens the file") for p, o in outlines.items() for unit in o.units[:200]
             )
             hits += sorted(openings, key=lambda hit: hit.unit.start)
-        self._keep(hits, clues, self.reach, tokens)
+        self._keep(hits, clues, self.access, tokens)
 
     def within_project(self, project: Path, outlines: Mapping[str, Outline], tokens: int) -> None:
-        reach = replace(self.reach, base=project, roots=(project,))
+        access = replace(self.access, base=project, roots=(project,))
         clues = self._clues(outlines)
         changed = {**clues.changed, **{_relative(path, project): ranges for path, ranges in self.changed.items()}}
         around = _around(outlines, changed)
-        seeds = self._changed_seeds(around, outlines, reach) or self._named_seeds(outlines, project)
+        seeds = self._changed_seeds(around, outlines, access) or self._named_seeds(outlines, project)
         diffs = [excerpt.text for excerpt in self.named if excerpt.origin == "diff"]
         linked = [*left_behind(outlines, [self.text, *diffs]), *related(outlines, seeds), *siblings(outlines, around)]
-        linked += under_test(outlines, self._failing_tests(clues, outlines, reach))
+        linked += under_test(outlines, self._failing_tests(clues, outlines, access))
         relations = [replace(hit, score=hit.score * _RELATED) for hit in linked]
         # Something always matches best, even "check for security faults". Beside code under review, that is padding.
-        matches = self._by_meaning([hit for hit in rank(outlines, clues) if hit.telling or not seeds], reach)
+        matches = self._by_meaning([hit for hit in rank(outlines, clues) if hit.telling or not seeds], access)
         for hit in matches:
             if clues.mentioned.get(hit.path) == 1 and hit.path not in changed:
                 hit.pinned |= outlines[hit.path].units[-1].end <= _SHORT_FILE
@@ -85,33 +85,33 @@ class Search:
         hits = [
             hit for hit in (*around, *relations, *matches, *_changelog(outlines, self.text)) if hit.path not in whole
         ]
-        self._keep(sorted(hits, key=lambda hit: -hit.score), clues, reach, tokens)
+        self._keep(sorted(hits, key=lambda hit: -hit.score), clues, access, tokens)
 
-    def _by_meaning(self, hits: list[Hit], reach: Reach) -> list[Hit]:
+    def _by_meaning(self, hits: list[Hit], access: FileAccess) -> list[Hit]:
         if self.embedder and hits:
             try:
-                return rerank(hits, self.text, lambda path: self._read(reach.base / path, reach), self.embedder)
+                return rerank(hits, self.text, lambda path: self._read(access.base / path, access), self.embedder)
             except ConfigError as error:
                 self.warnings.append(str(error))
         return hits
 
-    def _clues(self, outlines: Mapping[str, Outline]) -> Clues:
+    def _clues(self, outlines: Mapping[str, Outline]) -> ParsedQuery:
         logs = [e.text for e in self.named if e.origin == "report" or e.path.endswith((".log", ".txt", ".out"))]
-        return Clues(self.text, Paths(outlines), logs[:_LOGS])
+        return ParsedQuery(self.text, Paths(outlines), logs[:_LOGS])
 
-    def _changed_seeds(self, around: list[Hit], outlines: Mapping[str, Outline], reach: Reach) -> list[Seed]:
+    def _changed_seeds(self, around: list[Hit], outlines: Mapping[str, Outline], access: FileAccess) -> list[Seed]:
         seeds = []
         for path in list(dict.fromkeys(hit.path for hit in around))[:_MOST_SEEDS]:
-            if file := self._read(reach.base / path, reach):
+            if file := self._read(access.base / path, access):
                 units = [hit.unit for hit in around if hit.path == path]
                 seeds.append(_seed(path, outlines[path], units, file))
         return seeds
 
-    def _failing_tests(self, clues: Clues, outlines: Mapping[str, Outline], reach: Reach) -> list[Seed]:
+    def _failing_tests(self, clues: ParsedQuery, outlines: Mapping[str, Outline], access: FileAccess) -> list[Seed]:
         paths = dict.fromkeys(frame.path for frame in clues.frames if role_of(frame.path) is Role.TEST)
         seeds = []
         for path in list(paths)[:_FAILING_FILES]:
-            if file := self._read(reach.base / path, reach):
+            if file := self._read(access.base / path, access):
                 outline, lines = outlines[path], [frame.line for frame in clues.frames if frame.path == path]
                 units = [outline.units[number] for line in lines for number in outline.between(line, line)]
                 seeds.append(_seed(path, outline, units, file))
@@ -128,21 +128,21 @@ class Search:
             seeds.append(Seed(path, outline, units, excerpt.text))
         return seeds
 
-    def _keep(self, hits: Sequence[Hit], clues: Clues, reach: Reach, tokens: int) -> None:
+    def _keep(self, hits: Sequence[Hit], clues: ParsedQuery, access: FileAccess, tokens: int) -> None:
         shown = [excerpt for excerpt in (*self.named, *self.found.excerpts) if excerpt.start]
-        packed = pack(hits, lambda path: self._read(reach.base / path, reach), tokens, clues.terms, shown)
+        packed = pack(hits, lambda path: self._read(access.base / path, access), tokens, clues.terms, shown)
         excerpts = stitch(packed.picks, shown, tokens) if self.stitched else [pick.piece for pick in packed.picks]
         self.found.runners_up += packed.runners_up
         masked = {file.path: count for file, count in filter(None, self._files.values())}
         for excerpt in excerpts:
             self.found.add_part(excerpt, masked[excerpt.path])
 
-    def _read(self, path: Path, reach: Reach) -> Excerpt | None:
+    def _read(self, path: Path, access: FileAccess) -> Excerpt | None:
         """What is sent comes from the disk, under the caller's rules, and never from the index."""
         if path not in self._files:
             self._files[path] = None
             with suppress(UnreadableError):
-                text, masked = read_text(path, reach)
+                text, masked = read_text(path, access)
                 self._files[path] = Excerpt(well_formed(str(path)), text, origin="found"), masked
         read = self._files[path]
         return read and read[0]

@@ -96,7 +96,7 @@ def _readings(quote: str) -> Iterator[list[str]]:
                 yield squeezed
 
 
-class Sources:
+class CitationChecker:
     """The files that one reviewer saw."""
 
     def __init__(self, seen: Seen) -> None:
@@ -109,7 +109,7 @@ class Sources:
     def __contains__(self, path: str) -> bool:
         return path in self._files
 
-    def still_has(self, finding: Finding, earlier: "Sources") -> bool:
+    def still_has(self, finding: Finding, earlier: "CitationChecker") -> bool:
         """Whether the quote is there amid the same lines. A fix often lies beside the line that was cited."""
         now, then = self._surroundings(finding), earlier._surroundings(finding)
         return bool(now) and all(now[offset] == then[offset] for offset in now.keys() & then.keys())

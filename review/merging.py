@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
-from review.citations import Sources
+from review.citations import CitationChecker
 from review.finding import SEVERITIES, Finding
-from review.similarity import Profile, likeness
+from review.similarity import FindingFeatures, similarity
 
 _REMEMBERED = ("title", "severity", "file", "line", "quote", "detail", "fix", "citation", "kind")
 
@@ -18,11 +18,11 @@ def merge(findings: Sequence[Finding]) -> list[Finding]:
     for f in findings:
         repeats.setdefault((*f.found_by, f.file, f.line, f.title, f.detail, f.fix), []).append(f)
     distinct = [min(same, key=lambda f: SEVERITIES.index(f.severity)) for same in repeats.values()]
-    profiles = [Profile(finding) for finding in distinct]
+    profiles = [FindingFeatures(finding) for finding in distinct]
     pairs = [
         (score, i, j)
         for (i, one), (j, other) in combinations(enumerate(profiles), 2)
-        if one.finding.found_by != other.finding.found_by and (score := likeness(one, other))
+        if one.finding.found_by != other.finding.found_by and (score := similarity(one, other))
     ]
     groups = [[index] for index in range(len(distinct))]
     for _, i, j in sorted(pairs, key=lambda pair: -pair[0]):
@@ -54,10 +54,10 @@ def remember(findings: Sequence[Finding]) -> list[dict[str, Any]]:
 
 def compare(findings: Sequence[Finding], remembered: Sequence[dict[str, Any]]) -> list[Finding]:
     """Mark each finding as new or still there, and return the earlier ones that were not reported again."""
-    earlier = [Profile(Finding(**fields)) for fields in remembered]
-    now = [Profile(finding) for finding in findings]
+    earlier = [FindingFeatures(Finding(**fields)) for fields in remembered]
+    now = [FindingFeatures(finding) for finding in findings]
     pairs = [
-        (likeness(old, new, across_edits=True), -i, -j) for i, old in enumerate(earlier) for j, new in enumerate(now)
+        (similarity(old, new, across_edits=True), -i, -j) for i, old in enumerate(earlier) for j, new in enumerate(now)
     ]
     unmatched = dict(enumerate(earlier))
     for finding in findings:
@@ -69,7 +69,7 @@ def compare(findings: Sequence[Finding], remembered: Sequence[dict[str, Any]]) -
     return [profile.finding for profile in unmatched.values()]
 
 
-def describe_gone(finding: Finding, sources: Sequence[Sources], earlier: Sources) -> dict[str, Any]:
+def describe_gone(finding: Finding, sources: Sequence[CitationChecker], earlier: CitationChecker) -> dict[str, Any]:
     """A model's silence is no proof of a fix, so this also says whether the code at the quote has changed."""
     described = {"file": finding.file, "line": finding.line, "severity": finding.severity, "title": finding.title}
     if finding.citation != "missing":

@@ -13,7 +13,7 @@ from consultation.subject import Subject
 from conversation.history import Seen
 from conversation.turns import Turn
 from foundation.errors import ConferError
-from review.citations import Sources
+from review.citations import CitationChecker
 from review.coverage import Coverage, Reader, measure_coverage
 from review.cross_check import cross_check
 from review.finding import REVIEW_SCHEMA, SEVERITIES, Finding
@@ -40,7 +40,7 @@ class _MemberReview:
 
     answer: Answer
     parsed: ParsedAnswer
-    sources: Sources
+    sources: CitationChecker
 
     @property
     def shortcoming(self) -> str | None:
@@ -63,7 +63,7 @@ def _read(answer: Answer) -> _MemberReview:
             parse_review(round_.request, answer.label).findings for round_ in answer.fitted.question.rounds[::-1]
         )
         parsed = replace(parsed, findings=next(filter(None, earlier), [])[:_MOST_FINDINGS])
-    sources = Sources(answer.seen)
+    sources = CitationChecker(answer.seen)
     for finding in parsed.findings:
         sources.check(finding)
     return _MemberReview(answer, parsed, sources)
@@ -177,13 +177,13 @@ def _note_lost_panel(consultation: Consultation, last: Turn) -> None:
 
 
 def _follow_up(
-    findings: Sequence[Finding], judges: Sequence[Sources], earlier: list[dict[str, Any]], seen_then: Seen
+    findings: Sequence[Finding], judges: Sequence[CitationChecker], earlier: list[dict[str, Any]], seen_then: Seen
 ) -> tuple[Reply, list[Finding]]:
     """The comparison with the previous review, and its findings in files that this one did not see."""
     absent = compare(findings, earlier)
     unseen = [f for f in absent if f.citation != "missing" and not any(f.file in seen for seen in judges)]
     counts = Counter(finding.since_last for finding in findings)
-    then = Sources(seen_then)
+    then = CitationChecker(seen_then)
     gone = [describe_gone(finding, judges, then) for finding in absent if finding not in unseen]
     summary = {"new": counts["new"], "still_there": counts["still_there"], "gone": gone}
     return summary | ({"not_reviewed": len(unseen)} if unseen else {}), unseen

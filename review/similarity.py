@@ -26,7 +26,7 @@ _CODE_WORD_WEIGHT = 0.2
 _TEXT_CHARS = 2000
 
 
-class Profile:
+class FindingFeatures:
     """A finding, prepared for comparison with many others."""
 
     def __init__(self, finding: Finding) -> None:
@@ -74,7 +74,7 @@ def _stems(text: str) -> set[str]:
     return {*count_stems(text), *_SYMBOL.findall(text)} - _filler()
 
 
-def likeness(one: Profile, other: Profile, *, across_edits: bool = False) -> float:
+def similarity(one: FindingFeatures, other: FindingFeatures, *, across_edits: bool = False) -> float:
     """Above 0 for the same fault, and higher the surer. Edits move lines, so across them place counts for less."""
     a, b = one.finding, other.finding
     if a.file != b.file:
@@ -104,7 +104,7 @@ def likeness(one: Profile, other: Profile, *, across_edits: bool = False) -> flo
     return max(0, score - needed + 0.001) and score + (0.2 if distance == 0 else 0)
 
 
-def _shared_wording(one: Profile, other: Profile) -> float:
+def _shared_wording(one: FindingFeatures, other: FindingFeatures) -> float:
     """The cosine of their words. Either's quote discounts a word, since one reviewer may quote less of the line."""
     code = one.code_words | other.code_words
     a, b = (
@@ -115,13 +115,13 @@ def _shared_wording(one: Profile, other: Profile) -> float:
     return shared and shared / math.hypot(*a.values()) / math.hypot(*b.values())
 
 
-def _shared_remedy(one: Profile, other: Profile) -> float:
+def _shared_remedy(one: FindingFeatures, other: FindingFeatures) -> float:
     """How far their fixes bring in the same words that the code lacks."""
     a, b = (profile.remedy - one.code_words - other.code_words for profile in (one, other))
     return len(a & b) / math.sqrt(len(a) * len(b) or 1)
 
 
-def _parallel(one: Profile, other: Profile) -> bool:
+def _parallel(one: FindingFeatures, other: FindingFeatures) -> bool:
     """Two lines of much the same shape are the same mistake made twice, and each needs its own fix."""
     from rapidfuzz.fuzz import ratio
 

@@ -9,7 +9,7 @@ from typing import Any
 from accounting.jobs import Job
 from accounting.ledger import job_id_of
 from accounting.liveness import BEAT_SECONDS
-from conf.clients import patience
+from conf.clients import client_limits
 from conversation.caller import Caller
 from foundation.errors import ConferError, NotFoundError
 from foundation.pages import paginate
@@ -37,7 +37,7 @@ class JobRunner:
     async def call(self, name: str, arguments: dict[str, Any], caller: Caller, notify: Notify | None = None) -> Reply:
         """The reply, its first page, or word of a job. Cancelling this cancels work that is not yet a job."""
         call, tool = self._dispatcher.begin(name, caller), self._dispatcher.tools.get(name)
-        limits = patience(caller, call.settings)
+        limits = client_limits(caller, call.settings)
         lengthy = tool is not None and (tool.lengthy or issubclass(tool.request, ModelRequest))
         background = lengthy and str(arguments.get("background")).lower() in ("true", "1", "yes")
         # A task of its own outlives the request, and unwinds without being cancelled again at every await.

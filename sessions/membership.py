@@ -22,7 +22,7 @@ def thread_id_of(log: LogInfo) -> str:
     return log.name.removeprefix(LOG_PREFIX)
 
 
-class Directory:
+class ThreadMembership:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._joined: dict[str, float] = {}

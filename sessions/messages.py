@@ -25,7 +25,7 @@ class Audience(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class SessionMessage:
     id: int
     session_id: str
     audience: Audience
@@ -78,7 +78,7 @@ class Filter(NamedTuple):
     since: float | None = None
     until: float | None = None
 
-    def admits(self, message: Message) -> bool:
+    def admits(self, message: SessionMessage) -> bool:
         return (
             self.visibility in (None, message.audience.visibility)
             and (self.sender is None or self.sender.casefold() in map(str.casefold, _names(message.audience)))

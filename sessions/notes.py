@@ -18,7 +18,7 @@ EVERY_SCOPE: Final = "all"
 _CHANGES_KEPT = 1000
 
 
-class Memory:
+class Notes:
     def __init__(self, store: Store, threads: Threads, audit: Audit) -> None:
         self._store = store
         self._threads = threads

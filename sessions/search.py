@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from rapidfuzz import fuzz, process
 
 from conversation.caller import Caller
-from sessions.messages import Filter, Message
+from sessions.messages import Filter, SessionMessage
 from sessions.sessions import Sessions
-from sessions.visible import Reading
+from sessions.visible import VisibleMessages
 
 _ALL_WORDS = 90.0  # every word is there, but not as that phrase
 _SLICE_CHARS = 100_000  # RapidFuzz keeps the interpreter's lock, so a thread would not spare the event loop
@@ -18,10 +18,10 @@ _PREVIEW_CHARS = 160
 _CONTENT_CHARS = 1000
 
 
-class Hit(NamedTuple):
+class MessageHit(NamedTuple):
     score: float
-    message: Message
-    reading: Reading
+    message: SessionMessage
+    reading: VisibleMessages
 
 
 def similarity(query: str, text: str) -> float:
@@ -42,7 +42,7 @@ def _scores(query: str, texts: Sequence[str], cutoff: float) -> Iterator[tuple[i
     yield from found.items()
 
 
-class Search:
+class MessageSearch:
     """The best hits so far, newest first among equals. Without a query, every message is a perfect hit."""
 
     def __init__(self, query: str, *, threshold: float = 60, limit: int = 10, metadata: bool = True) -> None:
@@ -50,7 +50,7 @@ class Search:
         self._threshold = threshold
         self._limit = limit
         self._words = attrgetter("words_with_metadata" if metadata else "words")
-        self._hits: list[Hit] = []
+        self._hits: list[MessageHit] = []
         self.searched = 0
 
     async def run(
@@ -63,15 +63,15 @@ class Search:
                 await self._look_in(reading, only)
         return [self._result(hit) for hit in self._hits]
 
-    async def _look_in(self, reading: Reading, only: Filter | None) -> None:
+    async def _look_in(self, reading: VisibleMessages, only: Filter | None) -> None:
         messages = reading.select(only)
         self.searched += len(messages)
         for batch in self._slices(messages):
             self._rank(reading, batch)
             await asyncio.sleep(0)
 
-    def _slices(self, messages: list[Message]) -> Iterator[list[Message]]:
-        batch: list[Message] = []
+    def _slices(self, messages: list[SessionMessage]) -> Iterator[list[SessionMessage]]:
+        batch: list[SessionMessage] = []
         size = 0
         for message in reversed(messages):
             batch.append(message)
@@ -82,7 +82,7 @@ class Search:
         if batch:
             yield batch
 
-    def _rank(self, reading: Reading, messages: list[Message]) -> None:
+    def _rank(self, reading: VisibleMessages, messages: list[SessionMessage]) -> None:
         # Only what could displace the last hit matters, and a higher cutoff is much quicker to test.
         cutoff = self._threshold
         if len(self._hits) == self._limit:
@@ -92,13 +92,13 @@ class Search:
                 messages = [message for message in messages if message.at >= last.message.at]
         if self._query:
             scores = _scores(self._query, list(map(self._words, messages)), cutoff)
-            self._hits += [Hit(score, messages[index], reading) for index, score in scores]
+            self._hits += [MessageHit(score, messages[index], reading) for index, score in scores]
         else:
-            self._hits += [Hit(100, message, reading) for message in messages]
+            self._hits += [MessageHit(100, message, reading) for message in messages]
         self._hits.sort(key=lambda hit: (hit.score, hit.message.at, hit.message.id), reverse=True)
         del self._hits[self._limit :]
 
-    def _result(self, hit: Hit) -> dict[str, Any]:
+    def _result(self, hit: MessageHit) -> dict[str, Any]:
         return {
             "message": hit.reading.show(hit.message, _CONTENT_CHARS),
             "score": round(hit.score, 1),

@@ -15,10 +15,10 @@ from conversation.caller import Caller, Visibility
 from conversation.threads import SESSION_PREFIX, Thread, Threads
 from conversation.turns import MESSAGE_TOOL, Turn
 from foundation.errors import InputError, NotFoundError, RefusedError
-from sessions.membership import Directory, thread_id_of
+from sessions.membership import ThreadMembership, thread_id_of
 from sessions.messages import Filter
 from sessions.transcripts import Transcripts
-from sessions.visible import Reading
+from sessions.visible import VisibleMessages
 from storage.base import LogInfo, Store
 from workspace.diffs.masking import mask_text
 
@@ -66,7 +66,7 @@ class Sessions:
         self._threads = threads
         self._audit = audit
         self._transcripts = Transcripts(threads)
-        self.directory = Directory(store)
+        self.directory = ThreadMembership(store)
 
     async def create(self, caller: Caller, purpose: str, metadata: Mapping[str, Any]) -> Thread:
         require_storable("metadata", metadata)
@@ -96,16 +96,16 @@ class Sessions:
         )
         return stored
 
-    async def read(self, session_id: str, caller: Caller) -> Reading:
+    async def read(self, session_id: str, caller: Caller) -> VisibleMessages:
         if not session_id.startswith(SESSION_PREFIX):  # sessions are polled too often to look each time
             await self._rescue.adopt_orphans()
         transcript = await self._transcripts.load(session_id, caller)
         await self.directory.join(transcript.thread, caller)
-        return Reading(transcript, caller)
+        return VisibleMessages(transcript, caller)
 
     async def wait(
         self, session_id: str, caller: Caller, after: int, seconds: float, only: Filter | None = None
-    ) -> Reading:
+    ) -> VisibleMessages:
         """The thread, as soon as it has a later message that the caller can read, or when the time is up."""
         deadline = time.monotonic() + seconds
         while True:
@@ -117,9 +117,9 @@ class Sessions:
 
     async def listing(
         self, caller: Caller, limit: int, *, matches: Callable[[Thread], bool] | None = None, id_prefix: str = ""
-    ) -> list[Reading]:
+    ) -> list[VisibleMessages]:
         """Those with the latest messages first."""
-        found: list[Reading] = []
+        found: list[VisibleMessages] = []
         async for written_at, reading in self._recent(caller, id_prefix):
             if len(found) == limit and found[-1].updated_at >= written_at:
                 break  # no later thread can rank higher, whatever it hides
@@ -127,15 +127,15 @@ class Sessions:
                 found = sorted([*found, reading], key=lambda each: each.updated_at, reverse=True)[:limit]
         return found
 
-    async def everything(self, caller: Caller) -> AsyncIterator[Reading]:
+    async def everything(self, caller: Caller) -> AsyncIterator[VisibleMessages]:
         """Every thread that the caller may find, a few in memory at a time."""
         async for _, reading in self._recent(caller, ""):
             yield reading
 
-    async def _recent(self, caller: Caller, id_prefix: str) -> AsyncIterator[tuple[float, Reading]]:
-        async def load(log: LogInfo) -> Reading | None:
+    async def _recent(self, caller: Caller, id_prefix: str) -> AsyncIterator[tuple[float, VisibleMessages]]:
+        async def load(log: LogInfo) -> VisibleMessages | None:
             with suppress(NotFoundError):  # deleted since it was listed
-                return Reading(await self._transcripts.load(thread_id_of(log), caller, log), caller)
+                return VisibleMessages(await self._transcripts.load(thread_id_of(log), caller, log), caller)
             return None
 
         await self._rescue.adopt_orphans()

@@ -8,7 +8,7 @@ from typing import Final
 from conversation.caller import Caller
 from conversation.threads import Thread, Threads
 from conversation.turns import Turn
-from sessions.messages import Audience, Message
+from sessions.messages import Audience, SessionMessage
 from storage.base import LogInfo
 
 CACHE_BYTES: Final = 64 * 1024 * 1024
@@ -22,13 +22,13 @@ class Transcript:
     """Every message, whoever may read it. Only `Reading` should look inside."""
 
     thread: Thread  # without its turns
-    messages: list[Message] = field(default_factory=list)
+    messages: list[SessionMessage] = field(default_factory=list)
     audiences: set[Audience] = field(default_factory=set)
     size: int = 0
     listed_as: LogInfo | None = None
-    _views: dict[Caller, tuple[int, list[Message]]] = field(default_factory=dict)
+    _views: dict[Caller, tuple[int, list[SessionMessage]]] = field(default_factory=dict)
 
-    def readable_by(self, caller: Caller) -> list[Message]:
+    def readable_by(self, caller: Caller) -> list[SessionMessage]:
         """Each message is judged once for each of the latest readers."""
         judged, readable = self._views.pop(caller, (0, []))
         readable += [message for message in self.messages[judged:] if caller.can_read(*message.audience)]
@@ -40,7 +40,7 @@ class Transcript:
     def extend(self, turns: Iterable[Turn]) -> None:
         for turn in turns:
             if turn.id > len(self.messages):  # a concurrent read may have added it
-                message = Message.of(turn, self.thread.id)
+                message = SessionMessage.of(turn, self.thread.id)
                 self.messages.append(message)
                 self.audiences.add(message.audience)
                 texts = message.content, message.words, message.words_with_metadata, *message.files

@@ -6,7 +6,7 @@ from typing import Any
 
 from conversation.caller import Caller
 from conversation.panels import join_answers, split_answers
-from sessions.messages import Filter, Message, clip, iso
+from sessions.messages import Filter, SessionMessage, clip, iso
 from sessions.transcripts import Transcript
 
 _RECAP_MESSAGES = 6
@@ -14,7 +14,7 @@ _RECAP_FILES = 15
 _PARTICIPANTS = 30
 
 
-class Reading:
+class VisibleMessages:
     def __init__(self, transcript: Transcript, caller: Caller) -> None:
         self.thread = transcript.thread
         self.length = len(transcript.messages)  # hidden messages too: for waiting, never for showing
@@ -29,7 +29,7 @@ class Reading:
     def updated_at(self) -> float:
         return self.messages[-1].at if self.messages else self.thread.created_at
 
-    def select(self, only: Filter | None = None, after: int = 0) -> list[Message]:
+    def select(self, only: Filter | None = None, after: int = 0) -> list[SessionMessage]:
         later = self.messages[bisect_right(self.messages, after, key=attrgetter("id")) :]
         return later if only is None or only == Filter() else list(filter(only.admits, later))
 
@@ -37,7 +37,7 @@ class Reading:
         position = bisect_right(self.messages, message_id, key=attrgetter("id"))
         return position > 0 and self.messages[position - 1].id == message_id
 
-    def show(self, message: Message, chars: int | None = None) -> dict[str, Any]:
+    def show(self, message: SessionMessage, chars: int | None = None) -> dict[str, Any]:
         shown: dict[str, Any] = {
             "id": message.id,
             "session_id": message.session_id,
@@ -85,7 +85,7 @@ class Reading:
         }
 
 
-def _gist(message: Message, chars: int) -> str:
+def _gist(message: SessionMessage, chars: int) -> str:
     """A panel's members share the room, so that the first one's view does not pass for the panel's."""
     answers = split_answers(message.content, message.audience.sender) if message.kind == "answer" else []
     if len(answers) < 2:

@@ -20,12 +20,12 @@ from foundation.pages import paginate, size_of
 from foundation.redaction import redact
 from foundation.text import decode, estimate_tokens
 from providers.cli.output import Output
-from review.citations import Sources
+from review.citations import CitationChecker
 from review.finding import SEVERITIES, VERDICTS
 from review.parsing import parse_review
 from tests.providers.cli.conftest import claude, codex, gemini
 from workspace.excerpt import Excerpt
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 
 texts = st.builds(lambda piece, count: piece * count, st.sampled_from(["a ", "é\n", "語", '"\\']), st.integers(1, 600))
 excerpts = st.builds(
@@ -110,7 +110,7 @@ def test_parsing_an_answer_never_raises_and_never_loses_a_word(answer):
 
     kept = review.text + json.dumps([finding.to_json() for finding in review.findings])
     assert [word for word in re.findall(r"w\d{4}", answer) if word not in kept] == []
-    sources = Sources(Seen([Excerpt("a.py", answer)]))
+    sources = CitationChecker(Seen([Excerpt("a.py", answer)]))
     for finding in review.findings:
         sources.check(finding)
 
@@ -168,7 +168,7 @@ def test_an_edit_changes_the_lines_that_it_quotes_and_no_other_byte(tmp_path, ol
     def text(part, ending="\n"):
         return "".join(line + ending for line in part)
 
-    tree = Tree(tmp_path, Reach(tmp_path), {"a.txt": text(old, newline).encode()})
+    tree = Tree(tmp_path, FileAccess(tmp_path), {"a.txt": text(old, newline).encode()})
     edit = f'<edit path="a.txt">\n<old>\n{text(old[start:end])}</old>\n<new>\n{text(new)}</new>\n</edit>'
 
     (change,) = changes_in(f"Done.\n{edit}", tree)
@@ -188,7 +188,7 @@ def test_any_edits_are_refused_or_stay_in_the_project_and_write_nothing(tmp_path
     answer = "".join(f'<{kind} path="{path}">\n{"".join(body)}\n</{kind}>\n' for kind, body in edits)
 
     with suppress(InputError):
-        changes = changes_in(answer, Tree(tmp_path, Reach(tmp_path), {"a.txt": b"a\n"}))
+        changes = changes_in(answer, Tree(tmp_path, FileAccess(tmp_path), {"a.txt": b"a\n"}))
         assert {change.path for change in changes} <= {"a.txt", "a.txt/d", "c.txt"}
 
     assert list(tmp_path.iterdir()) == []

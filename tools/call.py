@@ -15,7 +15,7 @@ from conversation.turns import Turn
 from foundation.errors import InputError, NotFoundError
 from storage.base import StoreError
 from tools.services import Services
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 
 
 @dataclass
@@ -46,8 +46,8 @@ class Call:
         return self.loaded
 
     @cached_property
-    def reach(self) -> Reach:
-        return self.services.reach(self.caller)
+    def access(self) -> FileAccess:
+        return self.services.file_access(self.caller)
 
     @property
     def may_run_programs(self) -> bool:

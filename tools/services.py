@@ -20,7 +20,7 @@ from conversation.threads import Threads
 from foundation.plugins import Plugins
 from providers.registry import Registry
 from storage.backends import open_store
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -56,12 +56,12 @@ class Services:
     async def off_loop(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._workers, partial(work, *args, **kwargs))
 
-    def reach(self, caller: Caller) -> Reach:
+    def file_access(self, caller: Caller) -> FileAccess:
         environment = self.settings.environment
         if caller.remote:
             roots = self.settings.roots
-            return Reach(roots[0] if roots else Path("/"), roots, self._private, self.secrets, environment)
-        return Reach(self.settings.project or Path.cwd(), None, self._private, self.secrets, environment)
+            return FileAccess(roots[0] if roots else Path("/"), roots, self._private, self.secrets, environment)
+        return FileAccess(self.settings.project or Path.cwd(), None, self._private, self.secrets, environment)
 
     async def aclose(self) -> None:
         await self.closing.aclose()

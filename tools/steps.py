@@ -12,7 +12,7 @@ from foundation.errors import InputError, describe_invalid
 from tools.arguments import Mark, ModelRequest, Selection
 from tools.call import Call
 from workspace.diffs.masking import mask_text
-from workspace.file_access import Reach, is_credential_path
+from workspace.file_access import FileAccess, is_credential_path
 
 # These describe one call, so they are not carried from step to step.
 _PER_CALL = frozenset(
@@ -45,7 +45,7 @@ S = TypeVar("S", bound=StepRequest)
 
 
 @dataclass(frozen=True)
-class Work(Generic[S]):
+class WorkflowRun(Generic[S]):
     """One run of a workflow: its stored steps and the present call."""
 
     request: S  # lists are joined across the steps; for anything else the latest value counts
@@ -57,7 +57,7 @@ class Work(Generic[S]):
         return [(step.step_number or position, step) for position, step in enumerate(self.steps, 1)]
 
 
-def fold(kind: type[S], request: S, call: Call, *, resumes: bool = False) -> Work[S]:
+def merge_steps(kind: type[S], request: S, call: Call, *, resumes: bool = False) -> WorkflowRun[S]:
     """Join the present call to this tool's open steps. Other tools', other agents' and finished runs stay out."""
     own = [
         turn
@@ -81,10 +81,10 @@ def fold(kind: type[S], request: S, call: Call, *, resumes: bool = False) -> Wor
         steps.append(step)
     inherited: dict[str, Any] = next((turn.data["options"] for turn in reversed(own) if "options" in turn.data), {})
     try:
-        joined = kind.model_validate(({} if request.step_number == 1 else inherited) | _merged(steps, call.reach))
+        joined = kind.model_validate(({} if request.step_number == 1 else inherited) | _merged(steps, call.access))
     except ValidationError as error:
         raise InputError(f"The steps are too much together. {describe_invalid(error)}. Start a new thread.") from None
-    return Work(joined, steps, [turn.id for turn in turns if not _was_asked(turn)])
+    return WorkflowRun(joined, steps, [turn.id for turn in turns if not _was_asked(turn)])
 
 
 def _was_asked(turn: Turn) -> bool:
@@ -97,13 +97,13 @@ def _restored(kind: type[S], turn: Turn) -> S:
     return kind.model_validate({name: value for name, value in turn.data["step"].items() if name not in spent})
 
 
-def _merged(steps: Sequence[StepRequest], reach: Reach) -> dict[str, Any]:
+def _merged(steps: Sequence[StepRequest], access: FileAccess) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for step in steps:
         if (earlier := merged.get("path")) and step.path not in (None, earlier):  # names keep the meaning they had
-            base = reach.locate(earlier)
-            is_file = not reach.refusal(reach.resolve(earlier)) and os.path.isfile(base)  # noqa: PTH113 - never raises
-            within = replace(reach, base=base.parent if is_file else base)
+            base = access.locate(earlier)
+            is_file = not access.denial_reason(access.resolve(earlier)) and os.path.isfile(base)  # noqa: PTH113 - never raises
+            within = replace(access, base=base.parent if is_file else base)
             merged["files"] = [str(within.locate(name)) for name in merged.get("files", ())]
         if step.model:
             merged.pop("models", None)
@@ -119,7 +119,7 @@ def _merged(steps: Sequence[StepRequest], reach: Reach) -> dict[str, Any]:
     return merged | {"prompt": next((step.prompt for step in steps if step.prompt.strip()), "")}
 
 
-def claims_of(work: Work[S], asked: Sequence[str]) -> str:
+def claims_of(work: WorkflowRun[S], asked: Sequence[str]) -> str:
     lines = []
     for number, step in work.numbered:
         prefix = f"Step {number}: " if len(work.steps) > 1 else ""
@@ -154,7 +154,7 @@ def storable(request: StepRequest, call: Call) -> Any:
     return redacted
 
 
-def summary_of(work: Work[S], call: Call) -> Any:
+def summary_of(work: WorkflowRun[S], call: Call) -> Any:
     bulky = {"inline_files", "images"}
     steps = [step.model_dump(exclude_unset=True, exclude=bulky) for step in work.steps]
     whole = work.request.model_dump(exclude=bulky) | {"images": len(work.request.images), "steps": steps}

@@ -11,7 +11,7 @@ from consultation.question import Evidence, Inquiry
 from foundation.errors import InputError
 from tools.base import EarlyReply, Reply, Tool
 from tools.call import Call
-from tools.steps import S, Work, claims_of, fold, kept_options, storable, summary_of, without_secrets
+from tools.steps import S, WorkflowRun, claims_of, kept_options, merge_steps, storable, summary_of, without_secrets
 
 
 async def plain_report(consultation: Consultation) -> Reply:
@@ -39,10 +39,12 @@ class WorkflowTool(Tool[S]):
     brief: Callable[[S], Mapping[str, object]] = field(default=lambda _: {})  # labelled options for the expert
     adjust: Callable[[S, Settings], Mapping[str, object]] = field(default=lambda *_: {})  # arguments to replace
     skip: Callable[[S], str | None] = field(default=lambda _: None)  # why no expert is needed
-    unfinished: Callable[[Work[S]], str | None] = field(default=lambda _: None)  # what must happen before it can end
-    alone: Callable[[Work[S]], str] | None = None  # the answer of a tool that consults only if a model is named
+    unfinished: Callable[[WorkflowRun[S]], str | None] = field(
+        default=lambda _: None
+    )  # what must happen before it can end
+    alone: Callable[[WorkflowRun[S]], str] | None = None  # the answer of a tool that consults only if a model is named
     # For a tool whose steps are its subject: they make up the question, and a finished run can be taken up again.
-    outline: Callable[[Work[S]], str] | None = None
+    outline: Callable[[WorkflowRun[S]], str] | None = None
     evidence: Callable[[S, Call, Project], Awaitable[Evidence]] | None = None
     checked: Callable[[S, Call, Project, Inquiry], Awaitable[Reply]] | None = None  # its own way with `run_checks`
     report: Report = Report()
@@ -51,7 +53,7 @@ class WorkflowTool(Tool[S]):
 
     async def run(self, request: S, call: Call) -> Reply:
         call.services.threads.require_room(call.thread)
-        work = fold(self.request, request, call, resumes=self.outline is not None)
+        work = merge_steps(self.request, request, call, resumes=self.outline is not None)
         if (request.step_number or 1) > 1 and not request.continuation_id:
             call.warn("No continuation_id was given, so this step starts a new thread without the earlier ones.")
         try:
@@ -61,7 +63,7 @@ class WorkflowTool(Tool[S]):
         # Only callers who number their own steps get the run back; protocol/zen turns it into their keys.
         return reply | {"work": summary_of(work, call)} if request.step_number else reply
 
-    async def _advance(self, work: Work[S], call: Call) -> Reply:
+    async def _advance(self, work: WorkflowRun[S], call: Call) -> Reply:
         present, folded = work.steps[-1], work.request
         obstacle = self.unfinished(work)
         if present.next_step_required or obstacle:
@@ -82,7 +84,7 @@ class WorkflowTool(Tool[S]):
             return {"content": f"Recorded. No model was asked, because {skipped}.", "skipped": skipped}
         return await self._consult(work, call)
 
-    def _paused(self, work: Work[S], obstacle: str | None) -> Reply:
+    def _paused(self, work: WorkflowRun[S], obstacle: str | None) -> Reply:
         phase = obstacle or self.phases[min(len(work.steps), len(self.phases)) - 1]
         advice = f"{phase} Then call {self.name} with this continuation_id; leave out next_step_required to finish."
         if self.alone:  # the caller does the work, so the options are addressed to it
@@ -90,12 +92,12 @@ class WorkflowTool(Tool[S]):
         reply = {"status": "paused", "step_number": work.numbered[-1][0], "next_steps": advice}
         return reply | {"unfinished": True} if obstacle else reply
 
-    async def _record(self, work: Work[S], call: Call, *, closes: bool) -> None:
+    async def _record(self, work: WorkflowRun[S], call: Call, *, closes: bool) -> None:
         if work.request.dry_run:
             return
         step = storable(work.steps[-1], call)
         present = self.request.model_validate(step)
-        text, claims = present.prompt, claims_of(Work(present, [present], ()), [present.prompt])
+        text, claims = present.prompt, claims_of(WorkflowRun(present, [present], ()), [present.prompt])
         data = {"step": step, "closes": closes, "options": kept_options(work.request, call)}
         if closes and self.outline:  # other tools then read the outline, not the drafts that led to it
             text, claims = without_secrets(
@@ -104,7 +106,7 @@ class WorkflowTool(Tool[S]):
             data["folds"] = work.turn_ids
         await call.services.threads.append(call.thread, [call.turn(text, data, claims=claims)])
 
-    async def _consult(self, work: Work[S], call: Call) -> Reply:
+    async def _consult(self, work: WorkflowRun[S], call: Call) -> Reply:
         self._require_subject(work, call)
         present, folded = work.steps[-1], work.request
         request = folded.model_copy(update=self.adjust(folded, call.settings))
@@ -142,7 +144,7 @@ class WorkflowTool(Tool[S]):
             await check_evidence(call, project, evidence, getattr(request, "select", []), dry_run=request.dry_run)
         return await self.report.ask(await Consultation.prepare(call, request, inquiry, project))
 
-    def _require_subject(self, work: Work[S], call: Call) -> None:
+    def _require_subject(self, work: WorkflowRun[S], call: Call) -> None:
         said = any(step.prompt.strip() or step.findings or step.hypothesis for step in work.steps)
         if not (said or self.task or call.thread.turns or any(self.brief(work.request).values())):
             raise InputError(f"{self.name} needs a `prompt`: say what it is about.")

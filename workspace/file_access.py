@@ -64,7 +64,7 @@ def is_credential_path(path: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Reach:
+class FileAccess:
     base: Path  # relative paths start here
     roots: tuple[Path, ...] | None = None  # a remote caller's folders; None for a local caller
     private: tuple[Path, ...] = ()  # Confer's own keys and stores
@@ -84,7 +84,7 @@ class Reach:
     def resolve(self, name: str) -> Path:
         return Path(os.path.realpath(self.locate(name)))
 
-    def refusal(self, path: Path) -> str | None:
+    def denial_reason(self, path: Path) -> str | None:
         """Why this resolved file or folder is off limits, if it is."""
         if self.roots is not None and not any(path.is_relative_to(root) for root in self.roots):
             return OUTSIDE_ROOTS

@@ -17,7 +17,7 @@ from foundation.redaction import MASK
 from foundation.text import decode, well_formed
 from workspace.diffs.masking import mask_text
 from workspace.excerpt import Cause, Excerpt, Omission, Origin
-from workspace.file_access import CREDENTIAL, OUTSIDE_ROOTS, Reach, is_credential_path, is_home_or_drive
+from workspace.file_access import CREDENTIAL, OUTSIDE_ROOTS, FileAccess, is_credential_path, is_home_or_drive
 from workspace.roles import family_of, role_of
 from workspace.walk import walk
 
@@ -47,7 +47,7 @@ class UnreadableError(Exception):
 
     @classmethod
     def refused(cls, refusal: str) -> Self:
-        """For what `Reach.refusal` said."""
+        """For what `FileAccess.denial_reason` said."""
         causes = {CREDENTIAL: Cause.CREDENTIAL, OUTSIDE_ROOTS: Cause.OUTSIDE_ROOTS}
         return cls(refusal, causes.get(refusal, Cause.UNAVAILABLE))
 
@@ -69,12 +69,12 @@ class Gathered:
     omitted: list[Omission] = field(default_factory=list)
     redactions: dict[str, int] = field(default_factory=dict)
 
-    def add_text(self, name: str, text: str, reach: Reach, origin: Origin, *, numbered: bool = True) -> None:
+    def add_text(self, name: str, text: str, access: FileAccess, origin: Origin, *, numbered: bool = True) -> None:
         """Add text that did not come from the disk, under the same secret rules."""
         if numbered and (is_credential_path(name) or is_private_key(text)):
             self.omitted.append(Omission(name, CREDENTIAL, Cause.CREDENTIAL))
             return
-        text, masked = mask_text(well_formed(text).replace("\r\n", "\n").lstrip("\ufeff"), reach.secrets, name)
+        text, masked = mask_text(well_formed(text).replace("\r\n", "\n").lstrip("\ufeff"), access.secrets, name)
         self.excerpts.append(Excerpt(name, text, int(numbered), origin=origin))
         if masked:
             self.redactions[name] = masked
@@ -120,10 +120,10 @@ def _opening(path: Path) -> bytes:
         return file.read(_OPENING_BYTES)
 
 
-def read_bytes(path: Path, reach: Reach, limit: int) -> bytes:
+def read_bytes(path: Path, access: FileAccess, limit: int) -> bytes:
     """Read a regular file within reach, judged by where it really is. Raises UnreadableError."""
     real = Path(os.path.realpath(path))
-    if refusal := reach.refusal(real) or (is_credential_path(path.name) and CREDENTIAL):
+    if refusal := access.denial_reason(real) or (is_credential_path(path.name) and CREDENTIAL):
         raise UnreadableError.refused(refusal)
     is_link = os.path.islink(path)  # noqa: PTH114 - never raises
     try:
@@ -143,9 +143,9 @@ def read_bytes(path: Path, reach: Reach, limit: int) -> bytes:
         raise UnreadableError((error.strerror or "unreadable").lower()) from None
 
 
-def read_unmasked(path: Path, reach: Reach) -> str:
+def read_unmasked(path: Path, access: FileAccess) -> str:
     """Read a file's text, secrets and all. Raises UnreadableError."""
-    content = read_bytes(path, reach, limits.FILE_BYTES)
+    content = read_bytes(path, access, limits.FILE_BYTES)
     text = decode(content)
     if text is None:
         raise UnreadableError.binary(path, content)
@@ -154,21 +154,21 @@ def read_unmasked(path: Path, reach: Reach) -> str:
     return text
 
 
-def read_text(path: Path, reach: Reach) -> tuple[str, int]:
+def read_text(path: Path, access: FileAccess) -> tuple[str, int]:
     """Read a file's masked text, and count the secrets that it held. Raises UnreadableError."""
-    return mask_text(read_unmasked(path, reach), reach.secrets, str(path))
+    return mask_text(read_unmasked(path, access), access.secrets, str(path))
 
 
-def gather(names: Iterable[str], reach: Reach, origin: Origin = "named") -> Gathered:
+def gather(names: Iterable[str], access: FileAccess, origin: Origin = "named") -> Gathered:
     """Read files, folders, globs and `path:10-80` ranges. Files named outright come first. This blocks."""
     gathered, size = Gathered(), 0
     seen: dict[str, list[Excerpt]] = {}  # by real path, since links and ranges can name one text twice
-    for path, ranges in _wanted(names, reach, gathered.omitted).items():
+    for path, ranges in _wanted(names, access, gathered.omitted).items():
         name = well_formed(str(path))
         try:
             if size > limits.CALL_FILE_BYTES:
                 raise UnreadableError(f"over {limits.CALL_FILE_BYTES // limits.MIB} MiB of files in one call")
-            text, masked = read_text(path, reach)
+            text, masked = read_text(path, access)
         except UnreadableError as error:
             gathered.omitted.append(error.omission(name))
             continue
@@ -188,28 +188,32 @@ def gather(names: Iterable[str], reach: Reach, origin: Origin = "named") -> Gath
     return gathered
 
 
-def nearest_file(given: str, reach: Reach) -> str | None:
+def nearest_file(given: str, access: FileAccess) -> str | None:
     """What a name that was not found probably meant. This blocks."""
-    missing = reach.locate(given)
+    missing = access.locate(given)
     folder = Path(os.path.realpath(missing.parent))
     try:
-        names = [] if reach.refusal(folder) else [file.name for file in islice(folder.iterdir(), limits.FOLDER_FILES)]
+        names = (
+            []
+            if access.denial_reason(folder)
+            else [file.name for file in islice(folder.iterdir(), limits.FOLDER_FILES)]
+        )
     except OSError:
         return None
     name, symbol, _ = missing.name.partition("::")
-    near = [each for each in get_close_matches(name, names, cutoff=0.8) if not reach.refusal(folder / each)]
+    near = [each for each in get_close_matches(name, names, cutoff=0.8) if not access.denial_reason(folder / each)]
     ranges = " For a part of it, add the lines, as :10-80." if symbol else ""
     return f"There is no {missing}. Did you mean {near[0]}?{ranges}" if near and near[0] != missing.name else None
 
 
-def _wanted(names: Iterable[str], reach: Reach, omitted: list[Omission]) -> dict[Path, list[_Lines]]:
+def _wanted(names: Iterable[str], access: FileAccess, omitted: list[Omission]) -> dict[Path, list[_Lines]]:
     """Each file once, with all the ranges that were asked of it."""
     wanted: dict[Path, list[_Lines]] = {}
     expanded: list[Path] = []
     for name in dict.fromkeys(one for given in names for one in _single_ranges(given)):
         try:
-            path, lines = _split_lines(name, reach)
-            if (listed := _expand(path, reach, omitted)) is None:
+            path, lines = _split_lines(name, access)
+            if (listed := _expand(path, access, omitted)) is None:
                 wanted.setdefault(path, []).append(lines)
                 continue
             found = list(islice(listed, limits.FOLDER_FILES + 1))
@@ -246,18 +250,18 @@ def merged_ranges(ranges: list[_Lines]) -> list[_Lines]:
     return joined
 
 
-def _split_lines(name: str, reach: Reach) -> tuple[Path, _Lines]:
+def _split_lines(name: str, access: FileAccess) -> tuple[Path, _Lines]:
     if not name.strip():
         raise UnreadableError("empty name")
-    path = reach.locate(name)
+    path = access.locate(name)
     if os.path.lexists(path) or not (match := _LINES.fullmatch(name.strip())):
         return path, _WHOLE
     first = int(match[2])
     lines = (first, int(match[3])) if match[3] else (first - _LINES_AROUND, first + _LINES_AROUND)
-    return reach.locate(match[1]), (min(lines), max(lines))
+    return access.locate(match[1]), (min(lines), max(lines))
 
 
-def _expand(path: Path, reach: Reach, omitted: list[Omission]) -> Iterator[Path] | None:
+def _expand(path: Path, access: FileAccess, omitted: list[Omission]) -> Iterator[Path] | None:
     """The files that a folder or glob stands for, or None for a single file."""
     pattern = None
     if not os.path.lexists(path) and WILDCARD.search(str(path)):
@@ -268,12 +272,12 @@ def _expand(path: Path, reach: Reach, omitted: list[Omission]) -> Iterator[Path]
     elif not os.path.isdir(path):  # noqa: PTH112 - never raises
         return None
     folder = Path(os.path.realpath(path))
-    if refusal := reach.refusal(folder):
+    if refusal := access.denial_reason(folder):
         raise UnreadableError.refused(refusal)
     if is_home_or_drive(folder) and (pattern is None or "/" in pattern):
         raise UnreadableError("a whole home folder or drive; name a project folder")
     if pattern is None:
-        return _files_under(folder, reach, omitted, deep=True)
+        return _files_under(folder, access, omitted, deep=True)
     from pathspec import GitIgnoreSpec
 
     try:
@@ -281,13 +285,13 @@ def _expand(path: Path, reach: Reach, omitted: list[Omission]) -> Iterator[Path]
     except ValueError:
         raise UnreadableError("not a valid glob") from None
     depth = None if "**" in pattern else len(folder.parts) + pattern.count("/") + 1
-    files = _files_under(folder, reach, omitted, deep=depth is None or "/" in pattern)
+    files = _files_under(folder, access, omitted, deep=depth is None or "/" in pattern)
     return (file for file in files if depth in (None, len(file.parts)) and spec.match_file(file.relative_to(folder)))
 
 
-def _files_under(folder: Path, reach: Reach, omitted: list[Omission], *, deep: bool) -> Iterator[Path]:
+def _files_under(folder: Path, access: FileAccess, omitted: list[Omission], *, deep: bool) -> Iterator[Path]:
     """Walk a folder, and note the parts of it that could not be listed."""
-    listing = walk(folder, reach, deep=deep)
+    listing = walk(folder, access, deep=deep)
     if listing.unlisted and not listing.files:
         raise UnreadableError(listing.unlisted[0].reason)
     omitted += listing.unlisted

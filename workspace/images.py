@@ -6,7 +6,7 @@ import io
 from typing import NamedTuple
 
 from conf import limits
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.files import UnreadableError, read_bytes
 
 _LONG_EDGE = 2000  # Anthropic's limit for a request with many images; other vendors scale down to about this
@@ -25,13 +25,13 @@ def image_name(source: str) -> str:
     return f"{source[:30]}..." if source.startswith("data:") else source
 
 
-def load_image(source: str, reach: Reach, most_bytes: int | None = None) -> Picture:
+def load_image(source: str, access: FileAccess, most_bytes: int | None = None) -> Picture:
     """A path or data URL as PNG or JPEG. Raises UnreadableError. This blocks."""
     from PIL import Image, ImageOps
 
     most_bytes = min(most_bytes or _MOST_BYTES, _MOST_BYTES)
     inline = source.startswith("data:")
-    raw = _decode_data_url(source) if inline else read_bytes(reach.locate(source), reach, limits.IMAGE_BYTES)
+    raw = _decode_data_url(source) if inline else read_bytes(access.locate(source), access, limits.IMAGE_BYTES)
     try:
         with Image.open(io.BytesIO(raw), formats=_READABLE) as opened:
             if opened.width * opened.height > limits.IMAGE_PIXELS:

@@ -9,7 +9,7 @@ from workspace.excerpt import Excerpt
 _MOST_GROWTH = 100  # lines; a match that is further out of step than this is chance
 
 
-class Moves:
+class LineTracker:
     def __init__(self, file: Excerpt) -> None:
         self.file = file
 

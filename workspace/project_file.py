@@ -14,7 +14,7 @@ from conf import limits
 from foundation.errors import ConfigError
 from foundation.redaction import find_secrets
 from foundation.text import decode
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.files import UnreadableError, read_bytes
 
 NAME: Final = ".confer.toml"
@@ -49,19 +49,19 @@ class ProjectFile:
         return ConfigError(f"{self.path}{line}: {message}")
 
 
-def read_project_file(folder: Path, reach: Reach) -> ProjectFile:
+def read_project_file(folder: Path, access: FileAccess) -> ProjectFile:
     """The file in a project's top folder, or an empty one. Raises ConfigError. This blocks."""
     path = folder / NAME
     if not os.path.lexists(path):
         return ProjectFile(path)
     try:
-        raw = read_bytes(path, reach, limits.MIB)
+        raw = read_bytes(path, access, limits.MIB)
     except UnreadableError as error:
         raise ConfigError(f"Cannot read {path} ({error}). Make it a small, readable file.") from None
     if (text := decode(raw)) is None:
         raise ConfigError(f"{path} is not a text file. Save it as UTF-8.")
     source, tables = ProjectFile(path, text=text), _parse(path, text)
-    _refuse_credentials(source, tables, reach)
+    _refuse_credentials(source, tables, access)
     _refuse_unknown(source, tables)
     globs, scope = _globs(source, tables.get("design", {})), _scope(source, tables.get("knowledge", {}))
     return ProjectFile(path, hashlib.sha256(raw).hexdigest(), globs, scope, tables.get("check", {}), text)
@@ -94,18 +94,18 @@ def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
-def _refuse_credentials(file: ProjectFile, tables: dict[str, Any], reach: Reach) -> None:
+def _refuse_credentials(file: ProjectFile, tables: dict[str, Any], access: FileAccess) -> None:
     for name, value in _leaves(tables, ""):
         named_so = _CREDENTIAL_NAME.search(name.rpartition(".")[2])
-        if named_so or (isinstance(value, str) and (_URL.search(value) or _holds_key(value, reach))):
+        if named_so or (isinstance(value, str) and (_URL.search(value) or _holds_key(value, access))):
             remedy = "Set it in the environment or your own .env; a command that needs one can call a script."
             raise file.fault(name, f"{name[:80]} looks like a key or URL, which a project's file never holds. {remedy}")
 
 
-def _holds_key(value: str, reach: Reach) -> bool:
+def _holds_key(value: str, access: FileAccess) -> bool:
     """Whether a value holds one of the user's secrets or a long one. A test database's short password may stay."""
-    secrets = (value[start:end] for start, end in find_secrets(value, reach.secrets))
-    return any(len(secret) >= _KEY_CHARS or secret in reach.secrets for secret in secrets)
+    secrets = (value[start:end] for start, end in find_secrets(value, access.secrets))
+    return any(len(secret) >= _KEY_CHARS or secret in access.secrets for secret in secrets)
 
 
 def _refuse_unknown(file: ProjectFile, tables: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from conf.limits import MIB
 from workspace.excerpt import Omission
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.files import UnreadableError, read_text
 from workspace.roles import role_of
 from workspace.walk import walk
@@ -14,12 +14,12 @@ from workspace.walk import walk
 _MOST_CHARS = 256 * MIB
 
 
-def copy_sendable_files(folder: Path, reach: Reach, destination: Path) -> list[Omission]:
+def copy_sendable_files(folder: Path, access: FileAccess, destination: Path) -> list[Omission]:
     """Copy the text files that are neither ignored nor refused, with their secrets masked. Blocks.
 
     Returns what is missing for another reason. Source code goes first, in case there is not room for everything.
     """
-    listing = walk(folder, reach)
+    listing = walk(folder, access)
     files = sorted(listing.files, key=lambda file: role_of(file.relative_to(folder).as_posix()).value)
     listed = set(files)
     room = _MOST_CHARS
@@ -29,7 +29,7 @@ def copy_sendable_files(folder: Path, reach: Reach, destination: Path) -> list[O
         if Path(os.path.realpath(file)) not in listed:  # a link must not bring in an ignored or outside file
             continue
         try:
-            text, _ = read_text(file, reach)
+            text, _ = read_text(file, access)
         except UnreadableError:
             continue
         room -= len(text)

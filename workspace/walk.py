@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from foundation.text import well_formed
 from workspace.excerpt import Omission
-from workspace.file_access import Reach, is_home_or_drive, repository_of
+from workspace.file_access import FileAccess, is_home_or_drive, repository_of
 from workspace.git.command import GitError
 from workspace.git.ignore import WorkTree, is_repository
 
@@ -21,7 +21,7 @@ _MACHINERY = frozenset(
 
 
 @dataclass
-class Listing:
+class FolderListing:
     files: list[Path] = field(default_factory=list)
     unlisted: list[Omission] = field(default_factory=list)  # folders whose files are unknown, each with the cause
 
@@ -52,17 +52,17 @@ class _Contents(NamedTuple):
     special: list[Path]  # pipes and the like, which git never lists, but which a reply names as left out
 
 
-def walk(folder: Path, reach: Reach, *, deep: bool = True, use_index: bool = True) -> Listing:
+def walk(folder: Path, access: FileAccess, *, deep: bool = True, use_index: bool = True) -> FolderListing:
     """Files under a resolved folder in a stable order, without the ignored ones. Links are listed, never entered.
 
     Naming an ignored folder asks for it. Without `deep`, subfolders are left out. Without `use_index`, no file
     counts as tracked.
     """
-    listing = Listing()
+    listing = FolderListing()
     try:
         if _is_empty(folder):
             return listing
-        tree = replace(_tree_for(folder, reach), use_index=use_index)
+        tree = replace(_tree_for(folder, access), use_index=use_index)
         if deep:
             _list_tree(tree, folder, listing)
         else:
@@ -75,7 +75,7 @@ def walk(folder: Path, reach: Reach, *, deep: bool = True, use_index: bool = Tru
     return listing
 
 
-def ignored_among(paths: Iterable[Path], project: Path, reach: Reach) -> set[Path]:
+def ignored_among(paths: Iterable[Path], project: Path, access: FileAccess) -> set[Path]:
     """The files and folders that a walk of `project` would pass over, existing or not. Raises GitError."""
     # Git refuses to look beyond a link, so each is asked about where it really lies.
     real_folder = cache(lambda folder: Path(os.path.realpath(folder)))
@@ -83,18 +83,18 @@ def ignored_among(paths: Iterable[Path], project: Path, reach: Reach) -> set[Pat
     inside = [place for place in places.values() if project in place.parents]
     if not inside or _is_empty(project):
         return set()
-    ignored = _ignored_in(_tree_for(project, reach), inside)
+    ignored = _ignored_in(_tree_for(project, access), inside)
     return {path for path, place in places.items() if place in ignored}
 
 
-def _tree_for(folder: Path, reach: Reach) -> WorkTree:
+def _tree_for(folder: Path, access: FileAccess) -> WorkTree:
     """The tree whose rules hold in a folder. One that is itself ignored keeps only its own rules and the user's."""
-    tree = WorkTree(_top_of(folder, reach), reach.environment)
+    tree = WorkTree(_top_of(folder, access), access.environment)
     is_ignored = folder != tree.top and _ignored_in(tree, [folder])
-    return WorkTree(folder, reach.environment) if is_ignored else tree
+    return WorkTree(folder, access.environment) if is_ignored else tree
 
 
-def _top_of(folder: Path, reach: Reach) -> Path:
+def _top_of(folder: Path, access: FileAccess) -> Path:
     """Where the ignore rules for a folder begin: its repository, or else the outermost folder that has any."""
     repository = repository_of(folder)
     while repository and not is_repository(repository):
@@ -103,7 +103,7 @@ def _top_of(folder: Path, reach: Reach) -> Path:
         return repository
     top = folder
     for above in folder.parents:
-        if is_home_or_drive(above) or reach.refusal(above):
+        if is_home_or_drive(above) or access.denial_reason(above):
             break
         if os.path.lexists(above / ".gitignore"):
             top = above
@@ -137,7 +137,7 @@ def _ignored_in(tree: WorkTree, paths: Iterable[Path]) -> set[Path]:
     return ignored
 
 
-def _list_tree(tree: WorkTree, folder: Path, listing: Listing) -> None:
+def _list_tree(tree: WorkTree, folder: Path, listing: FolderListing) -> None:
     """Add what git keeps under a folder and what is really there: a folder's own files, then its subfolders."""
     names, closed = tree.kept(folder.relative_to(tree.top).as_posix(), _MACHINERY)
     listing.unlisted += [_omission(tree.top / name, "a folder that cannot be entered") for name in closed]
@@ -182,7 +182,7 @@ def _contents(folder: Path, node: _Node) -> _Contents:
     return contents
 
 
-def _list_nested(outer: WorkTree, repository: Path, listing: Listing) -> None:
+def _list_nested(outer: WorkTree, repository: Path, listing: FolderListing) -> None:
     try:
         if not outer.is_own_worktree(repository):
             _list_tree(WorkTree(repository, outer.environment), repository, listing)

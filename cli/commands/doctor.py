@@ -16,7 +16,7 @@ from cli.runtime import Exit, JsonFlag, print_json
 from cli.terminal import counted, say
 from cli.variables import invalid_values, meant
 from conf.files import read_env_file
-from conf.settings import Settings, Sources, read_sources
+from conf.settings import RawSettings, Settings, read_sources
 from conf.version import __version__
 from foundation.errors import ConferError, ConfigError
 from foundation.logs import start_logging
@@ -53,7 +53,7 @@ def doctor(as_json: JsonFlag = False) -> None:
     raise typer.Exit(Exit.FOUND if faults else Exit.OK)
 
 
-def _examine(sources: Sources) -> list[Check]:
+def _examine(sources: RawSettings) -> list[Check]:
     invalid = invalid_values(sources, sources.variables)
     settings = sources._replace(variables={n: v for n, v in sources.variables.items() if n not in invalid}).settings()
     start_logging(settings.folders.logs, settings.log_level, settings.secrets)

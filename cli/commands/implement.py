@@ -23,7 +23,7 @@ from foundation.errors import ConferError, InputError
 from patching.loop import MOST_USD, ROUNDS
 from tools.base import Reply
 from tools.quality.implement import TaskType
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.git.command import Git
 
 
@@ -75,7 +75,7 @@ def _why_unsound(reply: Reply) -> str:
 
 def _open_git() -> Git:
     here, environment = Path.cwd().resolve(), load_settings().environment
-    git = asyncio.run(Git.open(here, Reach(here), environment))
+    git = asyncio.run(Git.open(here, FileAccess(here), environment))
     return replace(git, folder=git.top)  # in a subfolder, git apply skips the rest of a patch without a word
 
 

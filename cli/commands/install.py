@@ -17,7 +17,7 @@ from cli.runtime import JsonFlag, print_json
 from cli.saving import back_up, save
 from cli.terminal import say, show_table, warn
 from conf.files import read_env_file
-from conf.settings import Sources, read_sources, without_placeholders
+from conf.settings import RawSettings, read_sources, without_placeholders
 from foundation.errors import ConfigError
 
 _STATE_STYLES = {"installed": "green", "broken": "red", "not found": "dim"}
@@ -79,7 +79,7 @@ def install(
 
 
 def _carry(
-    zen: str, entry: Mapping[str, Any], sources: Sources, warnings: list[str], agreed: bool | None, dry_run: bool
+    zen: str, entry: Mapping[str, Any], sources: RawSettings, warnings: list[str], agreed: bool | None, dry_run: bool
 ) -> dict[str, Any]:
     """Copy what Confer does not have yet, asking first if `agreed` is None. Only names are ever shown."""
     try:

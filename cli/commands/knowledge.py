@@ -20,7 +20,7 @@ from knowledge import archive
 from knowledge.model import GLOBAL, Knowledge
 from tools.base import Reply
 from tools.knowledge.access import change_knowledge, read_knowledge
-from workspace.file_access import Reach, repository_of
+from workspace.file_access import FileAccess, repository_of
 from workspace.project_file import read_project_file
 
 Scope = Annotated[str, typer.Argument(help="namespace:scope")]
@@ -39,7 +39,7 @@ def _act(tool: str, show: str | Callable[[Reply], None], as_json: bool, **argume
 
 def _project_scope() -> str:
     folder = repository_of(Path.cwd()) or Path.cwd()
-    return read_project_file(folder, Reach(folder)).knowledge_scope or GLOBAL
+    return read_project_file(folder, FileAccess(folder)).knowledge_scope or GLOBAL
 
 
 def _stored() -> Knowledge:

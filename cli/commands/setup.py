@@ -15,7 +15,7 @@ from cli.runtime import JsonFlag, print_json
 from cli.terminal import note, say, warn
 from cli.variables import invalid_values, meant, sets_up_a_provider
 from conf.files import parse_env
-from conf.settings import Sources, read_sources, without_placeholders
+from conf.settings import RawSettings, read_sources, without_placeholders
 from foundation.errors import InputError
 from providers.vendors import VENDORS
 
@@ -70,7 +70,7 @@ def setup(
         say("\nNext:", *((f"\n  confer {step}", "cyan") for step in ("doctor", *(f"install {c}" for c in waiting))))
 
 
-def _menu(sources: Sources) -> dict[str, str]:
+def _menu(sources: RawSettings) -> dict[str, str]:
     values: dict[str, str] = {}
     note(("Which provider do you have? One is enough; several make a panel.\n", "bold"))
     for number, vendor in enumerate(_OFFERED, 1):
@@ -124,7 +124,7 @@ def _unquoted(value: str) -> str:
     return value[1:-1].strip() if value[:1] in "\"'\u201c\u2018" and value[-1:] in "\"'\u201d\u2019" else value
 
 
-def _check(sources: Sources, values: dict[str, str]) -> None:
+def _check(sources: RawSettings, values: dict[str, str]) -> None:
     faults = list(invalid_values(sources, values).values())
     for name, value in values.items():
         if not without_placeholders({name: value}):

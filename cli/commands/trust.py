@@ -12,7 +12,7 @@ from cli.runtime import Exit, JsonFlag, print_json
 from cli.terminal import note, say
 from conf.settings import load_settings
 from foundation.errors import InputError
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.project_file import NAME, read_project_file
 
 
@@ -27,7 +27,7 @@ def trust(
     if revoke:
         outcome = "is no longer trusted" if commands.revoke(folder, settings.folders) else "was not trusted"
     else:
-        file = read_project_file(folder, Reach(folder, secrets=settings.secrets))
+        file = read_project_file(folder, FileAccess(folder, secrets=settings.secrets))
         if not file.check:
             raise InputError(f"There is no [check] table in {file.path}, so nothing needs trust. Name its folder.")
         note(f"{file.path} asks for:")

@@ -9,30 +9,30 @@ from cli.install.config_file import ConfigFile
 from foundation.errors import ConfigError
 
 
-class Standing(NamedTuple):
+class InstallStatus(NamedTuple):
     client: Client
     config: Path
     state: Literal["not found", "not installed", "installed", "broken"]
     problem: str = ""
 
 
-def survey(machine: Machine) -> list[Standing]:
+def survey(machine: Machine) -> list[InstallStatus]:
     return [_standing(client, machine) for client in CLIENTS]
 
 
-def _standing(client: Client, machine: Machine) -> Standing:
+def _standing(client: Client, machine: Machine) -> InstallStatus:
     path = client.config(machine)
     try:
         file = ConfigFile(client, path)
     except ConfigError as error:
-        return Standing(client, path, "broken", str(error))
+        return InstallStatus(client, path, "broken", str(error))
     if not file.entry:
         present = file.raw is not None or (path.parent != machine.home and path.parent.is_dir())
-        return Standing(client, path, "not installed" if present else "not found")
+        return InstallStatus(client, path, "not installed" if present else "not found")
     command, arguments = str(file.entry.get("command", "")), file.entry.get("args")
     scripts = [Path(str(word)) for word in arguments] if isinstance(arguments, list) else []
     gone = [command] if command and "$" not in command and not shutil.which(command) else []
     gone += [str(path) for path in scripts if path.suffix == ".py" and path.is_absolute() and not path.exists()]
     if gone:
-        return Standing(client, path, "broken", f"{gone[0]} does not exist. Run `confer install {client.name}`.")
-    return Standing(client, path, "installed")
+        return InstallStatus(client, path, "broken", f"{gone[0]} does not exist. Run `confer install {client.name}`.")
+    return InstallStatus(client, path, "installed")

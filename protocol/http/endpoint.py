@@ -13,9 +13,9 @@ from conf import limits
 from conversation.caller import Caller
 from foundation.errors import ConferError
 from protocol.http import legacy
-from protocol.http.gate import Gate, read_body
+from protocol.http.gate import AuthMiddleware, read_body
 from protocol.http.legacy_subscriptions import LegacySubscriptions
-from protocol.http.tokens import Holder
+from protocol.http.tokens import TokenCaller
 from protocol.mcp.server import Context, build_server, client_name
 from runtime.dispatcher import Dispatcher
 from runtime.jobs import JobRunner
@@ -25,12 +25,14 @@ _RECHECK_SECONDS = 5
 
 def _identify(context: Context) -> Caller:
     assert context.request is not None
-    holder: Holder = context.request.state.caller
+    holder: TokenCaller = context.request.state.caller
     return replace(holder, client=client_name(context) or legacy.client_of(context.request))
 
 
 class McpEndpoint:
-    def __init__(self, dispatcher: Dispatcher, runner: JobRunner, gate: Gate, stopping: asyncio.Event) -> None:
+    def __init__(
+        self, dispatcher: Dispatcher, runner: JobRunner, gate: AuthMiddleware, stopping: asyncio.Event
+    ) -> None:
         self._gate, self._stopping = gate, stopping
         self._sessions = legacy.LegacySessions(dispatcher.services)
         self._subscriptions = LegacySubscriptions(dispatcher)

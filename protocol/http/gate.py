@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from conf import limits
 from foundation.errors import ConferError, InputError, RefusedError
 from foundation.redaction import redact
-from protocol.http.tokens import Holder, TokenError, Tokens
+from protocol.http.tokens import TokenCaller, TokenError, Tokens
 from tools.services import Services
 
 _LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
@@ -69,7 +69,7 @@ async def read_body(request: Request, limit: int = limits.REQUEST_BYTES) -> byte
     return bytes(body)
 
 
-class Gate:
+class AuthMiddleware:
     def __init__(self, services: Services, host: str) -> None:
         self.tokens = Tokens(services)
         self._services = services
@@ -92,7 +92,7 @@ class Gate:
 
         return gated
 
-    async def admit(self, request: Request) -> Holder:
+    async def admit(self, request: Request) -> TokenCaller:
         scheme, _, signed = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise TokenError("Send `Authorization: Bearer TOKEN`. The operator makes one with `confer token create`.")

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from foundation.errors import RefusedError
-from protocol.http.tokens import Holder
+from protocol.http.tokens import TokenCaller
 from storage.base import ConflictError, Store, StoreError
 from tools.call import Call
 from workspace.excerpt import Cause
@@ -24,9 +24,11 @@ class Limits:
     @asynccontextmanager
     async def guard(self, call: Call) -> AsyncIterator[None]:
         holder = call.caller
-        if isinstance(holder, Holder):
+        if isinstance(holder, TokenCaller):
             await self._count(holder)
-        if not isinstance(holder, Holder) or call.tool == "job":  # collecting and cancelling are how slots come free
+        if (
+            not isinstance(holder, TokenCaller) or call.tool == "job"
+        ):  # collecting and cancelling are how slots come free
             yield
             return
         slot = await self._take_slot(holder)
@@ -39,7 +41,7 @@ class Limits:
             with suppress(StoreError):
                 await self._store.delete(slot)
 
-    async def _count(self, holder: Holder) -> None:
+    async def _count(self, holder: TokenCaller) -> None:
         minute, second = divmod(int(time.time()), 60)
         if await self._store.append(f"rate/{holder.token}/{minute}", [0], ttl=120) > holder.rate:
             raise RefusedError(
@@ -48,7 +50,7 @@ class Limits:
                 retry_after_seconds=60 - second,
             )
 
-    async def _take_slot(self, holder: Holder) -> str:
+    async def _take_slot(self, holder: TokenCaller) -> str:
         """A record for each slot, tried from a random start: usually one write, and no record that all contend for."""
         start = random.randrange(holder.concurrency)
         for offset in range(holder.concurrency):

@@ -18,7 +18,7 @@ from starlette.types import ASGIApp
 from conf.settings import Settings
 from foundation.errors import ConfigError
 from protocol.http.endpoint import McpEndpoint
-from protocol.http.gate import Gate, json_response
+from protocol.http.gate import AuthMiddleware, json_response
 from protocol.http.legacy import SESSION_HEADER
 from protocol.http.limits import Limits, audited
 from protocol.http.metrics import Metrics
@@ -33,7 +33,11 @@ _LAST_WRITES_SECONDS = 3
 
 class Replica:
     def __init__(self, dispatcher: Dispatcher, host: str, port: int) -> None:
-        self.dispatcher, self.runner, self.gate = dispatcher, JobRunner(dispatcher), Gate(dispatcher.services, host)
+        self.dispatcher, self.runner, self.gate = (
+            dispatcher,
+            JobRunner(dispatcher),
+            AuthMiddleware(dispatcher.services, host),
+        )
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         self.stopping = asyncio.Event()
         self.mcp = McpEndpoint(dispatcher, self.runner, self.gate, self.stopping)

@@ -30,7 +30,7 @@ class TokenError(ConferError):
 
 
 @dataclass(frozen=True)
-class Holder(Caller):
+class TokenCaller(Caller):
     """A caller who showed a token."""
 
     rate: int = 0
@@ -89,7 +89,7 @@ class Tokens:
             await self._audit.record("token_revoked", by.name, token=token.id, name=token.name)
         return revoked
 
-    async def verify(self, signed: str) -> Holder:
+    async def verify(self, signed: str) -> TokenCaller:
         if signed not in self._proven:
             try:
                 claims = await self._claims(signed)
@@ -102,14 +102,14 @@ class Tokens:
             self._proven[signed] = claims["jti"]
         return await self.holder(self._proven[signed])
 
-    async def holder(self, token_id: str) -> Holder:
+    async def holder(self, token_id: str) -> TokenCaller:
         """Never cached, so a revocation holds at once on every replica, and a failing store admits nobody."""
         record = await self._store.get(_PREFIX + token_id)
         token = Token(**record.value) if record else None
         if token is None or token.state != "active":
             state = token.state if token else "unknown to this server's store"
             raise TokenError(f"The token {token_id} is {state}. Ask the operator for a new one.")
-        return Holder(
+        return TokenCaller(
             token.name,
             token.agent_type,
             frozenset(token.permissions),

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from conf.clients import patience
+from conf.clients import client_limits
 from foundation.pages import size_of
 from protocol.zen.consensus import dress_consensus
-from protocol.zen.statuses import WORDS
+from protocol.zen.statuses import ZEN_STATUSES
 from protocol.zen.steps import dress_step
 from tools.base import Reply
 from tools.call import Call
@@ -19,11 +19,11 @@ _BAD_ARGUMENTS = "INVALID_INPUT"
 
 def dress(call: Call, arguments: dict[str, Any], reply: Reply) -> Reply:
     """`arguments` are as they came, before translation; `reply` is finished, and may be an error."""
-    if call.tool not in WORDS and call.tool not in _OFFERING:
+    if call.tool not in ZEN_STATUSES and call.tool not in _OFFERING:
         return reply
     dressed = _dressed(call, arguments, reply)
     lead = next((key for key in _ANSWER_KEYS if key in dressed), None)
-    if lead and size_of(dressed) > patience(call.caller, call.settings).page_chars:
+    if lead and size_of(dressed) > client_limits(call.caller, call.settings).page_chars:
         return _for_paging(dressed, lead)
     return dressed
 
@@ -43,7 +43,7 @@ def _dressed(call: Call, arguments: dict[str, Any], reply: Reply) -> Reply:
         reply = reply | {"warnings": [*reply.get("warnings", ()), "use_websearch does nothing: no model searches."]}
     if reply["status"] == "error":
         return _failure(call.tool, arguments, reply) if as_zen else reply
-    if call.tool in WORDS:
+    if call.tool in ZEN_STATUSES:
         return dress_step(call.tool, reply) if "work" in reply else reply
     if "work" in reply:
         reply = dress_consensus(arguments, reply)
@@ -65,7 +65,7 @@ def _with_offer(call: Call, reply: Reply) -> Reply:
 def _failure(tool: str, arguments: dict[str, Any], reply: Reply) -> Reply:
     """Whatever its status becomes, the `error` key keeps it an error."""
     number = arguments.get("step_number")
-    stepping = number is not None and (tool in WORDS or tool == "consensus")
+    stepping = number is not None and (tool in ZEN_STATUSES or tool == "consensus")
     status = _TOO_LARGE.get(
         reply["code"], f"{tool}_failed" if stepping and reply["code"] == _BAD_ARGUMENTS else "error"
     )

@@ -3,7 +3,7 @@
 from typing import Final, NamedTuple
 
 
-class Words(NamedTuple):
+class ZenStatuses(NamedTuple):
     nouns: tuple[str, ...]  # each N gives the keys N_status, N_complete and complete_N
     paused: str
     without_expert: str = "local_work_complete"
@@ -12,48 +12,48 @@ class Words(NamedTuple):
     unfinished: str = ""  # the status when the tool refuses to end
 
 
-WORDS: Final = {
-    "debug": Words(
+ZEN_STATUSES: Final = {
+    "debug": ZenStatuses(
         ("investigation",),
         "pause_for_investigation",
         "certain_confidence_proceed_with_fix",
         "certain_confidence",
         required="investigation_required",
     ),
-    "thinkdeep": Words(
+    "thinkdeep": ZenStatuses(
         ("thinkdeep", "thinking"),
         "pause_for_thinkdeep",
         "deep_thinking_complete_ready_for_implementation",
         "certain_thinking_confidence",
     ),
-    "codereview": Words(
+    "codereview": ZenStatuses(
         ("code_review",),
         "pause_for_code_review",
         "code_review_complete_ready_for_implementation",
         "internal_analysis_type",
     ),
-    "precommit": Words(
+    "precommit": ZenStatuses(
         ("validation",), "pause_for_validation", "validation_complete_ready_for_commit", "internal_analysis_type"
     ),
-    "analyze": Words(("analysis",), "pause_for_analysis"),
-    "refactor": Words(
+    "analyze": ZenStatuses(("analysis",), "pause_for_analysis"),
+    "refactor": ZenStatuses(
         ("refactoring",),
         "pause_for_refactoring_analysis",
         "refactoring_analysis_complete_ready_for_implementation",
         "complete_refactoring_confidence",
     ),
-    "testgen": Words(
+    "testgen": ZenStatuses(
         ("test_generation",),
         "pause_for_test_analysis",
         "test_generation_complete_ready_for_implementation",
         "certain_test_confidence",
     ),
-    "secaudit": Words(
+    "secaudit": ZenStatuses(
         ("security_audit",), "pause_for_security_audit", "security_analysis_complete", "certain_audit_confidence"
     ),
-    "planner": Words(("planner",), "pause_for_planning", "planning_complete"),
-    "tracer": Words(("tracer",), "pause_for_tracing", "tracing_complete", unfinished="mode_selection_required"),
-    "docgen": Words(
+    "planner": ZenStatuses(("planner",), "pause_for_planning", "planning_complete"),
+    "tracer": ZenStatuses(("tracer",), "pause_for_tracing", "tracing_complete", unfinished="mode_selection_required"),
+    "docgen": ZenStatuses(
         ("documentation_analysis",),
         "pause_for_documentation_analysis",
         "documentation_analysis_complete",

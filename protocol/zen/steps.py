@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from conversation.panels import join_answers
-from protocol.zen.statuses import WORDS, Words
+from protocol.zen.statuses import ZEN_STATUSES, ZenStatuses
 from tools.base import Reply
 
 Work = dict[str, Any]  # the folded request, with its `steps`
@@ -25,7 +25,7 @@ _CHECK = "The analysis is a second opinion. Check each point against the code be
 
 def dress_step(tool: str, reply: Reply) -> Reply:
     reply = dict(reply)
-    words, work = WORDS[tool], reply.pop("work")
+    words, work = ZEN_STATUSES[tool], reply.pop("work")
     number, paused = work["step_number"], reply["status"] == "paused"
     reply |= {
         "step_number": number,
@@ -75,7 +75,7 @@ def _file_context(work: Work, reply: Reply) -> Reply:
     return {"file_context": context}
 
 
-def _completion(tool: str, words: Words, work: Work) -> Reply:
+def _completion(tool: str, words: ZenStatuses, work: Work) -> Reply:
     summary = {
         "initial_request": work["prompt"],
         "steps_taken": len(work["steps"]),
@@ -90,7 +90,7 @@ def _completion(tool: str, words: Words, work: Work) -> Reply:
     return {key: value for n in words.nouns for key, value in ((f"{n}_complete", True), (f"complete_{n}", summary))}
 
 
-def _outcome(tool: str, words: Words, work: Work, reply: Reply) -> Reply:
+def _outcome(tool: str, words: ZenStatuses, work: Work, reply: Reply) -> Reply:
     own_status = {"status": words.without_expert}
     if reply["metadata"]["model_used"]:
         verdict = {key: reply[key] for key in ("incomplete", "coverage") if "incomplete" in reply}
@@ -126,7 +126,7 @@ def _self_guided(tool: str, work: Work, reply: Reply) -> Reply:
     else:
         metadata = {name: work[name] for name in ("trace_mode", "target_description")}
     keys = {"step_content": present.get("prompt", ""), "metadata": reply["metadata"] | metadata}
-    if reply["status"] != WORDS[tool].without_expert:
+    if reply["status"] != ZEN_STATUSES[tool].without_expert:
         return keys
     summary, output = ("plan_summary", {}) if tool == "planner" else ("trace_summary", _RENDERING)
     output = {

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from checks.commands import grant
 from conf.settings import load_settings
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.project_file import read_project_file
 
 CALC = "def add(a, b):\n    return a + b\n\n\ndef halve(a):\n    return a / 2\n"
@@ -45,7 +45,7 @@ def _share(source, target):
 def configure(repo, environment, table):
     """Write a [check] table and trust it, without the second that `confer trust` takes to start."""
     repo.write(".confer.toml", f"[check]\n{table}\n")
-    grant(read_project_file(repo.path, Reach(repo.path)), load_settings(environment).folders)
+    grant(read_project_file(repo.path, FileAccess(repo.path)), load_settings(environment).folders)
 
 
 def scripted(repo, environment, script=""):

@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from foundation.errors import ConfigError
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.project_file import read_project_file
 
 GOOD = '[design]\nglobs = [\'.\\docs\\*.md\']\n\n[knowledge]\nscope = "shop:api"\n\n[check]\ntest = "pytest" # café\n'
@@ -13,7 +13,7 @@ GOOD = '[design]\nglobs = [\'.\\docs\\*.md\']\n\n[knowledge]\nscope = "shop:api"
 
 def read(folder, content):
     (folder / ".confer.toml").write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_project_file(folder, Reach(folder))
+    return read_project_file(folder, FileAccess(folder))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -29,7 +29,7 @@ def test_a_command_may_hold_the_short_password_of_a_test_database(tmp_path):
 
 
 def test_no_file_is_an_empty_one_without_a_hash(tmp_path):
-    file = read_project_file(tmp_path, Reach(tmp_path))
+    file = read_project_file(tmp_path, FileAccess(tmp_path))
     assert (file.sha256, file.design_globs, file.check) == (None, None, {})
 
 

@@ -14,7 +14,7 @@ from conf.limits import MIB
 from conf.settings import load_settings
 from retrieval.index import Indexes
 from tests.retrieval.shop import files, filler, spans
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 
 
 @pytest.fixture
@@ -163,9 +163,9 @@ async def test_a_caller_does_not_wait_beyond_its_patience_and_indexing_goes_on(e
     write_large(repo)
     indexes = Indexes(load_settings(environment), asyncio.to_thread)
 
-    early = await indexes.snapshot(repo.path, Reach(repo.path), seconds=0)
+    early = await indexes.snapshot(repo.path, FileAccess(repo.path), seconds=0)
     await asyncio.gather(*indexes.tasks)
-    later = await indexes.snapshot(repo.path, Reach(repo.path), seconds=0)
+    later = await indexes.snapshot(repo.path, FileAccess(repo.path), seconds=0)
     await indexes.aclose()
 
     assert "still being indexed" in early.warning
@@ -200,7 +200,7 @@ async def test_the_project_used_longest_ago_leaves_memory(environment, tmp_path)
 
     async def outline(number):
         project = tmp_path / str(number)
-        return (await indexes.snapshot(project, Reach(project), seconds=60)).outlines["a.py"]
+        return (await indexes.snapshot(project, FileAccess(project), seconds=60)).outlines["a.py"]
 
     for number in range(9):
         (tmp_path / str(number)).mkdir()

@@ -13,9 +13,9 @@ from conf.settings import load_settings
 from conversation.caller import Caller
 from runtime.dispatcher import open_dispatcher
 from tests.support.repository import Repository
-from workspace.file_access import Reach
+from workspace.file_access import FileAccess
 from workspace.git.change import read_change
-from workspace.git.sides import Scope
+from workspace.git.sides import ChangeScope
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs sh, links or odd file names")
 LINES = "".join(f"line {number}\n" for number in range(1, 41))
@@ -215,12 +215,12 @@ async def test_changed_lines_are_those_of_the_file_on_disk(repo):
     repo.commit()
     repo.write("a.txt", LINES.replace("line 5\n", "five\nand more\n").replace("line 30\n", ""))
     new = repo.write("b.txt", "one\ntwo\n")
-    change = await read_change(repo.path, Scope(), Reach(repo.path), os.environ)
+    change = await read_change(repo.path, ChangeScope(), FileAccess(repo.path), os.environ)
     assert change.changed == {file: [(5, 6), (30, 30)], new: [(1, 2)]}
 
     repo.git("add", "-A")
     repo.write("a.txt", "rewritten since\n")
-    change = await read_change(repo.path, Scope(unstaged=False), Reach(repo.path), os.environ)
+    change = await read_change(repo.path, ChangeScope(unstaged=False), FileAccess(repo.path), os.environ)
     assert list(change.changed) == [new]
 
 

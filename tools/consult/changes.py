@@ -12,10 +12,10 @@ from tools.call import Call
 from workspace.diffs.excerpts import DIFF_ENDINGS
 from workspace.excerpt import Cause
 from workspace.git.change import read_change
-from workspace.git.sides import Scope
+from workspace.git.sides import ChangeScope
 
 
-async def change_evidence(request: ModelRequest, call: Call, project: Project, scope: Scope) -> Evidence:
+async def change_evidence(request: ModelRequest, call: Call, project: Project, scope: ChangeScope) -> Evidence:
     """Ends the call if there is nothing to review, unless the caller brought a diff of its own."""
     brought = bool(request.inline_files) or any(name.endswith(DIFF_ENDINGS) for name in request.files)
     if brought and not (project.repository or scope.compare_to):
@@ -23,7 +23,7 @@ async def change_evidence(request: ModelRequest, call: Call, project: Project, s
     if project.folder is None:
         raise InputError(f"{call.tool} needs a git repository. Give its absolute path as `path`.")
     call.progress.stage = "reading the change"
-    change = await read_change(project.folder, scope, project.reach, call.settings.environment)
+    change = await read_change(project.folder, scope, project.access, call.settings.environment)
     if secret := [omission.path for omission in change.omitted if omission.cause is Cause.CREDENTIAL]:
         call.warn(
             f"The change touches credential files, which were not sent: {first_of(secret)}. Do they belong in git?"

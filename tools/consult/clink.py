@@ -31,7 +31,7 @@ async def clink(request: ClinkRequest, call: Call) -> Reply:
         raise InputError('clink asks one CLI. For several, call chat with models=["cli/claude", "cli/codex"].')
     project = await find_project(call, request)
     if not (project.folder or call.caller.remote):  # Zen's clink has no `path`, and runs where the server was started
-        here = await call.services.off_loop(project_at, call, project.reach.base)
+        here = await call.services.off_loop(project_at, call, project.access.base)
         project = here if here.repository else project
     name = request.cli_name.strip().lower().removeprefix("cli/")
     model = f"cli/{name}" if request.model in (None, "auto") else f"cli/{name}:{request.model}"
@@ -68,13 +68,13 @@ async def _workspace(call: Call, project: Project, profile: Profile, copy: Path,
     else:
         return None
     if writes:
-        return Workspace(folder, None, CREDENTIAL_GLOBS, project.reach.private)
+        return Workspace(folder, None, CREDENTIAL_GLOBS, project.access.private)
     if is_home_or_drive(folder):
         raise InputError(f"{folder} is a whole home folder or drive. Give a project's folder as path.")
-    left_out = await call.services.off_loop(copy_sendable_files, folder, project.reach, copy)
+    left_out = await call.services.off_loop(copy_sendable_files, folder, project.access, copy)
     for omission in left_out:
         call.warn(f"The CLI could not be shown {omission.path}: {omission.reason}")
-    return Workspace(folder, copy, CREDENTIAL_GLOBS, project.reach.private)
+    return Workspace(folder, copy, CREDENTIAL_GLOBS, project.access.private)
 
 
 TOOL = SimpleTool(

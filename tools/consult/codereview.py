@@ -15,7 +15,7 @@ from tools.call import Call
 from tools.consult.changes import change_evidence
 from tools.steps import RunChecks, SelectedTests
 from tools.workflow import WorkflowTool
-from workspace.git.sides import Scope
+from workspace.git.sides import ChangeScope
 
 ReviewType = Literal["full", "security", "performance", "quick"]
 
@@ -47,13 +47,13 @@ def _asks_for_change(prompt: str, call: Call) -> bool:
 
 async def branch_change(request: CodeReviewRequest, call: Call, project: Project) -> Evidence:
     if ref := request.compare_to.strip():
-        return await change_evidence(request, call, project, Scope(ref))
+        return await change_evidence(request, call, project, ChangeScope(ref))
     follows = call.thread.latest("own_change", tool=call.tool)  # its diff on the thread may be out of date
     has_subject = request.files or request.inline_files or project.file
     if has_subject or not (project.repository and (follows or _asks_for_change(request.prompt, call))):
         return Evidence(data={"own_change": False} if follows else {})
     try:
-        evidence = await change_evidence(request, call, project, Scope())
+        evidence = await change_evidence(request, call, project, ChangeScope())
     except EarlyReply:  # nothing is uncommitted, so the words are about older code or the earlier answer
         if follows:
             call.warn("Nothing is uncommitted any more, so the model has only the earlier diff.")

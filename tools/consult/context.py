@@ -59,7 +59,7 @@ def _open(request: ContextRequest, call: Call) -> tuple[Path, Gathered]:
     assert project.folder
     if is_home_or_drive(project.folder):
         raise InputError(f"{project.folder} is a whole home folder or drive. Give a project's folder as path.")
-    named = gather(request.files, project.reach)
+    named = gather(request.files, project.access)
     if request.files and not named.excerpts:
         raise InputError(f"None of the files could be read: {list_omissions(named.omitted)}.")
     return project.folder, named
@@ -70,11 +70,11 @@ def _project(request: ContextRequest, call: Call) -> Project:
         folder = open_folder(call, request.path)
         project = project_at(call, folder)
         # The repository's index lacks an ignored folder, such as an installed package, so that gets its own.
-        apart = project.repository and ignored_among([folder], project.repository, project.reach)
+        apart = project.repository and ignored_among([folder], project.repository, project.access)
         return replace(project, folder=folder) if apart else project
-    for place in [*map(call.reach.resolve, request.files), call.reach.base.resolve()]:
-        if not call.reach.refusal(place) and repository_of(place):
-            return replace(project_at(call, place), reach=call.reach)
+    for place in [*map(call.access.resolve, request.files), call.access.base.resolve()]:
+        if not call.access.denial_reason(place) and repository_of(place):
+            return replace(project_at(call, place), access=call.access)
     raise InputError("No repository is in sight. Give the project's absolute folder as path.")
 
 

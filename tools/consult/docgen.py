@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from tools.arguments import Mark
-from tools.steps import StepRequest, Work
+from tools.steps import StepRequest, WorkflowRun
 from tools.workflow import WorkflowTool
 
 _METHOD = (
@@ -23,12 +23,12 @@ class DocGenRequest(StepRequest):
     total_files_to_document: Annotated[int, Mark.UNLISTED] = Field(0, ge=0)
 
 
-def files_left(work: Work[DocGenRequest]) -> str | None:
+def files_left(work: WorkflowRun[DocGenRequest]) -> str | None:
     done, total = work.request.num_files_documented, work.request.total_files_to_document
     return f"{done} of {total} files are documented. {_METHOD}" if done < total else None
 
 
-def guidance(work: Work[DocGenRequest]) -> str:
+def guidance(work: WorkflowRun[DocGenRequest]) -> str:
     if done := work.request.num_files_documented:
         return f"Files documented: {done}. Check that the diff changes no code, and tell the user of any bug you met."
     return f"No model was asked; name a `model` to have the text written for you. {_METHOD}"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from accounting.jobs import Job
-from conf.clients import patience
+from conf.clients import client_limits
 from foundation.errors import InputError, RefusedError
 from foundation.pages import paginate, size_of
 from sessions.messages import iso
@@ -27,7 +27,7 @@ class JobRequest(Arguments):
 
 
 async def job(request: JobRequest, call: Call) -> Reply:
-    jobs, limits = call.services.jobs, patience(call.caller, call.settings)
+    jobs, limits = call.services.jobs, client_limits(call.caller, call.settings)
     await call.services.rescue.adopt_orphans()
     if request.job_id is None:
         if request.cancel:

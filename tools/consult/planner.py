@@ -6,7 +6,7 @@ from pydantic import Field
 
 from foundation.errors import InputError
 from tools.arguments import Mark
-from tools.steps import StepRequest, Work
+from tools.steps import StepRequest, WorkflowRun
 from tools.workflow import WorkflowTool
 
 
@@ -20,7 +20,7 @@ class PlannerRequest(StepRequest):
     more_steps_needed: Annotated[bool, Mark.UNLISTED] = False
 
 
-def outline(work: Work[PlannerRequest]) -> str:
+def outline(work: WorkflowRun[PlannerRequest]) -> str:
     """The plan as it stands: a revision takes its step's place, and each branch follows the main line."""
     lines: dict[str, dict[int, str]] = {"": {}}  # by branch, then by step
     titles = {"": ""}
@@ -47,7 +47,7 @@ def outline(work: Work[PlannerRequest]) -> str:
     return "\n".join(line for part in parts for line in part).strip()
 
 
-def more_to_plan(work: Work[PlannerRequest]) -> str | None:
+def more_to_plan(work: WorkflowRun[PlannerRequest]) -> str | None:
     *earlier, (_, present) = work.numbered
     # A caller who numbers its steps may have recorded the earlier ones elsewhere.
     named = max(present.revises_step_number or 0, present.branch_from_step or 0)

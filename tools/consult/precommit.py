@@ -14,7 +14,7 @@ from tools.consult.changes import change_evidence
 from tools.consult.codereview import ReviewType
 from tools.steps import RunChecks, SelectedTests
 from tools.workflow import WorkflowTool
-from workspace.git.sides import Scope
+from workspace.git.sides import ChangeScope
 
 
 class PrecommitRequest(ReviewRequest):
@@ -24,7 +24,7 @@ class PrecommitRequest(ReviewRequest):
     include_untracked: Annotated[bool | None, Mark.KEPT] = None  # by default they count as unstaged
     run_checks: RunChecks = False
     select: SelectedTests = []
-    max_depth: Annotated[int, Mark.UNLISTED, Mark.KEPT] = Field(Scope.depth, ge=0, le=20)
+    max_depth: Annotated[int, Mark.UNLISTED, Mark.KEPT] = Field(ChangeScope.depth, ge=0, le=20)
     review_type: Annotated[ReviewType | None, Mark.UNLISTED, Mark.KEPT] = None
     focus_on: Annotated[str, Mark.UNLISTED, Mark.KEPT] = ""
     precommit_type: Annotated[Literal["external", "internal"], Mark.UNLISTED] = "external"
@@ -32,7 +32,7 @@ class PrecommitRequest(ReviewRequest):
 
 async def pending_change(request: PrecommitRequest, call: Call, project: Project) -> Evidence:
     untracked = request.include_unstaged if request.include_untracked is None else request.include_untracked
-    scope = Scope(
+    scope = ChangeScope(
         request.compare_to.strip(), request.include_staged, request.include_unstaged, untracked, request.max_depth
     )
     if not (scope.compare_to or scope.staged or scope.unstaged or scope.untracked):

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from tools.arguments import Mark
-from tools.steps import StepRequest, Work
+from tools.steps import StepRequest, WorkflowRun
 from tools.workflow import WorkflowTool
 
 _METHODS = {
@@ -19,13 +19,13 @@ class TracerRequest(StepRequest):
     target_description: Annotated[str, Mark.UNLISTED] = ""
 
 
-def mode_wanted(work: Work[TracerRequest]) -> str | None:
+def mode_wanted(work: WorkflowRun[TracerRequest]) -> str | None:
     if work.request.trace_mode == "ask" and len(work.steps) == 1:
         return "Ask the user which trace_mode they want: precision follows execution, dependencies maps what uses what."
     return None
 
 
-def guidance(work: Work[TracerRequest]) -> str:
+def guidance(work: WorkflowRun[TracerRequest]) -> str:
     method = _METHODS.get(work.request.trace_mode, _METHODS["precision"])
     notes = "".join(f"\n{number}. {step.findings}" for number, step in work.numbered if step.findings)
     ending = f"\n\nYour notes:{notes}" if notes else " No model was asked; name a `model` to have it traced for you."

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from conversation.caller import Caller
-from knowledge.index_cache import Library
+from knowledge.index_cache import RuleIndexCache
 from knowledge.model import Knowledge
-from knowledge.store import Vault
+from knowledge.store import KnowledgeStore
 from tools.base import R, Reply, SimpleTool
 from tools.call import Call
 from tools.services import Services
@@ -14,13 +14,13 @@ from tools.services import Services
 _AUDITED = ("name", "scope", "id", "active_id", "suppressed_ids", "knowledge_count", "knowledge_deleted")
 
 
-def _vault(services: Services) -> Vault:
-    return Vault(services.store)
+def _vault(services: Services) -> KnowledgeStore:
+    return KnowledgeStore(services.store)
 
 
-def library(_: Services) -> Library:
+def library(_: Services) -> RuleIndexCache:
     """For `services.shared`."""
-    return Library()
+    return RuleIndexCache()
 
 
 async def read_knowledge(services: Services) -> Knowledge:

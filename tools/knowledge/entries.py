@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from conversation.caller import Caller
-from knowledge.model import LABEL_CHARS, Entry, Knowledge, TaskSize
+from knowledge.model import LABEL_CHARS, Knowledge, KnowledgeEntry, TaskSize
 from knowledge.search import RESULTS, search
-from knowledge.semantic import Meaning
+from knowledge.semantic import SemanticRanker
 from retrieval.embeddings import embedder
 from tools.arguments import Arguments
 from tools.base import Reply, SimpleTool
@@ -48,7 +48,7 @@ class GetTaskContext(ScopeRequest):
 
 
 def write_knowledge(knowledge: Knowledge, request: WriteKnowledge, caller: Caller) -> Reply:
-    entry = knowledge.put_entry(Entry(**request.model_dump(), author=caller.name))
+    entry = knowledge.put_entry(KnowledgeEntry(**request.model_dump(), author=caller.name))
     return {"id": entry.id, "scope": entry.scope}
 
 
@@ -73,7 +73,7 @@ def resolve_knowledge_conflict(knowledge: Knowledge, request: ResolveConflict, _
 
 async def get_task_context(request: GetTaskContext, call: Call) -> Reply:
     entries = (await read_knowledge(call.services)).visible_from(request.scope)
-    meaning = Meaning(call.services.shared(embedder), call.warnings)
+    meaning = SemanticRanker(call.services.shared(embedder), call.warnings)
     found = await call.services.off_loop(search, entries, request.queries, request.task_size, meaning)
     if len(found) > RESULTS:
         call.warn(f"These are the best {RESULTS} of {len(found):,} entries. Add words to narrow the search.")

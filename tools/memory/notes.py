@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from sessions.notes import Memory
+from sessions.notes import Notes
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.call import Call
@@ -31,16 +31,16 @@ class SetRequest(KeyRequest):
     metadata: Metadata = {}
 
 
-class ListRequest(ScopedRequest):
+class ListNotesRequest(ScopedRequest):
     prefix: str = Field("", max_length=255)
     limit: int = Field(50, ge=1, le=1000)
     offset: int = Field(0, ge=0)
     values: Annotated[bool, Mark.UNLISTED] = False
 
 
-def memory(services: Services) -> Memory:
+def memory(services: Services) -> Notes:
     """Use as `services.shared(memory)`."""
-    return Memory(services.store, services.threads, services.audit)
+    return Notes(services.store, services.threads, services.audit)
 
 
 async def set_memory(request: SetRequest, call: Call) -> Reply:
@@ -61,7 +61,7 @@ async def get_memory(request: KeyRequest, call: Call) -> Reply:
     return await call.services.shared(memory).get(call.caller, request.key, request.session_id)
 
 
-async def list_memory(request: ListRequest, call: Call) -> Reply:
+async def list_memory(request: ListNotesRequest, call: Call) -> Reply:
     notes = call.services.shared(memory)
     found = await notes.listing(call.caller, request.session_id, request.prefix, values=request.values)
     page = found[request.offset : request.offset + request.limit]
@@ -91,7 +91,7 @@ TOOLS = [
     AgentTool(
         name="list_memory",
         description="List your notes' keys: global ones, a session_id's, or \"all\".",
-        request=ListRequest,
+        request=ListNotesRequest,
         permission="read",
         answer=list_memory,
     ),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from checks.check_runner import open_bench
+from checks.check_runner import open_check_runner
 from checks.report import report
 from conf import limits
 from consultation.project import Project, open_folder, project_at
@@ -39,9 +39,9 @@ async def check(request: CheckRequest, call: Call) -> Reply:
     path = request.path or (None if files or call.caller.remote else call.settings.project)
     if not (path or files):
         raise InputError("check has nothing to run. Give the project's `path`, or `code` and `tests`.")
-    project = await call.services.off_loop(_project, call, str(path)) if path else Project(call.reach)
-    async with open_bench(call, project, files, written=bool(files), select=request.select) as bench:
-        return report(await bench.check(), await bench.changed())
+    project = await call.services.off_loop(_project, call, str(path)) if path else Project(call.access)
+    async with open_check_runner(call, project, files, written=bool(files), select=request.select) as runner:
+        return report(await runner.check(), await runner.changed())
 
 
 def _project(call: Call, path: str) -> Project:

@@ -6,13 +6,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from checks.check_runner import Bench, open_bench
+from checks.check_runner import CheckRunner, open_check_runner
 from checks.report import report
 from consultation.project import Project, find_project
 from consultation.question import Inquiry
 from foundation.errors import InputError, RefusedError
 from knowledge import project_memory
-from patching.loop import EDITING, MOST_USD, ROUNDS, Loop, prepare_with_report
+from patching.loop import EDITING, MOST_USD, ROUNDS, PatchLoop, prepare_with_report
 from review.pipeline import FINDINGS, ReviewRequest
 from storage.base import StoreError
 from tools.arguments import InlineFile, Mark, ModelRequest, Panel, Selection
@@ -40,18 +40,20 @@ async def implement(request: ImplementRequest, call: Call) -> Reply:
         raise InputError("The files are in no git repository. Give their project's folder as `path`.")
     # With a project, inline files are only for reading: the patch must apply to what is on the disk.
     files: list[InlineFile] = [] if project.folder else request.inline_files
-    async with open_bench(call, project, files, written=bool(files) or not reviewing, select=request.select) as bench:
+    async with open_check_runner(
+        call, project, files, written=bool(files) or not reviewing, select=request.select
+    ) as runner:
         if reviewing:
-            reply = await _review(request, bench, project)
+            reply = await _review(request, runner, project)
         else:
             kind = ("implement_refactoring",) if request.task_type == "refactoring" else ()
             inquiry = Inquiry(prompts=("implement", *kind, *EDITING), text=request.prompt, finds_code=True)
-            reply = await Loop(bench, project, request, inquiry, request.rounds, request.max_cost_usd).run()
+            reply = await PatchLoop(runner, project, request, inquiry, request.rounds, request.max_cost_usd).run()
     context = {"retrieved_context": call.run.sent, "memory_snapshot": await _memory(call, project.folder)}
     return {"run_id": call.run.id, "task_type": request.task_type} | reply | context
 
 
-async def _review(request: ImplementRequest, bench: Bench, project: Project) -> Reply:
+async def _review(request: ImplementRequest, runner: CheckRunner, project: Project) -> Reply:
     review = ReviewRequest.model_validate(request.model_dump(include=set(ModelRequest.model_fields)))
     prompts = ("codereview", "_ground_rules", *FINDINGS.prompts)
     inquiry = Inquiry(
@@ -62,10 +64,10 @@ async def _review(request: ImplementRequest, bench: Bench, project: Project) -> 
         finds_code=True,
         needs_code=True,
     )
-    consultation, results = await prepare_with_report(bench, project, review, inquiry, request.max_cost_usd)
+    consultation, results = await prepare_with_report(runner, project, review, inquiry, request.max_cost_usd)
     findings = await FINDINGS.ask(consultation)
     checked = {
-        "quality_report": report(results, await bench.changed()),
+        "quality_report": report(results, await runner.changed()),
         "llm_output": "\n\n".join(a.text for a in consultation.answers),
     }
     return {"verdict": results.verdict} | findings | checked

@@ -4,7 +4,7 @@ from functools import partial
 
 from pydantic import Field
 
-from conf.clients import patience
+from conf.clients import client_limits
 from conversation.caller import Visibility
 from sessions.messages import Filter, iso
 from sessions.sessions import compose
@@ -51,7 +51,7 @@ async def add_message(request: AddRequest, call: Call) -> Reply:
 
 async def get_messages(request: ReadRequest, call: Call) -> Reply:
     only = Filter(request.visibility_filter)
-    seconds = request.wait_seconds and min(request.wait_seconds, patience(call.caller, call.settings).wait_seconds)
+    seconds = request.wait_seconds and min(request.wait_seconds, client_limits(call.caller, call.settings).wait_seconds)
     call.progress.stage = "Waiting for a message"
     reading = await call.services.shared(sessions).wait(request.session_id, call.caller, request.after, seconds, only)
     selected = reading.select(only, request.after)

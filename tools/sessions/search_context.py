@@ -42,12 +42,12 @@ class SearchRequest(ScopedRequest):
 
 
 async def search_context(request: SearchRequest, call: Call) -> Reply:
-    from sessions.search import Search
+    from sessions.search import MessageSearch
 
     started = time.perf_counter()
     since, until = (moment.timestamp() if moment else None for moment in (request.start_time, request.end_time))
     only = Filter(None if request.search_scope == "all" else request.search_scope, request.sender, since, until)
-    search = Search(
+    search = MessageSearch(
         request.query, threshold=request.fuzzy_threshold, limit=request.limit, metadata=request.search_metadata
     )
     session_id = None if request.session_id == EVERY_SCOPE else request.session_id  # as in list_memory

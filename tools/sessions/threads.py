@@ -25,7 +25,7 @@ class GetRequest(ScopedRequest):
     limit: int = Field(50, ge=0, le=1000)
 
 
-class ListRequest(AgentRequest):
+class ListSessionsRequest(AgentRequest):
     query: str | None = Field(None, max_length=200, description="Words of the purpose")
     limit: int = Field(20, ge=1, le=200)
     sessions_only: Annotated[bool, Mark.UNLISTED] = False
@@ -45,7 +45,7 @@ async def get_session(request: GetRequest, call: Call) -> Reply:
     return reply | {"messages": [reading.show(message) for message in reading.messages[::-1][: request.limit]]}
 
 
-async def list_sessions(request: ListRequest, call: Call) -> Reply:
+async def list_sessions(request: ListSessionsRequest, call: Call) -> Reply:
     def matches(thread: Thread) -> bool:
         if not request.query:
             return True
@@ -77,7 +77,7 @@ TOOLS = [
     AgentTool(
         name="list_sessions",
         description="Find earlier sessions and threads, latest first.",
-        request=ListRequest,
+        request=ListSessionsRequest,
         permission="read",
         answer=list_sessions,
     ),

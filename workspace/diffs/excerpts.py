@@ -10,57 +10,57 @@ from foundation.text import decode, well_formed
 from workspace.diffs.masking import is_credential_diff, mask_diff
 from workspace.diffs.parser import FileDiff, parse_diff
 from workspace.excerpt import DIFF_SUFFIX, Excerpt, Omission
-from workspace.file_access import CREDENTIAL, Reach, is_credential_path, repository_of
+from workspace.file_access import CREDENTIAL, FileAccess, is_credential_path, repository_of
 from workspace.files import Gathered, UnreadableError, is_private_key, read_bytes, refuse_lock_file
 
 DIFF_ENDINGS = (".diff", ".patch", ".changeset")
 _TEXT_ENDINGS = (".html", ".htm", ".css", ".scss", ".xml", ".json", ".yaml", ".yml", ".toml", ".ini", ".md", ".txt")
 
 
-def sendable_text(diff: FileDiff, path: Path, reach: Reach) -> tuple[str, int]:
+def sendable_text(diff: FileDiff, path: Path, access: FileAccess) -> tuple[str, int]:
     """The masked text of a diff of the file at `path`, and how many secrets it held. Raises UnreadableError."""
-    file_text = _text_on_disk(path, reach)
+    file_text = _text_on_disk(path, access)
     sides = ("\n".join(line.text for line in diff.lines if line.kind != other) for other in ("added", "removed"))
     is_key = is_private_key(file_text) or (diff.lines and diff.lines[0].number <= 1 and any(map(is_private_key, sides)))
-    if is_key or is_credential_diff(diff) or reach.refusal(path) == CREDENTIAL:
+    if is_key or is_credential_diff(diff) or access.denial_reason(path) == CREDENTIAL:
         raise UnreadableError.refused(CREDENTIAL)
     refuse_lock_file(path)
-    masked, count = mask_diff(diff, reach.secrets, file_text)
+    masked, count = mask_diff(diff, access.secrets, file_text)
     return well_formed(masked.text), count
 
 
-def _text_on_disk(path: Path, reach: Reach) -> str:
+def _text_on_disk(path: Path, access: FileAccess) -> str:
     """The file's unmasked text; empty if it cannot be had."""
     with suppress(UnreadableError):
         if not os.path.islink(path):  # noqa: PTH114 - never raises
-            return decode(read_bytes(path, reach, limits.FILE_BYTES)) or ""
+            return decode(read_bytes(path, access, limits.FILE_BYTES)) or ""
     return ""
 
 
-def split_diff_file(path: Path, reach: Reach) -> Gathered | None:
+def split_diff_file(path: Path, access: FileAccess) -> Gathered | None:
     """Like `split_diff`, for a file on the disk. None unless it is named as a diff, and is one."""
-    text = _text_on_disk(Path(os.path.realpath(path)), reach) if path.name.lower().endswith(DIFF_ENDINGS) else ""
-    return split_diff(well_formed(str(path)), text, reach) if not is_credential_path(path.name) else None
+    text = _text_on_disk(Path(os.path.realpath(path)), access) if path.name.lower().endswith(DIFF_ENDINGS) else ""
+    return split_diff(well_formed(str(path)), text, access) if not is_credential_path(path.name) else None
 
 
-def split_diff(name: str, text: str, reach: Reach) -> Gathered | None:
+def split_diff(name: str, text: str, access: FileAccess) -> Gathered | None:
     """A diff that the caller brought, as one excerpt for each file that it changes. None if it holds no diff."""
     parts = parse_diff(well_formed(text).lstrip("\ufeff"))
     if all(isinstance(part, str) for part in parts):
         return None
     split = Gathered()
-    prose, masked = redact("\n".join(part for part in parts if isinstance(part, str)).strip(), reach.secrets)
+    prose, masked = redact("\n".join(part for part in parts if isinstance(part, str)).strip(), access.secrets)
     if prose:  # such as the messages of the commits
         split.add_part(Excerpt(name, prose, start=0, origin="report"), masked)
     # Git names files from the top of the repository, whichever of its folders it is run in.
-    top = repository_of(reach.base) or reach.base
+    top = repository_of(access.base) or access.base
     texts: dict[str, list[str]] = {}
     for diff in (part for part in parts if isinstance(part, FileDiff)):
-        path = reach.locate(str(top / diff.path))
-        shown = diff.path if reach.roots == () else str(path)
+        path = access.locate(str(top / diff.path))
+        shown = diff.path if access.roots == () else str(path)
         try:
-            sendable, masked = sendable_text(diff, path, reach)
-            _require_lines(diff, path, reach)
+            sendable, masked = sendable_text(diff, path, access)
+            _require_lines(diff, path, access)
         except UnreadableError as error:
             split.omitted.append(error.omission(shown))
             continue
@@ -74,11 +74,11 @@ def split_diff(name: str, text: str, reach: Reach) -> Gathered | None:
     return split
 
 
-def _require_lines(diff: FileDiff, path: Path, reach: Reach) -> None:
+def _require_lines(diff: FileDiff, path: Path, access: FileAccess) -> None:
     """Raise if git printed no lines for this file."""
     if diff.unmerged:
         raise UnreadableError("unresolved merge conflict")
-    if diff.binary and (_text_on_disk(path, reach) or path.suffix.lower() in _TEXT_ENDINGS):
+    if diff.binary and (_text_on_disk(path, access) or path.suffix.lower() in _TEXT_ENDINGS):
         raise UnreadableError("text that the diff leaves out as binary; make the diff with --text")
     if diff.binary:
         raise UnreadableError.binary(path)

@@ -13,14 +13,14 @@ from foundation.text import decode, first_of, well_formed
 from workspace.diffs.excerpts import sendable_text
 from workspace.diffs.parser import FileDiff
 from workspace.excerpt import DIFF_SUFFIX, Cause, Excerpt, Omission
-from workspace.file_access import CREDENTIAL, Reach, repository_of
+from workspace.file_access import CREDENTIAL, FileAccess, repository_of
 from workspace.files import Gathered, UnreadableError, is_own_output, read_bytes, read_text, refuse_lock_file
 from workspace.git.blobs import read_blobs, with_hunks
 from workspace.git.command import Git
 from workspace.git.filters import encrypts, filters_of
 from workspace.git.ignore import WorkTree
 from workspace.git.patches import Patches, read_patches
-from workspace.git.sides import Scope, find_sides
+from workspace.git.sides import ChangeScope, find_sides
 from workspace.roles import Role, family_of, role_of
 
 _INSTALLED = ("node_modules", "__pycache__", ".venv")
@@ -32,9 +32,9 @@ class Change(Gathered):
     warnings: list[str] = field(default_factory=list)
 
 
-async def read_change(folder: Path, scope: Scope, reach: Reach, environment: Mapping[str, str]) -> Change:
+async def read_change(folder: Path, scope: ChangeScope, access: FileAccess, environment: Mapping[str, str]) -> Change:
     """Read the change in `folder`, which is in a repository or holds some."""
-    reader = _Reader(reach, environment)
+    reader = _Reader(access, environment)
     if await asyncio.to_thread(repository_of, folder):
         await reader.read(folder, scope)
         return reader.change
@@ -67,13 +67,13 @@ class _Repository:
 
 @dataclass
 class _Reader:
-    reach: Reach
+    access: FileAccess
     environment: Mapping[str, str]
     change: Change = field(default_factory=Change)
     size: int = 0
 
-    async def read(self, folder: Path, scope: Scope) -> None:
-        git = await Git.open(folder, self.reach, self.environment)
+    async def read(self, folder: Path, scope: ChangeScope) -> None:
+        git = await Git.open(folder, self.access, self.environment)
         sides = await find_sides(git, scope)
         excluded = (f"--exclude={name}/" for name in _INSTALLED)
         patches, tracked, others = await asyncio.gather(
@@ -100,7 +100,7 @@ class _Reader:
                     inner, replace(scope, compare_to=f"{old}..{new}" if sides.new else old, depth=depth)
                 )
 
-    async def read_nested(self, folder: Path, scope: Scope) -> ConferError | None:
+    async def read_nested(self, folder: Path, scope: ChangeScope) -> ConferError | None:
         """Read one repository among several. Its failure is an omission, and is returned."""
         try:
             await self.read(folder, scope)
@@ -112,7 +112,7 @@ class _Reader:
     def _blobs_needed(self, top: Path, patches: Patches) -> Iterator[str]:
         for name, diffs in patches.diffs.items():
             for diff in diffs:
-                if diff.binary and not self.reach.refusal(top / name):
+                if diff.binary and not self.access.denial_reason(top / name):
                     yield from filter(None, diff.object_ids)
 
     def _add_all(self, repository: _Repository) -> None:
@@ -145,17 +145,17 @@ class _Reader:
     def _add_diffs(self, repository: _Repository, name: str) -> None:
         path, diffs = repository.top / name, repository.patches.diffs[name]
         for each in (name, *(old for diff in diffs for old in diff.old_paths)):
-            if refusal := self.reach.refusal(repository.top / each):
+            if refusal := self.access.denial_reason(repository.top / each):
                 raise UnreadableError.refused(refusal)
         if any(diff.unmerged for diff in diffs):
             raise UnreadableError("unresolved merge conflict")
         is_file = os.path.realpath(path) == str(path) and os.path.isfile(path)  # noqa: PTH113 - never raises
         on_disk = is_file and name not in repository.patches.stale
-        if diffs[-1].binary and on_disk and b"\0" in read_bytes(path, self.reach, limits.FILE_BYTES):
+        if diffs[-1].binary and on_disk and b"\0" in read_bytes(path, self.access, limits.FILE_BYTES):
             self._add_whole(path)  # git takes UTF-16 text for binary
             return
         diffs = [self._as_text(diff, repository, on_disk=on_disk) if diff.binary else diff for diff in diffs]
-        parts = [sendable_text(diff, path, self.reach) for diff in diffs]
+        parts = [sendable_text(diff, path, self.access) for diff in diffs]
         text = "".join(part for part, _ in parts)
         shown = well_formed(str(path))
         excerpt = Excerpt(shown + DIFF_SUFFIX, text, start=0, origin="diff")
@@ -168,7 +168,7 @@ class _Reader:
         path = repository.top / diff.path
         old, new = (repository.blobs.get(object_id) if object_id else b"" for object_id in diff.object_ids)
         if new is None and on_disk:
-            new = read_bytes(path, self.reach, limits.FILE_BYTES)
+            new = read_bytes(path, self.access, limits.FILE_BYTES)
         if new is None or (old is None and not new):
             if role_of(diff.path) is Role.NOISE:
                 raise UnreadableError.binary(path)
@@ -181,7 +181,7 @@ class _Reader:
     def _add_whole(self, path: Path) -> None:
         if path.is_symlink():
             raise UnreadableError("symbolic link", Cause.NOT_SOURCE)
-        text, masked = read_text(path, self.reach)
+        text, masked = read_text(path, self.access)
         if not (text or family_of(path.name)):  # such as the file that `| tee` has just made for this review
             raise UnreadableError("empty file", Cause.NOT_SOURCE)
         excerpt = Excerpt(well_formed(str(path)), text, origin="diff", reason="part of the change")

@@ -12,7 +12,7 @@ from typing import Self
 from conf import limits
 from foundation.errors import ConferError, ConfigError, InputError, RefusedError
 from foundation.processes import run_program
-from workspace.file_access import Reach, repository_of
+from workspace.file_access import FileAccess, repository_of
 
 _SECONDS = 120
 # Enough to find the user's own ignore rules and safe.directory. No key, and nothing that redirects git.
@@ -62,9 +62,9 @@ class Git:
     environment: Mapping[str, str]
 
     @classmethod
-    async def open(cls, folder: Path, reach: Reach, environment: Mapping[str, str]) -> Self:
+    async def open(cls, folder: Path, access: FileAccess, environment: Mapping[str, str]) -> Self:
         """`folder` is resolved, and `environment` is the process's own."""
-        if refusal := reach.refusal(folder):
+        if refusal := access.denial_reason(folder):
             raise RefusedError(f"The folder {folder} cannot be read: {refusal}.")
         variables = safe_environment(environment)
         program, top = await asyncio.to_thread(lambda: (find_git(variables.get("PATH")), repository_of(folder)))
@@ -76,8 +76,8 @@ class Git:
             raise ConfigError("This git cannot be run safely. Install git 2.31 or later.")
         filters = {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}
         git = git._with_config({f"{f}.{key}": off for f in filters for key, off in _FILTER_OFF.items()})
-        if reach.roots is not None:
-            await git._require_data_within(reach.roots)
+        if access.roots is not None:
+            await git._require_data_within(access.roots)
         elif index := environment.get("GIT_INDEX_FILE"):
             git = await git._with_index(top / index)
         return git

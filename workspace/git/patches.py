@@ -8,7 +8,7 @@ from foundation.text import decode
 from workspace.diffs.parser import FileDiff, file_diffs
 from workspace.git.command import Git
 from workspace.git.filters import Filtered, compare_filtered, filters_of
-from workspace.git.sides import Scope, Sides
+from workspace.git.sides import ChangeScope, Sides
 
 _STAGED_NOTE = "(This is the staged version, which a commit would hold. The version on the disk follows.)"
 
@@ -24,7 +24,7 @@ class Patches:
     undecided: Collection[str] = ()  # filtered files that may or may not have changed
 
 
-async def read_patches(git: Git, scope: Scope, sides: Sides) -> Patches:
+async def read_patches(git: Git, scope: ChangeScope, sides: Sides) -> Patches:
     """The diffs between the two sides, of the kinds of change that the scope includes."""
     if sides.new:
         committed, on_disk = await asyncio.gather(
@@ -37,7 +37,7 @@ async def read_patches(git: Git, scope: Scope, sides: Sides) -> Patches:
     return await _up_to_work_tree(git, scope, sides.old)
 
 
-async def _up_to_work_tree(git: Git, scope: Scope, old: str) -> Patches:
+async def _up_to_work_tree(git: Git, scope: ChangeScope, old: str) -> Patches:
     differing = await _diff(git, "diff-files", "-0")
     filtered = await compare_filtered(git, await filters_of(git, differing))
     only_touched = {name for name, state in filtered.items() if state is not Filtered.EDITED}

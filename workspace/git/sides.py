@@ -11,7 +11,7 @@ _DEEPEN = "Fetch the whole history with `git fetch --unshallow`, or set `fetch-d
 
 
 @dataclass(frozen=True)
-class Scope:
+class ChangeScope:
     """What counts as the change. `compare_to` is a ref, whose fork point is the old side, or a range of commits."""
 
     compare_to: str | None = None
@@ -28,7 +28,7 @@ class Sides:
     warning: str | None = None
 
 
-async def find_sides(git: Git, scope: Scope) -> Sides:
+async def find_sides(git: Git, scope: ChangeScope) -> Sides:
     """Resolve a scope to commits. Raises InputError where the change cannot be told from other people's."""
     if not scope.compare_to:
         head = await git.commit("HEAD")
