@@ -12,6 +12,7 @@ from accounting.runs import Run
 from conversation.caller import Caller
 from conversation.panels import join_answers
 from conversation.threads import Thread, Threads
+from conversation.turn_data import TurnData
 from conversation.turns import Turn
 from foundation.errors import NotFoundError
 from storage.base import ConflictError, Record, Store, StoreError
@@ -57,13 +58,15 @@ class Rescue:
         with suppress(NotFoundError):
             turns = (await self._threads.load(thread.id, _OPERATOR)).turns
             thread.stored = True
-            if any(turn.data.get("run") == run["id"] and turn.at >= arrived for turn in turns):
+            if any(turn.data.run == run["id"] and turn.at >= arrived for turn in turns):
                 return  # the call's own write went through after all
         asked = [Turn.from_json(run["questions"][call["question"]]) for call in calls if call["question"] is not None]
-        lone = len(run["calls"]) == 1
-        text = calls[0]["answer"] if lone else join_answers((call["label"], call["answer"]) for call in calls)
+        text, spans = join_answers((call["label"], call["answer"]) for call in calls)
+        if len(run["calls"]) == 1:
+            text = calls[0]["answer"]
+            spans = []
         sender = ", ".join(dict.fromkeys(call["model"] for call in calls))
-        answer = Turn("assistant", text, run["tool"], sender, "model", data={"run": run["id"]})
+        answer = Turn("assistant", text, run["tool"], sender, "model", data=TurnData(run=run["id"], answers=spans))
         await self._threads.append(thread, [*asked[:1], answer])
 
     async def _save_job(self, run: Detail) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from conf.settings import load_settings
 from conversation.caller import Caller
-from runtime.dispatcher import open_dispatcher
+from protocol.opening import open_dispatcher
 
 
 def without_hints(source):
@@ -44,7 +44,7 @@ async def main(options):
             if reply["status"] == "error":
                 print(f"{name}: {reply['content']}")
             members = list(
-                dict.fromkeys(record.label for record in call.run.calls if record.usage and not record.error)
+                dict.fromkeys(record.label for record in call.log.run.calls if record.usage and not record.error)
             )
             for member in [*members, "panel"] if members else []:
                 own = [f for f in reply.get("findings", []) if member in ("panel", *f["found_by"])]

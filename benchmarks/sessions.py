@@ -25,7 +25,6 @@ from sessions.sessions import compose
 from tests.support.clients import ROOT, over_pipes
 from tests.support.programs import redis_server
 from tools.services import Services
-from tools.sessions.shared import sessions
 
 CLIENT = "claude-code"  # takes 50 messages in one page
 AGENTS, WRITES_TARGET, GROWTH_TARGET = 20, 500, 1.1
@@ -56,7 +55,7 @@ async def seed(environment, texts):
     """One session with the texts, a tenth of them private, among a tenth as many other sessions."""
     async with aclosing(Services(load_settings(environment))) as services:
         for number in range(len(texts) // 10):
-            thread = await services.shared(sessions).create(Caller("seeder"), f"Task {number}", {})
+            thread = await services.sessions.create(Caller("seeder"), f"Task {number}", {})
         turns = [
             compose(Caller(f"agent-{number % 7}"), text, (), visibility="public" if number % 10 else "private")
             for number, text in enumerate(texts)

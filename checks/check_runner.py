@@ -2,134 +2,177 @@
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple, Protocol, Self
 
 from checks.commands import Commands, trusted_commands
 from checks.edits import Tree
 from checks.patch import FileChange
-from checks.report import Changed
+from checks.report import Changed, as_text, report
 from checks.results import Results
 from checks.runner import PYTHON_MARKS, Target, run_checks
 from checks.sandbox import Isolation, find_isolation
 from checks.selection import selection, tests_among
-from consultation.project import Project
+from conf.settings import Settings
 from foundation.errors import ConferError, ConfigError, InputError, RefusedError
 from foundation.text import first_of
-from tools.arguments import InlineFile
-from tools.call import Call
-from tools.services import Services
+from foundation.workers import Workers
+from workspace.excerpt import Excerpt
 from workspace.file_access import is_home_or_drive
 from workspace.git.change import read_change
 from workspace.git.command import Git, GitError
 from workspace.git.sides import ChangeScope
+from workspace.project import Project
 from workspace.project_file import read_project_file
 
 _CHECKS_AT_ONCE = 4
 
 
-def _slots(_: Services) -> asyncio.Semaphore:
-    return asyncio.Semaphore(_CHECKS_AT_ONCE)
+class Notices(Protocol):
+    """Where a check's warnings and progress go."""
+
+    @property
+    def warn(self) -> Callable[[str], None]: ...
+
+    @property
+    def progress(self) -> Callable[[str], None]: ...
 
 
 @dataclass(frozen=True)
 class CheckRunner:
-    call: Call
+    """Runs one project's linter and tests on a copy, as it stands or with changes."""
+
     target: Target
     tree: Tree
+    settings: Settings
+    slots: asyncio.Semaphore
+    notices: Notices
 
     async def check(self, changes: Sequence[FileChange] = ()) -> Results:
-        self.call.progress.stage = "running checks"
+        """Run the checks, with these changes applied to the copy."""
+        self.notices.progress("running checks")
         overlay = {**self.tree.overlay, **{change.path: change.after for change in changes}}
-        target = self.with_tests_of(changes).target
-        async with self.call.services.shared(_slots):
+        async with self.slots:
             try:
-                results = await run_checks(target, self.call.settings, overlay)
+                results = await run_checks(self.with_tests_of(changes).target, self.settings, overlay)
             except OSError as error:
                 raise ConferError(f"The checks could not be run: {error}. Is the temporary folder full?") from error
-        if omitted := [f"{each.path} ({each.reason})" for each in results.omitted]:
-            self.call.warn(f"The checks ran on a copy without {first_of(omitted)}. A test that needs one fails.")
+        if results.omitted:
+            omitted = first_of([f"{each.path} ({each.reason})" for each in results.omitted])
+            self.notices.warn(f"The checks ran on a copy without {omitted}. A test that needs one fails.")
         return results
 
-    def with_tests_of(self, changes: Iterable[FileChange]) -> "CheckRunner":
-        """A selection grows by the test files of a patch, which could otherwise pass without their having run."""
+    def with_tests_of(self, changes: Iterable[FileChange]) -> Self:
+        """Add a patch's test files to the selection. It could otherwise pass without their having run."""
         target = self.target
         written = tests_among((change.path for change in changes if change.after is not None), target.folder)
         tests = selection([*target.select, *written], target.root / target.folder) if target.select else ()
         return replace(self, target=replace(target, select=tests)) if tests else self
 
     async def changed(self, under_review: Changed | None = None) -> Changed:
-        """The lines under review, which come by absolute path, or else the uncommitted ones."""
-        root, access = self.target.root, self.target.access
+        """The lines that a report puts first: those under review, given by absolute path, else the uncommitted ones."""
+        root = self.target.root
         if not under_review and self.target.tracked:
             with suppress(GitError):  # this only orders the report
-                under_review = (await read_change(root, ChangeScope(), access, self.call.settings.environment)).changed
-        inside = {
-            Path(file): ranges for file, ranges in (under_review or {}).items() if Path(file).is_relative_to(root)
+                change = await read_change(root, ChangeScope(), self.target.access, self.settings.environment)
+                under_review = change.context.changed
+        return {
+            Path(file).relative_to(root).as_posix(): ranges
+            for file, ranges in (under_review or {}).items()
+            if Path(file).is_relative_to(root)
         }
-        return {file.relative_to(root).as_posix(): ranges for file, ranges in inside.items()}
+
+    def report_excerpt(self, title: str, results: Results, changed: Changed, before: Results | None = None) -> Excerpt:
+        """The report of a check, as material for a model."""
+        narrowed = "\nOnly selected tests were run, so coverage is partial." if self.target.select else ""
+        return Excerpt(title, as_text(report(results, changed, before)) + narrowed, start=0, origin="report")
 
 
-@asynccontextmanager
-async def open_check_runner(
-    call: Call, project: Project, files: Sequence[InlineFile] = (), *, written: bool, select: Sequence[str] = ()
-) -> AsyncIterator[CheckRunner]:
-    """`written` says that code from a model or an agent will run. Without a project, `files` are all there is."""
-    if not {"quality", "all"} & set(call.settings.toolsets):
-        raise InputError("Checks run the project's code, which is switched off. Add quality to CONFER_TOOLSETS.")
-    if call.caller.remote and not call.settings.remote_execution:
-        raise RefusedError("Checks run code, which the operator has not allowed (CONFER_REMOTE_EXECUTION).")
-    isolation = await _isolation(call, written=written)
-    with ExitStack() as stack:
-        root = project.folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="confer-"))).resolve()
-        if is_home_or_drive(root):
-            raise InputError(f"{root} is a whole home folder or drive. Give a project's folder as `path`.")
-        access = replace(project.access, roots=project.access.roots if project.folder else (root,))
-        folder, commands, tree = await call.services.off_loop(_survey, call, Tree(root, access), files)
-        if select and commands.test:
-            raise InputError("`select` is for pytest, and this project has its own test command. Leave it out.")
-        tracked = await _tracked(call, tree) if project.repository else ()
-        tests = selection(select, root / folder)
-        yield CheckRunner(call, Target(root, folder, access, commands, isolation, tracked, tests), tree)
+class _Package(NamedTuple):
+    folder: Path  # where its commands start, from the project's top
+    commands: Commands
 
 
-async def _tracked(call: Call, tree: Tree) -> list[str]:
-    try:
-        return await (await Git.open(tree.root, tree.access, call.settings.environment)).names("ls-files", "-z")
-    except (GitError, ConfigError) as error:
-        call.warn(f"Files that git tracks although it ignores them are missing from the copy. {error}")
-        return []
+class CheckRunners:
+    """Opens a `CheckRunner` for each call of a process, and limits how many checks run at once."""
 
+    def __init__(self, settings: Settings, off_loop: Workers) -> None:
+        self._settings = settings
+        self._off_loop = off_loop
+        self._slots = asyncio.Semaphore(_CHECKS_AT_ONCE)
 
-async def _isolation(call: Call, *, written: bool) -> Isolation:
-    isolation = await find_isolation(call.settings)
-    if isolation.bwrap:
+    @asynccontextmanager
+    async def open(
+        self,
+        project: Project,
+        notices: Notices,
+        files: Mapping[str, str] | None = None,
+        *,
+        is_remote: bool,
+        written: bool = False,
+        select: Sequence[str] = (),
+    ) -> AsyncIterator[CheckRunner]:
+        """Get a project ready, or refuse. `files` are laid over it, or are all there is if it has no folder.
+
+        `written` says that code from a model or an agent will run.
+        """
+        if not {"quality", "all"} & set(self._settings.toolsets):
+            raise InputError("Checks run the project's code, which is switched off. Add quality to CONFER_TOOLSETS.")
+        if is_remote and not self._settings.remote_execution:
+            raise RefusedError("Checks run code, which the operator has not allowed (CONFER_REMOTE_EXECUTION).")
+        isolation = await self._isolation(notices, is_remote=is_remote, written=written)
+        with ExitStack() as stack:
+            root = project.folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="confer-"))).resolve()
+            if is_home_or_drive(root):
+                raise InputError(f"{root} is a whole home folder or drive. Give a project's folder as `path`.")
+            access = replace(project.access, roots=project.access.roots if project.folder else (root,))
+            package = await self._off_loop(self._find_package, Tree(root, access))
+            tree = await self._off_loop(_with_files, Tree(root, access), files or {})
+            if select and package.commands.test:
+                raise InputError("`select` is for pytest, and this project has its own test command. Leave it out.")
+            tracked = await self._tracked(tree, notices) if project.repository else ()
+            tests = selection(select, root / package.folder)
+            target = Target(root, package.folder, access, package.commands, isolation, tracked, tests)
+            yield CheckRunner(target, tree, self._settings, self._slots, notices)
+
+    async def _tracked(self, tree: Tree, notices: Notices) -> list[str]:
+        try:
+            git = await Git.open(tree.root, tree.access, self._settings.environment)
+            return await git.names("ls-files", "-z")
+        except (GitError, ConfigError) as error:
+            notices.warn(f"Files that git tracks although it ignores them are missing from the copy. {error}")
+            return []
+
+    async def _isolation(self, notices: Notices, *, is_remote: bool, written: bool) -> Isolation:
+        isolation = await find_isolation(self._settings)
+        if isolation.bwrap:
+            return isolation
+        if (written or is_remote) and not self._settings.allow_unsandboxed:
+            whose = "Model-written code" if written else "A remote caller's check"
+            raise RefusedError(
+                f"{whose} runs only in a sandbox, and {isolation.lack}."
+                " Make bubblewrap work, or set CONFER_ALLOW_UNSANDBOXED=true to run it with the user's own rights."
+            )
+        notices.warn(f"The checks ran on a copy but without a sandbox, because {isolation.lack}.")
         return isolation
-    if (written or call.caller.remote) and not call.settings.allow_unsandboxed:
-        whose = "Model-written code" if written else "A remote caller's check"
-        raise RefusedError(
-            f"{whose} runs only in a sandbox, and {isolation.lack}."
-            " Make bubblewrap work, or set CONFER_ALLOW_UNSANDBOXED=true to run it with the user's own rights."
-        )
-    call.warn(f"The checks ran on a copy but without a sandbox, because {isolation.lack}.")
-    return isolation
+
+    def _find_package(self, tree: Tree) -> _Package:
+        """Find the nearest folder that says how it is checked, so that a monorepo's packages stand alone."""
+        root = tree.root
+        base = tree.access.base
+        start = base if base.is_relative_to(root) else root  # the call may have given only files
+        folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(root)]
+        for folder in folders:
+            file = read_project_file(folder, tree.access)
+            if file.check:
+                return _Package(folder.relative_to(root), trusted_commands(file, self._settings.folders))
+        marked = (folder for folder in folders if any((folder / mark).is_file() for mark in PYTHON_MARKS))
+        return _Package(next(marked, root).relative_to(root), Commands())
 
 
-def _survey(call: Call, tree: Tree, files: Sequence[InlineFile]) -> tuple[Path, Commands, Tree]:
-    """Commands start in the nearest folder that says how it is checked, so a monorepo's packages stand alone."""
-    root = tree.root
-    start = tree.access.base if tree.access.base.is_relative_to(root) else root  # the call may have given only files
-    commands, chosen = Commands(), None
-    for folder in (start, *start.parents):
-        if not folder.is_relative_to(root):
-            break
-        if (file := read_project_file(folder, tree.access)).check:
-            commands, chosen = trusted_commands(file, call.settings.folders), folder
-            break
-        if chosen is None and any((folder / mark).is_file() for mark in PYTHON_MARKS):
-            chosen = folder
-    names = tree.writable([file.path for file in files])
-    overlay = {name: file.content.encode() for name, file in zip(names, files, strict=True)}
-    return (chosen or root).relative_to(root), commands, replace(tree, overlay=overlay)
+def _with_files(tree: Tree, files: Mapping[str, str]) -> Tree:
+    names = tree.writable(list(files))
+    return replace(tree, overlay={name: text.encode() for name, text in zip(names, files.values(), strict=True)})

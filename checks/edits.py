@@ -12,8 +12,8 @@ from checks.source_text import EditError, SourceText
 from conf import limits
 from foundation.errors import InputError
 from workspace.file_access import FileAccess
-from workspace.files import UnreadableError, read_bytes
 from workspace.project_file import NAME
+from workspace.reading import UnreadableError, read_bytes
 from workspace.walk import ignored_among
 
 _OPENING = re.compile(r"^[ \t]*<(edit|write|delete) +path=[\"']([^\n]*?)[\"'] */?>[ \t]*\n?", re.MULTILINE)

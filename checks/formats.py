@@ -15,7 +15,7 @@ from checks.results import Case, TestOutcome, Violation
 from checks.sandbox import Sandbox
 from foundation.text import well_formed
 from workspace.diffs.masking import mask_text
-from workspace.files import UnreadableError
+from workspace.reading import UnreadableError
 from workspace.roles import is_test_path
 
 _TERMINAL_CODES = re.compile(r"(?:\x1b|#x1B)\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")

@@ -21,7 +21,7 @@ from conf.limits import MIB
 from conf.settings import Settings
 from foundation.processes import Finished
 from workspace.file_access import FileAccess
-from workspace.files import UnreadableError, read_bytes
+from workspace.reading import UnreadableError, read_bytes
 
 PYTHON_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
 _BESIDE_CONFER = (str(Path(sys.executable).parent),)

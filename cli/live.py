@@ -16,7 +16,6 @@ from consultation.progress import Progress, Stream
 from conversation.caller import Caller
 from foundation.errors import ConferError
 from runtime.dispatcher import Dispatcher
-from runtime.envelope import envelope, failure
 from runtime.signals import stop_signals
 from tools.base import Reply
 
@@ -78,12 +77,12 @@ async def watch(dispatcher: Dispatcher, caller: Caller, tool: str, arguments: di
             loop.add_signal_handler(number, work.cancel)
     try:
         if sys.stderr.isatty():
-            await _show_until_done(call.progress, work)
+            await _show_until_done(call.log.progress, work)
         return await work
     except asyncio.CancelledError:
         work.cancel()
         await asyncio.wait([work])  # it stops the providers and records what was spent
-        stopped = envelope(call, failure(call, ConferError("Cancelled.")))
+        stopped = dispatcher.interrupted_reply(call, ConferError("Cancelled."))
         kept = {key: value for key, value in stopped.items() if key not in ("status", "content", "code")}
         raise ConferError("Cancelled.", code="INTERRUPTED", **kept) from None
     finally:

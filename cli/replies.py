@@ -5,7 +5,9 @@ from collections.abc import Callable
 
 from accounting.spend import dollars
 from cli.findings import show_review
-from cli.terminal import counted, note, plain, say, short_path, show_markdown, show_table, warn
+from cli.terminal import note, plain, say, short_path, show_markdown, show_table, warn
+from foundation.text import counted
+from review.review import Review
 from tools.base import Reply
 
 Body = Callable[[Reply], None]
@@ -33,7 +35,7 @@ def show_answer(reply: Reply) -> None:
     _show_answers(reply.get("answers", []))
     if "judge" in reply:
         say((f"── {reply['judge']}", "bold cyan"), (" · judge", "dim"), "\n")
-    show_review(reply)
+    show_review(Review.from_json(reply))
     if "judge" in reply:  # otherwise the content is the tally
         say("\n", ("Positions: ", "bold"), ", ".join(f"{name} {count}" for name, count in reply["tally"].items()))
 

@@ -16,7 +16,8 @@ from conf.settings import Settings, load_settings
 from conversation.caller import Caller
 from foundation.errors import ConferError, InputError
 from foundation.logs import start_logging
-from runtime.dispatcher import Dispatcher, open_dispatcher
+from protocol.opening import open_dispatcher
+from runtime.dispatcher import Dispatcher
 
 T = TypeVar("T")
 

@@ -95,10 +95,6 @@ def local_time(moment: float | None) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)) if moment else "never"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def short_path(path: str | Path) -> str:
     """Relative to the working directory where it lies inside it, so that an editor's terminal can open it."""
     file, here = Path(path), Path.cwd()

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from conf.settings import Settings
-from conversation.caller import Caller
 
 
 class ClientLimits(NamedTuple):
@@ -26,10 +25,11 @@ _CLAUDE_CODE_TERMINAL_SECONDS = 1500
 _CLAUDE_CODE_TERMINALS = ("cli", "sdk-")  # by the start of the CLAUDE_CODE_ENTRYPOINT that it gives its servers
 
 
-def client_limits(caller: Caller, settings: Settings) -> ClientLimits:
-    name = caller.client.lower()
+def client_limits(client: str, settings: Settings, *, is_remote: bool) -> ClientLimits:
+    """The limits of the client with this name, unless the settings override them."""
+    name = client.lower()
     wait, page = next((known for prefix, known in _KNOWN.items() if name.startswith(prefix)), _UNKNOWN)
-    if name.startswith("claude-code") and not caller.remote:  # a remote caller's environment is not this one
+    if name.startswith("claude-code") and not is_remote:  # a remote caller's environment is not this one
         # In doubt wait less: a job costs one more call, but a time-out cancels the answer.
         if (settings.variable("CLAUDE_CODE_ENTRYPOINT") or "").startswith(_CLAUDE_CODE_TERMINALS):
             wait = _CLAUDE_CODE_TERMINAL_SECONDS

@@ -11,10 +11,9 @@ from starlette.responses import Response
 
 from console import runs
 from console.visit import Action, ConsoleRequest
-from consultation.system_prompts import add_prompt, list_prompts
 from conversation.caller import Permission
 from foundation.errors import InputError
-from knowledge import project_memory
+from knowledge.project_memory import ProjectMemory
 from protocol.http.gate import json_response
 from sessions.messages import iso
 from tools.base import Reply
@@ -96,22 +95,22 @@ async def _run_stats(visit: ConsoleRequest) -> Reply:
 
 
 async def _prompts(visit: ConsoleRequest) -> object:
-    return (await list_prompts(visit.services))["prompts"]
+    return (await visit.services.prompts.listing())["prompts"]
 
 
 async def _add_prompt(visit: ConsoleRequest) -> Reply:
-    return await add_prompt(visit.services, visit.caller, (await visit.body(RootModel[dict[str, Any]])).root)
+    return await visit.services.prompts.add(visit.caller, (await visit.body(RootModel[dict[str, Any]])).root)
 
 
 async def _memory(operation: Callable[..., Awaitable[Reply]], visit: ConsoleRequest) -> Reply:
     named = visit.request.path_params.get("id") or visit.query("project_id")
     if not (named := named or (await visit.body(_ProjectBody)).project_id):
         raise InputError("Name the project's folder in `project_id`.")
-    return await operation(visit.services, visit.caller, await visit.project(named))
+    return await operation(visit.services.project_memory, visit.caller, await visit.project(named))
 
 
 async def _memory_stats(visit: ConsoleRequest) -> Reply:
-    return await project_memory.stats(visit.services, visit.caller)
+    return await visit.services.project_memory.stats(visit.caller)
 
 
 async def _check(part: str, visit: ConsoleRequest) -> Reply:
@@ -138,10 +137,10 @@ ACTIONS = [
     _api("DELETE", "/runs/{id}", _delete_run, "write"),
     _api("GET", "/prompts", _prompts),
     _api("POST", "/prompts", _add_prompt, "admin"),
-    _api("GET", "/memory", partial(_memory, project_memory.show)),
+    _api("GET", "/memory", partial(_memory, ProjectMemory.show)),
     _api("GET", "/memory/stats", _memory_stats),
-    _api("POST", "/memory/refresh", partial(_memory, project_memory.refresh), "write"),
-    _api("GET", "/memory/{id:path}/history", partial(_memory, project_memory.history)),
-    _api("DELETE", "/memory/{id:path}", partial(_memory, project_memory.forget), "write"),
+    _api("POST", "/memory/refresh", partial(_memory, ProjectMemory.refresh), "write"),
+    _api("GET", "/memory/{id:path}/history", partial(_memory, ProjectMemory.history)),
+    _api("DELETE", "/memory/{id:path}", partial(_memory, ProjectMemory.forget), "write"),
     *(_api("POST", f"/tool/{part}", partial(_check, part), "write") for part in ("lint", "test", "coverage")),
 ]

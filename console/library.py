@@ -5,16 +5,14 @@ from pathlib import Path
 from starlette.responses import Response
 
 from console.visit import Action, ConsoleRequest, read_form, redirect
-from consultation.system_prompts import list_prompts, pin_prompt
-from knowledge import project_memory
-from tools.knowledge.access import read_knowledge
+from knowledge.project_memory import ProjectMemory
 
 _ENTRIES = 300
 _PROJECT_DAYS = 30
 
 
 async def _knowledge(visit: ConsoleRequest) -> Response:
-    knowledge, words = await read_knowledge(visit.services), visit.query("q").lower().split()
+    knowledge, words = await visit.services.knowledge.read(), visit.query("q").lower().split()
     matching = [
         entry
         for entry in reversed(knowledge.entries.values())
@@ -24,12 +22,12 @@ async def _knowledge(visit: ConsoleRequest) -> Response:
 
 
 async def _prompts(visit: ConsoleRequest) -> Response:
-    return await visit.page("prompts", **await list_prompts(visit.services))
+    return await visit.page("prompts", **await visit.services.prompts.listing())
 
 
 async def _pin(visit: ConsoleRequest) -> Response:
     form = await read_form(visit.request)
-    await pin_prompt(visit.services, visit.caller, form.get("name", ""), form.get("version"))
+    await visit.services.prompts.pin(visit.caller, form.get("name", ""), form.get("version"))
     return redirect("/ui/prompts")
 
 
@@ -37,14 +35,14 @@ async def _memory(visit: ConsoleRequest) -> Response:
     services, caller = visit.services, visit.caller
     used = dict.fromkeys(run["project"] for run in await services.ledger.summaries(caller, _PROJECT_DAYS))
     folders = [Path(name) for name in used if name and not services.file_access(caller).denial_reason(Path(name))]
-    memories = [await project_memory.show(services, caller, folder) for folder in folders]
+    memories = [await services.project_memory.show(caller, folder) for folder in folders]
     return await visit.page("memory", memories=[memory for memory in memories if memory["top_contexts"]])
 
 
 async def _change_memory(visit: ConsoleRequest) -> Response:
     form = await read_form(visit.request)
-    change = project_memory.forget if "forget" in form else project_memory.refresh
-    await change(visit.services, visit.caller, await visit.project(form.get("project_id", "")))
+    change = ProjectMemory.forget if "forget" in form else ProjectMemory.refresh
+    await change(visit.services.project_memory, visit.caller, await visit.project(form.get("project_id", "")))
     return redirect("/ui/memory")
 
 

@@ -11,7 +11,9 @@ from starlette.responses import Response
 from console.visit import Action, ConsoleRequest, redirect
 from conversation.turns import Turn
 from foundation.errors import NotFoundError
+from review.finding import Finding
 from review.parsing import ParsedAnswer, parse_review
+from review.review import Review
 from workspace.excerpt import Excerpt
 
 Detail = dict[str, Any]
@@ -54,9 +56,8 @@ async def erase(visit: ConsoleRequest) -> None:
 
 
 def question_of(run: Detail) -> str:
-    """In full, and without the line that implement adds."""
-    text = str(run["questions"][0]["text"] if run["questions"] else run["prompt"])
-    return text.rsplit("\n\nKind of task: ", 1)[0] if run["tool"] == "implement" else text
+    """The run's first question, in full."""
+    return str(run["questions"][0]["text"] if run["questions"] else run["prompt"])
 
 
 def as_review(text: str) -> ParsedAnswer | None:
@@ -65,14 +66,12 @@ def as_review(text: str) -> ParsedAnswer | None:
     return review if review and review.parsed else None
 
 
-def _cited(finding: dict[str, Any], shown: Sequence[Excerpt]) -> Excerpt | None:
+def _cited(finding: Finding, shown: Sequence[Excerpt]) -> Excerpt | None:
     """The lines around a finding as the model saw them, which may not be as they are now."""
-    line = finding.get("line", 0)
-    for excerpt in reversed(shown):
-        if excerpt.path == finding.get("file") and 0 < excerpt.start <= line <= excerpt.end:
-            return (
-                excerpt.part(line - _LINES_AROUND, line + _LINES_AROUND) if finding["citation"] != "missing" else None
-            )
+    line = finding.line or 0
+    for excerpt in reversed(shown) if finding.citation != "missing" else ():
+        if excerpt.path == finding.file and 0 < excerpt.start <= line <= excerpt.end:
+            return excerpt.part(line - _LINES_AROUND, line + _LINES_AROUND)
     return None
 
 
@@ -105,7 +104,7 @@ async def _run(visit: ConsoleRequest) -> Response:
         run=run,
         reply=run["reply"],
         question=question_of(run),
-        findings=[(finding, _cited(finding, shown)) for finding in run["reply"].get("findings", ())],
+        findings=[(finding, _cited(finding, shown)) for finding in Review.from_json(run["reply"]).findings],
         excerpts={excerpt.label: excerpt for excerpt in shown},
         as_review=as_review,
     )

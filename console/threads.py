@@ -4,16 +4,15 @@ from starlette.responses import Response
 
 from console.runs import as_review
 from console.visit import Action, ConsoleRequest
-from conversation.panels import split_answers
+from conversation.panels import answers_of
 from review.review import stored_review
 from sessions.search import MessageSearch
-from tools.sessions.shared import sessions
 
 _PAGE = 50
 
 
 async def _listing(visit: ConsoleRequest) -> Response:
-    shared, limit = visit.services.shared(sessions), visit.number("limit", _PAGE, 1000)
+    shared, limit = visit.services.sessions, visit.number("limit", _PAGE, 1000)
     if words := visit.query("q")[:500]:
         return await visit.page(
             "search", hits=await MessageSearch(words, threshold=75, limit=_PAGE).run(shared, visit.caller)
@@ -23,7 +22,7 @@ async def _listing(visit: ConsoleRequest) -> Response:
 
 
 async def _thread(visit: ConsoleRequest) -> Response:
-    reading = await visit.services.shared(sessions).read(visit.subject, visit.caller)
+    reading = await visit.services.sessions.read(visit.subject, visit.caller)
     until = visit.number("until", 999_999_999, 999_999_999)
     upto = [message for message in reading.messages if message.id <= until]
     shown = upto[-2 * _PAGE :]
@@ -36,12 +35,12 @@ async def _thread(visit: ConsoleRequest) -> Response:
         live=reading.last_id,
         thread=reading.summary(),
         messages=[reading.show(message) | {"files": message.files} for message in shown],
-        runs={turn.id: turn.data.get("run") for turn in turns if turn.role == "assistant"},
+        runs={turn.id: turn.data.run for turn in turns if turn.role == "assistant"},
         earlier=upto[-len(shown) - 1].id if len(upto) > len(shown) else None,
         later=len(upto) < len(reading.messages),
-        reviews={turn.id: review.to_json() for turn in turns if (review := stored_review(turn))},
+        reviews={turn.id: review for turn in turns if (review := stored_review(turn))},
         as_review=as_review,
-        split_answers=split_answers,
+        answers={turn.id: answers_of(turn) for turn in turns},
     )
 
 

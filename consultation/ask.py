@@ -1,163 +1,139 @@
-"""One seat's part in a consultation: its prompt, and its rounds of asking for more code."""
+"""The ask stage: every member of the panel at once, each with its own rounds of asking for more code."""
 
-from dataclasses import dataclass, replace
+import asyncio
+import logging
+from dataclasses import replace
 
-from accounting.runs import ModelCall
-from consultation import code_requests as requests
-from consultation.estimate import prompt_tokens
-from consultation.gather import Material, code_budget
+from consultation.code_requests import fetch_requested, requested_files
+from consultation.context_report import context_report
+from consultation.drafts import Draft, PreparedQuestion, draft_prompt
 from consultation.holds import Reservation
-from consultation.model_client import ask
-from consultation.project import Project
-from consultation.question import Answer, Inquiry, Seat
-from conversation.fitting import Fitted, fit
-from conversation.history import Seen, View, to_messages
-from conversation.turns import Round, Turn
-from foundation.errors import ConferError, InputError
-from foundation.redaction import redact
+from consultation.log import CallLog
+from consultation.model_client import ModelClient
+from consultation.panel import Panelist
+from consultation.plan import Plan, describe_failures
+from consultation.record import record_result
+from consultation.resources import Resources
+from consultation.result import Answer, PanelResult
+from conversation.turns import Round
+from foundation.errors import ConferError, unexpected
 from foundation.text import estimate_tokens
-from providers.types import Model, Prompt, ProviderError
-from tools.arguments import ModelRequest
-from tools.call import Call
-from workspace.excerpt import Excerpt
+from providers.types import Model, ProviderError
+from workspace.context import Context
 
-_STANCES = {
-    "for": "## Your stance\n\nMake the strongest honest case for the proposal, or for its first option.",
-    "against": "## Your stance\n\nMake the strongest honest case against the proposal, or against its first option.",
-    "neutral": "",
-}
-_HEAVY_CHARS = 200_000  # beyond this, fitting would be felt on the event loop
+logger = logging.getLogger("confer.calls")
+
 _NOTE_TOKENS = 400  # for the words that come with requested code
 
 
-@dataclass
-class Briefing:
-    """What every seat is given."""
+class PanelistRun:
+    """One member's requests. Its state can be read however it ends, so a cancellation hides nothing that went out."""
 
-    call: Call
-    request: ModelRequest
-    project: Project
-    inquiry: Inquiry
-    material: Material
-    system: str
-    question: Turn
+    def __init__(self, prepared: PreparedQuestion, panelist: Panelist, draft: Draft, client: ModelClient) -> None:
+        self.panelist = panelist
+        self.draft = draft  # the latest prompt; a fallback's, if one took over
+        self.answer: Answer | None = None
+        self.supplied = Context()  # what became of its requests for code
+        self._prepared = prepared
+        self._client = client
+        self._rounds: list[Round] = []
 
-
-@dataclass(frozen=True)
-class Drafted:
-    model: Model
-    fitted: Fitted
-    asked: str
-    prompt: Prompt
-
-
-def view_key(model: Model) -> str:
-    return f"view:{model.id}"
-
-
-async def draft(briefing: Briefing, seat: Seat, model: Model, rounds: tuple[Round, ...] = ()) -> Drafted:
-    call, request, inquiry, project = briefing.call, briefing.request, briefing.inquiry, briefing.project
-    thread = call.thread
-    stance_prompt, masked = redact(seat.member.stance_prompt or "", call.services.secrets)
-    if masked:
-        briefing.material.redactions["stance_prompt"] = masked
-    system = "\n\n".join(filter(None, [briefing.system, _STANCES[seat.member.stance], stance_prompt]))
-    earlier = thread.latest(view_key(model))
-    view = replace(View.from_json(earlier) if earlier else View(), blind=inquiry.blind, images=model.supports_images)
-    question, budget = replace(briefing.question, rounds=rounds), model.input_tokens - estimate_tokens(system)
-
-    def build() -> Drafted:
-        fitted, asked = _fit_truthfully(briefing, question, view, budget)
-        _require_some_file(briefing.material.named | inquiry.evidence.code_paths, fitted, model, budget)
-        folder = project.working_folder(request)
-        options = (request.thinking_mode, request.temperature, inquiry.schema, thread.id, folder, inquiry.role)
-        return Drafted(
-            model, fitted, asked, Prompt(system, to_messages(fitted.turns), *options, workspace=inquiry.workspace)
-        )
-
-    size = sum(len(turn.text) + sum(len(excerpt.text) for excerpt in turn.shown) for turn in (*thread.turns, question))
-    return await call.services.off_loop(build) if size > _HEAVY_CHARS else build()
-
-
-def _fit_truthfully(briefing: Briefing, question: Turn, view: View, budget: int) -> tuple[Fitted, str]:
-    """Fit a question that ends by saying what it holds and lacks. Those words take room too, so this may repeat."""
-    call = briefing.call
-    too_large: list[Excerpt] = []
-    while True:
-        note = redact(briefing.material.subject.describe(too_large), call.services.secrets)[0]
-        asked = "\n\n".join(filter(None, (question.text, note)))
-        cut = set(map(id, too_large))
-        excerpts = [excerpt for excerpt in question.excerpts if id(excerpt) not in cut]
-        fitted = fit(call.thread.turns, replace(question, text=asked, excerpts=excerpts), view, budget)
-        if not fitted.too_large:
-            return replace(fitted, too_large=too_large), asked
-        too_large += fitted.too_large
-
-
-def _require_some_file(brought: set[str], fitted: Fitted, model: Model, budget: int) -> None:
-    if brought and brought.isdisjoint(excerpt.path for excerpt in (*fitted.question.excerpts, *fitted.repeated)):
-        smallest = min(fitted.too_large, key=lambda excerpt: excerpt.tokens)
-        raise InputError(
-            f"None of the files fits the window of {model.name}: of its {model.input_tokens:,} tokens, the rest of"
-            f" the prompt leaves about {max(budget - fitted.tokens, 0):,}, and {smallest.label} alone needs"
-            f" {smallest.tokens:,}. Name a range, as path:10-80, or a larger model.",
-            code="FILES_TOO_LARGE",
-        )
-
-
-@dataclass
-class Sitting:
-    """Its state can be read however it ends, so that a failure or a cancellation hides nothing that went out."""
-
-    briefing: Briefing
-    seat: Seat
-    drafted: Drafted  # the latest prompt, for a fallback if one took over
-    answer: Answer | None = None
-    reservation: Reservation | None = None  # its part of the panel's hold on the budget
-    _rounds: tuple[Round, ...] = ()
-
-    async def run(self) -> None:
+    async def run(self, reservation: Reservation) -> None:
         """Ask, and ask again with more code for as long as the model wants some and may have it."""
-        answer = await self._ask()
+        answer = await self._ask(reservation)
         while tokens := self._room_for_more(answer):
-            answered = self.drafted
             try:
                 await self._supply(answer, tokens)
                 answer = await self._ask()
             except ConferError as error:
-                self.briefing.call.warn(f"{answer.label} asked for more code, but could not be asked again: {error}")
+                self._client.log.warn(f"{answer.label} asked for more code, but could not be asked again: {error}")
                 if not isinstance(error, ProviderError):  # it was refused here, so that code never left
-                    self.drafted = answered
+                    self.draft = answer.draft
                 break
         self.answer = answer
 
-    async def _ask(self) -> Answer:
-        completion = await ask(
-            self.briefing.call, self.seat.label, self.drafted.model, self._compose, reserved=self.reservation
-        )
-        read_requests = self.briefing.inquiry.read_requests or requests.wishes
-        return Answer(self.seat, completion, self.drafted.fitted, self.drafted.asked, read_requests(completion.text))
+    async def _ask(self, reservation: Reservation | None = None) -> Answer:
+        completion = await self._client.ask(self.panelist.label, self.draft, self._redraft, reservation=reservation)
+        read_requests = self._prepared.question.read_requests or requested_files
+        return Answer(self.panelist, completion, self.draft, read_requests(completion.text))
 
-    async def _compose(self, model: Model, record: ModelCall) -> Prompt:
-        if model != self.drafted.model or len(self._rounds) != len(self.drafted.fitted.question.rounds):
-            self.drafted = await draft(self.briefing, self.seat, model, self._rounds)
-        turns, fitted = self.briefing.call.thread.turns, self.drafted.fitted
-        record.system, record.view, record.question = self.drafted.prompt.system, fitted.view, fitted.question
-        record.until = turns[-1].id if turns else 0
-        return self.drafted.prompt
+    async def _redraft(self, model: Model) -> Draft:
+        off_loop = self._client.resources.off_loop
+        self.draft = await draft_prompt(self._prepared, self.panelist, model, off_loop, tuple(self._rounds))
+        return self.draft
 
     def _room_for_more(self, answer: Answer) -> int:
-        call = self.briefing.call
-        if not (answer.unmet and self.briefing.project.repository and len(self._rounds) < call.settings.request_rounds):
+        """How many tokens of code the answer's requests may be met with; 0 if they may not be met."""
+        question = self._prepared.question
+        has_rounds_left = len(self._rounds) < self._client.resources.settings.request_rounds
+        if not (answer.missing_files and question.project.repository and has_rounds_left):
             return 0
-        used = prompt_tokens(self.drafted.prompt) + estimate_tokens(answer.text) + _NOTE_TOKENS
-        return max(0, min(code_budget(call, self.briefing.request), self.drafted.model.input_tokens - used))
+        used = self.draft.prompt.tokens_with_images + estimate_tokens(answer.text) + _NOTE_TOKENS
+        return max(0, min(question.code_tokens, self.draft.model.input_tokens - used))
 
     async def _supply(self, answer: Answer, tokens: int) -> None:
-        call, project, material = self.briefing.call, self.briefing.project, self.briefing.material
-        last = len(self._rounds) + 1 == call.settings.request_rounds
-        seen = Seen.of(answer.fitted.turns)
-        round_, supplied = await requests.supply(call, project, answer, seen, tokens, last=last)
-        self._rounds += (round_,)
-        material.omitted += supplied.omitted
-        material.redactions |= supplied.redactions
+        resources = self._client.resources
+        is_last = len(self._rounds) + 1 == resources.settings.request_rounds
+        question = self._prepared.question
+        fetched = await fetch_requested(question, answer, tokens, resources, self._client.log.warn, is_last=is_last)
+        self._rounds.append(fetched.round)
+        self.supplied += fetched.context
+        await self._redraft(self.draft.model)
+
+
+async def ask_panel(plan: Plan, resources: Resources, log: CallLog) -> PanelResult:
+    """Ask every member at once, none seeing another's answer. A member's failure is part of the result.
+
+    If this is cancelled, the answers that have arrived are recorded on the thread first.
+    """
+    prepared = plan.prepared
+    if not plan.drafts:
+        return PanelResult(prepared, [], plan.unfit, {}, prepared.context)
+    client = ModelClient(prepared.question.asker, resources, log)
+    asked = [panelist for panelist in prepared.panel if panelist.label in plan.drafts]
+    runs = [PanelistRun(prepared, panelist, plan.drafts[panelist.label], client) for panelist in asked]
+    reservations = await client.reserve([run.draft for run in runs])
+    log.begin_stage("asking")
+    try:
+        # With return_exceptions, neither one member's crash nor a cancellation leaves the others running.
+        outcomes = await asyncio.gather(*map(PanelistRun.run, runs, reservations), return_exceptions=True)
+    except asyncio.CancelledError:
+        result = _collect_results(plan, runs, {}, log)
+        if result.answers:
+            await record_result(result, resources, log)
+        raise
+    failures = {run.panelist.label: _as_failure(error) for run, error in zip(runs, outcomes, strict=True) if error}
+    return _collect_results(plan, runs, failures, log)
+
+
+def _collect_results(
+    plan: Plan, runs: list[PanelistRun], failures: dict[str, ConferError], log: CallLog
+) -> PanelResult:
+    """Make the result of the runs as they stand, and log what was sent, who answered and who did not."""
+    context = plan.prepared.context
+    redactions = dict(context.redactions)
+    for run in runs:  # members that ask for the same file are shown the same secrets, so these do not add up
+        redactions |= run.supplied.redactions
+    omitted = [*context.omitted, *(omission for run in runs for omission in run.supplied.omitted)]
+    result = PanelResult(
+        prepared=plan.prepared,
+        answers=[run.answer for run in runs if run.answer],
+        failures={**plan.unfit, **failures},
+        sent={run.panelist.label: run.draft for run in runs},
+        context=replace(context, omitted=omitted, redactions=redactions),
+    )
+    log.add_report(context_report(result.context, {label: draft.fitted for label, draft in result.sent.items()}))
+    log.answered_by += [answer.completion.model for answer in result.answers]
+    if result.answers:
+        for failure in describe_failures(result.failures):
+            log.warn(failure)
+    if result.answers and not result.is_panel:
+        log.add_metadata(result.answers[0].completion.details or {})
+    return result
+
+
+def _as_failure(error: BaseException) -> ConferError:
+    if isinstance(error, ConferError):
+        return error
+    logger.error("model call crashed", exc_info=error)
+    return unexpected("The model call", error)

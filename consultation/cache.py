@@ -1,48 +1,62 @@
-"""The opt-in cache of answers to identical prompts. A failing store is only a miss."""
+"""The opt-in cache of answers to identical prompts."""
 
 import hashlib
 import json
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 
 from consultation.embedded_json import find_json
+from conversation.caller import Caller
 from providers.types import Completion, Model, Prompt, Usage
-from storage.base import StoreError
-from tools.call import Call
+from storage.base import Store, StoreError
 
 
-async def recall(call: Call, model: Model, prompt: Prompt) -> Completion | None:
-    if not call.settings.cache_seconds:
-        return None
-    try:
-        record = await call.services.store.get(_key(call, model, prompt))
-    except StoreError:
-        return None
-    if record is None or (age := time.time() - record.value["at"]) > call.settings.cache_seconds:
-        return None
-    warning = f"This is a cached answer that {model.name} gave {age:.0f} s ago (CONFER_CACHE_SECONDS); it cost nothing."
-    return Completion(model, record.value["text"], Usage(cost_usd=0), [warning])
+@dataclass(frozen=True)
+class AnswerCache:
+    """One caller's view of the cached answers. A failing store is only a miss."""
 
+    store: Store
+    seconds: float  # how long an answer is kept; 0 switches the cache off
+    caller: Caller
 
-async def remember(call: Call, prompt: Prompt, completion: Completion) -> None:
-    """Not a program's answer, which also depends on the files that the program chose to read."""
-    if call.settings.cache_seconds and not completion.model.runs_program and _is_whole(prompt, completion):
-        key, answer = _key(call, completion.model, prompt), {"text": completion.text, "at": time.time()}
-        with suppress(StoreError):
-            await call.services.store.put(key, answer, ttl=call.settings.cache_seconds)
+    async def recall(self, model: Model, prompt: Prompt) -> Completion | None:
+        """The answer that this model lately gave to this prompt, if there is one."""
+        if not self.seconds:
+            return None
+        try:
+            record = await self.store.get(self._key(model, prompt))
+        except StoreError:
+            return None
+        if record is None:
+            return None
+        age = time.time() - record.value["at"]
+        if age > self.seconds:
+            return None
+        said = (
+            f"This is a cached answer that {model.name} gave {age:.0f} s ago (CONFER_CACHE_SECONDS); it cost nothing."
+        )
+        return Completion(model, record.value["text"], Usage(cost_usd=0), [said])
+
+    async def remember(self, prompt: Prompt, completion: Completion) -> None:
+        """Cache an answer, unless it came from a CLI, whose answer also depends on the files that it chose to read."""
+        if self.seconds and not completion.model.runs_program and _is_whole(prompt, completion):
+            answer = {"text": completion.text, "at": time.time()}
+            with suppress(StoreError):
+                await self.store.put(self._key(completion.model, prompt), answer, ttl=self.seconds)
+
+    def _key(self, model: Model, prompt: Prompt) -> str:
+        owner = self.caller.name if self.caller.remote else ""
+        options = [prompt.thinking_mode, prompt.temperature, prompt.schema]
+        asked = json.dumps([owner, model.id, prompt.system, prompt.messages, *options])
+        return "answer/" + hashlib.sha256(asked.encode()).hexdigest()
 
 
 def _is_whole(prompt: Prompt, completion: Completion) -> bool:
-    """The remedy for an answer in the wrong form is to ask again."""
+    """Whether an answer is complete enough to cache. A malformed one is asked for again."""
     if completion.cut_off:
         return False
     if not prompt.schema:
         return True
     found = find_json(completion.text, lambda value: isinstance(value, dict))
     return bool(found and found.complete)
-
-
-def _key(call: Call, model: Model, prompt: Prompt) -> str:
-    owner = call.caller.name if call.caller.remote else ""
-    asked = [owner, model.id, prompt.system, prompt.messages, prompt.thinking_mode, prompt.temperature, prompt.schema]
-    return "answer/" + hashlib.sha256(json.dumps(asked).encode()).hexdigest()

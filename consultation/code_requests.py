@@ -3,38 +3,49 @@
 import json
 import os
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from consultation.project import Project
-from consultation.question import Answer, Topic
+from consultation.context_query import ContextQuery
+from consultation.question import Question
+from consultation.resources import Resources
+from consultation.result import Answer
 from conversation.history import Seen
 from conversation.turns import Round
-from tools.call import Call
+from workspace.context import Context, combine
 from workspace.excerpt import Cause, Omission, joined
 from workspace.file_access import FileAccess
-from workspace.files import Gathered, gather
+from workspace.files import gather
 from workspace.git.command import GitError
 from workspace.walk import ignored_among
 
 _MOST_REQUESTS = 12
+_MOST_NOTES = 20
 _OPENING = re.compile(r'\{\s*"(?:need|status|summary|findings|files_needed)"')
 _PROSE_ALLOWED = 400  # an answer that merely quotes the format is not a request
 _SEARCH = "search:"
 
 
-def wishes(answer: str) -> list[str]:
-    """What the model asks for, if it has not answered yet."""
-    if ('"need"' not in answer and '"files_needed"' not in answer) or not (opening := _OPENING.search(answer)):
+class Fetched(NamedTuple):
+    round: Round  # the request and its reply, as the model's next prompt holds them
+    context: Context  # the same code, with what could not be supplied
+
+
+def requested_files(answer: str) -> list[str]:
+    """What a model asks for in place of an answer; empty if it has answered."""
+    opening = _OPENING.search(answer) if '"need"' in answer or '"files_needed"' in answer else None
+    if not opening:
         return []
     try:
         value, end = json.JSONDecoder(strict=False).raw_decode(answer, opening.start())
     except (ValueError, RecursionError):
         return []
-    wanted = value.get("need") or value.get("files_needed")  # the second is what prompts written for Zen ask for
-    if value.get("findings") or len(answer) - (end - opening.start()) > _PROSE_ALLOWED:
+    prose = len(answer) - (end - opening.start())
+    if value.get("findings") or prose > _PROSE_ALLOWED:
         return []
-    return as_requests(wanted)
+    return as_requests(value.get("need") or value.get("files_needed"))  # prompts written for Zen ask for the second
 
 
 def as_requests(wanted: object) -> list[str]:
@@ -44,68 +55,95 @@ def as_requests(wanted: object) -> list[str]:
     return list(dict.fromkeys(request for request in requests if request.lower() not in ("", "none", "nothing", "n/a")))
 
 
-async def supply(
-    call: Call, project: Project, answer: Answer, seen: Seen, tokens: int, *, last: bool
-) -> tuple[Round, Gathered]:
-    """Fetch what the answer asks for, from inside the repository and within `tokens`."""
-    from consultation import related_code as code_source  # not at start-up
+def is_search(request: str) -> bool:
+    """Whether a request asks for a search, and not for a file."""
+    return request.lower().startswith(_SEARCH)
 
-    assert project.repository
-    wanted = answer.unmet
-    searches = [wish[len(_SEARCH) :].strip() for wish in wanted[:_MOST_REQUESTS] if wish.lower().startswith(_SEARCH)]
-    names = [wish for wish in wanted[:_MOST_REQUESTS] if not wish.lower().startswith(_SEARCH)]
-    found = await call.services.off_loop(_read, names, project, project.repository)
-    found.omitted += [Omission(wish, "too many requests at once") for wish in wanted[_MOST_REQUESTS:]]
+
+async def fetch_requested(
+    question: Question, answer: Answer, tokens: int, resources: Resources, warn: Callable[[str], None], *, is_last: bool
+) -> Fetched:
+    """Fetch what an answer asks for, from inside the repository and within `tokens`."""
+    repository = question.project.repository
+    assert repository
+    wanted = answer.missing_files[:_MOST_REQUESTS]
+    names = [request for request in wanted if not is_search(request)]
+    searches = [request[len(_SEARCH) :].strip() for request in wanted if is_search(request)]
+    seen = answer.seen
+    found = await resources.off_loop(
+        _read, names, replace(question.project.access, base=repository, roots=(repository,))
+    )
+    found += Context.without(
+        *(Omission(each, "too many requests at once") for each in answer.missing_files[len(wanted) :])
+    )
     left = tokens
     for excerpt in found.excerpts:
-        left -= excerpt.tokens if excerpt not in seen and excerpt.tokens <= left else 0
+        if excerpt not in seen and excerpt.tokens <= left:
+            left -= excerpt.tokens
     for words in searches:
-        share = min(tokens // len(wanted), left // len(searches))
-        hits = await code_source.find(call, Topic(words, project.repository, project.folder, (), {}, share))
-        found.extend(Gathered(joined(hits.excerpts), hits.omitted, hits.redactions))
-        if not hits.excerpts:
-            found.omitted.append(Omission(f"{_SEARCH} {words}", "nothing matched that there was room for"))
-    supplied, notes = Gathered(omitted=found.omitted), []
+        share = min(tokens // len(answer.missing_files), left // len(searches))
+        found += await _search(words, share, question, resources, warn)
+    supplied, notes = _supply(found, seen, tokens)
+    notes += [f"Not supplied: {omission.path} ({omission.reason})." for omission in supplied.omitted]
+    closing = "No more can be fetched. Answer now, and say what you could not check." if is_last else "Now answer."
+    return Fetched(Round(answer.text, joined(supplied.excerpts), "\n".join([*notes[:_MOST_NOTES], closing])), supplied)
+
+
+async def _search(
+    words: str, tokens: int, question: Question, resources: Resources, warn: Callable[[str], None]
+) -> Context:
+    from consultation.related_code import find_related_code  # not at start-up
+
+    project = question.project
+    query = ContextQuery(
+        text=words, access=question.asker.access, repository=project.repository, folder=None, code_tokens=tokens
+    )
+    found = (await find_related_code(query, resources, warn)).context
+    if not found.excerpts:
+        return Context.without(Omission(f"{_SEARCH} {words}", "nothing matched that there was room for"))
+    return replace(found, excerpts=joined(found.excerpts))
+
+
+def _supply(found: Context, seen: Seen, tokens: int) -> tuple[Context, list[str]]:
+    """Take what is new to the model and fits. Also returns notes on what it has already."""
+    parts = [Context.without(*found.omitted)]
+    notes = []
+    supplied = Seen()
     for excerpt in found.excerpts:
+        if excerpt in supplied:
+            continue
         if excerpt in seen:
-            if excerpt.origin == "requested" and excerpt not in Seen(supplied.excerpts):
+            if excerpt.origin == "requested":
                 notes.append(f"You already have {excerpt.label}.")
         elif excerpt.tokens > tokens:
             reason = f"no room left in context_tokens for its {len(excerpt.lines)} lines; ask for a shorter range"
-            supplied.omitted.append(Omission(excerpt.label, reason))
+            parts.append(Context.without(Omission(excerpt.label, reason)))
         else:
-            asked_for = replace(excerpt, origin="requested", reason="the model asked for it")
-            supplied.add_part(asked_for, found.redactions.get(excerpt.path, 0))
-            seen.add(excerpt)
+            requested = replace(excerpt, origin="requested", reason="the model asked for it")
+            parts.append(Context.of_part(requested, found.redactions.get(excerpt.path, 0)))
+            supplied.add(excerpt)
             tokens -= excerpt.tokens
-    notes += [f"Not supplied: {path} ({reason})." for path, reason, _ in supplied.omitted]
-    closing = "No more can be fetched. Answer now, and say what you could not check." if last else "Now answer."
-    return Round(answer.text, joined(supplied.excerpts), "\n".join([*notes[:20], closing])), supplied
+    return combine(parts), notes
 
 
-def _read(names: list[str], project: Project, repository: Path) -> Gathered:
-    access = replace(project.access, base=repository, roots=(repository,))
+def _read(names: Sequence[str], access: FileAccess) -> Context:
+    """Read the requested files that git does not ignore. `access` is confined to the repository."""
     try:
         barred = _in_ignored_folders(names, access)
         read = gather([name for name in names if name not in barred], access, "requested")
-        ignored = ignored_among([Path(excerpt.path) for excerpt in read.excerpts], repository, access)
+        ignored = ignored_among([Path(excerpt.path) for excerpt in read.excerpts], access.base, access)
     except GitError as error:
-        return Gathered(omitted=[Omission(name, str(error)) for name in names])
-    read.omitted += [Omission(name, "ignored by git") for name in barred]
+        return Context.without(*(Omission(name, str(error)) for name in names))
     omitted = [
-        Omission(each.path, "outside the project") if each.cause is Cause.OUTSIDE_ROOTS else each
-        for each in read.omitted
+        Omission(omission.path, "outside the project") if omission.cause is Cause.OUTSIDE_ROOTS else omission
+        for omission in read.omitted
     ]
-    kept = Gathered(omitted=omitted, redactions=read.redactions)
-    for excerpt in read.excerpts:
-        if Path(excerpt.path) in ignored:
-            kept.omitted.append(Omission(excerpt.path, "ignored by git"))
-        else:
-            kept.excerpts.append(excerpt)
-    return kept
+    ignored_names = [*barred, *(excerpt.path for excerpt in read.excerpts if Path(excerpt.path) in ignored)]
+    omitted += [Omission(name, "ignored by git") for name in ignored_names]
+    return replace(read, excerpts=[each for each in read.excerpts if Path(each.path) not in ignored], omitted=omitted)
 
 
-def _in_ignored_folders(names: list[str], access: FileAccess) -> list[str]:
+def _in_ignored_folders(names: Sequence[str], access: FileAccess) -> list[str]:
     """The requests that point into an ignored folder. Listing one would tell the model the names of its files."""
     folders = {}
     for name in names:

@@ -1,13 +1,13 @@
 """Telling the caller what went to the models and what did not."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from consultation.gather import Material
 from conversation.fitting import Fitted
 from foundation.text import first_of
-from tools.call import Call
+from workspace.context import Context
 from workspace.excerpt import Cause, Excerpt, Omission
 from workspace.files import merged_ranges
 
@@ -16,66 +16,100 @@ _ADDED = ("found", "requested")
 _RULES = ("design", "knowledge")
 
 
-def disclose(call: Call, material: Material, fits: Mapping[str, Fitted]) -> None:
-    """A file counts as sent if any member of the panel got it; a member who got less is named in a warning."""
-    fresh = {e.label: e for fitted in fits.values() for e in fitted.question.shown}
-    repeated = {e.label: e for fitted in fits.values() for e in fitted.repeated if e.label not in fresh}
-    shown = [*fresh.values(), *repeated.values()]
-    omitted = list(dict.fromkeys(material.omitted))
-    lacking = {label: {excerpt.label for excerpt in fitted.too_large} for label, fitted in fits.items()}
-    nobody_got = set.intersection(*lacking.values())
-    paths = {excerpt.path for excerpt in shown}
-    for excerpt in material.excerpts:
-        if excerpt.label in nobody_got:
-            remedy = "only the parts in `added` were sent" if excerpt.path in paths else "name a range, as path:10-80"
-            omitted.append(Omission(excerpt.label, f"does not fit the model's window; {remedy}", Cause.NO_ROOM))
-    if lost := len({excerpt.path for excerpt in material.excerpts if excerpt.label in nobody_got} - paths):
-        call.warn(f"Files that did not fit the model's window: {lost}. See files.omitted.")
-    unsent = {excerpt.path for excerpt in material.excerpts} - paths
-    for label, fitted in fits.items():
-        if missed := sorted(lacking[label] - nobody_got):
-            call.warn(f"{label} has a smaller window, and did not get {first_of(missed)}.")
-        if fitted.turns_cut:
-            call.warn(f"History was trimmed: the oldest {fitted.turns_cut} turns do not fit the window of {label}.")
-        elif fitted.view.dropped:
-            call.warn(f"History was trimmed: earlier copies of files were left out to fit the window of {label}.")
-        if material.pictures and not fitted.question.pictures:
-            call.warn(f"{label} does not take images, and was asked without them.")
-    if masked := [f"{count} in {path}" for path, count in material.redactions.items() if path not in unsent]:
-        call.warn(f"Secrets were redacted before sending: {first_of(masked)}.")
-    call.run.sent = [*(excerpt.label for excerpt in shown), *(picture.name for picture in material.pictures)]
-    call.run.omitted = omitted
+@dataclass(frozen=True)
+class ContextReport:
+    """What one consultation sent. A file counts as sent if any member got it; one who got less has a warning."""
+
+    fresh: Sequence[Excerpt]
+    repeated: Sequence[Excerpt]  # in the thread already, and unchanged
+    pictures: Sequence[str]
+    omitted: Sequence[Omission]
+    warnings: Sequence[str]
+
+    @property
+    def sent(self) -> list[str]:
+        """The labels of all that the models were shown."""
+        return [*(excerpt.label for excerpt in (*self.fresh, *self.repeated)), *self.pictures]
+
+
+def context_report(context: Context, prompts: Mapping[str, Fitted]) -> ContextReport:
+    """Compare a question's context with what each member's prompt, given by its label, really held."""
+    fresh = {excerpt.label: excerpt for fitted in prompts.values() for excerpt in fitted.question.shown}
+    repeated = {e.label: e for fitted in prompts.values() for e in fitted.repeated if e.label not in fresh}
+    sent_paths = {excerpt.path for excerpt in (*fresh.values(), *repeated.values())}
+    nobody_got = set.intersection(*({excerpt.label for excerpt in fitted.too_large} for fitted in prompts.values()))
+    too_large = [excerpt for excerpt in context.excerpts if excerpt.label in nobody_got]
+    omitted = [*dict.fromkeys(context.omitted), *(_no_room(excerpt, sent_paths) for excerpt in too_large)]
+
+    warnings = []
+    lost = {excerpt.path for excerpt in too_large} - sent_paths
+    if lost:
+        warnings.append(f"Files that did not fit the model's window: {len(lost)}. See files.omitted.")
+    for label, fitted in prompts.items():
+        warnings += _member_warnings(label, fitted, nobody_got, has_images=bool(context.pictures))
+    unsent = {excerpt.path for excerpt in context.excerpts} - sent_paths
+    masked = [f"{count} in {path}" for path, count in context.redactions.items() if path not in unsent]
+    if masked:
+        warnings.append(f"Secrets were redacted before sending: {first_of(masked)}.")
+    pictures = [picture.name for picture in context.pictures]
+    return ContextReport(list(fresh.values()), list(repeated.values()), pictures, omitted, warnings)
+
+
+def _no_room(excerpt: Excerpt, sent_paths: Collection[str]) -> Omission:
+    remedy = "only the parts in `added` were sent" if excerpt.path in sent_paths else "name a range, as path:10-80"
+    return Omission(excerpt.label, f"does not fit the model's window; {remedy}", Cause.NO_ROOM)
+
+
+def _member_warnings(label: str, fitted: Fitted, nobody_got: set[str], *, has_images: bool) -> Iterator[str]:
+    missed = sorted({excerpt.label for excerpt in fitted.too_large} - nobody_got)
+    if missed:
+        yield f"{label} has a smaller window, and did not get {first_of(missed)}."
+    if fitted.turns_cut:
+        yield f"History was trimmed: the oldest {fitted.turns_cut} turns do not fit the window of {label}."
+    elif fitted.view.dropped:
+        yield f"History was trimmed: earlier copies of files were left out to fit the window of {label}."
+    if has_images and not fitted.question.pictures:
+        yield f"{label} does not take images, and was asked without them."
+
+
+def files_json(reports: Sequence[ContextReport]) -> dict[str, Any]:
+    """The `files` key of a reply, over all of a call's consultations. Empty if there is nothing to say."""
+    shown = [excerpt for report in reports for excerpt in (*report.fresh, *report.repeated)]
     brought = {excerpt.path for excerpt in shown if excerpt.origin not in (*_ADDED, *_RULES, "report")}
-    report = {
-        "unchanged": len(brought - {excerpt.path for excerpt in fresh.values()}),
-        "images": len(material.pictures),
-        "omitted": _summarised(omitted),
-        "added": _labels(shown, _ADDED),
-        "rules": _labels(shown, _RULES),
+    fresh = {excerpt.path for report in reports for excerpt in report.fresh}
+    details = {
+        "unchanged": len(brought - fresh),
+        "images": max((len(report.pictures) for report in reports), default=0),
+        "omitted": _summarised(list(dict.fromkeys(each for report in reports for each in report.omitted))),
+        "added": _labels(excerpt for excerpt in shown if excerpt.origin in _ADDED),
+        "rules": _labels(excerpt for excerpt in shown if excerpt.origin in _RULES),
     }
-    if brought or any(report.values()):
-        call.files = {"sent": len(brought)} | {key: value for key, value in report.items() if value}
+    given = {key: value for key, value in details.items() if value}
+    return {"sent": len(brought)} | given if brought or given else {}
 
 
-def _labels(excerpts: Sequence[Excerpt], origins: Sequence[str]) -> list[str]:
+def _labels(excerpts: Iterable[Excerpt]) -> list[str]:
     """One entry for each file, as `path:10-20,40-60`."""
-    chosen = [excerpt for excerpt in excerpts if excerpt.origin in origins]
-    whole = {excerpt.path for excerpt in chosen if excerpt.label == excerpt.path}
-    ranges: dict[str, list[tuple[int, int]]] = {excerpt.path: [] for excerpt in chosen}
-    for excerpt in chosen:
-        ranges[excerpt.path].append((excerpt.start, excerpt.end))
-    spelled = {path: ",".join(f"{a}-{b}" for a, b in merged_ranges(parts)) for path, parts in ranges.items()}
-    return [path if path in whole else f"{path}:{parts}" for path, parts in spelled.items()]
+    by_path: dict[str, list[Excerpt]] = {}
+    for excerpt in excerpts:
+        by_path.setdefault(excerpt.path, []).append(excerpt)
+    labels = []
+    for path, parts in by_path.items():
+        ranges = merged_ranges([(part.start, part.end) for part in parts])
+        is_whole = any(part.label == path for part in parts)
+        labels.append(path if is_whole else path + ":" + ",".join(f"{first}-{last}" for first, last in ranges))
+    return labels
 
 
 def _summarised(omitted: Sequence[Omission]) -> list[dict[str, Any]]:
-    """A long list shows a few paths for each reason, and counts the rest."""
-    each = len(omitted) if len(omitted) <= _LISTED * 2 else max(2, _LISTED // len({o.reason for o in omitted}))
+    """List the omissions. A long list shows a few paths for each reason, and counts the rest."""
+    reasons = {omission.reason for omission in omitted}
+    most = len(omitted) if len(omitted) <= _LISTED * 2 else max(2, _LISTED // len(reasons))
     listed: list[dict[str, Any]] = []
     counts = Counter[str]()
-    for path, reason, _ in omitted:
-        counts[reason] += 1
-        if counts[reason] <= each:
-            listed.append({"path": path, "reason": reason})
-    rest = {reason: count - each for reason, count in counts.items() if count > each}
+    for omission in omitted:
+        counts[omission.reason] += 1
+        if counts[omission.reason] <= most:
+            listed.append({"path": omission.path, "reason": omission.reason})
+    rest = {reason: count - most for reason, count in counts.items() if count > most}
     return listed + [{"path": f"{count} more", "reason": reason, "count": count} for reason, count in rest.items()]

@@ -1,50 +1,86 @@
-"""Keeping a thread's code current: what was sent on an earlier turn goes again if it has changed."""
+"""What a thread's earlier turns add to a question: files that have changed since, and steps that no model saw."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
+from consultation.question import Asker, InlineText
 from conversation.history import Seen
-from tools.call import Call
+from conversation.turns import MESSAGE_TOOL
+from workspace.context import Context, combine
 from workspace.excerpt import Excerpt, Omission
 from workspace.file_access import FileAccess, repository_of
-from workspace.files import Gathered, gather
+from workspace.files import gather
 from workspace.git.command import GitError
 from workspace.line_tracker import LineTracker
 from workspace.walk import ignored_among
 
 
-def earlier_code(call: Call, *, unnamed: bool) -> list[Excerpt]:
-    """Newest first, from this caller's turns: the files that it named and, with `unnamed`, what was added to them."""
-    origins = ("named", "found", "requested") if unnamed else ("named",)
-    turns = (turn for turn in reversed(call.thread.turns) if not call.caller.remote or turn.sender == call.caller.name)
+@dataclass(frozen=True)
+class StepFiles:
+    """The files that recorded steps named."""
+
+    path: str | None  # where their relative names start
+    files: Sequence[str]
+    inline_files: Sequence[InlineText]
+
+
+def files_of_unsent_steps(asker: Asker) -> StepFiles | None:
+    """The files of other tools' steps since this caller's last question. No model was asked, so none saw them."""
+    thread = asker.thread
+    is_shared = asker.caller.remote or thread.is_session
+    own = (
+        turn
+        for turn in reversed(thread.turns)
+        if turn.role == "user" and turn.tool != MESSAGE_TOOL and (turn.sender == asker.caller.name or not is_shared)
+    )
+    recorded = takewhile(lambda turn: turn.data.is_recorded_step, own)
+    steps = [turn.data.step for turn in recorded if turn.tool != asker.tool and turn.data.step]  # newest first
+    if not steps:
+        return None
+    inline = {file["path"]: file["content"] for step in reversed(steps) for file in step.get("inline_files", ())}
+    return StepFiles(
+        path=next((step["path"] for step in steps if step.get("path")), None),
+        files=[name for step in steps for name in step.get("files", ())],
+        inline_files=[InlineText(*file) for file in inline.items()],
+    )
+
+
+def earlier_code(asker: Asker, *, with_added: bool) -> list[Excerpt]:
+    """The files that this caller named on earlier turns, newest first; `with_added`, also what Confer added."""
+    origins = ("named", "found", "requested") if with_added else ("named",)
+    caller = asker.caller
+    turns = (turn for turn in reversed(asker.thread.turns) if not caller.remote or turn.sender == caller.name)
     return [excerpt for turn in turns for excerpt in turn.shown if excerpt.origin in origins]
 
 
 def what_changed(
-    earlier: Sequence[Excerpt], seen: Seen, access: FileAccess, but: Collection[str], tokens: int
-) -> Gathered:
-    """The present form of what is out of date, apart from the paths in `but`. `tokens` is for added code. Blocks."""
-    wanted = [old for old in earlier if old.path not in but and (old.origin == "named" or old in seen)]
+    earlier: Sequence[Excerpt], seen: Seen, access: FileAccess, skipped: Collection[str], tokens: int
+) -> Context:
+    """Read again the earlier excerpts that are out of date. `tokens` limits those that Confer added. This blocks."""
+    wanted = [old for old in earlier if old.path not in skipped and (old.origin == "named" or old in seen)]
     wanted = _without_ignored(wanted, access)
     read = gather((old.path for old in wanted), access)
     files = {file.path: LineTracker(file) for file in read.excerpts}
-
     present = [(old, _has_only_moved(old, files[old.path].file)) for old in wanted if old.path in files]
-    changed = Gathered()
-    for old, moved in sorted(present, key=lambda pair: (pair[1], pair[0].origin != "named")):
-        # That is worth its tokens again only if other code is about to take its line numbers.
-        if moved and not any(map(old.contradicts, changed.excerpts)):
+    parts = []
+    renewed: list[Excerpt] = []
+    for old, only_moved in sorted(present, key=lambda pair: (pair[1], pair[0].origin != "named")):
+        # Code that has only moved is worth its tokens again only if other code is about to take its line numbers.
+        if only_moved and not any(map(old.contradicts, renewed)):
             continue
         now = replace(files[old.path].present_form(old), origin=old.origin)
-        if (now in seen and not moved) or any(other.contains(now) for other in changed.excerpts):
+        if (now in seen and not only_moved) or any(other.contains(now) for other in renewed):
             continue
         if old.origin != "named" and now.tokens > tokens:
-            changed.omitted.append(Omission(now.label, "changed since it was added, and too large to add again"))
+            parts.append(Context.without(Omission(now.label, "changed since it was added, and too large to add again")))
             continue
-        tokens -= 0 if old.origin == "named" else now.tokens
-        changed.add_part(now, read.redactions.get(now.path, 0))
-    return changed
+        if old.origin != "named":
+            tokens -= now.tokens
+        renewed.append(now)
+        parts.append(Context.of_part(now, read.redactions.get(now.path, 0)))
+    return combine(parts)
 
 
 def _without_ignored(excerpts: list[Excerpt], access: FileAccess) -> list[Excerpt]:

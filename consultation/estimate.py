@@ -1,40 +1,60 @@
-"""What model calls are likely to cost."""
+"""What requests to models are likely to cost."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 from providers.types import Model, Prompt
-from tools.base import Reply
-from tools.call import Call
 
 # What an answer is assumed to take, thinking included, until it is known.
 _OUTPUT_TOKENS = {"minimal": 1500, "low": 2500, None: 4000, "medium": 4000, "high": 8000, "max": 24000}
-
-Planned = Mapping[str, tuple[Model, Prompt]]  # by label
-
-
-def prompt_tokens(prompt: Prompt) -> int:
-    return prompt.tokens_with_images
 
 
 def usual_output_tokens(model: Model, prompt: Prompt) -> int:
     return _OUTPUT_TOKENS[model.thinking_mode or prompt.thinking_mode]  # a model's own mode overrides the call's
 
 
-def _likely_tokens(model: Model, prompt: Prompt) -> dict[str, int]:
-    return {"input_tokens": prompt_tokens(prompt), "output_tokens": usual_output_tokens(model, prompt)}
+@dataclass(frozen=True)
+class RequestEstimate:
+    """The likely size and cost of one request."""
+
+    label: str
+    provider: str
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None  # None if the price is unknown
+
+    @classmethod
+    def of(cls, label: str, model: Model, prompt: Prompt) -> Self:
+        input_tokens = prompt.tokens_with_images
+        output_tokens = usual_output_tokens(model, prompt)
+        usd = model.cost(input_tokens, output_tokens)
+        return cls(label, model.provider, input_tokens, output_tokens, None if usd is None else round(usd, 6))
 
 
-def estimate(call: Call, planned: Planned) -> Reply:
-    members: list[dict[str, Any]] = []
-    for label, (model, prompt) in planned.items():
-        tokens = _likely_tokens(model, prompt)
-        price = {} if (usd := model.cost(**tokens)) is None else {"cost_usd": round(usd, 6)}
-        members.append({"model": label, "provider": model.provider} | tokens | price)
-    known = [key for key in ("input_tokens", "output_tokens", "cost_usd") if all(key in member for member in members)]
-    return {
-        "dry_run": True,
-        "content": "No model was called. Tokens are estimated from the text, with an allowance for the answer.",
-        "estimate": {key: round(sum(member[key] for member in members), 6) for key in known} | {"models": members},
-        "would_send": call.run.sent,
-    }
+@dataclass(frozen=True)
+class Estimate:
+    """The likely size and cost of asking a whole panel."""
+
+    requests: Sequence[RequestEstimate]
+
+    @property
+    def cost_usd(self) -> float | None:
+        """The sum; None if any price is unknown."""
+        known = [request.cost_usd for request in self.requests if request.cost_usd is not None]
+        return round(sum(known), 6) if len(known) == len(self.requests) else None
+
+    def to_json(self) -> dict[str, Any]:
+        models = [
+            {"model": each.label, "provider": each.provider}
+            | _figures(each.input_tokens, each.output_tokens, each.cost_usd)
+            for each in self.requests
+        ]
+        input_tokens = sum(request.input_tokens for request in self.requests)
+        output_tokens = sum(request.output_tokens for request in self.requests)
+        return _figures(input_tokens, output_tokens, self.cost_usd) | {"models": models}
+
+
+def _figures(input_tokens: int, output_tokens: int, cost_usd: float | None) -> dict[str, Any]:
+    tokens = {"input_tokens": input_tokens, "output_tokens": output_tokens}
+    return tokens if cost_usd is None else tokens | {"cost_usd": cost_usd}

@@ -1,188 +1,178 @@
-"""Everything that goes with a question: named files, earlier files that changed, images, and what sources add."""
+"""The gather stage: from a question to its `Context` of named files, images, related code and rules."""
 
 import asyncio
 import logging
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from itertools import takewhile
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
-from consultation.earlier import earlier_code, what_changed
-from consultation.project import Project
-from consultation.question import Inquiry, Topic
-from consultation.subject import Subject
+from consultation.context_query import ContextQuery
+from consultation.earlier import StepFiles, earlier_code, files_of_unsent_steps, what_changed
+from consultation.log import CallLog
+from consultation.question import InlineText, Question
+from consultation.resources import Resources
 from conversation.history import Seen
-from conversation.turns import MESSAGE_TOOL
 from foundation.errors import ConferError, InputError
 from providers.types import Model
-from tools.arguments import ModelRequest
-from tools.call import Call
-from workspace.diffs.excerpts import DIFF_ENDINGS, split_diff, split_diff_file
-from workspace.excerpt import Cause, Excerpt, Omission
+from workspace.context import Context, combine, list_omissions
+from workspace.diffs.excerpts import is_diff_name, require_source, split_diff, split_diff_file
+from workspace.excerpt import Cause, Excerpt
 from workspace.file_access import FileAccess
-from workspace.files import Gathered, UnreadableError, gather, nearest_file
-from workspace.images import Picture, image_name, load_image
+from workspace.files import gather, nearest_file, text_context
+from workspace.images import image_name, load_image
+from workspace.reading import UnreadableError
 
-log = logging.getLogger("confer.context")
+logger = logging.getLogger("confer.context")
 
-
-@dataclass
-class Material(Gathered):
-    pictures: list[Picture] = field(default_factory=list)
-    named: set[str] = field(default_factory=set)  # the paths that this call itself brought
-    subject: Subject = field(default_factory=Subject)
-
-    def add_subject(self, brought: Gathered) -> None:
-        """Add code that the question is about."""
-        self.extend(brought)
-        excerpts = [*self.subject.excerpts, *brought.excerpts]
-        self.subject = replace(self.subject, excerpts=excerpts, omitted=[*self.subject.omitted, *brought.omitted])
+_MOST_HINTS = 5
 
 
-async def collect(
-    call: Call, request: ModelRequest, inquiry: Inquiry, project: Project, models: list[Model]
-) -> Material:
-    evidence = inquiry.evidence
-    code = [excerpt for excerpt in evidence.excerpts if excerpt.origin != "report"]
-    material = Material(subject=Subject(code, list(evidence.omitted), is_change=bool(code)))
-    material.extend(evidence)
-    earlier, steps = earlier_code(call, unnamed=bool(code_budget(call, request))), _unsent_steps(call)
-    if request.files or request.images or request.inline_files or earlier:
-        call.progress.stage = "reading files"
-        await call.services.off_loop(_read, material, call, request, project, models, earlier)
+async def gather_context(question: Question, models: Sequence[Model], resources: Resources, log: CallLog) -> Context:
+    """Collect all that goes with a question. Raises InputError, before any spend, if that leaves nothing to look at."""
+    context = question.evidence
+    named = Context()
+    earlier = earlier_code(question.asker, with_added=bool(question.code_tokens))
+    if question.files or question.inline_files or question.images or earlier:
+        log.begin_stage("reading files")
+        named = await resources.off_loop(_read_named, question, earlier, models)
+        context += named
+    steps = files_of_unsent_steps(question.asker)
     if steps:
-        await call.services.off_loop(_read_steps, material, steps, project.access)
-    call.run.omitted = material.omitted
-    if missing := [each.path for each in material.omitted if each.cause is Cause.NOT_FOUND][:5]:
-        hints = await call.services.off_loop(lambda: [nearest_file(path, project.access) for path in missing])
-        call.warnings += filter(None, hints)
-    asked_for_files = request.files or request.inline_files
-    if asked_for_files and not material.named and not inquiry.evidence.code_paths:
-        if all(name.lower().endswith(DIFF_ENDINGS) for name in _names(request)):
-            require_source(material.omitted)
-        raise InputError(f"None of the files could be sent: {list_omissions(material.omitted)}. No model was asked.")
-    if request.images and not material.pictures and not material.named:
-        raise InputError(f"None of the images could be sent: {list_omissions(material.omitted)}. No model was asked.")
-    if scaled := [picture.name for picture in material.pictures if picture.scaled]:
-        call.warn(f"Scaled down to fit: {', '.join(scaled)}.")
-    await _add_context(call, material, _topic(call, request, inquiry, project, material, models), request)
-    return material
+        context += await resources.off_loop(_read_steps, steps, context, question.project.access)
+    log.add_omissions(context.omitted)
+    await _suggest_names(context, question.project.access, resources, log)
+    _require_what_was_named(question, named, context)
+    scaled = [picture.name for picture in context.pictures if picture.scaled]
+    if scaled:
+        log.warn(f"Scaled down to fit: {', '.join(scaled)}.")
+    query = _query(question, context, models)
+    if question.adds_context and (query.folder or query.named or query.oversized_files):
+        context += await _find_context(query, resources, log)
+    if question.needs_code:
+        _require_code(question, context, log)
+    return context
 
 
-def list_omissions(omitted: list[Omission]) -> str:
-    more = f"; and {len(omitted) - 5} more" if len(omitted) > 5 else ""
-    return "; ".join(f"{each.path[:300]} ({each.reason})" for each in omitted[:5]) + more
+def _read_named(question: Question, earlier: Sequence[Excerpt], models: Sequence[Model]) -> Context:
+    """Read the question's files and images, and the thread's earlier files that have changed."""
+    access = question.project.access
+    files = _read_files(question.inline_files, question.files, access).as_subject()
+    present = {excerpt.path for excerpt in (*question.evidence.excerpts, *files.excerpts)}
+    renewed = what_changed(earlier, Seen.of(question.asker.thread.turns), access, present, question.code_tokens)
+    return combine([files, renewed, *_read_images(question.images, models, access)])
 
 
-def require_source(omitted: list[Omission]) -> None:
-    """Raise NO_SOURCE_CHANGED, which a gate lets through, for a change of nothing but binaries and lock files."""
-    if all(omission.cause is Cause.NOT_SOURCE for omission in omitted):
-        message = f"Nothing in the change can be sent: {list_omissions(omitted)}. No model was asked."
-        raise InputError(message, code="NO_SOURCE_CHANGED")
+def _read_steps(steps: StepFiles, so_far: Context, access: FileAccess) -> Context:
+    if steps.path:
+        access = replace(access, base=access.resolve(steps.path))
+    read = _read_files(steps.inline_files, steps.files, access)
+    present = {excerpt.path for excerpt in so_far.excerpts}
+    return replace(read, excerpts=[excerpt for excerpt in read.excerpts if excerpt.path not in present]).as_subject()
 
 
-def _names(request: ModelRequest) -> list[str]:
-    return [*request.files, *(file.path for file in request.inline_files)]
+def _read_files(inline_files: Sequence[InlineText], names: Sequence[str], access: FileAccess) -> Context:
+    """Read inline and named files. A diff is split by file, unless it merely lies in a named folder."""
+    parts = []
+    for path, content in inline_files:
+        split = split_diff(path, content, access) if is_diff_name(path) else None
+        parts.append(split or text_context(path, content, access, "inline"))
+    ordinary = []
+    for name in dict.fromkeys(names):
+        split = split_diff_file(access.locate(name), access)
+        if split:
+            parts.append(split)
+        else:
+            ordinary.append(name)
+    return combine([*parts, gather(ordinary, access)])
 
 
-def code_budget(call: Call, request: ModelRequest) -> int:
-    """Tokens for code that the caller did not name, whether the server finds it or a model asks for it."""
-    if request.auto_context is False:
-        return 0
-    return call.settings.context_tokens if request.context_tokens is None else request.context_tokens
-
-
-def _unsent_steps(call: Call) -> list[Mapping[str, Any]]:
-    """Other tools' steps since this caller's last question. They asked no model, so none has seen their files."""
-    shared = call.caller.remote or call.thread.is_session
-    own = (t for t in reversed(call.thread.turns) if t.role == "user" and (t.sender == call.caller.name or not shared))
-    recorded = takewhile(lambda turn: "closes" in turn.data, (turn for turn in own if turn.tool != MESSAGE_TOOL))
-    return [turn.data["step"] for turn in recorded if turn.tool != call.tool]
-
-
-def _read_steps(material: Material, steps: list[Mapping[str, Any]], access: FileAccess) -> None:
-    """`steps` come newest first."""
-    path = next((step["path"] for step in steps if step.get("path")), None)
-    names = [name for step in steps for name in step.get("files", ())]
-    inline = {file["path"]: file["content"] for step in reversed(steps) for file in step.get("inline_files", ())}
-    found = _read_brought(inline.items(), names, replace(access, base=access.resolve(path)) if path else access)
-    present = {excerpt.path for excerpt in material.excerpts}
-    found.excerpts = [excerpt for excerpt in found.excerpts if excerpt.path not in present]
-    material.add_subject(found)
-
-
-def _read(
-    material: Material, call: Call, request: ModelRequest, project: Project, models: list[Model], earlier: list[Excerpt]
-) -> None:
-    inline = [(file.path, file.content) for file in request.inline_files]
-    brought = _read_brought(inline, request.files, project.access)
-    material.add_subject(brought)
-    material.named = {excerpt.path for excerpt in brought.excerpts if excerpt.origin != "report"}
-    seen = Seen.of(call.thread.turns)
-    present = material.named | {excerpt.path for excerpt in material.excerpts}
-    material.extend(what_changed(earlier, seen, project.access, present, code_budget(call, request)))
-
-    allowance = min((model.image_bytes for model in models if model.image_bytes), default=0)
-    for source in dict.fromkeys(request.images):
+def _read_images(sources: Sequence[str], models: Sequence[Model], access: FileAccess) -> list[Context]:
+    most_bytes = min((model.image_bytes for model in models if model.image_bytes), default=0)
+    parts = []
+    for source in dict.fromkeys(sources):
         try:
             if not any(model.supports_images for model in models):
                 raise UnreadableError(f"{models[0].name} does not take images")
-            material.pictures.append(load_image(source, project.access, allowance // len(request.images)))
+            parts.append(Context(pictures=[load_image(source, access, most_bytes // len(sources))]))
         except UnreadableError as error:
-            material.omitted.append(error.omission(image_name(source)))
+            parts.append(Context.without(error.omission(image_name(source))))
+    return parts
 
 
-def _read_brought(inline: Iterable[tuple[str, str]], names: list[str], access: FileAccess) -> Gathered:
-    """Read a call's inline and named files. A diff is split by file, unless it merely lies in a named folder."""
-    brought = Gathered()
-    for name, content in inline:
-        if name.lower().endswith(DIFF_ENDINGS) and (split := split_diff(name, content, access)):
-            brought.extend(split)
-        else:
-            brought.add_text(name, content, access, "inline")
-    ordinary = []
-    for name in dict.fromkeys(names):
-        if split := split_diff_file(access.locate(name), access):
-            brought.extend(split)
-        else:
-            ordinary.append(name)
-    brought.extend(gather(ordinary, access))
-    return brought
+async def _suggest_names(context: Context, access: FileAccess, resources: Resources, log: CallLog) -> None:
+    """Warn of what each name that was not found probably meant."""
+    missing = [omission.path for omission in context.omitted if omission.cause is Cause.NOT_FOUND]
+    for path in missing[:_MOST_HINTS]:
+        hint = await resources.off_loop(nearest_file, path, access)
+        if hint:
+            log.warn(hint)
 
 
-def _topic(
-    call: Call, request: ModelRequest, inquiry: Inquiry, project: Project, material: Material, models: list[Model]
-) -> Topic:
-    wanted = inquiry.finds_code or request.auto_context or request.context_tokens
-    room, cramped = max(model.input_tokens for model in models) * 3 // 4, []
-    named: list[Excerpt] = []
-    for excerpt in material.excerpts:
+def _require_what_was_named(question: Question, named: Context, context: Context) -> None:
+    names = [*question.files, *(file.path for file in question.inline_files)]
+    if names and not (named.subject.paths or question.evidence.subject.paths):
+        if all(map(is_diff_name, names)):
+            require_source(context.omitted)
+        raise InputError(f"None of the files could be sent: {list_omissions(context.omitted)}. No model was asked.")
+    if question.images and not (named.pictures or named.subject.paths):
+        raise InputError(f"None of the images could be sent: {list_omissions(context.omitted)}. No model was asked.")
+
+
+def _require_code(question: Question, context: Context, log: CallLog) -> None:
+    origins = {excerpt.origin for excerpt in context.excerpts} - {"design", "knowledge", "report"}
+    shown_before = any(turn.excerpts or turn.pictures for turn in question.asker.thread.turns)
+    if origins - {"found"} or context.pictures or shown_before:
+        return
+    remedy = "Name files or folders in `files`. For uncommitted changes, call precommit."
+    if not origins:
+        tool = question.asker.tool
+        raise InputError(f"{tool} has no code to look at. {remedy} To search, give both `path` and a `prompt`.")
+    log.warn(f"No files were named, so the model gets only the code that matched your words. {remedy}")
+
+
+def _query(question: Question, context: Context, models: Sequence[Model]) -> ContextQuery:
+    room = max(model.input_tokens for model in models) * 3 // 4
+    fitting = []
+    oversized = []
+    for excerpt in context.excerpts:
         if excerpt.tokens <= room:
             room -= excerpt.tokens
-            named.append(excerpt)
+            fitting.append(excerpt)
         elif excerpt.origin == "named":
-            cramped.append(excerpt.path)
-    text = inquiry.text if inquiry.blind else f"{inquiry.text}\n{inquiry.claims}"
-    tokens = code_budget(call, request) if wanted else 0
-    return Topic(
-        text, project.repository, project.folder, named, inquiry.evidence.changed, tokens, cramped, request.dry_run
+            oversized.append(excerpt.path)
+    return ContextQuery(
+        text=question.text if question.blind else f"{question.text}\n{question.claims}",
+        access=question.asker.access,
+        repository=question.project.repository,
+        folder=question.project.folder,
+        code_tokens=question.code_tokens if question.finds_code else 0,
+        named=fitting,
+        changed=context.changed,
+        oversized_files=oversized,
+        dry_run=question.dry_run,
     )
 
 
-async def _add_context(call: Call, material: Material, topic: Topic, request: ModelRequest) -> None:
-    if request.auto_context is False or not (topic.folder or topic.named or topic.cramped):
-        return
-    from consultation import project_rules as design_source  # a tenth of start-up, and a bare chat needs neither
-    from consultation import related_code as code_source  # a tenth of start-up, and a bare chat needs neither
+async def _find_context(query: ContextQuery, resources: Resources, log: CallLog) -> Context:
+    """Search for rules and for related code at once. The question is still asked if a search fails."""
+    # Not at start-up: these are a tenth of it, and a bare chat needs neither.
+    from consultation.project_rules import find_rules
+    from consultation.related_code import find_related_code
 
-    call.progress.stage = "finding context"
-    sources = {"The project's rules": design_source.find(call, topic), "Related code": code_source.find(call, topic)}
-    for name, found in zip(sources, await asyncio.gather(*sources.values(), return_exceptions=True), strict=True):
-        if isinstance(found, Gathered):
-            rules = [excerpt for excerpt in material.excerpts if excerpt.origin == "design"]
-            found.excerpts = [e for e in found.excerpts if e.origin != "found" or not any(map(e.overlaps, rules))]
-            material.extend(found)
-        else:
-            log.warning("context source failed", exc_info=found)
-            cause = str(found) if isinstance(found, ConferError | OSError) else f"{type(found).__name__}; see the log."
-            call.warn(f"{name} could not be added: {cause}")
+    async def related_code() -> Context:
+        return (await find_related_code(query, resources, log.warn)).context
+
+    log.begin_stage("finding context")
+    outcomes = await asyncio.gather(find_rules(query, resources, log.warn), related_code(), return_exceptions=True)
+    rules = _or_nothing(outcomes[0], "The project's rules", log)
+    code = _or_nothing(outcomes[1], "Related code", log)
+    documents = [excerpt for excerpt in rules.excerpts if excerpt.origin == "design"]
+    return rules + replace(code, excerpts=[each for each in code.excerpts if not any(map(each.overlaps, documents))])
+
+
+def _or_nothing(outcome: Context | BaseException, source: str, log: CallLog) -> Context:
+    if isinstance(outcome, Context):
+        return outcome
+    logger.warning("context source failed", exc_info=outcome)
+    cause = str(outcome) if isinstance(outcome, ConferError | OSError) else f"{type(outcome).__name__}; see the log."
+    log.warn(f"{source} could not be added: {cause}")
+    return Context()

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from accounting.budget import Hold, Quote
-from consultation.cache import recall
+from accounting.runs import Run
 from consultation.estimate import usual_output_tokens
+from consultation.resources import Resources
+from conversation.caller import Caller
 from foundation.errors import RefusedError
 from foundation.text import CHARS_PER_TOKEN
 from providers.meter import Allowance
 from providers.types import IMAGE_TOKENS, Category, Model, Prompt
 from providers.vendors import configured_vendors
-from tools.call import Call
 
 _WORDY_BYTES = (string.ascii_lowercase + " ").encode()
 _FRAMING_TOKENS = 8  # around each message
@@ -53,70 +54,65 @@ class Reservation:
     settled: bool = False
 
 
-async def reserve(call: Call, requests: Sequence[tuple[Model, Prompt]]) -> list[Reservation]:
-    """Hold money for all these requests, or refuse them all. Free and cached ones hold nothing."""
-    reservations = [Reservation() for _ in requests]
-    if call.services.budget.applies(call.caller):
-        pairs = zip(reservations, requests, strict=True)
-        await _grant(call, [(each, *request) for each, request in pairs if not await recall(call, *request)])
-    return reservations
+class Holds:
+    """One run's holds on the daily budget."""
 
+    def __init__(self, resources: Resources, caller: Caller, run: Run) -> None:
+        self._resources = resources
+        self._caller = caller
+        self._run = run
+        self.apply = resources.budget.applies(caller)  # without a budget, nothing is held
 
-async def admit(
-    call: Call, reservation: Reservation, spent_usd: float, model: Model, prompt: Prompt
-) -> Allowance | None:
-    """The allowance for an attempt. It is held anew for another model or prompt, or after one that was billed."""
-    if reservation.request != (model, prompt) or spent_usd != reservation.hold.spent_usd:
-        reservation.hold.spent_usd = spent_usd
-        await _grant(call, [(reservation, model, prompt)])
-    return reservation.allowance
+    async def admit(self, reservation: Reservation, spent_usd: float, model: Model, prompt: Prompt) -> Allowance | None:
+        """The allowance for an attempt. It is held anew for another model or prompt, or after one that was billed."""
+        if reservation.request != (model, prompt) or spent_usd != reservation.hold.spent_usd:
+            reservation.hold.spent_usd = spent_usd
+            await self.grant([(reservation, model, prompt)])
+        return reservation.allowance
 
+    def settle(self, reservation: Reservation, spent_usd: float) -> None:
+        """Give back what a request did not spend."""
+        reservation.settled = True
+        if reservation.hold.granted_usd:
+            self._resources.budget.settle(reservation.hold, spent_usd)
 
-def settle(call: Call, reservation: Reservation, spent_usd: float) -> None:
-    """Give back what a request did not spend."""
-    reservation.settled = True
-    if reservation.hold.granted_usd:
-        call.services.budget.settle(reservation.hold, spent_usd)
+    async def grant(self, requests: Sequence[tuple[Reservation, Model, Prompt]]) -> None:
+        """Hold money for all these requests, or refuse them all. Free ones hold nothing."""
+        paid = []
+        for reservation, model, prompt in requests:
+            reservation.request = (model, prompt)
+            reservation.allowance = None
+            if priced := await self._priced(model):
+                paid.append((reservation, _pricing(priced, prompt)))
+        if paid:
+            wanted = [(reservation.hold, pricing.quote()) for reservation, pricing in paid]
+            await self._resources.budget.grant(self._run, self._caller, wanted)
+        for reservation, pricing in paid:
+            reservation.allowance = pricing.allowance(reservation.hold.granted_usd)
 
-
-async def _grant(call: Call, requests: Sequence[tuple[Reservation, Model, Prompt]]) -> None:
-    paid = []
-    for reservation, model, prompt in requests:
-        reservation.request = (model, prompt)
-        reservation.allowance = None
-        if priced := await _priced(call, model):
-            paid.append((reservation, _pricing(priced, prompt)))
-    if paid:
-        wanted = [(reservation.hold, pricing.quote()) for reservation, pricing in paid]
-        await call.services.budget.grant(call.run, call.caller, wanted)
-    for reservation, pricing in paid:
-        reservation.allowance = pricing.allowance(reservation.hold.granted_usd)
-
-
-async def _priced(call: Call, model: Model) -> Model | None:
-    """The model with its prices, or None if it costs nothing. A paid one without prices is refused."""
-    if model.cost(1, 1) is None and not model.local and not model.runs_program:
-        await call.services.models.offers()  # some vendors publish their prices in their list of models
-        model = await call.services.models.resolve(model.id, Category.REASONING)
-    usd = model.cost(1, 1)
-    if usd is None and not model.local:
-        raise RefusedError(
-            f"The price of {model.id} is unknown, so the daily budget cannot limit it. {_how_to_price(call, model)}",
-            code="BUDGET_EXCEEDED",
-        )
-    return model if usd else None
-
-
-def _how_to_price(call: Call, model: Model) -> str:
-    if model.runs_program:
-        return "Run it on a subscription, with the `api_keys` of its profile unset, or choose a model with a price."
-    for vendor in configured_vendors(call.settings):
-        if vendor.name == model.provider:
-            return (
-                "Give it `input_price` and `output_price`, in dollars per million tokens (0 if it is free), in a"
-                f" catalogue file that {vendor.catalogue_variable} names; docs/providers.md has the format."
+    async def _priced(self, model: Model) -> Model | None:
+        """The model with its prices, or None if it costs nothing. A paid one without prices is refused."""
+        if model.cost(1, 1) is None and not model.local and not model.runs_program:
+            await self._resources.models.offers()  # some vendors publish their prices in their list of models
+            model = await self._resources.models.resolve(model.id, Category.REASONING)
+        usd = model.cost(1, 1)
+        if usd is None and not model.local:
+            raise RefusedError(
+                f"The price of {model.id} is unknown, so the daily budget cannot limit it. {self._how_to_price(model)}",
+                code="BUDGET_EXCEEDED",
             )
-    return "Its plugin must give the model an `input_price` and an `output_price`, 0 if it is free."
+        return model if usd else None
+
+    def _how_to_price(self, model: Model) -> str:
+        if model.runs_program:
+            return "Run it on a subscription, with the `api_keys` of its profile unset, or choose a model with a price."
+        for vendor in configured_vendors(self._resources.settings):
+            if vendor.name == model.provider:
+                return (
+                    "Give it `input_price` and `output_price`, in dollars per million tokens (0 if it is free), in a"
+                    f" catalogue file that {vendor.catalogue_variable} names; docs/providers.md has the format."
+                )
+        return "Its plugin must give the model an `input_price` and an `output_price`, 0 if it is free."
 
 
 def _pricing(model: Model, prompt: Prompt) -> _Pricing:

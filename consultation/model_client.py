@@ -1,104 +1,130 @@
-"""One model call: held against the budget, answered from the cache if allowed, and recorded whatever happens."""
+"""One request to a model: held against the budget, answered from the cache if allowed, and logged whatever happens."""
 
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from accounting.runs import ModelCall
-from conf.settings import ThinkingMode
-from consultation import cache, holds
-from conversation.fitting import fit
-from conversation.history import View, to_messages
-from conversation.turns import Turn
+from consultation.cache import AnswerCache
+from consultation.drafts import Draft
+from consultation.holds import Holds, Reservation
+from consultation.log import CallLog
+from consultation.question import Asker
+from consultation.resources import Resources
 from foundation.errors import ConferError
-from foundation.text import estimate_tokens, well_formed
+from foundation.text import well_formed
 from providers.meter import Allowance, Meter
 from providers.types import Completion, Model, Prompt, ProviderError
-from tools.call import Call
 
-# Builds the prompt for a model, and notes in the record how it was built.
-Draft = Callable[[Model, ModelCall], Awaitable[Prompt]]
-
-
-async def ask(
-    call: Call,
-    label: str,
-    model: Model,
-    draft: Draft,
-    *,
-    purpose: str = "answer",
-    reserved: holds.Reservation | None = None,
-) -> Completion:
-    """Get one answer. `reserved` is this request's part of a panel's hold; otherwise it takes a hold of its own."""
-    record = ModelCall(label, model.name, model.provider, purpose)
-    asked = model
-    prompt = await draft(model, record)
-    reservation = reserved if reserved and not reserved.settled else (await holds.reserve(call, [(model, prompt)]))[0]
-
-    async def compose(candidate: Model) -> Prompt:
-        """For a fallback, or for the same model with a smaller window."""
-        nonlocal asked, prompt
-        if candidate != asked:
-            prompt = await draft(candidate, record)
-            asked = candidate
-            record.model, record.provider = asked.name, asked.provider
-        return prompt
-
-    async def admit(candidate: Model, composed: Prompt) -> Allowance | None:
-        return await holds.admit(call, reservation, meter.priced_usd(), candidate, composed)
-
-    meter = record.meter = Meter(admit if call.services.budget.applies(call.caller) else None)
-    stream = call.progress.stream(label)
-    call.run.calls.append(record)
-    try:
-        if completion := await cache.recall(call, model, prompt):
-            record.outcome, call.metadata["cached"] = "cached", True
-        else:
-            models = call.services.models
-            completion = await models.complete(model, compose, stream, programs=call.may_run_programs, meter=meter)
-            record.outcome, completion = "ok", replace(completion, text=well_formed(completion.text))
-        asked, record.usage, record.estimated = completion.model, completion.usage, completion.estimated
-        stream.parts, stream.state = [completion.text], "done"
-    except ConferError as error:
-        record.outcome, record.error = "error", str(error)
-        if isinstance(error, ProviderError):
-            record.usage, record.estimated = error.usage, error.estimated
-        stream.state, stream.note = "failed", str(error)
-        raise
-    finally:
-        record.model, record.provider = asked.name, asked.provider
-        record.seconds, record.answer = time.time() - record.started_at, stream.text
-        record.meter, record.priced_usd = None, meter.priced_usd()
-        if record.usage is None and (meter.billed or meter.running):  # it is billed, but its usage never arrives
-            record.usage, record.estimated = meter.usage(), True
-        holds.settle(call, reservation, record.priced_usd)
-    for warning in completion.warnings:
-        call.warn(warning)
-    if record.outcome == "ok":
-        await cache.remember(call, prompt, completion)
-    return completion
+# Builds the prompt anew for a fallback, or for the same model with a smaller window.
+Redraft = Callable[[Model], Awaitable[Draft]]
 
 
-async def ask_aside(
-    call: Call,
-    label: str,
-    model: Model,
-    system: str,
-    question: Turn,
-    *,
-    purpose: str,
-    thinking_mode: ThinkingMode | None = None,
-    schema: Mapping[str, Any] | None = None,
-) -> Completion:
-    """A question that stands apart from the thread, such as a judge's. Excerpts that do not fit are left out."""
+class ModelClient:
+    """Sends prompts for one caller. Requests share nothing but the log, so any number may run at once."""
 
-    async def draft(candidate: Model, record: ModelCall) -> Prompt:
-        view = View(images=candidate.supports_images)
-        fitted = fit([], question, view, candidate.input_tokens - estimate_tokens(system))
-        if fitted.too_large:
-            call.warn(f"{label} had no room for {', '.join(excerpt.label for excerpt in fitted.too_large[:5])}.")
-        record.system, record.question = system, fitted.question
-        return Prompt(system, to_messages(fitted.turns), thinking_mode, schema=schema)
+    def __init__(self, asker: Asker, resources: Resources, log: CallLog) -> None:
+        self.resources = resources
+        self.log = log
+        self._asker = asker
+        self._cache = AnswerCache(resources.store, resources.settings.cache_seconds, asker.caller)
+        self._holds = Holds(resources, asker.caller, log.run)
 
-    return await ask(call, label, model, draft, purpose=purpose)
+    async def reserve(self, drafts: Sequence[Draft]) -> list[Reservation]:
+        """Hold money for all these requests, or refuse them all. Free and cached ones hold nothing."""
+        reservations = [Reservation() for _ in drafts]
+        if self._holds.apply:
+            pairs = zip(reservations, drafts, strict=True)
+            paid = [(each, draft) for each, draft in pairs if not await self._cache.recall(draft.model, draft.prompt)]
+            await self._holds.grant([(each, draft.model, draft.prompt) for each, draft in paid])
+        return reservations
+
+    async def ask(
+        self,
+        label: str,
+        draft: Draft,
+        redraft: Redraft,
+        *,
+        purpose: str = "answer",
+        reservation: Reservation | None = None,
+    ) -> Completion:
+        """Get one answer. `reservation` is this request's part of a panel's hold; otherwise it takes its own."""
+        held = reservation or (await self.reserve([draft]))[0]
+        record = ModelCall(label, draft.model.name, draft.model.provider, purpose)
+        _note_prompt(record, draft)
+
+        async def compose(model: Model) -> Prompt:
+            nonlocal draft
+            if model != draft.model:
+                draft = await redraft(model)
+                _note_prompt(record, draft)
+            return draft.prompt
+
+        async def admit(model: Model, prompt: Prompt) -> Allowance | None:
+            return await self._holds.admit(held, meter.priced_usd(), model, prompt)
+
+        meter = record.meter = Meter(admit if self._holds.apply else None)
+        stream = self.log.progress.stream(label)
+        self.log.run.calls.append(record)
+        try:
+            completion = await self._cache.recall(draft.model, draft.prompt)
+            if completion:
+                record.outcome = "cached"
+                self.log.add_metadata({"cached": True})
+            else:
+                programs = self._asker.may_run_programs
+                given = await self.resources.models.complete(
+                    draft.model, compose, stream, programs=programs, meter=meter
+                )
+                completion = replace(given, text=well_formed(given.text))
+                record.outcome = "ok"
+            _note_answer(record, completion)
+            stream.finish(completion.text)
+        except ConferError as error:
+            _note_failure(record, error)
+            stream.fail(str(error))
+            raise
+        finally:
+            _note_end(record, meter, stream.text)
+            self._holds.settle(held, record.priced_usd)
+        for warning in completion.warnings:
+            self.log.warn(warning)
+        if record.outcome == "ok":
+            await self._cache.remember(draft.prompt, completion)
+        return completion
+
+
+def _note_prompt(record: ModelCall, draft: Draft) -> None:
+    """Note what is needed to show the exact prompt later."""
+    record.model = draft.model.name
+    record.provider = draft.model.provider
+    record.system = draft.prompt.system
+    record.question = draft.fitted.question
+    if draft.last_turn is not None:
+        record.view = draft.fitted.view
+        record.until = draft.last_turn
+
+
+def _note_answer(record: ModelCall, completion: Completion) -> None:
+    record.model = completion.model.name
+    record.provider = completion.model.provider
+    record.usage = completion.usage
+    record.estimated = completion.estimated
+
+
+def _note_failure(record: ModelCall, error: ConferError) -> None:
+    record.outcome = "error"
+    record.error = str(error)
+    if isinstance(error, ProviderError):
+        record.usage = error.usage
+        record.estimated = error.estimated
+
+
+def _note_end(record: ModelCall, meter: Meter, text: str) -> None:
+    record.seconds = time.time() - record.started_at
+    record.answer = text
+    record.meter = None
+    record.priced_usd = meter.priced_usd()
+    if record.usage is None and (meter.billed or meter.running):  # it is billed, but its usage never arrives
+        record.usage = meter.usage()
+        record.estimated = True

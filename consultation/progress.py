@@ -23,7 +23,18 @@ class Stream:
         self.parts.append(text)
 
     def restart(self, reason: str) -> None:
-        self.state, self.note, self.parts = "waiting", reason, []
+        """Drop the text so far, since the request is being made again."""
+        self.state = "waiting"
+        self.note = reason
+        self.parts = []
+
+    def finish(self, text: str) -> None:
+        self.state = "done"
+        self.parts = [text]
+
+    def fail(self, reason: str) -> None:
+        self.state = "failed"
+        self.note = reason
 
 
 @dataclass

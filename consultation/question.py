@@ -1,86 +1,83 @@
-"""What a tool wants to ask, and what it gets back."""
+"""What a tool wants to ask: the first value of the pipeline."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from conversation.fitting import Fitted
-from conversation.history import Seen
-from providers.types import Category, Completion, Model, Workspace
-from tools.arguments import Member
-from workspace.excerpt import Excerpt
-from workspace.files import Gathered
+from conf.settings import ThinkingMode
+from conversation.caller import Caller
+from conversation.threads import Thread
+from conversation.turn_data import TurnData
+from conversation.turns import Turn
+from providers.types import Category, Workspace
+from workspace.context import Context
+from workspace.file_access import FileAccess
+from workspace.project import Project
+
+Stance = Literal["for", "against", "neutral"]
 
 
-@dataclass
-class Evidence(Gathered):
-    """Material that a tool makes itself, such as a diff or a test report."""
+@dataclass(frozen=True)
+class Asker:
+    """Who is asking, through which tool, and on which thread."""
 
-    changed: dict[str, list[tuple[int, int]]] = field(default_factory=dict)  # absolute path: changed line ranges
-    data: Mapping[str, Any] = field(default_factory=dict)  # kept with the question's turn
+    tool: str
+    caller: Caller
+    thread: Thread
+    access: FileAccess
+    may_run_programs: bool
 
-    @property
-    def code_paths(self) -> set[str]:
-        return {excerpt.path for excerpt in self.excerpts if excerpt.origin != "report"}
+    def turn(self, text: str, data: TurnData | None = None, *, claims: str = "") -> Turn:
+        """A turn in which the caller says this."""
+        return Turn("user", text, self.tool, self.caller.name, self.caller.kind, claims=claims, data=data or TurnData())
+
+
+@dataclass(frozen=True)
+class Invitation:
+    """A member of the panel as the caller named it, before the name is resolved to a model."""
+
+    model: str
+    stance: Stance = "neutral"
+    stance_prompt: str = ""
+
+
+class InlineText(NamedTuple):
+    """A file whose content came with the call."""
+
+    path: str
+    content: str
 
 
 @dataclass(frozen=True, kw_only=True)
-class Inquiry:
+class Question:
+    """All that is needed to consult one model or a panel. Its texts are not masked yet."""
+
+    asker: Asker
+    project: Project
     prompts: Sequence[str]  # the names of the system prompt's parts
     text: str
-    claims: str = ""
-    blind: bool = False
-    category: Category = Category.REASONING
-    schema: Mapping[str, Any] | None = None
-    evidence: Evidence = field(default_factory=Evidence)
-    read_requests: Callable[[str], list[str]] | None = None  # for an answer whose requests for code are in a schema
-    finds_code: bool = False  # the default of `auto_context`
-    needs_code: bool = False  # refuse, before any spend, if there is none to show
-    role: str | None = None  # for a CLI model
-    workspace: Workspace | None = None  # what a CLI model may explore
-    data: Mapping[str, Any] = field(default_factory=dict)  # kept with the question's turn
-
-
-@dataclass(frozen=True)
-class Topic:
-    """What a source of context is told about a call."""
-
-    text: str
-    project: Path | None  # the repository that the call points at
-    folder: Path | None  # the project, or else the plain folder given as `path`
-    named: Sequence[Excerpt]
-    changed: Mapping[str, Sequence[tuple[int, int]]]
-    code_tokens: int  # 0 when code is not to be looked for
-    cramped: Sequence[str] = ()  # named files that are too large to send whole
+    claims: str = ""  # the caller's own findings
+    blind: bool = False  # withhold those
+    data: TurnData = field(default_factory=TurnData)  # kept with the question's turn
     dry_run: bool = False
 
+    # What goes with it
+    files: Sequence[str] = ()
+    inline_files: Sequence[InlineText] = ()
+    images: Sequence[str] = ()
+    evidence: Context = field(default_factory=Context)  # what the tool made itself, such as a diff or a test report
+    adds_context: bool = True  # False sends only what was named
+    finds_code: bool = False  # search the project for related code
+    code_tokens: int = 0  # the room for code that Confer finds, and again for each round of code that a model asks for
+    needs_code: bool = False  # refuse, before any spend, if there is none to show
 
-@dataclass(frozen=True)
-class Seat:
-    """A member of the panel, with its model resolved."""
-
-    label: str  # the model's name, and whatever else tells it apart from the other seats
-    model: Model
-    member: Member
-
-
-@dataclass(frozen=True)
-class Answer:
-    seat: Seat
-    completion: Completion
-    fitted: Fitted
-    asked: str  # the words of the question, with the note on what this member was not shown
-    unmet: Sequence[str] = ()  # what the model asked for in the end and could not be given
-
-    @property
-    def label(self) -> str:
-        return self.seat.label if self.completion.model.id == self.seat.model.id else self.completion.model.name
-
-    @property
-    def text(self) -> str:
-        return self.completion.text
-
-    @property
-    def seen(self) -> Seen:
-        return Seen.of(self.fitted.turns)
+    # Who is asked, and how
+    model: str | None = None
+    panel: Sequence[Invitation] = ()  # takes the place of `model`
+    category: Category = Category.REASONING  # what `auto` picks for
+    thinking_mode: ThinkingMode | None = None
+    temperature: float | None = None
+    schema: Mapping[str, Any] | None = None
+    read_requests: Callable[[str], list[str]] | None = None  # finds the requests for code in an answer of that schema
+    role: str | None = None  # for a CLI model
+    workspace: Workspace | None = None  # what a CLI model may explore

@@ -1,31 +1,31 @@
-"""Code that the caller did not name."""
+"""Finding code that the caller did not name."""
 
-from consultation.question import Topic
-from retrieval.embeddings import embedder
-from retrieval.index import Indexes
-from retrieval.search import CodeSearch, Found
-from tools.call import Call
-from tools.services import Services
+from collections.abc import Callable
+
+from consultation.context_query import ContextQuery
+from consultation.resources import Resources
+from retrieval.search import CodeSearch, SearchResult
 
 DEFAULT_TOKENS = 8000  # for a search that is needed although the budget for found code is 0
 _INDEX_SECONDS = 15
 
 
-def _indexes(services: Services) -> Indexes:
-    indexes = Indexes(services.settings, services.off_loop)
-    services.closing.push_async_callback(indexes.aclose)
-    return indexes
-
-
-async def find(call: Call, topic: Topic, *, patience: float = _INDEX_SECONDS, stitched: bool = True) -> Found:
-    """Excerpts of origin `found`, best first, each with its reason. `patience` is the longest wait for the index."""
-    search = CodeSearch(topic.text, call.access, topic.named, topic.changed, call.services.shared(embedder), stitched)
-    if topic.cramped:
-        await call.services.off_loop(search.within_files, topic.cramped, topic.code_tokens or DEFAULT_TOKENS)
-    tokens = topic.code_tokens - sum(excerpt.tokens for excerpt in search.found.excerpts)
-    if topic.project and tokens > 0 and not call.access.denial_reason(topic.project):
-        snapshot = await call.services.shared(_indexes).snapshot(topic.project, call.access, patience)
-        await call.services.off_loop(search.within_project, topic.project, snapshot.outlines, tokens)
+async def find_related_code(
+    query: ContextQuery,
+    resources: Resources,
+    warn: Callable[[str], None],
+    *,
+    index_seconds: float = _INDEX_SECONDS,
+    stitched: bool = True,
+) -> SearchResult:
+    """Search for excerpts, best first, each with its reason. `index_seconds` is the longest wait for the index."""
+    search = CodeSearch(query.text, query.access, query.named, query.changed, resources.embedder, stitched)
+    if query.oversized_files:
+        await resources.off_loop(search.within_files, query.oversized_files, query.code_tokens or DEFAULT_TOKENS)
+    tokens = query.code_tokens - sum(excerpt.tokens for excerpt in search.result.context.excerpts)
+    if query.repository and tokens > 0 and not query.access.denial_reason(query.repository):
+        snapshot = await resources.code_indexes.snapshot(query.repository, query.access, index_seconds)
+        await resources.off_loop(search.within_project, query.repository, snapshot.outlines, tokens)
         for warning in filter(None, (snapshot.warning, *search.warnings)):
-            call.warn(warning)
-    return search.found
+            warn(warning)
+    return search.result

@@ -1,160 +1,176 @@
-"""The system prompt of a call, and the versions that it can have: bundled, in the user's files, or in the store."""
+"""System prompts, and the versions that each can have: bundled, in the user's files, or in the store."""
 
 import hashlib
 import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from accounting.audit import Audit
 from conf.settings import Settings
 from conversation.caller import Caller
 from foundation.errors import NotFoundError, RefusedError
-from storage.base import ConflictError, StoreError
+from foundation.workers import Workers
+from storage.base import ConflictError, Store, StoreError
 from systemprompts.bundled import SystemPrompt, bundled, names
 from systemprompts.overrides import BUNDLED, PromptVersion, newest, parse_version, prompt_name, read_overrides
-from tools.base import Reply
-from tools.call import Call
-from tools.services import Services
 
 # The index is small: {"versions": {name: {version: key}}, "pins": {name: version}}. What a key holds never changes.
 _INDEX = "prompts/index"
 _BODIES = "prompts/body/"
 _FRESH_SECONDS = 0.1  # a burst of calls shares one look at the files and the store
 _OUTAGE_SECONDS = 5
+_MEMORY = "{memory}"
 
 
-class _Version(NamedTuple):
+class _Override(NamedTuple):
     prompt: PromptVersion
-    source: str
+    source: str  # "store" or "file"
 
 
-class _Catalogue:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._fresh_until = float("-inf")
-        self._stored: dict[str, PromptVersion] = {}
-        self.pins: dict[str, str] = {}
-        self.versions: dict[str, dict[str, _Version]] = {}
-        self.faults: list[str] = []
+@dataclass(frozen=True)
+class ComposedPrompt:
+    """Several named prompts joined into one."""
 
-    async def keep_fresh(self) -> None:
-        if time.monotonic() > self._fresh_until:
-            try:
-                await self.reload()
-            except StoreError:
-                await self._merge_files()
-                self.faults.append("The store has just failed, so prompt versions added lately may be missing.")
-                self._fresh_until = time.monotonic() + _OUTAGE_SECONDS
+    template: str
+    versions: Mapping[str, str]  # by name
+    warnings: Sequence[str]
 
-    async def reload(self) -> None:
-        started, store = time.monotonic(), self._services.store
-        index = _or_empty(record.value if (record := await store.get(_INDEX)) else None)
-        keys = [key for versions in index["versions"].values() for key in versions.values()]
-        known = dict(self._stored)
-        for key in keys:
-            if key not in known and (body := await store.get(key)):
-                known[key] = PromptVersion.model_validate(body.value)
-        self._stored, self.pins = {key: known[key] for key in keys if key in known}, index["pins"]
-        await self._merge_files()
-        self._fresh_until = started + _FRESH_SECONDS
+    @property
+    def wants_memory(self) -> bool:
+        return _MEMORY in self.template
 
-    async def _merge_files(self) -> None:
-        files, self.faults = await self._services.off_loop(read_overrides, prompts_folder(self._services.settings))
-        self.versions = {}
-        for source, prompts in (("store", list(self._stored.values())), ("file", files)):
-            for prompt in prompts:
-                self.versions.setdefault(prompt.name, {})[prompt.version] = _Version(prompt, source)
-
-    def active(self, name: str) -> SystemPrompt:
-        versions, pin = self.versions.get(name, {}), self.pins.get(name)
-        version = pin if pin == BUNDLED or pin in versions else newest(versions)
-        return SystemPrompt(name, version, versions[version].prompt.text) if version in versions else bundled(name)
+    def text(self, memory: str = "") -> str:
+        """The prompt, with the project's memory in the place that an override left for it."""
+        return self.template.replace(_MEMORY, memory)
 
 
 def prompts_folder(settings: Settings) -> Path:
+    """Where the user's own versions of prompts are."""
     return settings.folders.config / "prompts"
 
 
-async def system_prompt(call: Call, *names: str) -> str:
-    """The named prompts in order, with the version of each noted in the run."""
-    catalogue = call.services.shared(_Catalogue)
-    await catalogue.keep_fresh()
-    for fault in catalogue.faults:
-        call.warn(fault)
-    prompts = [catalogue.active(name) for name in names]
-    call.run.prompt_versions |= {prompt.name: prompt.version for prompt in prompts}
-    parts = [prompt.text for prompt in prompts]
-    if call.settings.locale:
-        parts.append(f"Write your prose in {call.settings.locale}. Leave code, JSON keys and fixed values as they are.")
-    text = "\n\n".join(parts)
-    return text.replace("{memory}", await _memory(call)) if "{memory}" in text else text
+class SystemPrompts:
+    """Every version of every system prompt, and which of them is in use."""
 
+    def __init__(self, settings: Settings, store: Store, audit: Audit, off_loop: Workers) -> None:
+        self._settings = settings
+        self._store = store
+        self._audit = audit
+        self._off_loop = off_loop
+        self._fresh_until = float("-inf")
+        self._stored: dict[str, PromptVersion] = {}  # by key
+        self._pins: dict[str, str] = {}
+        self._overrides: dict[str, dict[str, _Override]] = {}  # by name, then by version
+        self._faults: list[str] = []
 
-async def list_prompts(services: Services) -> Reply:
-    """`prompts`: every version with its fields, `name`, `source` and whether it is `active`; and any `warnings`."""
-    catalogue, listed = services.shared(_Catalogue), []
-    await catalogue.reload()
-    for name in names():
-        own = PromptVersion(type=name, version=bundled(name).version, template=bundled(name).text)
-        for prompt, source in (_Version(own, BUNDLED), *catalogue.versions.get(name, {}).values()):
-            is_active = prompt.version == catalogue.active(name).version
-            listed.append(prompt.model_dump() | {"name": name, "source": source, "active": is_active})
-    return {"prompts": listed} | ({"warnings": catalogue.faults} if catalogue.faults else {})
+    async def compose(self, parts: Sequence[str]) -> ComposedPrompt:
+        """Join the active versions of the named prompts. A failing store is only a warning."""
+        await self._keep_fresh()
+        prompts = [self._active(name) for name in parts]
+        texts = [prompt.text for prompt in prompts]
+        locale = self._settings.locale
+        if locale:
+            texts.append(f"Write your prose in {locale}. Leave code, JSON keys and fixed values as they are.")
+        versions = {prompt.name: prompt.version for prompt in prompts}
+        return ComposedPrompt("\n\n".join(texts), versions, list(self._faults))
 
+    async def listing(self) -> dict[str, Any]:
+        """`prompts`: every version with its fields, `name`, `source` and whether it is `active`; and any `warnings`."""
+        await self._reload()
+        listed = []
+        for name in names():
+            own = PromptVersion(type=name, version=bundled(name).version, template=bundled(name).text)
+            for prompt, source in (_Override(own, BUNDLED), *self._overrides.get(name, {}).values()):
+                is_active = prompt.version == self._active(name).version
+                listed.append(prompt.model_dump() | {"name": name, "source": source, "active": is_active})
+        return {"prompts": listed} | ({"warnings": self._faults} if self._faults else {})
 
-async def add_prompt(services: Services, caller: Caller, fields: object) -> Reply:
-    """Store a version for every replica, and return it as listed. Raises ConflictError for a repeated one."""
-    _require_admin(caller)
-    prompt, catalogue = parse_version(fields), services.shared(_Catalogue)
-    key = _BODIES + hashlib.sha256(ascii(prompt.model_dump()).encode()).hexdigest()
-    repeated = ConflictError(f"The prompt {prompt.name} already has a version {prompt.version}. Give a new version.")
+    async def add(self, caller: Caller, fields: object) -> dict[str, Any]:
+        """Store a version for every replica, and return it as listed. Raises ConflictError for a repeated one."""
+        _require_admin(caller)
+        prompt = parse_version(fields)
+        key = _BODIES + hashlib.sha256(ascii(prompt.model_dump()).encode()).hexdigest()
+        repeated = ConflictError(
+            f"The prompt {prompt.name} already has a version {prompt.version}. Give a new version."
+        )
 
-    def enter(stored: Any) -> Any:
-        index = _or_empty(stored)
-        versions = index["versions"].setdefault(prompt.name, {})
-        if prompt.version in versions:
+        def enter(stored: Any) -> Any:
+            index = _or_empty(stored)
+            versions = index["versions"].setdefault(prompt.name, {})
+            if prompt.version in versions:
+                raise repeated
+            versions[prompt.version] = key
+            return index
+
+        await self._reload()
+        if prompt.version in self._overrides.get(prompt.name, {}):
             raise repeated
-        versions[prompt.version] = key
-        return index
+        await self._store.put(key, prompt.model_dump())
+        await self._store.update(_INDEX, enter)
+        await self._audit.record("add_prompt", caller.name, name=prompt.name, version=prompt.version)
+        listed: list[dict[str, Any]] = (await self.listing())["prompts"]
+        return next(each for each in listed if each["name"] == prompt.name and each["version"] == prompt.version)
 
-    await catalogue.reload()
-    if prompt.version in catalogue.versions.get(prompt.name, {}):
-        raise repeated
-    await services.store.put(key, prompt.model_dump())
-    await services.store.update(_INDEX, enter)
-    await services.audit.record("add_prompt", caller.name, name=prompt.name, version=prompt.version)
-    listed: list[Reply] = (await list_prompts(services))["prompts"]
-    return next(each for each in listed if (each["name"], each["version"]) == (prompt.name, prompt.version))
+    async def pin(self, caller: Caller, given: str, version: str | None) -> dict[str, Any]:
+        """Use one version, or `bundled`, whatever is added later. None goes back to the newest."""
+        _require_admin(caller)
+        name = prompt_name(given)
+        if version == bundled(name).version:
+            version = BUNDLED
+        await self._reload()
+        known = [BUNDLED, *self._overrides.get(name, {})]
+        if version and version not in known:
+            raise NotFoundError(f"The prompt {name} has no version {version[:80]!r}. Choose from {', '.join(known)}.")
 
+        def pin(stored: Any) -> Any:
+            index = _or_empty(stored)
+            return index | {"pins": index["pins"] | {name: version}}
 
-async def pin_prompt(services: Services, caller: Caller, given: str, version: str | None) -> Reply:
-    """Use one version, or `bundled`, whatever is added later. None goes back to the newest."""
-    _require_admin(caller)
-    name, catalogue = prompt_name(given), services.shared(_Catalogue)
-    version = BUNDLED if version == bundled(name).version else version
-    await catalogue.reload()
-    if version and version not in (known := [BUNDLED, *catalogue.versions.get(name, {})]):
-        raise NotFoundError(f"The prompt {name} has no version {version[:80]!r}. Choose from {', '.join(known)}.")
+        await self._store.update(_INDEX, pin)
+        await self._audit.record("pin_prompt", caller.name, name=name, version=version)
+        await self._reload()
+        return {"name": name, "version": self._active(name).version}
 
-    def pin(stored: Any) -> Any:
-        index = _or_empty(stored)
-        return index | {"pins": index["pins"] | {name: version}}
+    def _active(self, name: str) -> SystemPrompt:
+        versions = self._overrides.get(name, {})
+        pinned = self._pins.get(name)
+        version = pinned if pinned == BUNDLED or pinned in versions else newest(versions)
+        return SystemPrompt(name, version, versions[version].prompt.text) if version in versions else bundled(name)
 
-    await services.store.update(_INDEX, pin)
-    await services.audit.record("pin_prompt", caller.name, name=name, version=version)
-    await catalogue.reload()
-    return {"name": name, "version": catalogue.active(name).version}
+    async def _keep_fresh(self) -> None:
+        if time.monotonic() <= self._fresh_until:
+            return
+        try:
+            await self._reload()
+        except StoreError:
+            await self._read_files()
+            self._faults.append("The store has just failed, so prompt versions added lately may be missing.")
+            self._fresh_until = time.monotonic() + _OUTAGE_SECONDS
 
+    async def _reload(self) -> None:
+        started = time.monotonic()
+        record = await self._store.get(_INDEX)
+        index = _or_empty(record.value if record else None)
+        stored = {}
+        for key in (key for versions in index["versions"].values() for key in versions.values()):
+            if key in self._stored:
+                stored[key] = self._stored[key]
+            elif body := await self._store.get(key):
+                stored[key] = PromptVersion.model_validate(body.value)
+        self._stored = stored
+        self._pins = index["pins"]
+        await self._read_files()
+        self._fresh_until = started + _FRESH_SECONDS
 
-async def _memory(call: Call) -> str:
-    from knowledge import project_memory  # not at start-up, since few prompts use it
-
-    if not call.run.project:
-        return ""
-    try:
-        return str((await project_memory.show(call.services, call.caller, Path(call.run.project)))["summary"])
-    except StoreError as error:
-        call.warn(f"The project's memory could not be added. {error}")
-        return ""
+    async def _read_files(self) -> None:
+        """Lay the user's files over the stored versions."""
+        files, self._faults = await self._off_loop(read_overrides, prompts_folder(self._settings))
+        self._overrides = {}
+        for source, prompts in (("store", list(self._stored.values())), ("file", files)):
+            for prompt in prompts:
+                self._overrides.setdefault(prompt.name, {})[prompt.version] = _Override(prompt, source)
 
 
 def _or_empty(index: Any) -> Any:

@@ -32,7 +32,7 @@ class View:
 
     def apply(self, turns: Sequence[Turn], *coming: Turn) -> list[Turn]:
         """The turns that go to the provider: only public ones, and no steps that a question folds into itself."""
-        folded = {step for turn in (*turns, *coming) for step in turn.data.get("folds", ())}
+        folded = {step for turn in (*turns, *coming) for step in turn.data.folds or ()}
         return [
             self.narrow(turn)
             for turn in turns

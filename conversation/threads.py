@@ -4,15 +4,18 @@ import asyncio
 import re
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from conf.settings import Settings
 from conversation.caller import Caller
+from conversation.turn_data import TurnData
 from conversation.turns import Turn
 from foundation.errors import InputError, NotFoundError
 from storage.base import LogInfo, Store
+
+T = TypeVar("T")
 
 SESSION_PREFIX = "session_"
 LOG_PREFIX = "thread/"
@@ -39,10 +42,10 @@ class Thread:
     def log(self) -> str:
         return LOG_PREFIX + self.id
 
-    def latest(self, key: str, *, tool: str | None = None) -> Any:
-        """The newest value that a turn, of this tool if one is given, keeps under `key` in its data."""
-        kept = (turn.data[key] for turn in reversed(self.turns) if key in turn.data and tool in (None, turn.tool))
-        return next(kept, None)
+    def latest(self, read: Callable[[TurnData], T | None], *, tool: str | None = None) -> T | None:
+        """The newest value that `read` finds in the data of a turn, of this tool if one is given."""
+        values = (read(turn.data) for turn in reversed(self.turns) if tool in (None, turn.tool))
+        return next((value for value in values if value is not None), None)
 
 
 class Listed(NamedTuple):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
 from conversation.caller import Visibility
+from conversation.turn_data import TurnData
 from workspace.excerpt import Excerpt
 from workspace.images import Picture
 
@@ -35,7 +36,7 @@ class Turn:
     excerpts: Sequence[Excerpt] = ()
     pictures: Sequence[Picture] = ()
     rounds: Sequence[Round] = ()
-    data: Mapping[str, Any] = field(default_factory=dict)
+    data: TurnData = field(default_factory=TurnData)
     id: int = 0  # the position in its thread, from 1; 0 until stored
 
     @property
@@ -48,7 +49,7 @@ class Turn:
             "excerpts": _excerpts_to_json(self.excerpts),
             "pictures": [picture._asdict() for picture in self.pictures],
             "rounds": [r._asdict() | {"excerpts": _excerpts_to_json(r.excerpts)} for r in self.rounds],
-            "data": self.data,
+            "data": self.data.to_json(),
         }
         always = ("role", "text", "tool", "sender", "sender_type", "at", "visibility")
         return {name: getattr(self, name) for name in always} | {k: v for k, v in optional.items() if v}
@@ -56,6 +57,8 @@ class Turn:
     @classmethod
     def from_json(cls, value: Mapping[str, Any], position: int = 0) -> Self:
         fields: dict[str, Any] = dict(value, id=position)
+        if "data" in value:
+            fields["data"] = TurnData.from_json(value["data"])
         if "excerpts" in value:
             fields["excerpts"] = [Excerpt(**excerpt) for excerpt in value["excerpts"]]
         if "pictures" in value:

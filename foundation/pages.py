@@ -11,7 +11,8 @@ from typing import Any
 from pydantic_core import PydanticSerializationError, to_json
 
 from foundation.text import well_formed
-from tools.base import Reply
+
+_Reply = dict[str, Any]
 
 _ON_EVERY_PAGE = ("continuation_id", "status")
 _PAGING_KEYS = 220  # room for the ids and the note on how to go on
@@ -34,7 +35,7 @@ def size_of(value: Any) -> int:
     return len(_encoded(value))
 
 
-def paginate(reply: Reply, job_id: str, size: int) -> list[Reply]:
+def paginate(reply: _Reply, job_id: str, size: int) -> list[_Reply]:
     if size_of(reply) <= size:
         return [reply]
     ids = {key: reply[key] for key in _ON_EVERY_PAGE if key in reply} | {"job_id": job_id}
@@ -42,7 +43,7 @@ def paginate(reply: Reply, job_id: str, size: int) -> list[Reply]:
     bodies = list(_split_object({key: value for key, value in reply.items() if key not in ids}, room, room))
     pages = []
     for number, body in enumerate(bodies, 1):
-        position: Reply = {"page": number, "pages": len(bodies)}
+        position: _Reply = {"page": number, "pages": len(bodies)}
         if number < len(bodies):
             position |= {
                 "next_page": number + 1,
@@ -52,9 +53,9 @@ def paginate(reply: Reply, job_id: str, size: int) -> list[Reply]:
     return pages
 
 
-def _split_object(value: Reply, room: int, later: int) -> Iterator[Reply]:
+def _split_object(value: _Reply, room: int, later: int) -> Iterator[_Reply]:
     sizes = {key: size_of({key: item}) for key, item in value.items()}
-    page: Reply = {}
+    page: _Reply = {}
     for key in sorted(value, key=lambda key: sizes[key] > later // _SHORT):
         overhead = size_of(key) + 4
         if sizes[key] + 2 > room and room < later // 4:

@@ -94,6 +94,11 @@ def estimate_tokens(text: str) -> int:
     return -(-size // CHARS_PER_TOKEN)
 
 
+def counted(count: int, noun: str) -> str:
+    """A number with its noun, such as "1 file" or "2,000 files"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def first_of(names: Sequence[str], most: int = 5) -> str:
     """A list for a message, which must stay short however long the list is."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

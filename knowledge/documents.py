@@ -15,9 +15,10 @@ from knowledge.passages import Passage, split
 from knowledge.relevance import RuleIndex
 from workspace.excerpt import Omission
 from workspace.file_access import FileAccess
-from workspace.files import WILDCARD, UnreadableError, read_text
+from workspace.files import WILDCARD
 from workspace.git.command import GitError
 from workspace.project_file import NAME, ProjectFile, read_project_file
+from workspace.reading import UnreadableError, read_text
 from workspace.walk import ignored_among, walk
 
 _AGENT_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")

@@ -1,7 +1,7 @@
 """Adding what embeddings find to what words found."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from foundation.errors import ConferError
@@ -25,7 +25,7 @@ class SemanticRanker:
     """One call's use of the embedder. Without one, or if it fails, rankings stay as they are."""
 
     embedder: Embedder | None
-    warnings: list[str] = field(default_factory=list)
+    warn: Callable[[str], None]
 
     def widen(self, ranked: list[T], candidates: Sequence[T], questions: Sequence[str]) -> list[T]:
         """This blocks."""
@@ -39,10 +39,10 @@ class SemanticRanker:
                 floor = max(_NEAR, max(cosines.values(), default=0) * _NEAR_BEST)
                 best |= {at: cosine for at, cosine in cosines.items() if cosine >= max(floor, best.get(at, 0))}
         except ConferError as error:
-            self.warnings.append(str(error))
+            self.warn(str(error))
             return ranked
         if len(cosines) < len(items):
-            self.warnings.append(
+            self.warn(
                 f"Only {len(cosines):,} of {len(items):,} texts are embedded so far; the rest were ranked by words."
             )
         return fuse([items[at] for at in sorted(best, key=lambda at: -best[at])], ranked)

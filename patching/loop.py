@@ -1,24 +1,21 @@
 """Ask for edits, check them, and hand the failures back, within a number of rounds and a cost."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Final
+from typing import Final, NamedTuple
 
 from checks.check_runner import CheckRunner
-from checks.edits import changes_in, left_failing, prose_of
-from checks.flags import flags
-from checks.patch import FileChange, diff
-from checks.report import Changed, count_new, report
+from checks.edits import changes_in, left_failing
+from checks.patch import FileChange
+from checks.report import count_new
 from checks.results import BAD, Results
-from consultation.consultant import Consultation
-from consultation.project import Project
-from consultation.question import Inquiry
+from consultation.consultant import Consultant
+from consultation.drafts import PreparedQuestion
+from consultation.plan import Plan
+from consultation.result import Answer, PanelResult
 from foundation.errors import ConferError, InputError, RefusedError
-from tools.arguments import ModelRequest
-from tools.base import Reply
-from tools.quality.evidence import report_excerpt
+from patching.attempt import PatchAttempt
 from workspace.excerpt import Excerpt
 from workspace.roles import is_test_path
 
@@ -35,38 +32,75 @@ _UNRELATED = (
 )
 
 
-async def prepare_with_report(
-    runner: CheckRunner, project: Project, request: ModelRequest, inquiry: Inquiry, most_usd: float
-) -> tuple[Consultation, Results]:
-    """A question that carries the project's present report. Whatever can be refused is, before anything runs."""
-    consultation = await Consultation.prepare(runner.call, request, inquiry, project)
-    if request.dry_run:
-        runner.call.warn("A dry run runs no checks: the estimate is for one round, without their report.")
-        await consultation.ask_all()  # ends the call with the estimate
-    await _afford(consultation, most_usd)
+@dataclass(frozen=True)
+class PatchLimits:
+    """How far the loop may go."""
+
+    rounds: int = ROUNDS
+    most_usd: float = MOST_USD
+    tests_only: bool = False  # refuse edits to anything but tests
+
+
+@dataclass(frozen=True)
+class PatchOutcome:
+    """How a loop ended."""
+
+    best: PatchAttempt | None
+    before: Results  # the project without the patch
+    rounds: int
+    last: PanelResult
+    refusal: str  # why the last answer gave no patch, if it gave none
+    runner: CheckRunner  # with the tests that were selected in the end
+
+
+class CheckedPlan(NamedTuple):
+    plan: Plan
+    results: Results
+
+
+class _Feedback(NamedTuple):
+    """What the model is told for its next round."""
+
+    text: str
+    report: Excerpt | None = None
+
+
+async def plan_with_report(plan: Plan, runner: CheckRunner, consultant: Consultant, most_usd: float) -> CheckedPlan:
+    """Check the project as it stands, and add the report to a plan. What can be refused is, before anything runs."""
+    _require_affordable(plan, consultant, most_usd)
     results = await runner.check()
-    excerpt = report_excerpt("checks of the project as it stands", report(results, {}), runner)
-    consultation.question = replace(consultation.question, excerpts=[*consultation.question.excerpts, excerpt])
-    return consultation, results
+    report = runner.report_excerpt("checks of the project as it stands", results, {})
+    turn = plan.prepared.turn
+    prepared = replace(plan.prepared, turn=replace(turn, excerpts=[*turn.excerpts, report]))
+    return CheckedPlan(await consultant.plan(prepared), results)
 
 
-def _with_existing_tests(runner: CheckRunner, prompt: str) -> CheckRunner:
-    """A selected file that the task speaks of may be about to be written, and joins the selection then."""
-    target, existing = runner.target, []
+def with_existing_tests(runner: CheckRunner, task: str) -> CheckRunner:
+    """Drop from the selection the files that the task is about to write. They join it again once they exist."""
+    target = runner.target
+    existing = []
     for test in target.select:
         file = target.folder / test.partition("::")[0]
         if os.path.lexists(target.root / file) or any(Path(name).is_relative_to(file) for name in runner.tree.overlay):
             existing.append(test)
-        elif file.stem not in prompt:
+        elif file.stem not in task:
             raise InputError(f"`select` names {file}, which does not exist. Correct it; new tests run without it.")
     return replace(runner, target=replace(target, select=existing)) if existing else runner
 
 
-async def _afford(consultation: Consultation, most_usd: float) -> None:
-    call = consultation.call
-    usd, spent = await consultation.likely_cost(), call.run.spent_usd
+def _require_affordable(plan: Plan, consultant: Consultant, most_usd: float) -> None:
+    plan.require_drafts()
+    usd = plan.estimate.cost_usd
+    spent = consultant.log.run.spent_usd
     if usd is None:
-        _allow_unknown_price(consultation, most_usd)
+        # Nothing could hold a paid model to a limit that the caller set.
+        if most_usd != MOST_USD and not all(panelist.model.local for panelist in plan.prepared.panel):
+            raise RefusedError(
+                f"A model's price is unknown, so max_cost_usd of {most_usd:g} cannot be kept. Give it input_price and"
+                " output_price in your model catalogue, or leave out the limit.",
+                code="BUDGET_EXCEEDED",
+            )
+        consultant.log.warn("The model's price is unknown, so only the number of rounds limits the cost.")
         usd = 0.0  # what earlier rounds were billed still counts
     if spent + usd > most_usd:
         raise RefusedError(
@@ -76,160 +110,93 @@ async def _afford(consultation: Consultation, most_usd: float) -> None:
         )
 
 
-def _allow_unknown_price(consultation: Consultation, most_usd: float) -> None:
-    """Refuse a paid model if the caller set a limit of their own, since nothing could hold the model to it."""
-    paid = [seat.model for seat in consultation.seats if not seat.model.local]
-    if paid and most_usd != MOST_USD:
-        raise RefusedError(
-            f"A model's price is unknown, so max_cost_usd of {most_usd:g} cannot be kept. Give it input_price and"
-            " output_price in your model catalogue, or leave out the limit.",
-            code="BUDGET_EXCEEDED",
-        )
-    consultation.call.warn("The model's price is unknown, so only the number of rounds limits the cost.")
-
-
-@dataclass(frozen=True)
-class Attempt:
-    answer: str
-    changes: Sequence[FileChange]
-    before: Results  # of the same selection of tests
-    results: Results | None = None  # None if the checks could not be started
-
-    def report(self) -> dict[str, Any]:
-        return report(self.results, {c.path: c.ranges for c in self.changes}, self.before) if self.results else {}
-
-    def badness(self) -> tuple[int, ...]:
-        if (results := self.results) is None:
-            return (2,)
-        broken = results.test.status in ("timed_out", "error")
-        return broken, count_new(results, self.before), len(results.test.tests("failed"))
-
-
-@dataclass
 class PatchLoop:
-    runner: CheckRunner
-    project: Project
-    request: ModelRequest
-    inquiry: Inquiry
-    rounds: int = ROUNDS
-    most_usd: float = MOST_USD
-    tests_only: bool = False
-    attempts: list[Attempt] = field(default_factory=list)
-    asked: list[Consultation] = field(default_factory=list)
-    before: Results = field(init=False)
-    _refusal: str = ""  # why the last answer gave no patch
+    """The rounds of one patch. Each is a consultation of its own on the same thread."""
 
-    async def run(self) -> Reply:
-        call, self.runner = self.runner.call, _with_existing_tests(self.runner, self.request.prompt)
-        first, self.before = await prepare_with_report(
-            self.runner, self.project, self.request, self.inquiry, self.most_usd
-        )
-        await first.ask_all()
-        files, sent = call.files, list(call.run.sent)
+    def __init__(self, runner: CheckRunner, before: Results, consultant: Consultant, limits: PatchLimits) -> None:
+        self._runner = runner
+        self._before = before
+        self._consultant = consultant
+        self._limits = limits
+        self._attempts: list[PatchAttempt] = []
+        self._rounds = 0
+        self._refusal = ""
+
+    async def run(self, plan: Plan) -> PatchOutcome:
+        """Ask until a patch passes or the limits are reached. Only a failure of the first round is raised."""
+        consultant = self._consultant
+        result = await consultant.ask(plan)
         try:
-            following = await self._weigh(first)
-            while following and len(self.asked) < self.rounds:
-                call.services.threads.require_room(call.thread)
-                await _afford(following, self.most_usd)
-                await following.ask_all()
-                sent += call.run.sent
-                following = await self._weigh(following)
+            while True:
+                self._rounds += 1
+                is_saved = await consultant.record(result)
+                feedback = await self._check_answer(result.answers[0])
+                if feedback is None or self._rounds == self._limits.rounds:
+                    break
+                consultant.resources.threads.require_room(consultant.asker.thread)
+                # A thread that the store failed to keep cannot remind the model.
+                recap = "" if is_saved else f"{plan.prepared.turn.text}\n\nYou answered:\n{result.answers[0].text}\n\n"
+                following = await consultant.plan(self._follow_up(plan.prepared, recap, feedback))
+                _require_affordable(following, consultant, self._limits.most_usd)
+                result = await consultant.ask(following)
         except ConferError as error:
-            call.warn(f"Stopped after round {len(self.asked)}. {error}")
-        call.files, call.run.sent = files, list(dict.fromkeys(sent))
-        return await call.services.off_loop(self._reply)
+            consultant.log.warn(f"Stopped after round {self._rounds}. {error}")
+        best = min(reversed(self._attempts), key=PatchAttempt.badness, default=None)
+        return PatchOutcome(
+            best, best.before if best else self._before, self._rounds, result, self._refusal, self._runner
+        )
 
-    async def _weigh(self, consultation: Consultation) -> Consultation | None:
-        """Try an answer's edits. Returns what to ask next, if anything."""
-        call, answer = self.runner.call, consultation.answers[0]
-        self.asked.append(consultation)
-        turns = len(call.thread.turns)
-        await consultation.keep()
-        # A thread that the store failed to keep cannot remind the model.
-        kept = len(call.thread.turns) > turns
-        recap = "" if kept else f"{self.asked[0].question.text}\n\nYou answered:\n{answer.text}\n\n"
+    def _follow_up(self, first: PreparedQuestion, recap: str, feedback: _Feedback) -> PreparedQuestion:
+        # Every file is offered again; fitting sends one only if the history no longer holds it.
+        excerpts = [*first.context.excerpts, *filter(None, [feedback.report])]
+        return replace(first, turn=replace(self._consultant.asker.turn(recap + feedback.text), excerpts=excerpts))
 
-        def again(text: str, *reports: Excerpt) -> Consultation:
-            # Fitting sends a file again only if the history no longer holds it.
-            question = replace(call.turn(recap + text), excerpts=[*consultation.material.excerpts, *reports])
-            return replace(consultation, question=question, answers=[], failures={})
-
+    async def _check_answer(self, answer: Answer) -> _Feedback | None:
+        """Try an answer's edits. Returns what to tell the model, or None if there is no point in another round."""
         try:
-            if answer.completion.cut_off:
-                raise InputError("The answer was cut off. Make the edits shorter.")
-            changes = await call.services.off_loop(changes_in, answer.text, self.runner.tree)
-            if self.tests_only and (stray := [c.path for c in changes if not is_test_path(c.path)]):
-                raise InputError(f"Only tests may be written, and {stray[0]} is not a test file.")
+            changes = await self._edits_in(answer)
         except InputError as error:
-            self._refusal = f"The edits of round {len(self.asked)} were refused. {error}"
-            call.warn(self._refusal)
-            return again(f"None of your edits was applied. {error}\n\n{_AGAIN}")
-        if answer.unmet or (self.attempts and (not changes or changes == self.attempts[-1].changes)):
+            self._refusal = f"The edits of round {self._rounds} were refused. {error}"
+            self._consultant.log.warn(self._refusal)
+            return _Feedback(f"None of your edits was applied. {error}\n\n{_AGAIN}")
+        is_unchanged = self._attempts and (not changes or changes == self._attempts[-1].changes)
+        if answer.missing_files or is_unchanged:
             return None
         if not changes:
-            reminded, self._refusal = bool(self._refusal), self._refusal or "The model made no edits."
-            return None if reminded else again(_NO_EDITS)
-        self.attempts.append(Attempt(answer.text, changes, self.before))
-        wider = self.runner.with_tests_of(change for change in changes if change.before is not None)
-        if wider.target.select != self.runner.target.select:  # or those files' old failures would pass for new
-            self.runner, self.before = wider, await wider.check()
-        results = await self.runner.check(changes)
-        attempt = self.attempts[-1] = Attempt(answer.text, changes, self.before, results)
-        new = count_new(results, self.before)
-        if not new and (results.test.status not in BAD or self._is_excused(results, answer.text)):
+            was_reminded = bool(self._refusal)
+            self._refusal = self._refusal or "The model made no edits."
+            return None if was_reminded else _Feedback(_NO_EDITS)
+        results = await self._try(answer.text, changes)
+        new_faults = count_new(results, self._before)
+        if not new_faults and (results.test.status not in BAD or self._only_old_failures(results, answer.text)):
             return None
-        excerpt = report_excerpt(f"checks after round {len(self.asked)}", attempt.report(), self.runner)
-        return again(_FAILED if new else _UNRELATED, excerpt)
+        title = f"checks after round {self._rounds}"
+        report = self._runner.report_excerpt(title, results, self._attempts[-1].changed, self._before)
+        return _Feedback(_FAILED if new_faults else _UNRELATED, report)
 
-    def _is_excused(self, results: Results, answer: str) -> bool:
-        """Whether old failures need no further round. Mending them may be the task, but never that of new tests."""
-        left = ("",) if self.tests_only else left_failing(answer)
-        return results.test.status == "failed" and all(c.test.startswith(left) for c in results.test.tests("failed"))
+    async def _edits_in(self, answer: Answer) -> list[FileChange]:
+        """Work out an answer's edits. Raises InputError for those that may not be applied."""
+        if answer.completion.cut_off:
+            raise InputError("The answer was cut off. Make the edits shorter.")
+        changes = await self._consultant.resources.off_loop(changes_in, answer.text, self._runner.tree)
+        stray = [change.path for change in changes if not is_test_path(change.path)]
+        if self._limits.tests_only and stray:
+            raise InputError(f"Only tests may be written, and {stray[0]} is not a test file.")
+        return changes
 
-    @property
-    def best(self) -> Attempt | None:
-        return min(reversed(self.attempts), key=Attempt.badness, default=None)
+    async def _try(self, answer: str, changes: list[FileChange]) -> Results:
+        """Run the checks on a patch. It is kept first, so that it is not lost if they cannot be run."""
+        self._attempts.append(PatchAttempt(answer, changes, self._before))
+        wider = self._runner.with_tests_of(change for change in changes if change.before is not None)
+        if wider.target.select != self._runner.target.select:  # or those files' old failures would pass for new
+            self._before = await wider.check()
+            self._runner = wider
+        results = await self._runner.check(changes)
+        self._attempts[-1] = PatchAttempt(answer, changes, self._before, results)
+        return results
 
-    def _reply(self) -> Reply:
-        call, best, last = self.runner.call, self.best, self.asked[-1]
-        before = best.before if best else self.before
-        touched: Changed = {change.path: () for change in best.changes} if best else {}
-        shared = {"rounds": len(self.asked), "quality_before": report(before, touched, brief=bool(best))}
-        if best is None:
-            said = {"content": f"There is no patch. {self._refusal}".strip(), "llm_output": last.answers[0].text}
-            return {"verdict": "failed", **said, **shared, **last.unmet_reply()}
-        patch, encoded = diff(best.changes, self.runner.tree.root, call.services.secrets)
-        if encoded:
-            call.warn(
-                f"The patch has {', '.join(encoded)} in git's binary form, as text would show a secret or is not"
-                " UTF-8. git apply takes it; read those edits in llm_output."
-            )
-        flagged = flags(best.changes, before, best.results, self.runner.target.commands, self.runner.target.folder)
-        summary = _summary(best.results, before, flagged, self.runner.target.select)
-        own = {
-            "verdict": best.results.verdict if best.results else "incomplete",
-            "content": f"{summary}\n\n{prose_of(best.answer)}".strip(),
-            "flags": flagged,
-            "patch": patch,
-            "quality_report": best.report(),
-        }
-        return {key: value for key, value in own.items() if value} | shared | {"llm_output": best.answer}
-
-
-def _summary(results: Results | None, before: Results, flagged: Sequence[str], select: Sequence[str]) -> str:
-    if results is None:
-        words = "The patch could not be checked."
-    elif results.verdict == "passed":
-        words = "The patch passes the checks."
-    elif results.verdict == "incomplete" and results.lacks_tests:
-        words = "The patch is not proven: some tests could not be copied, so they did not run."
-    elif results.verdict == "incomplete":
-        words = f"The patch is not proven (lint: {results.lint.status}, tests: {results.test.status})."
-    elif new := count_new(results, before):
-        words = f"The patch FAILS the checks. New faults: {new}."
-    elif results.test.status in ("error", "timed_out"):
-        words = "The patch is not proven: the tests do not finish, with it or without it."
-    else:
-        words = "The patch adds no fault. The checks still FAIL, though only in ways that they did before it."
-    words += " Only the selected tests were run." if select else ""
-    return f"{words} Read its flags before you apply it." if flagged else words
+    def _only_old_failures(self, results: Results, answer: str) -> bool:
+        """Whether every failing test is one that the model said it leaves. New tests never have to mend any."""
+        left = ("",) if self._limits.tests_only else left_failing(answer)
+        failed = results.test.tests("failed")
+        return results.test.status == "failed" and all(case.test.startswith(left) for case in failed)

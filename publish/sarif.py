@@ -2,26 +2,37 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from cli.findings import Finding, provenance
 from conf.version import __version__
-from tools.base import Reply
+from publish.wording import provenance
+from review.finding import Finding
+from review.review import Review
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 _ROOT = "SRCROOT"
+_PROPERTIES = ("severity", "found_by", "citation", "cross_check")
 
 
-def to_sarif(reply: Reply, root: Path, problem: str | None, reviewed: Sequence[str]) -> dict[str, Any]:
-    """Convert a review. `problem` says why it is incomplete, and `reviewed` names the files that it was about."""
-    notices = [("error", problem)] if problem else []
-    notices += [("warning", warning) for warning in reply.get("warnings", [])]
-    notices += [
-        ("warning", f"Not sent: {o['path']} ({o['reason']}).") for o in reply.get("files", {}).get("omitted", [])
-    ]
+@dataclass(frozen=True)
+class SarifRun:
+    """What SARIF says about a review beside its findings."""
+
+    root: Path  # paths are relative to this
+    problem: str | None = None  # why the absence of findings proves nothing
+    warnings: Sequence[str] = ()
+    reviewed: Sequence[str] = ()  # the files that the review was about
+    properties: Mapping[str, Any] = field(default_factory=dict)
+
+
+def to_sarif(review: Review, about: SarifRun) -> dict[str, Any]:
+    """The whole SARIF document."""
+    notices = [("error", about.problem)] if about.problem else []
+    notices += [("warning", warning) for warning in about.warnings]
     rules = [
         {
             "id": f"confer/{severity}",
@@ -31,44 +42,44 @@ def to_sarif(reply: Reply, root: Path, problem: str | None, reviewed: Sequence[s
         for severity, level in _LEVELS.items()
     ]
     invocation = {
-        "executionSuccessful": problem is None,
+        "executionSuccessful": about.problem is None,
         "toolExecutionNotifications": [{"level": level, "message": _message(text)} for level, text in notices],
     }
+    root = about.root
     run: dict[str, Any] = {
         "tool": {"driver": {"name": "Confer", "semanticVersion": __version__, "rules": rules}},
         "originalUriBaseIds": {_ROOT: {"uri": root.as_uri().removesuffix("/") + "/"}},
         "invocations": [invocation],
-        "properties": {key: reply[key] for key in ("continuation_id", "content", "usage") if key in reply},
+        "properties": dict(about.properties),
     }
     # GitHub refuses a whole upload for one result without a place, so such a finding is put on a reviewed file.
-    anchor = next((Path(file) for file in reviewed if Path(file).is_relative_to(root)), root)
+    anchor = next((Path(file) for file in about.reviewed if Path(file).is_relative_to(root)), root)
     # An empty list says that the code is clean, and would close every open alert.
-    if reply.get("findings") or not problem:
-        run["results"] = [_result(finding, root, anchor) for finding in reply.get("findings", [])]
+    if review.findings or not about.problem:
+        run["results"] = [_result(finding, root, anchor) for finding in review.findings]
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
 
 
 def _result(finding: Finding, root: Path, anchor: Path) -> dict[str, Any]:
-    file = Path(os.path.normpath(root / finding.get("file", "")))
-    has_place = finding["citation"] != "missing" or (file.is_relative_to(root) and os.path.isfile(file))  # noqa: PTH113
-    named = finding.get("file", "no file")
-    unplaced = (
-        "" if has_place else f"This finding is not about the line that it is shown on: the reviewer named {named}."
-    )
-    fix = finding.get("fix") and f"Fix: {finding['fix']}"
-    paragraphs = [finding["title"], finding.get("detail"), fix, unplaced, "; ".join(provenance(finding))]
-    result = {
-        "ruleId": f"confer/{finding['severity']}",
-        "level": _LEVELS[finding["severity"]],
-        "message": _message("\n\n".join(filter(None, paragraphs))),
-        "properties": {k: finding[k] for k in ("severity", "found_by", "citation", "cross_check") if k in finding},
-    }
+    file = Path(os.path.normpath(root / finding.file))
+    has_place = finding.citation != "missing" or (file.is_relative_to(root) and os.path.isfile(file))  # noqa: PTH113
+    paragraphs = [finding.title, finding.detail, finding.fix and f"Fix: {finding.fix}"]
+    if not has_place:
+        named = finding.file or "no file"
+        paragraphs.append(f"This finding is not about the line that it is shown on: the reviewer named {named}.")
+    paragraphs.append("; ".join(provenance(finding)))
     artifact = _artifact(file if has_place else anchor, root)
-    place = {"artifactLocation": artifact, "region": {"startLine": finding.get("line", 1) if has_place else 1}}
+    line = finding.line if has_place and finding.line else 1
     # From the code, since a model words one fault differently each time, and lines move.
-    identity = f"{artifact['uri']}\n{''.join((finding.get('quote') or finding['title']).split())}"
-    fingerprint = {"quote/v1": hashlib.sha256(identity.encode()).hexdigest()}
-    return result | {"locations": [{"physicalLocation": place}], "partialFingerprints": fingerprint}
+    identity = f"{artifact['uri']}\n{''.join((finding.quote or finding.title).split())}"
+    return {
+        "ruleId": f"confer/{finding.severity}",
+        "level": _LEVELS[finding.severity],
+        "message": _message("\n\n".join(filter(None, paragraphs))),
+        "properties": {name: value for name, value in finding.to_json().items() if name in _PROPERTIES},
+        "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": {"startLine": line}}}],
+        "partialFingerprints": {"quote/v1": hashlib.sha256(identity.encode()).hexdigest()},
+    }
 
 
 def _artifact(file: Path, root: Path) -> dict[str, str]:
@@ -78,5 +89,5 @@ def _artifact(file: Path, root: Path) -> dict[str, str]:
 
 
 def _message(text: str) -> dict[str, str]:
-    """In SARIF even plain text has links, written `[text](target)`."""
+    """Plain text as a message. In SARIF even that has links, written `[text](target)`, so those are broken up."""
     return {"text": text.replace("](", "] (")}

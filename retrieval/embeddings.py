@@ -5,7 +5,7 @@ import threading
 import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Hashable, Sequence
-from typing import Any, Final, Protocol, TypeVar
+from typing import Any, Final, TypeVar
 
 from conf.settings import Settings
 from foundation.errors import ConfigError
@@ -79,16 +79,6 @@ class Embedder:
                 self._failure = (time.monotonic() + _RETRY_SECONDS, str(error))
                 raise
         return self._model
-
-
-class _Owner(Protocol):
-    @property
-    def settings(self) -> Settings: ...
-
-
-def embedder(owner: _Owner) -> Embedder | None:
-    """For `services.shared(embedder)`, so that a process loads one model. None unless CONFER_SEMANTIC is on."""
-    return Embedder(owner.settings) if owner.settings.semantic else None
 
 
 def fuse(*rankings: Sequence[K]) -> list[K]:

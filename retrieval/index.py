@@ -21,7 +21,7 @@ from retrieval.syntax import is_minified
 from retrieval.worker import outline_apart
 from workspace.excerpt import Omission
 from workspace.file_access import FileAccess
-from workspace.files import UnreadableError, read_text
+from workspace.reading import UnreadableError, read_text
 from workspace.roles import Role, role_of
 from workspace.walk import walk
 

@@ -17,13 +17,14 @@ from retrieval.relations import Seed, left_behind, related, siblings, under_test
 from retrieval.semantic import rerank
 from retrieval.stitching import stitch
 from retrieval.syntax import Unit
+from workspace.context import Context, combine
 from workspace.excerpt import Excerpt
 from workspace.file_access import FileAccess
-from workspace.files import Gathered, UnreadableError, read_text
+from workspace.reading import UnreadableError, read_text
 from workspace.roles import Role, family_of, role_of
 
 _MOST_SEEDS = 40
-_CRAMPED_BYTES = 12 * MIB
+_OVERSIZED_BYTES = 12 * MIB
 _LOGS = 5
 _CHANGELOGS = ("CHANGELOG.md", "CHANGELOG.rst", "CHANGES.md", "CHANGES.rst")
 _SHORT_FILE = 150  # lines; such a file comes whole if the question names it
@@ -32,9 +33,12 @@ _FAILING_FILES = 5
 _CHANGED, _RELATED = 6.0, 4.0
 
 
-@dataclass
-class Found(Gathered):
-    runners_up: list[Excerpt] = field(default_factory=list)
+@dataclass(frozen=True)
+class SearchResult:
+    """The code that a search found, and what would have come next."""
+
+    context: Context = field(default_factory=Context)
+    runners_up: Sequence[Excerpt] = ()
 
 
 @dataclass
@@ -46,14 +50,14 @@ class CodeSearch:
     embedder: Embedder | None = None
     stitched: bool = True
     warnings: list[str] = field(default_factory=list)
-    found: Found = field(default_factory=Found)
+    result: SearchResult = field(default_factory=SearchResult)
     _files: dict[Path, tuple[Excerpt, int] | None] = field(default_factory=dict)
 
     def within_files(self, paths: Sequence[str], tokens: int) -> None:
         """The best parts of files that are too large to send; their beginnings, if the question points at none."""
         outlines, size = {}, 0
         for path in dict.fromkeys(paths):
-            if size < _CRAMPED_BYTES and (file := self._read(Path(path), self.access)):
+            if size < _OVERSIZED_BYTES and (file := self._read(Path(path), self.access)):
                 size += len(file.text)
                 outlines[Path(path).as_posix()] = Outline.of(path, file.text)
         clues = self._clues(outlines)
@@ -129,13 +133,12 @@ class CodeSearch:
         return seeds
 
     def _keep(self, hits: Sequence[Hit], clues: ParsedQuery, access: FileAccess, tokens: int) -> None:
-        shown = [excerpt for excerpt in (*self.named, *self.found.excerpts) if excerpt.start]
+        shown = [excerpt for excerpt in (*self.named, *self.result.context.excerpts) if excerpt.start]
         packed = pack(hits, lambda path: self._read(access.base / path, access), tokens, clues.terms, shown)
         excerpts = stitch(packed.picks, shown, tokens) if self.stitched else [pick.piece for pick in packed.picks]
-        self.found.runners_up += packed.runners_up
         masked = {file.path: count for file, count in filter(None, self._files.values())}
-        for excerpt in excerpts:
-            self.found.add_part(excerpt, masked[excerpt.path])
+        found = combine([self.result.context, *(Context.of_part(each, masked[each.path]) for each in excerpts)])
+        self.result = SearchResult(found, [*self.result.runners_up, *packed.runners_up])
 
     def _read(self, path: Path, access: FileAccess) -> Excerpt | None:
         """What is sent comes from the disk, under the caller's rules, and never from the index."""

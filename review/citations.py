@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 
@@ -122,23 +123,22 @@ class CitationChecker:
         lines = self._files[finding.file].lines
         return {n: _squeezed(lines[first + n]) for n in range(-_NEARBY, _NEARBY + 1) if first + n in lines}
 
-    def check(self, finding: Finding) -> None:
-        """Set the finding's citation, and correct its file and line."""
+    def check(self, finding: Finding) -> Finding:
+        """The finding with its citation checked, and its file and line corrected."""
         named = self._named(finding.file)
         if len(named) == 1:
-            finding.file = named[0]
-        if not finding.quote:
-            return
-        line = finding.line or 0
+            finding = replace(finding, file=named[0])
         places = self._search(finding.quote, named)
         if not places and len(_squeezed(finding.quote)) >= _DISTINCTIVE_CHARS:
-            places = self._search(finding.quote, [path for path in self._files if path not in named])
-            places = places if len({path for path, _, _ in places}) == 1 else []
+            elsewhere = self._search(finding.quote, [path for path in self._files if path not in named])
+            places = elsewhere if len({path for path, _, _ in elsewhere}) == 1 else []
         if not places:
-            return
+            return finding
+        line = finding.line or 0
         path, first, last = min(places, key=lambda place: max(place[1] - line, line - place[2], 0))
-        exact = path in named and first <= line <= last
-        finding.file, finding.line, finding.citation = path, line if exact else first, "exact" if exact else "moved"
+        if path in named and first <= line <= last:
+            return replace(finding, file=path, citation="exact")
+        return replace(finding, file=path, line=first, citation="moved")
 
     def _search(self, quote: str, paths: list[str]) -> list[tuple[str, int, int]]:
         for pieces in _readings(quote):

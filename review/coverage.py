@@ -5,28 +5,33 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from consultation.subject import Subject
 from conversation.history import Seen
+from workspace.context import Subject
 from workspace.excerpt import Excerpt, Omission
-from workspace.files import is_lock_file
+from workspace.reading import is_lock_file
 
 _MOST_LISTED = 500
 
 
 @dataclass(frozen=True)
 class Coverage:
-    reviewed: int = 0  # files
+    """How many files a review read, and why it did not read the others."""
+
+    reviewed: int = 0
     unreviewed: Sequence[Omission] = ()
+    unlisted: int = 0  # further ones, of which a reply gave only the count
 
     def to_json(self) -> dict[str, Any]:
-        listed: list[dict[str, Any]] = [{"path": each.path, "reason": each.reason} for each in self.unreviewed]
-        if rest := listed[_MOST_LISTED:]:
-            listed[_MOST_LISTED:] = [{"path": f"{len(rest)} more", "reason": "too many to list", "count": len(rest)}]
-        return {"reviewed": self.reviewed, "unreviewed": listed}
+        listed = [{"path": each.path, "reason": each.reason} for each in self.unreviewed[:_MOST_LISTED]]
+        rest = len(self.unreviewed) - len(listed) + self.unlisted
+        counted = [{"path": f"{rest} more", "reason": "too many to list", "count": rest}] if rest else []
+        return {"reviewed": self.reviewed, "unreviewed": [*listed, *counted]}
 
     @classmethod
     def from_json(cls, value: Mapping[str, Any]) -> Self:
-        return cls(value["reviewed"], [Omission(each["path"], each["reason"]) for each in value["unreviewed"]])
+        entries = value["unreviewed"]
+        listed = [Omission(each["path"], each["reason"]) for each in entries if "count" not in each]
+        return cls(value["reviewed"], listed, sum(each.get("count", 0) for each in entries))
 
 
 @dataclass(frozen=True)

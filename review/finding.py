@@ -1,33 +1,54 @@
 """A fault that a reviewer reports."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Final, Literal, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Final, Literal, NamedTuple, Self, get_args
 
-from review.kinds import KINDS
-
-SEVERITIES: Final = ("critical", "high", "medium", "low")
+Severity = Literal["critical", "high", "medium", "low"]
+SEVERITIES: Final[tuple[Severity, ...]] = get_args(Severity)  # the worst first
 Citation = Literal["exact", "moved", "missing"]
+Verdict = Literal["upheld", "refuted", "unsure"]
+
+_SHOWN = ("file", "line", "severity", "title", "detail", "fix", "quote", "found_by", "citation")
+_REMEMBERED = ("title", "severity", "file", "line", "quote", "detail", "fix", "citation", "kind")
 
 
-@dataclass
-class Finding:
+class CrossCheck(NamedTuple):
+    """What another model made of a finding when it tried to refute it."""
+
+    model: str
+    verdict: Verdict
+    reason: str
+
+
+class OtherTitle(NamedTuple):
+    """What another reviewer called the same fault. It stays in view, so that a wrong merge hides nothing."""
+
+    model: str
     title: str
-    severity: str = "medium"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault, where it is, and who reported it."""
+
+    title: str
+    severity: Severity = "medium"
     file: str = ""
     line: int | None = None
     quote: str = ""
     detail: str = ""
     fix: str = ""
-    found_by: list[str] = field(default_factory=list)
-    citation: Citation = "missing"
+    found_by: Sequence[str] = ()
+    citation: Citation = "missing"  # until the quote has been found
     kind: str = ""  # as the reviewer classed it; only for merging
-    also: list["Finding"] = field(default_factory=list)  # other reviewers' reports of the same fault
-    cross_check: dict[str, str] | None = None
+    also: Sequence[OtherTitle] = ()
+    cross_check: CrossCheck | None = None
     since_last: Literal["new", "still_there"] | None = None
 
     @property
     def rank(self) -> tuple[bool, int, int, str, int]:
+        """The key to sort by: cited findings first, then the worst, then those that most reviewers made."""
         return (
             self.citation == "missing",
             SEVERITIES.index(self.severity),
@@ -36,48 +57,30 @@ class Finding:
             self.line or 0,
         )
 
+    def reaches(self, level: Severity) -> bool:
+        """Whether this is of that severity, or worse."""
+        return SEVERITIES.index(self.severity) <= SEVERITIES.index(level)
+
     def to_json(self) -> dict[str, Any]:
-        names = ("file", "line", "severity", "title", "detail", "fix", "quote", "found_by", "citation")
-        shown = {name: getattr(self, name) for name in (*names, "cross_check", "since_last")}
-        # Their titles stay in view, so that a wrong merge hides no fault.
-        shown["also"] = [
-            {"model": other.found_by[0], "title": other.title}
-            for other in self.also
-            if other.title.lower() != self.title.lower()
-        ]
+        """The finding as a reply has it, without empty keys."""
+        fields = vars(self)
+        shown = {name: fields[name] for name in _SHOWN} | {
+            "found_by": list(self.found_by),
+            "cross_check": self.cross_check and self.cross_check._asdict(),
+            "since_last": self.since_last,
+            "also": [other._asdict() for other in self.also],
+        }
         return {name: value for name, value in shown.items() if value}
+
+    def to_remembered(self) -> dict[str, Any]:
+        """The finding as a thread stores it for the next review to be compared with."""
+        return {name: vars(self)[name] for name in _REMEMBERED}
 
     @classmethod
     def from_json(cls, value: Mapping[str, Any]) -> Self:
-        also = [Finding(other["title"], found_by=[other["model"]]) for other in value.get("also", ())]
-        return cls(**{**value, "also": also})
-
-
-def _strict(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-_TEXT: Final = {"type": "string"}
-_FINDING: Final = _strict(
-    file=_TEXT,
-    line={"type": "integer"},
-    quote=_TEXT,
-    kind={"type": "string", "enum": list(KINDS)},
-    severity={"type": "string", "enum": list(SEVERITIES)},
-    title=_TEXT,
-    detail=_TEXT,
-    fix=_TEXT,
-)
-REVIEW_SCHEMA: Final = _strict(
-    summary=_TEXT,
-    findings={"type": "array", "items": _FINDING},
-    need={"type": "array", "items": _TEXT},
-    could_not_judge={"type": "boolean"},
-)
-VERDICTS: Final = ("upheld", "refuted", "unsure")
-VERDICT_SCHEMA: Final = _strict(
-    verdicts={
-        "type": "array",
-        "items": _strict(id={"type": "integer"}, reason=_TEXT, verdict={"type": "string", "enum": list(VERDICTS)}),
-    }
-)
+        """Read either of the two forms."""
+        fields = dict(value)
+        fields["also"] = [OtherTitle(**other) for other in value.get("also", ())]
+        if "cross_check" in value:
+            fields["cross_check"] = CrossCheck(**value["cross_check"])
+        return cls(**fields)

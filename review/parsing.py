@@ -7,7 +7,7 @@ from typing import Any
 
 from consultation.code_requests import as_requests
 from review.answer_json import finding_lists, locate_review
-from review.finding import SEVERITIES, Finding
+from review.finding import SEVERITIES, Finding, Severity
 from review.kinds import KINDS
 
 _SPELLINGS = {
@@ -17,7 +17,7 @@ _SPELLINGS = {
     "detail": ("detail", "details", "description", "explanation"),
     "fix": ("fix", "suggestion", "recommendation", "remediation"),
 }
-_SEVERITY_WORDS = {
+_SEVERITY_WORDS: dict[str, Severity] = {
     **{severity: severity for severity in SEVERITIES},
     **dict.fromkeys(("blocker", "blocking", "fatal", "catastrophic", "highest", "crit", "p0"), "critical"),
     **dict.fromkeys(("major", "severe", "serious", "important", "error", "p1"), "high"),
@@ -109,13 +109,13 @@ def _finding(item: Any, reviewer: str) -> Finding | None:
     )
 
 
-def _take_severity(fields: dict[str, Any]) -> str | None:
+def _take_severity(fields: dict[str, Any]) -> Severity | None:
     """Read a finding's rating. One that says more than a severity also stays in `fields`."""
     name = next((name for name in ("severity", "priority", "level", "risk") if fields.get(name) is not None), "")
     rating = str(fields.get(name, "")).lower()
     words = _WORD.findall(rating)
     # Of several, as in "medium-high", the highest counts.
-    named: list[str] = [word for word in words if word in SEVERITIES]
+    named = [severity for severity in SEVERITIES if severity in words]
     leading = _LEADING_WORD.match(rating)
     if leading and leading[1] in _SEVERITY_WORDS:
         named.append(_SEVERITY_WORDS[leading[1]])

@@ -1,192 +1,133 @@
-"""The report of every reviewing tool."""
+"""The review stage: from a `PanelResult` to a `Review`. A new step of reviewing goes into `review_answers`."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
+from typing import NamedTuple
 
-from pydantic import Field
-
-from consultation.consultant import Consultation
-from consultation.question import Answer
-from consultation.subject import Subject
+from consultation.consultant import Consultant
+from consultation.question import Question
+from consultation.result import PanelResult
 from conversation.history import Seen
+from conversation.turn_data import TurnData
 from conversation.turns import Turn
-from foundation.errors import ConferError
 from review.citations import CitationChecker
 from review.coverage import Coverage, Reader, measure_coverage
 from review.cross_check import cross_check
-from review.finding import REVIEW_SCHEMA, SEVERITIES, Finding
-from review.merging import compare, describe_gone, merge, remember
-from review.parsing import ParsedAnswer, parse_review, requested_code
+from review.finding import Finding, Severity
+from review.follow_up import compare_reviews
+from review.members import MemberReview, read_answer
+from review.merging import merge
+from review.parsing import requested_code
 from review.review import Review, stored_review
-from tools.arguments import Mark
-from tools.base import Reply
-from tools.steps import StepRequest
-from tools.workflow import Report
+from review.schemas import REVIEW_SCHEMA
+from workspace.context import Subject
 
-_MOST_FINDINGS = 200  # from one reviewer; beyond that it is looping
-
-
-class ReviewRequest(StepRequest):
-    severity_filter: Annotated[Literal["critical", "high", "medium", "low", "all"], Mark.KEPT] = "all"
-    cross_check: bool = Field(False, description="Refute lone findings")
-    blind: bool = Field(False, description="Withhold your notes")
+REVIEW_PROMPTS = ("_ground_rules", "_findings", "_requests")  # the system prompt's parts after the tool's own
 
 
 @dataclass(frozen=True)
-class _MemberReview:
-    """One member's answer, with its citations checked."""
+class ReviewOptions:
+    """What the caller wants done with the findings."""
 
-    answer: Answer
-    parsed: ParsedAnswer
-    sources: CitationChecker
-
-    @property
-    def shortcoming(self) -> str | None:
-        """Why this answer is no judgement of the code, if it is not."""
-        if self.answer.unmet:
-            return "asked for code that it did not get"
-        if not self.parsed.parsed:
-            return "gave an answer that could not be read as a whole list of findings"
-        return None if self.parsed.judged else "did not judge the code"
+    least_severity: Severity = "low"  # lesser ones are hidden, and counted
+    cross_check: bool = False
 
 
-def _read(answer: Answer) -> _MemberReview:
-    parsed = parse_review(answer.text, answer.label)
-    if answer.completion.cut_off or len(parsed.findings) > _MOST_FINDINGS:
-        worst_first = sorted(parsed.findings, key=lambda finding: SEVERITIES.index(finding.severity))
-        parsed = ParsedAnswer(answer.text, worst_first[:_MOST_FINDINGS])
-    if not (parsed.findings or (parsed.judged and not answer.unmet)):
-        # What it found before it asked for more code stands until it gives a last word.
-        earlier = (
-            parse_review(round_.request, answer.label).findings for round_ in answer.fitted.question.rounds[::-1]
-        )
-        parsed = replace(parsed, findings=next(filter(None, earlier), [])[:_MOST_FINDINGS])
-    sources = CitationChecker(answer.seen)
-    for finding in parsed.findings:
-        sources.check(finding)
-    return _MemberReview(answer, parsed, sources)
+class _Assessment(NamedTuple):
+    members: list[MemberReview]
+    review: Review
+    remembered: list[Finding] | None  # what the next review is compared with; None if nobody judged
 
 
-def _assess(consultation: Consultation) -> tuple[list[_MemberReview], Review]:
-    """Read, check and merge the panel's answers. This blocks."""
-    members = [_read(answer) for answer in consultation.answers]
-    findings = merge([finding for member in members for finding in member.parsed.findings])
-    coverage = _coverage(consultation, members)
-    nobody_judged = all(member.shortcoming for member in members)
+def as_review_question(question: Question, prompt: str) -> Question:
+    """Make a question ask for findings. `prompt` names the system prompt that says what to look for."""
+    return replace(question, prompts=(prompt, *REVIEW_PROMPTS), schema=REVIEW_SCHEMA, read_requests=requested_code)
+
+
+async def review_answers(result: PanelResult, options: ReviewOptions, consultant: Consultant) -> Review:
+    """Turn a panel's answers into one review, and record it on the thread. Raises if nobody answered."""
+    log = consultant.log
+    error = result.error
+    if error:
+        error.details |= Review(incomplete=True, coverage=_coverage(result, [])).to_json()
+        raise error
+    previous = _previous_review(result.prepared.question)
+    members, review, remembered = await consultant.resources.off_loop(_assess, result, previous)
+    for warning in _warnings(result, members, review, previous):
+        log.warn(warning)
+    try:
+        if options.cross_check:
+            log.begin_stage("cross-checking")
+            checked = await cross_check(review.findings, options.least_severity, result, consultant)
+            review = replace(review, findings=checked)
+    finally:  # the review is paid for, even if a later step is cancelled
+        findings = None if remembered is None else [finding.to_remembered() for finding in remembered]
+        await consultant.record(result, TurnData(review=review.to_json(), findings=findings))
+    return review.down_to(options.least_severity)
+
+
+def _previous_review(question: Question) -> Turn | None:
+    """The turn of this tool's last review on the thread in which someone gave a judgement."""
+    turns = reversed(question.asker.thread.turns)
+    return next((turn for turn in turns if turn.tool == question.asker.tool and turn.data.findings is not None), None)
+
+
+def _assess(result: PanelResult, previous: Turn | None) -> _Assessment:
+    """Read, check and merge the answers, measure their coverage, and compare with the last review. This blocks."""
+    members = [read_answer(answer) for answer in result.answers]
+    judges = [member for member in members if not member.shortcoming]
+    findings = merge([finding for member in members for finding in member.findings])
+    coverage = _coverage(result, members)
     # An answer that could not be read may hold a finding that a gate would never see.
-    incomplete = bool(coverage.unreviewed) or nobody_judged or not all(member.parsed.parsed for member in members)
-    is_panel = len(consultation.seats) > 1
-    texts = [f"{m.answer.label}: {m.parsed.text}" if is_panel else m.parsed.text for m in members if m.parsed.text]
-    summary = "\n\n".join(texts) or ("" if findings or incomplete else "Nothing was found.")
-    return members, Review(summary, findings, incomplete, coverage)
+    unparsed = not all(member.parsed.parsed for member in members)
+    incomplete = bool(coverage.unreviewed) or not judges or unparsed
+    summary = _summary(result, members) or ("" if findings or incomplete else "Nothing was found.")
+    review = Review(summary, findings, incomplete, coverage, unparsed=unparsed)
+    if not judges:
+        return _Assessment(members, review, None)
+    if previous is None:
+        return _Assessment(members, review, findings)
+    earlier = [Finding.from_json(finding) for finding in previous.data.findings or ()]
+    seen_then = Seen.of(turn for turn in result.prepared.question.asker.thread.turns if turn.id < previous.id)
+    comparison = compare_reviews(findings, earlier, [judge.code for judge in judges], CitationChecker(seen_then))
+    review = replace(review, findings=comparison.findings, since_last=comparison.since_last)
+    return _Assessment(members, review, [*findings, *comparison.still_open])
 
 
-def _coverage(consultation: Consultation, members: Sequence[_MemberReview]) -> Coverage:
+def _summary(result: PanelResult, members: Sequence[MemberReview]) -> str:
+    said = [(member.answer.label, member.parsed.text) for member in members if member.parsed.text]
+    return "\n\n".join(f"{label}: {text}" if result.is_panel else text for label, text in said)
+
+
+def _coverage(result: PanelResult, members: Sequence[MemberReview]) -> Coverage:
     readers = [Reader(member.answer.label, member.answer.seen, member.shortcoming) for member in members]
-    failed = {label: fitted for label, fitted in consultation.prompts.items() if label in consultation.failures}
-    readers += [Reader(label, Seen.of(fitted.turns), "failed") for label, fitted in failed.items()]
-    subject = consultation.material.subject
-    return measure_coverage(subject if subject.excerpts else _inherited_subject(consultation), readers)
+    for label, draft in result.sent.items():
+        if label in result.failures:
+            readers.append(Reader(label, Seen.of(draft.fitted.turns), "failed"))
+    subject = result.context.subject
+    return measure_coverage(subject if subject.excerpts else _inherited_subject(result), readers)
 
 
-def _inherited_subject(consultation: Consultation) -> Subject:
+def _inherited_subject(result: PanelResult) -> Subject:
     """The subject of a follow-up that names no code: what the thread was given, and what it has lacked so far."""
-    turns = consultation.call.thread.turns
-    code = Seen([*Seen.of(turns).excerpts, *consultation.material.excerpts]).current()
+    turns = result.prepared.question.asker.thread.turns
+    code = Seen([*Seen.of(turns).excerpts, *result.context.excerpts]).current()
     excerpts = [excerpt for excerpt in code if excerpt.origin in ("named", "inline", "diff")]
     at_hand = {excerpt.file for excerpt in code if excerpt.whole} | {excerpt.file for excerpt in excerpts}
-    last = next(filter(None, map(stored_review, reversed(turns))), None)
-    lacking = [omission for omission in last.coverage.unreviewed if omission.path not in at_hand] if last else []
-    return Subject(excerpts, [*consultation.material.subject.omitted, *lacking])
+    last = next(filter(None, map(stored_review, reversed(turns))), Review())
+    lacking = [omission for omission in last.coverage.unreviewed if omission.path not in at_hand]
+    return Subject(excerpts, [*result.context.subject.omitted, *lacking])
 
 
-async def _review(consultation: Consultation) -> Reply:
-    call, request = consultation.call, consultation.request
-    assert isinstance(request, ReviewRequest)
-    try:
-        await consultation.ask_all()
-    except ConferError as error:
-        if consultation.failures and not request.dry_run:
-            error.details |= Review("", (), True, _coverage(consultation, [])).to_json()
-        raise
-    members, review = await call.services.off_loop(_assess, consultation)
-    _warn_of_shortcomings(consultation, members, review)
-    judges = [member.sources for member in members if not member.shortcoming]
-    last = next((t for t in reversed(call.thread.turns) if t.tool == call.tool and "findings" in t.data), None)
-    follow_up, still_open = Reply(), list[Finding]()
-    if last:
-        _note_lost_panel(consultation, last)
-    if last and judges:
-        seen_then = Seen.of(turn for turn in call.thread.turns if turn.id < last.id)
-        follow_up, still_open = await call.services.off_loop(
-            _follow_up, review.findings, judges, last.data["findings"], seen_then
-        )
-    least = len(SEVERITIES) if request.severity_filter == "all" else SEVERITIES.index(request.severity_filter)
-    shown = [finding for finding in review.findings if SEVERITIES.index(finding.severity) <= least]
-    try:
-        if request.cross_check:
-            call.progress.stage = "cross-checking"
-            await cross_check(consultation, shown)
-    finally:  # the review is paid for, even if the cross-check is cancelled
-        remembered = {"findings": remember([*review.findings, *still_open])} if judges else {}
-        await consultation.keep(data={"review": review.to_json()} | remembered)
-    reply = replace(review, findings=shown).to_json() | {
-        "filtered_out": len(review.findings) - len(shown),
-        "since_last": follow_up,
-        "unparsed": not all(member.parsed.parsed for member in members),
-    }
-    return {key: value for key, value in (reply | _unmet_keys(consultation, review)).items() if value}
-
-
-def _unmet_keys(consultation: Consultation, review: Review) -> Reply:
-    """The keys that say that every member wanted more code. A review with findings is more than that request."""
-    if not all(answer.unmet for answer in consultation.answers):
-        return {}
-    unmet = consultation.unmet_reply()
-    if review.findings:
-        return unmet | {"status": "complete"}
-    return {"content": "\n\n".join(answer.text for answer in consultation.answers)} | unmet
-
-
-def _warn_of_shortcomings(consultation: Consultation, members: Sequence[_MemberReview], review: Review) -> None:
-    call = consultation.call
-    for member in members:
-        label = member.answer.label
-        if member.answer.unmet:
-            call.warn(f"{label} did not finish; it asked for {', '.join(member.answer.unmet)}.")
-        elif not member.parsed.parsed:
-            call.warn(
-                f"{label} did not give a whole list of findings in the form asked for; its answer is in `content`."
-            )
-        elif not member.parsed.judged:
-            call.warn(f"{label} did not judge the code.")
+def _warnings(result: PanelResult, members: Sequence[MemberReview], review: Review, previous: Turn | None) -> list[str]:
+    warnings = [member.warning for member in members if member.warning]
     if review.incomplete:
-        call.warn("The review is incomplete, so it does not show that the code is sound.")
-
-
-def _note_lost_panel(consultation: Consultation, last: Turn) -> None:
-    """One reviewer's silence about another's finding would otherwise read as a fix."""
-    call, request = consultation.call, consultation.request
-    if "model" not in last.data and not (request.model or request.models):
-        call.warn(
-            f"The last review was by a panel ({last.sender}), and this one by {consultation.answers[0].label} alone."
+        warnings.append("The review is incomplete, so it does not show that the code is sound.")
+    question = result.prepared.question
+    # One reviewer's silence about another's finding would otherwise read as a fix.
+    if previous and previous.data.model is None and not (question.model or question.panel):
+        warnings.append(
+            f"The last review was by a panel ({previous.sender}), and this one by {result.answers[0].label} alone."
             " To ask a panel again, name it in `models`, or with -m."
         )
-
-
-def _follow_up(
-    findings: Sequence[Finding], judges: Sequence[CitationChecker], earlier: list[dict[str, Any]], seen_then: Seen
-) -> tuple[Reply, list[Finding]]:
-    """The comparison with the previous review, and its findings in files that this one did not see."""
-    absent = compare(findings, earlier)
-    unseen = [f for f in absent if f.citation != "missing" and not any(f.file in seen for seen in judges)]
-    counts = Counter(finding.since_last for finding in findings)
-    then = CitationChecker(seen_then)
-    gone = [describe_gone(finding, judges, then) for finding in absent if finding not in unseen]
-    summary = {"new": counts["new"], "still_there": counts["still_there"], "gone": gone}
-    return summary | ({"not_reviewed": len(unseen)} if unseen else {}), unseen
-
-
-FINDINGS = Report(("_findings", "_requests"), REVIEW_SCHEMA, _review, requested_code)
+    return warnings

@@ -1,22 +1,33 @@
 """A finished review, in the one form that a reply, the terminal, the console and a stored thread all show."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from conversation.panels import split_answers
+from conversation.panels import answers_of
 from conversation.turns import Turn
 from review.coverage import Coverage
-from review.finding import Finding
+from review.finding import Finding, Severity
+from review.follow_up import SinceLast
 from review.parsing import parse_review
 
 
 @dataclass(frozen=True)
 class Review:
-    summary: str
-    findings: Sequence[Finding] = ()  # checked and merged
+    """Checked and merged findings, and whether they are the whole truth about the code."""
+
+    summary: str = ""
+    findings: Sequence[Finding] = ()
     incomplete: bool = False
     coverage: Coverage = field(default_factory=Coverage)
+    filtered_out: int = 0  # how many lesser findings were hidden
+    since_last: SinceLast | None = None
+    unparsed: bool = False  # some answer could not be read as a whole list of findings
+
+    def down_to(self, level: Severity) -> Self:
+        """The review with the findings below that severity hidden, and counted."""
+        shown = [finding for finding in self.findings if finding.reaches(level)]
+        return replace(self, findings=shown, filtered_out=self.filtered_out + len(self.findings) - len(shown))
 
     def to_json(self) -> dict[str, Any]:
         """The reply's keys. The verdict leads, so that it survives a client that cuts a long reply."""
@@ -25,23 +36,34 @@ class Review:
             "content": self.summary,
             "findings": [finding.to_json() for finding in self.findings],
             "coverage": self.incomplete and self.coverage.to_json(),
+            "filtered_out": self.filtered_out,
+            "since_last": self.since_last and self.since_last.to_json(),
+            "unparsed": self.unparsed,
         }
         return {name: value for name, value in keys.items() if value}
 
     @classmethod
     def from_json(cls, value: Mapping[str, Any]) -> Self:
-        findings = [Finding.from_json(finding) for finding in value.get("findings", ())]
-        coverage = Coverage.from_json(value["coverage"]) if "coverage" in value else Coverage()
-        return cls(value.get("content", ""), findings, value.get("incomplete", False), coverage)
+        """Read the review in a reply, or in a stored turn. Other keys are passed over."""
+        incomplete = bool(value.get("incomplete"))
+        return cls(
+            summary=str(value.get("content") or ""),
+            findings=[Finding.from_json(finding) for finding in value.get("findings", ())],
+            incomplete=incomplete,
+            coverage=Coverage.from_json(value["coverage"]) if incomplete else Coverage(),
+            filtered_out=value.get("filtered_out", 0),
+            since_last=SinceLast.from_json(value["since_last"]) if "since_last" in value else None,
+            unparsed=bool(value.get("unparsed")),
+        )
 
 
 def stored_review(turn: Turn) -> Review | None:
     """The review that a turn of a thread holds, if it holds one."""
-    if "review" in turn.data:
-        return Review.from_json(turn.data["review"])
-    if "findings" not in turn.data:
+    if turn.data.review is not None:
+        return Review.from_json(turn.data.review)
+    if turn.data.findings is None:
         return None
-    # The first release stored the checked findings, but the summary only as part of the raw answer.
-    summaries = [(label, parse_review(text, label).text) for label, text in split_answers(turn.text, turn.sender)]
+    # Store format 1 has the checked findings, but the summary only as part of the raw answer.
+    summaries = [(label, parse_review(text, label).text) for label, text in answers_of(turn)]
     summary = "\n\n".join(f"{label}: {text}" if label else text for label, text in summaries if text)
-    return Review(summary, [Finding(**fields) for fields in turn.data["findings"]])
+    return Review(summary, [Finding.from_json(finding) for finding in turn.data.findings])

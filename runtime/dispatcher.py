@@ -3,145 +3,169 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from pathlib import PurePath
 from typing import Any
 
-from accounting.runs import Run
-from conf.settings import Settings
+from consultation.log import CallLog
 from conversation.caller import Caller
+from conversation.threads import Thread
 from foundation.errors import ConferError, InputError, NotFoundError, RefusedError, unexpected
-from foundation.redaction import redact
-from protocol.zen.replies import dress
-from runtime.envelope import envelope, failure
-from runtime.plugins import load_plugins
-from runtime.validation import nearest, validate
+from runtime.envelope import envelope, failure_keys
+from runtime.invocation import Dialect, Invocation
+from runtime.validation import nearest, validate, well_formed_arguments
 from storage.base import StoreError
-from tools.arguments import ThreadRequest
-from tools.base import EarlyReply, Reply, Tool
+from tools.arguments import ModelRequest, ThreadRequest
+from tools.base import Reply, Tool, ToolResult
 from tools.call import Call
 from tools.services import Services
-from tools.sessions.shared import sessions
 from tools.toolsets import enabled_tools, why_absent
+from workspace.diffs.masking import mask_text
 
-log = logging.getLogger("confer.calls")
+logger = logging.getLogger("confer.calls")
 
-# Wraps every call, for as long as it runs. Entering may refuse it; on leaving, `call.run` is complete.
-Guard = Callable[[Call], AbstractAsyncContextManager[object]]
+# Wraps every call, for as long as it runs. Entering may refuse it; on leaving, the log's run is complete.
+Guard = Callable[[Invocation], AbstractAsyncContextManager[object]]
 
-_SWEEP_SECONDS = 3600
 _RETRY_SECONDS = 2
+_TOOL_NAME_CHARS = 80
+_PURPOSE_CHARS = 120
 
 
 class Dispatcher:
-    def __init__(self, services: Services) -> None:
+    """Runs tool calls: guards, validation, the thread, the tool, and the record of what it cost."""
+
+    def __init__(self, services: Services, dialect: Dialect) -> None:
         self.services = services
-        self.tools = enabled_tools(services.settings, services.plugins)
+        self.tools = dialect.tools(enabled_tools(services.settings, services.plugins))
         self.guards: list[Guard] = []
+        self._dialect = dialect
         self._retries: set[asyncio.Task[None]] = set()
         services.closing.callback(self._stop_retries)
 
-    def begin(self, name: str, caller: Caller) -> Call:
+    def begin(self, name: str, caller: Caller, page_chars: int | None = None) -> Invocation:
         """A call that has not run yet. Keep it to watch its progress."""
-        return Call(self.services, caller, Run(name[:80], caller.name))
+        return Invocation(caller, CallLog(name[:_TOOL_NAME_CHARS], caller.name), page_chars)
 
     async def call(self, name: str, arguments: dict[str, Any], caller: Caller) -> Reply:
+        """Begin a call and run it."""
         return await self.run(self.begin(name, caller), arguments)
 
-    async def run(self, call: Call, arguments: dict[str, Any]) -> Reply:
+    async def run(self, invocation: Invocation, arguments: dict[str, Any]) -> Reply:
         """Run a call to its end. A failure is a reply with status `error`; only cancellation is raised."""
+        log = invocation.log
         async with AsyncExitStack() as guards:
             try:
-                own = await self._attempt(call, arguments, guards)
-                call.run.status, call.run.reply = own.get("status", "complete"), envelope(call, own)
+                result = await self._attempt(invocation, arguments, guards)
+                log.run.reply = envelope(log, result.keys, self.services.secrets)
+                log.run.status = log.run.reply["status"]
             finally:
-                call.run.seconds = time.time() - call.run.created_at
-                await _uninterrupted(self._record(call))  # a late cancellation must lose no answer or spend
-        return dress(call, arguments, envelope(call, own))
+                log.run.seconds = time.time() - log.run.created_at
+                await _uninterrupted(self._record(log))  # a late cancellation must lose no answer or spend
+        # Anew, since recording may have stored the thread or added a warning.
+        reply = envelope(log, result.keys, self.services.secrets)
+        return self._dialect.render(invocation, arguments, result, reply)
 
-    async def _attempt(self, call: Call, arguments: dict[str, Any], guards: AsyncExitStack) -> Reply:
+    def interrupted_reply(self, invocation: Invocation, error: ConferError) -> Reply:
+        """The reply of a call that was cancelled, with whatever had arrived."""
+        secrets = self.services.secrets
+        return envelope(invocation.log, failure_keys(invocation.log, error, secrets), secrets)
+
+    async def _attempt(self, invocation: Invocation, arguments: dict[str, Any], guards: AsyncExitStack) -> ToolResult:
+        log = invocation.log
         try:
             for guard in self.guards:
-                await guards.enter_async_context(guard(call))
-            tool = self._permitted_tool(call)
-            request = validate(tool, arguments, call.settings)
+                await guards.enter_async_context(guard(invocation))
+            tool = self._permitted_tool(invocation)
+            translated = self._dialect.translate(tool, well_formed_arguments(arguments))
+            request = validate(tool, translated, self.services.settings)
             if isinstance(request, ThreadRequest):
-                await self._open_thread(call, request)
-                guards.callback(asyncio.create_task(self.services.ledger.follow(call.run, call.thread)).cancel)
-            call.started.set()
-            return await tool.run(request, call)
-        except EarlyReply as early:
-            return early.reply
+                thread = await self._open_thread(invocation, request)
+                log.attach(thread)
+                guards.callback(asyncio.create_task(self.services.ledger.follow(log.run, thread)).cancel)
+            invocation.started.set()
+            return await tool.run(request, Call(invocation.caller, self.services, log.warn, log.begin_stage), log)
         except ConferError as error:
-            return await self._failure(call, error)
+            return await self._failure(log, error)
         except Exception as error:
-            log.exception("tool crashed", extra={"fields": {"tool": call.tool}})
-            return await self._failure(call, unexpected(call.tool, error))
+            logger.exception("tool crashed", extra={"fields": {"tool": invocation.tool}})
+            return await self._failure(log, unexpected(invocation.tool, error))
 
-    def _permitted_tool(self, call: Call) -> Tool[Any]:
-        tool = self.tools.get(call.tool)
+    def _permitted_tool(self, invocation: Invocation) -> Tool[Any]:
+        name = invocation.tool
+        caller = invocation.caller
+        settings = self.services.settings
+        tool = self.tools.get(name)
         if tool is None:
-            remedy = why_absent(call.tool, call.settings)
+            remedy = why_absent(name, settings)
             if remedy:
-                raise InputError(f"The tool {call.tool} is switched off. {remedy}")
-            raise InputError(f"There is no tool {call.tool!r}.{nearest(call.tool, self.tools)} See tools/list.")
-        if not call.caller.may(tool.permission):
-            raise RefusedError(f"{tool.name} needs the {tool.permission} permission. Ask for a token that has it.")
-        if tool.runs_code and call.caller.remote and not call.settings.remote_execution:
-            raise RefusedError(f"{tool.name} runs code, which the operator has not allowed (CONFER_REMOTE_EXECUTION).")
+                raise InputError(f"The tool {name} is switched off. {remedy}")
+            raise InputError(f"There is no tool {name!r}.{nearest(name, self.tools)} See tools/list.")
+        if not caller.may(tool.permission):
+            raise RefusedError(f"{name} needs the {tool.permission} permission. Ask for a token that has it.")
+        if tool.runs_code and caller.remote and not settings.remote_execution:
+            raise RefusedError(f"{name} runs code, which the operator has not allowed (CONFER_REMOTE_EXECUTION).")
         return tool
 
-    async def _open_thread(self, call: Call, request: ThreadRequest) -> None:
-        if request.continuation_id:
-            await self.services.rescue.adopt_orphans()
-            call.loaded = await self.services.threads.load(request.continuation_id.strip(), call.caller)
-            if call.caller.remote:
-                await self.services.shared(sessions).directory.join(call.loaded, call.caller)
-        else:
-            opening = redact(getattr(request, "prompt", ""), self.services.secrets)[0][:1000]
-            folder = PurePath(getattr(request, "path", None) or "").name
-            purpose = " ".join(opening.split()) or (f"{call.tool} in {folder}" if folder else call.tool)
-            call.loaded = self.services.threads.new(call.caller, purpose[:120])
-        call.run.thread = call.loaded.id
+    async def _open_thread(self, invocation: Invocation, request: ThreadRequest) -> Thread:
+        """Load the thread that a request continues, or start one."""
+        services = self.services
+        caller = invocation.caller
+        if not request.continuation_id:
+            return services.threads.new(caller, self._purpose(invocation.tool, request))
+        await services.rescue.adopt_orphans()
+        thread = await services.threads.load(request.continuation_id.strip(), caller)
+        if caller.remote:
+            await services.sessions.membership.join(thread, caller)
+        return thread
 
-    async def _failure(self, call: Call, error: ConferError) -> Reply:
+    def _purpose(self, tool: str, request: ThreadRequest) -> str:
+        """A new thread's title: the start of its prompt, or else the tool and the folder."""
+        if not isinstance(request, ModelRequest):
+            return tool
+        opening = " ".join(mask_text(request.prompt, self.services.secrets)[0][:1000].split())
+        folder = PurePath(request.path or "").name
+        return (opening or (f"{tool} in {folder}" if folder else tool))[:_PURPOSE_CHARS]
+
+    async def _failure(self, log: CallLog, error: ConferError) -> ToolResult:
+        run = log.run
         if isinstance(error, RefusedError):
-            await self.services.audit.record(
-                "refused", call.caller.name, call.run.thread, tool=call.tool, code=error.code
-            )
-        tool = self.tools.get(call.tool)
-        return failure(call, error) | (tool.failure(error) if tool and tool.failure else {})
+            await self.services.audit.record("refused", log.actor, run.thread, tool=run.tool, code=error.code)
+        tool = self.tools.get(run.tool)
+        own = tool.failure(error) if tool and tool.failure else {}
+        return ToolResult(failure_keys(log, error, self.services.secrets) | own)
 
-    async def _record(self, call: Call) -> None:
-        run = call.run
+    async def _record(self, log: CallLog) -> None:
+        run = log.run
         fields = {"tool": run.tool, "status": run.status, "ms": round(run.seconds * 1000, 1), "run": run.id}
         fields |= {"code": run.reply.get("code"), "models": [record.model for record in run.calls]}
-        log.log(logging.INFO if run.calls or run.status == "error" else logging.DEBUG, "call", extra={"fields": fields})
+        level = logging.INFO if run.calls or run.status == "error" else logging.DEBUG
+        logger.log(level, "call", extra={"fields": fields})
         try:
-            await self._store(call)
+            await self._store(log)
         except StoreError:
-            call.warn("The store is failing, so this call is missing from the usage records until it recovers.")
-            retry = asyncio.create_task(self._store_later(call))
+            log.warn("The store is failing, so this call is missing from the usage records until it recovers.")
+            retry = asyncio.create_task(self._store_later(log))
             self._retries.add(retry)
             retry.add_done_callback(self._retries.discard)
 
-    async def _store(self, call: Call) -> None:
+    async def _store(self, log: CallLog) -> None:
         """Keep the answers that the tool did not, record the run, and only then release its holds."""
-        run = call.run
-        if run.unkept and call.loaded and run.status in ("cancelled", "error"):
+        run = log.run
+        if run.unkept and log.thread and run.status in ("cancelled", "error"):
             with suppress(NotFoundError):  # the thread was deleted meanwhile
-                await self.services.rescue.keep(run, call.loaded)
+                await self.services.rescue.keep(run, log.thread)
         if run.calls:
             await self.services.ledger.record(run)
         if run.held:
             await self.services.budget.release(run)
 
-    async def _store_later(self, call: Call) -> None:
+    async def _store_later(self, log: CallLog) -> None:
         while True:
             await asyncio.sleep(_RETRY_SECONDS)
             with suppress(StoreError):
-                await self._store(call)
+                await self._store(log)
                 return
 
     def _stop_retries(self) -> None:
@@ -161,23 +185,3 @@ async def _uninterrupted(work: Coroutine[Any, Any, None]) -> None:
     if cancellation:
         raise cancellation
     task.result()
-
-
-@asynccontextmanager
-async def open_dispatcher(settings: Settings) -> AsyncIterator[Dispatcher]:
-    services = Services(settings, load_plugins(settings))
-    sweeper = asyncio.create_task(_sweep(services))
-    try:
-        yield Dispatcher(services)
-    finally:
-        sweeper.cancel()
-        await services.aclose()
-
-
-async def _sweep(services: Services) -> None:
-    """Erase what has expired: soon after the start, and then at least as often as threads expire."""
-    await asyncio.sleep(0.5)
-    while True:
-        with suppress(StoreError):
-            await services.store.sweep()
-        await asyncio.sleep(max(1, min(_SWEEP_SECONDS, services.threads.ttl)))

@@ -14,11 +14,10 @@ from conversation.caller import Caller
 from foundation.errors import ConferError, NotFoundError
 from foundation.pages import paginate
 from runtime.dispatcher import Dispatcher
-from runtime.envelope import envelope, failure
+from runtime.invocation import Invocation
 from storage.base import StoreError
 from tools.arguments import ModelRequest
 from tools.base import Reply
-from tools.call import Call
 from tools.consult.job import running_reply
 
 Notify = Callable[[float, str], Awaitable[None]]
@@ -27,17 +26,20 @@ _PROGRESS_SECONDS = 2.0
 
 
 class JobRunner:
+    """Runs calls for an MCP client: each in a task of its own, which is what lets a call outlive its request."""
+
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
         self._jobs = dispatcher.services.jobs
         self._work: set[asyncio.Task[Reply]] = set()
-        self._keepers: set[asyncio.Task[None]] = set()
+        self._heartbeats: set[asyncio.Task[None]] = set()
         self._stopping = asyncio.Event()
 
     async def call(self, name: str, arguments: dict[str, Any], caller: Caller, notify: Notify | None = None) -> Reply:
         """The reply, its first page, or word of a job. Cancelling this cancels work that is not yet a job."""
-        call, tool = self._dispatcher.begin(name, caller), self._dispatcher.tools.get(name)
-        limits = client_limits(caller, call.settings)
+        limits = client_limits(caller.client, self._dispatcher.services.settings, is_remote=caller.remote)
+        call = self._dispatcher.begin(name, caller, limits.page_chars)
+        tool = self._dispatcher.tools.get(name)
         lengthy = tool is not None and (tool.lengthy or issubclass(tool.request, ModelRequest))
         background = lengthy and str(arguments.get("background")).lower() in ("true", "1", "yes")
         # A task of its own outlives the request, and unwinds without being cancelled again at every await.
@@ -57,7 +59,7 @@ class JobRunner:
         reply = self._outcome(call, work)
         if tool and not tool.paged:
             return reply
-        first, *more = paginate(reply, job_id_of(call.run.id), limits.page_chars)
+        first, *more = paginate(reply, job_id_of(call.log.run.id), limits.page_chars)
         if more:
             with suppress(StoreError):
                 await self._jobs.save(replace(_job(call), state="finished", reply=reply, page_chars=limits.page_chars))
@@ -70,34 +72,35 @@ class JobRunner:
         self._stopping.set()
         for work in self._work:
             work.cancel()
-        await asyncio.gather(*self._work, *self._keepers, return_exceptions=True)
+        await asyncio.gather(*self._work, *self._heartbeats, return_exceptions=True)
 
-    async def _run(self, call: Call, arguments: dict[str, Any]) -> Reply:
+    async def _run(self, call: Invocation, arguments: dict[str, Any]) -> Reply:
         """Run the call. One cancelled with answers in hand becomes a job, since no reply may reach its caller."""
         try:
             return await self._dispatcher.run(call, arguments)
         except asyncio.CancelledError:
-            if any(record.outcome == "ok" for record in call.run.calls):
+            if any(record.outcome == "ok" for record in call.log.run.calls):
                 with suppress(StoreError):
                     await self._jobs.save(
                         replace(_job(call), state="finished", members=[], reply=self._cancelled(call))
                     )
             raise
 
-    async def _hand_over(self, call: Call, work: asyncio.Task[Reply]) -> Job:
+    async def _hand_over(self, call: Invocation, work: asyncio.Task[Reply]) -> Job:
         job = _job(call)
         with suppress(StoreError, NotFoundError):
             await self._jobs.save(job)
-            if call.loaded and not call.loaded.stored:
-                await call.services.threads.append(call.loaded, [])  # its id is about to be given out
-        keeper = asyncio.create_task(self._keep(call, work))
-        self._keepers.add(keeper)
-        keeper.add_done_callback(self._keepers.discard)
+            thread = call.log.thread
+            if thread and not thread.stored:
+                await self._dispatcher.services.threads.append(thread, [])  # its id is about to be given out
+        heartbeat = asyncio.create_task(self._heartbeat(call, work))
+        self._heartbeats.add(heartbeat)
+        heartbeat.add_done_callback(self._heartbeats.discard)
         return job
 
-    async def _keep(self, call: Call, work: asyncio.Task[Reply]) -> None:
+    async def _heartbeat(self, call: Invocation, work: asyncio.Task[Reply]) -> None:
         """Beat while the work runs, so that other processes can tell a slow job from a dead one."""
-        job_id = job_id_of(call.run.id)
+        job_id = job_id_of(call.log.run.id)
         listener = asyncio.create_task(self._obey_cancel(job_id, work))
         while not (await asyncio.wait([work], timeout=BEAT_SECONDS / 2))[0]:
             with suppress(StoreError):
@@ -123,27 +126,28 @@ class JobRunner:
             except StoreError:
                 await asyncio.sleep(BEAT_SECONDS)
 
-    def _outcome(self, call: Call, work: asyncio.Task[Reply]) -> Reply:
+    def _outcome(self, call: Invocation, work: asyncio.Task[Reply]) -> Reply:
         return self._cancelled(call) if work.cancelled() else work.result()
 
-    def _cancelled(self, call: Call) -> Reply:
+    def _cancelled(self, call: Invocation) -> Reply:
         why = "when its server, or the client that ran it, stopped" if self._stopping.is_set() else "by request"
         cause = f"The job was cancelled {why}. Call {call.tool} again if you need it."
-        return envelope(call, failure(call, ConferError(cause, code="CANCELLED")))
+        return self._dispatcher.interrupted_reply(call, ConferError(cause, code="CANCELLED"))
 
 
-async def _watch(call: Call, work: asyncio.Task[Reply], seconds: float | None, notify: Notify | None) -> None:
+async def _watch(call: Invocation, work: asyncio.Task[Reply], seconds: float | None, notify: Notify | None) -> None:
     while not work.done():
-        left = _PROGRESS_SECONDS if seconds is None else seconds - call.progress.seconds
+        left = _PROGRESS_SECONDS if seconds is None else seconds - call.log.progress.seconds
         if left <= 0:
             return
         await asyncio.wait([work], timeout=min(left, _PROGRESS_SECONDS))
         if notify and not work.done():
-            await notify(call.progress.seconds, call.progress.describe())
+            await notify(call.log.progress.seconds, call.log.progress.describe())
 
 
-def _job(call: Call) -> Job:
-    run, progress = call.run, call.progress
+def _job(call: Invocation) -> Job:
+    run = call.log.run
+    progress = call.log.progress
     return Job(
         job_id_of(run.id),
         run.tool,

@@ -10,15 +10,14 @@ from conf import limits
 from conf.settings import Settings
 from foundation.errors import InputError, describe_invalid
 from foundation.text import well_formed
-from protocol.zen.spellings import translate
 from runtime.schema import input_schema
 from tools.arguments import Mark
 from tools.base import R, Tool
 
 
 def validate(tool: Tool[R], arguments: dict[str, Any], settings: Settings) -> R:
+    """Make a tool's request from its arguments. Raises InputError, which names what to correct."""
     accepted = frozenset(tool.request.model_fields)
-    arguments = translate(tool.name, _cleaned(arguments, 0), accepted)
     if tool.request.model_config.get("extra") == "forbid" and (unknown := [n for n in arguments if n not in accepted]):
         listed = ", ".join(input_schema(tool.request, [Mark.QUALITY, Mark.REMOTE])["properties"])
         raise InputError(
@@ -28,7 +27,8 @@ def validate(tool: Tool[R], arguments: dict[str, Any], settings: Settings) -> R:
         request = tool.request.model_validate(arguments)
     except ValidationError as error:
         raise InputError(f"Invalid arguments for {tool.name}. {describe_invalid(error)}.") from None
-    size = max(len(getattr(request, "prompt", "") or ""), len(getattr(request, "findings", "") or ""))
+    texts = request.model_dump(include={"prompt", "findings"}).values()
+    size = max((len(text) for text in texts if isinstance(text, str)), default=0)
     if size > settings.prompt_chars:
         raise InputError(
             f"The prompt has {size:,} characters, and the limit is {settings.prompt_chars:,}. Save the long part to"
@@ -41,16 +41,19 @@ def validate(tool: Tool[R], arguments: dict[str, Any], settings: Settings) -> R:
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
-    word, names = name[:80].lower(), sorted(known)
+    """A sentence that suggests the known name that was probably meant; empty if none is near."""
+    word = name[:80].lower()
+    names = sorted(known)
     matches = get_close_matches(word, names, n=1, cutoff=0.7) or [each for each in names if word in each.split("_")]
     return f" Did you mean {matches[0]!r}?" if matches else ""
 
 
-def _cleaned(value: Any, depth: int) -> Any:
+def well_formed_arguments(value: Any, depth: int = 0) -> Any:
+    """The arguments with every text fit for a UTF-8 wire or store. Raises InputError if they nest too deeply."""
     if depth > limits.NESTING:
         raise InputError(f"The arguments are nested more than {limits.NESTING} levels deep. Flatten them.")
     if isinstance(value, dict):
-        return {well_formed(key): _cleaned(item, depth + 1) for key, item in value.items()}
+        return {well_formed(key): well_formed_arguments(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
-        return [_cleaned(item, depth + 1) for item in value]
+        return [well_formed_arguments(item, depth + 1) for item in value]
     return well_formed(value) if isinstance(value, str) else value

@@ -1,12 +1,13 @@
 """A turn as agents read it: its words, without the files and images that went with them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
 
 from conversation.caller import Visibility
-from conversation.panels import members_of
+from conversation.panels import answer_spans, members_of
+from conversation.turn_data import AnswerSpan
 from conversation.turns import MESSAGE_TOOL, Turn
 
 _NOT_FILES = ("design", "knowledge", "report")
@@ -36,6 +37,7 @@ class SessionMessage:
     metadata: Mapping[str, Any]
     parent: int | None
     files: tuple[str, ...]
+    answers: Sequence[AnswerSpan]  # where each member's lies in `content`, if this is a panel's
     review: Mapping[str, Any]  # the checked findings and the verdict, since `content` is as the model wrote it
     words: str  # lower-cased once, for search
     words_with_metadata: str
@@ -43,11 +45,13 @@ class SessionMessage:
     @classmethod
     def of(cls, turn: Turn, session_id: str) -> Self:
         if turn.tool == MESSAGE_TOOL:
-            kind, data, content = "message", turn.data, turn.data.get("verbatim", turn.text)
+            kind = "message"
+            content = turn.data.verbatim or turn.text
         else:
-            kind, data = "answer" if turn.role == "assistant" else "question", {}
+            kind = "answer" if turn.role == "assistant" else "question"
             content = "\n\n".join(filter(None, (turn.text, turn.claims)))
-        metadata, words = data.get("metadata", {}), f"{content}\n{turn.sender}".lower()
+        metadata = turn.data.metadata or {}
+        words = f"{content}\n{turn.sender}".lower()
         return cls(
             id=turn.id,
             session_id=session_id,
@@ -57,8 +61,9 @@ class SessionMessage:
             content=content,
             at=turn.at,
             metadata=metadata,
-            parent=data.get("parent"),
+            parent=turn.data.parent,
             files=tuple(dict.fromkeys(e.path for e in turn.shown if e.origin not in _NOT_FILES)),
+            answers=answer_spans(turn),
             review=_review_of(turn),
             words=words,
             words_with_metadata="\n".join([words, *_values(metadata)]),
@@ -66,7 +71,7 @@ class SessionMessage:
 
 
 def _review_of(turn: Turn) -> dict[str, Any]:
-    stored = turn.data.get("review", turn.data)
+    stored = turn.data.review or {"findings": turn.data.findings}
     return {key: stored[key] for key in ("incomplete", "coverage", "findings") if stored.get(key)}
 
 

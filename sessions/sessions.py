@@ -13,6 +13,7 @@ from accounting.rescue import Rescue
 from conf import limits
 from conversation.caller import Caller, Visibility
 from conversation.threads import SESSION_PREFIX, Thread, Threads
+from conversation.turn_data import TurnData
 from conversation.turns import MESSAGE_TOOL, Turn
 from foundation.errors import InputError, NotFoundError, RefusedError
 from sessions.membership import ThreadMembership, thread_id_of
@@ -54,9 +55,8 @@ def compose(
     require_storable("content", content)
     require_storable("metadata", metadata)
     text, masked = mask_text(content, known_secrets)
-    data = {"verbatim": masked and content, "metadata": metadata, "parent": parent}
-    kept = {key: value for key, value in data.items() if value}
-    return Turn("user", text, MESSAGE_TOOL, caller.name, caller.kind, visibility=visibility, data=kept)
+    data = TurnData(verbatim=content if masked else None, metadata=metadata or None, parent=parent or None)
+    return Turn("user", text, MESSAGE_TOOL, caller.name, caller.kind, visibility=visibility, data=data)
 
 
 class Sessions:
@@ -66,7 +66,7 @@ class Sessions:
         self._threads = threads
         self._audit = audit
         self._transcripts = Transcripts(threads)
-        self.directory = ThreadMembership(store)
+        self.membership = ThreadMembership(store)
 
     async def create(self, caller: Caller, purpose: str, metadata: Mapping[str, Any]) -> Thread:
         require_storable("metadata", metadata)
@@ -84,13 +84,13 @@ class Sessions:
         if not thread.is_session:
             thread = await self._threads.load(session_id, caller)
             self._threads.require_room(thread)
-        if (parent := message.data.get("parent")) and not (await self.read(session_id, caller)).has(parent):
+        if (parent := message.data.parent) and not (await self.read(session_id, caller)).has(parent):
             raise NotFoundError(
                 f"There is no message {parent} in {session_id}. Take parent_message_id from get_messages.",
                 code="MESSAGE_NOT_FOUND",
             )
         (stored,) = await self._threads.append(thread, [message])
-        await self.directory.join(thread, caller)
+        await self.membership.join(thread, caller)
         await self._audit.record(
             "message_added", caller.name, session_id, message_id=stored.id, visibility=stored.visibility
         )
@@ -100,7 +100,7 @@ class Sessions:
         if not session_id.startswith(SESSION_PREFIX):  # sessions are polled too often to look each time
             await self._rescue.adopt_orphans()
         transcript = await self._transcripts.load(session_id, caller)
-        await self.directory.join(transcript.thread, caller)
+        await self.membership.join(transcript.thread, caller)
         return VisibleMessages(transcript, caller)
 
     async def wait(
@@ -139,7 +139,7 @@ class Sessions:
             return None
 
         await self._rescue.adopt_orphans()
-        logs = await self.directory.logs(caller, id_prefix)
+        logs = await self.membership.logs(caller, id_prefix)
         for start in range(0, len(logs), _LOADED_AT_ONCE):
             batch = logs[start : start + _LOADED_AT_ONCE]
             for log, reading in zip(batch, await asyncio.gather(*map(load, batch)), strict=True):

@@ -5,7 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 from conversation.caller import Caller
-from conversation.panels import join_answers, split_answers
+from conversation.panels import join_answers
 from sessions.messages import Filter, SessionMessage, clip, iso
 from sessions.transcripts import Transcript
 
@@ -86,8 +86,8 @@ class VisibleMessages:
 
 
 def _gist(message: SessionMessage, chars: int) -> str:
-    """A panel's members share the room, so that the first one's view does not pass for the panel's."""
-    answers = split_answers(message.content, message.audience.sender) if message.kind == "answer" else []
-    if len(answers) < 2:
+    """Shorten a message. A panel's members share the room, so that the first one's view does not pass for all."""
+    if len(message.answers) < 2:
         return clip(message.content, chars)
-    return join_answers((label, clip(text, chars // len(answers))) for label, text in answers)
+    share = chars // len(message.answers)
+    return join_answers((label, clip(message.content[start:end], share)) for label, start, end in message.answers).text

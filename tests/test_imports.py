@@ -12,6 +12,5 @@ def test_no_module_imports_itself_by_any_route():
     graph = grimp.build_graph(*packages, cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
 
-    order = list(TopologicalSorter(imports).static_order())  # raises, and names the cycle
-
-    assert order.index("foundation.errors") < order.index("runtime.dispatcher")
+    assert packages > {"tools", "review"}
+    TopologicalSorter(imports).prepare()  # raises CycleError, which names the modules

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from conf import limits
 from conf.settings import ThinkingMode
+from consultation.question import Stance
 
 
 class Mark(Enum):
@@ -70,7 +71,6 @@ class NoArguments(Arguments):
     model_config = ConfigDict(extra="ignore")
 
 
-Stance = Literal["for", "against", "neutral"]
 _STANCE_WORDS = {"support": "for", "favor": "for", "pro": "for", "oppose": "against", "critical": "against"}
 
 

@@ -2,35 +2,26 @@
 
 import os
 import re
-import stat
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from difflib import get_close_matches
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import Self
 
 from conf import limits
-from foundation.redaction import MASK
-from foundation.text import decode, well_formed
+from foundation.text import well_formed
+from workspace.context import Context
 from workspace.diffs.masking import mask_text
-from workspace.excerpt import Cause, Excerpt, Omission, Origin
-from workspace.file_access import CREDENTIAL, OUTSIDE_ROOTS, FileAccess, is_credential_path, is_home_or_drive
-from workspace.roles import family_of, role_of
+from workspace.excerpt import Excerpt, Omission, Origin
+from workspace.file_access import CREDENTIAL, FileAccess, is_credential_path, is_home_or_drive
+from workspace.reading import UnreadableError, is_own_output, is_private_key, read_text
+from workspace.roles import role_of
 from workspace.walk import walk
 
 _LINES = re.compile(r"(.+?)(?::L?|#L)(\d{1,9})(?:(?:-|\.\.)L?(\d{1,9})|(:\d+))?")
 _RANGES = re.compile(r"\d+-\d+(?:,\d+-\d+){1,200}")
 WILDCARD = re.compile(r"[*?\[]")
-_PRIVATE_KEY_FILE = re.compile(r"\s*(?:-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File)")
-_LOCK_FILE = re.compile(
-    r".*\.(?:lock|lockb|lockfile)|(?:package-lock|npm-shrinkwrap|packages\.lock)\.json|pnpm-lock\.yaml"
-    r"|go(?:\.work)?\.sum|Package\.resolved|\.terraform\.lock\.hcl"
-)
-_OWN_SARIF = re.compile(rb'"driver":\s*\{\s*"name":\s*"Confer"')
-_OPENING_BYTES = 8192
 _LINES_AROUND = 40
 
 _Lines = tuple[int, int]  # the first and the last
@@ -38,154 +29,42 @@ _END = sys.maxsize
 _WHOLE = (1, _END)
 
 
-class UnreadableError(Exception):
-    """Why one file cannot be sent."""
-
-    def __init__(self, reason: str, cause: Cause = Cause.UNAVAILABLE) -> None:
-        super().__init__(reason)
-        self.cause = cause
-
-    @classmethod
-    def refused(cls, refusal: str) -> Self:
-        """For what `FileAccess.denial_reason` said."""
-        causes = {CREDENTIAL: Cause.CREDENTIAL, OUTSIDE_ROOTS: Cause.OUTSIDE_ROOTS}
-        return cls(refusal, causes.get(refusal, Cause.UNAVAILABLE))
-
-    @classmethod
-    def binary(cls, path: Path, content: bytes = b"") -> Self:
-        """For content that is not text. Stray bytes must not take a source file out of a review unnoticed."""
-        is_video = content[:1000:188].startswith(b"GGG")  # MPEG's packets; its ending is also TypeScript's
-        if family_of(path.name) and not is_video:
-            return cls("named as source code, but holds binary data")
-        return cls("binary file", Cause.NOT_SOURCE)
-
-    def omission(self, path: str) -> Omission:
-        return Omission(well_formed(path), str(self), self.cause)
+def text_context(name: str, text: str, access: FileAccess, origin: Origin, *, numbered: bool = True) -> Context:
+    """Text that did not come from the disk, under the same rules on secrets."""
+    if numbered and (is_credential_path(name) or is_private_key(text)):
+        return Context.without(UnreadableError.refused(CREDENTIAL).omission(name))
+    masked, secrets = mask_text(well_formed(text).replace("\r\n", "\n").lstrip("\ufeff"), access.secrets, name)
+    return Context.of(Excerpt(name, masked, int(numbered), origin=origin), secrets)
 
 
-@dataclass
-class Gathered:
-    excerpts: list[Excerpt] = field(default_factory=list)
-    omitted: list[Omission] = field(default_factory=list)
-    redactions: dict[str, int] = field(default_factory=dict)
-
-    def add_text(self, name: str, text: str, access: FileAccess, origin: Origin, *, numbered: bool = True) -> None:
-        """Add text that did not come from the disk, under the same secret rules."""
-        if numbered and (is_credential_path(name) or is_private_key(text)):
-            self.omitted.append(Omission(name, CREDENTIAL, Cause.CREDENTIAL))
-            return
-        text, masked = mask_text(well_formed(text).replace("\r\n", "\n").lstrip("\ufeff"), access.secrets, name)
-        self.excerpts.append(Excerpt(name, text, int(numbered), origin=origin))
-        if masked:
-            self.redactions[name] = masked
-
-    def add_part(self, excerpt: Excerpt, masked_in_file: int) -> None:
-        """Add some or all of a redacted file, and count only the secrets that lay in those lines."""
-        self.excerpts.append(excerpt)
-        if count := min(masked_in_file, excerpt.text.count(MASK)):
-            self.redactions[excerpt.path] = self.redactions.get(excerpt.path, 0) + count
-
-    def extend(self, other: "Gathered") -> None:
-        self.excerpts += other.excerpts
-        self.omitted += other.omitted
-        self.redactions |= other.redactions
-
-
-def is_private_key(text: str) -> bool:
-    return bool(_PRIVATE_KEY_FILE.match(text))
-
-
-def is_lock_file(path: Path) -> bool:
-    return bool(_LOCK_FILE.fullmatch(path.name))
-
-
-def refuse_lock_file(path: Path) -> None:
-    """Raise for a lock file, which is only sent if it is named outright."""
-    if is_lock_file(path):
-        raise UnreadableError("generated lock file; name it in `files` to send it", Cause.NOT_SOURCE)
-
-
-def is_own_output(path: Path) -> bool:
-    """Whether a file is where this process's output goes, or the SARIF report of an earlier review."""
-    with suppress(OSError):
-        if path.suffix == ".sarif" and path.is_file() and _OWN_SARIF.search(_opening(path)):
-            return True
-        status = path.lstat()
-        return any(os.path.samestat(status, os.fstat(descriptor)) for descriptor in (1, 2))
-    return False
-
-
-def _opening(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(_OPENING_BYTES)
-
-
-def read_bytes(path: Path, access: FileAccess, limit: int) -> bytes:
-    """Read a regular file within reach, judged by where it really is. Raises UnreadableError."""
-    real = Path(os.path.realpath(path))
-    if refusal := access.denial_reason(real) or (is_credential_path(path.name) and CREDENTIAL):
-        raise UnreadableError.refused(refusal)
-    is_link = os.path.islink(path)  # noqa: PTH114 - never raises
-    try:
-        status = real.stat()
-        if not stat.S_ISREG(status.st_mode):
-            cause = Cause.UNAVAILABLE if stat.S_ISDIR(status.st_mode) and not is_link else Cause.NOT_SOURCE
-            raise UnreadableError("not a regular file, or a folder that cannot be entered", cause)
-        if status.st_size > limit:
-            is_binary = decode(_opening(real)) is None and not family_of(path.name)
-            reason = f"larger than {limit // limits.MIB} MiB; pass the part that matters"
-            raise UnreadableError(reason, Cause.NOT_SOURCE if is_binary else Cause.UNAVAILABLE)
-        with real.open("rb") as file:
-            return file.read(status.st_size or limit)
-    except FileNotFoundError:
-        raise UnreadableError("not found", Cause.NOT_SOURCE if is_link else Cause.NOT_FOUND) from None
-    except OSError as error:
-        raise UnreadableError((error.strerror or "unreadable").lower()) from None
-
-
-def read_unmasked(path: Path, access: FileAccess) -> str:
-    """Read a file's text, secrets and all. Raises UnreadableError."""
-    content = read_bytes(path, access, limits.FILE_BYTES)
-    text = decode(content)
-    if text is None:
-        raise UnreadableError.binary(path, content)
-    if is_private_key(text):
-        raise UnreadableError.refused(CREDENTIAL)
-    return text
-
-
-def read_text(path: Path, access: FileAccess) -> tuple[str, int]:
-    """Read a file's masked text, and count the secrets that it held. Raises UnreadableError."""
-    return mask_text(read_unmasked(path, access), access.secrets, str(path))
-
-
-def gather(names: Iterable[str], access: FileAccess, origin: Origin = "named") -> Gathered:
+def gather(names: Iterable[str], access: FileAccess, origin: Origin = "named") -> Context:
     """Read files, folders, globs and `path:10-80` ranges. Files named outright come first. This blocks."""
-    gathered, size = Gathered(), 0
+    omitted: list[Omission] = []
+    redactions = {}
+    size = 0
     seen: dict[str, list[Excerpt]] = {}  # by real path, since links and ranges can name one text twice
-    for path, ranges in _wanted(names, access, gathered.omitted).items():
+    for path, ranges in _wanted(names, access, omitted).items():
         name = well_formed(str(path))
         try:
             if size > limits.CALL_FILE_BYTES:
                 raise UnreadableError(f"over {limits.CALL_FILE_BYTES // limits.MIB} MiB of files in one call")
             text, masked = read_text(path, access)
         except UnreadableError as error:
-            gathered.omitted.append(error.omission(name))
+            omitted.append(error.omission(name))
             continue
         file = Excerpt(well_formed(os.path.realpath(path)), text, origin=origin)
         same_file = seen.setdefault(file.path, [])
         for first, last in merged_ranges(ranges):
             if first > file.end or last < 1:
-                gathered.omitted.append(Omission(name, f"no such lines: the file has {file.end}"))
+                omitted.append(Omission(name, f"no such lines: the file has {file.end}"))
                 continue
             excerpt = file if last == _END else replace(file.part(first, last), reason=f"lines {max(first, 1)}-{last}")
             if not any(earlier.contains(excerpt) for earlier in same_file):
                 same_file[:] = [*(earlier for earlier in same_file if not excerpt.contains(earlier)), excerpt]
                 size += len(excerpt.text)
         if masked and same_file:
-            gathered.redactions[file.path] = masked
-    gathered.excerpts = [excerpt for same_file in seen.values() for excerpt in same_file]
-    return gathered
+            redactions[file.path] = masked
+    return Context([excerpt for same_file in seen.values() for excerpt in same_file], omitted, redactions)
 
 
 def nearest_file(given: str, access: FileAccess) -> str | None:

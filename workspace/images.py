@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from conf import limits
 from workspace.file_access import FileAccess
-from workspace.files import UnreadableError, read_bytes
+from workspace.reading import UnreadableError, read_bytes
 
 _LONG_EDGE = 2000  # Anthropic's limit for a request with many images; other vendors scale down to about this
 _MOST_BYTES = 3 * limits.MIB  # under 5 MB once in base64

@@ -15,7 +15,7 @@ from foundation.errors import ConfigError
 from foundation.redaction import find_secrets
 from foundation.text import decode
 from workspace.file_access import FileAccess
-from workspace.files import UnreadableError, read_bytes
+from workspace.reading import UnreadableError, read_bytes
 
 NAME: Final = ".confer.toml"
 

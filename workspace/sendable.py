@@ -7,7 +7,7 @@ from pathlib import Path
 from conf.limits import MIB
 from workspace.excerpt import Omission
 from workspace.file_access import FileAccess
-from workspace.files import UnreadableError, read_text
+from workspace.reading import UnreadableError, read_text
 from workspace.roles import role_of
 from workspace.walk import walk
 

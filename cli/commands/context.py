@@ -9,7 +9,8 @@ from cli.calls import finish, run_tool
 from cli.options import Files, Words
 from cli.piped import prompt_from, read_piped
 from cli.runtime import JsonFlag
-from cli.terminal import counted, note, say, short_path
+from cli.terminal import note, say, short_path
+from foundation.text import counted
 from tools.base import Reply
 
 

@@ -13,7 +13,7 @@ import typer
 from cli.install.clients import Machine
 from cli.install.survey import survey
 from cli.runtime import Exit, JsonFlag, print_json
-from cli.terminal import counted, say
+from cli.terminal import say
 from cli.variables import invalid_values, meant
 from conf.files import read_env_file
 from conf.settings import RawSettings, Settings, read_sources
@@ -22,6 +22,7 @@ from foundation.errors import ConferError, ConfigError
 from foundation.logs import start_logging
 from foundation.plugins import Plugins
 from foundation.redaction import redact
+from foundation.text import counted
 from providers.registry import Registry
 from providers.types import Category
 from providers.vendors import configured_vendors

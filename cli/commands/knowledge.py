@@ -19,7 +19,7 @@ from foundation.errors import ConfigError, InputError
 from knowledge import archive
 from knowledge.model import GLOBAL, Knowledge
 from tools.base import Reply
-from tools.knowledge.access import change_knowledge, read_knowledge
+from tools.knowledge.access import change_knowledge
 from workspace.file_access import FileAccess, repository_of
 from workspace.project_file import read_project_file
 
@@ -43,7 +43,7 @@ def _project_scope() -> str:
 
 
 def _stored() -> Knowledge:
-    return with_dispatcher(lambda dispatcher, _: read_knowledge(dispatcher.services))
+    return with_dispatcher(lambda dispatcher, _: dispatcher.services.knowledge.read())
 
 
 def _confirm(loss: str, yes: bool) -> None:

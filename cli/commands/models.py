@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from cli.runtime import JsonFlag, print_json, with_dispatcher
-from cli.terminal import Piece, counted, say, show_table, warn
+from cli.terminal import Piece, say, show_table, warn
 from foundation.errors import ConfigError
+from foundation.text import counted
 from providers.types import Model
 
 _EACH = 15

@@ -9,23 +9,22 @@ import typer
 from cli.runtime import JsonFlag, print_json, with_dispatcher
 from cli.terminal import local_time, note, say, short_path, show_table
 from conversation.caller import Caller
-from knowledge import project_memory
+from knowledge.project_memory import ProjectMemory
 from tools.base import Reply
-from tools.services import Services
 from workspace.file_access import repository_of
 
 Folder = Annotated[Path, typer.Argument(help="Anywhere in the project.", show_default="here")]
 
 
 def _run(
-    action: Callable[[Services, Caller, Path], Awaitable[Reply]],
+    action: Callable[[ProjectMemory, Caller, Path], Awaitable[Reply]],
     folder: Path,
     printer: Callable[[Reply], None],
     as_json: bool,
 ) -> None:
     place = folder.expanduser().resolve()
     reply = with_dispatcher(
-        lambda dispatcher, caller: action(dispatcher.services, caller, repository_of(place) or place)
+        lambda dispatcher, caller: action(dispatcher.services.project_memory, caller, repository_of(place) or place)
     )
     (print_json if as_json else printer)(reply)
 
@@ -49,12 +48,12 @@ def _snapshot(reply: Reply) -> None:
 
 def show(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
     """Show what was used most, by frequency and recency."""
-    _run(project_memory.show, folder, _snapshot, as_json)
+    _run(ProjectMemory.show, folder, _snapshot, as_json)
 
 
 def refresh(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
     """Read the documents again, and drop what is gone."""
-    _run(project_memory.refresh, folder, _snapshot, as_json)
+    _run(ProjectMemory.refresh, folder, _snapshot, as_json)
 
 
 def forget(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
@@ -63,7 +62,7 @@ def forget(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
     def printer(reply: Reply) -> None:
         say("Forgot " if reply["deleted"] else "There was no memory of ", reply["project_id"], ".")
 
-    _run(project_memory.forget, folder, printer, as_json)
+    _run(ProjectMemory.forget, folder, printer, as_json)
 
 
 def history(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
@@ -73,12 +72,12 @@ def history(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
         rows = [(local_time(each["ts"]), ", ".join(map(short_path, each["contexts"]))) for each in reply["history"]]
         show_table(["When", "Used"], rows)
 
-    _run(project_memory.history, folder, printer, as_json)
+    _run(ProjectMemory.history, folder, printer, as_json)
 
 
 def stats(as_json: JsonFlag = False) -> None:
     """Count the memories of all projects."""
-    reply = with_dispatcher(lambda dispatcher, caller: project_memory.stats(dispatcher.services, caller))
+    reply = with_dispatcher(lambda dispatcher, caller: dispatcher.services.project_memory.stats(caller))
     line = "Projects: {project_count}; passages: {total_entries}; retrievals: {total_history_items}; last update: "
     print_json(reply) if as_json else say(line.format(**reply), local_time(reply["latest_update"]), ".")
 

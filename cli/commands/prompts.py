@@ -9,14 +9,14 @@ from cli.runtime import JsonFlag, print_json, with_dispatcher
 from cli.terminal import note, plain, say, show_table, warn
 from conf.files import read_config_text
 from conf.settings import load_settings
-from consultation.system_prompts import add_prompt, list_prompts, pin_prompt, prompts_folder
+from consultation.system_prompts import prompts_folder
 from foundation.errors import NotFoundError
 from systemprompts.overrides import BUNDLED, prompt_name
 from tools.base import Reply
 
 
 def _listed() -> Reply:
-    return with_dispatcher(lambda dispatcher, _: list_prompts(dispatcher.services))
+    return with_dispatcher(lambda dispatcher, _: dispatcher.services.prompts.listing())
 
 
 def listing(as_json: JsonFlag = False) -> None:
@@ -46,7 +46,7 @@ def show(name: str, version: Annotated[str | None, typer.Argument(help="Else the
 def add(name: str, version: str, file: Path, description: str = "", as_json: JsonFlag = False) -> None:
     """Keep a version in the store, for every server that shares it."""
     fields = {"type": name, "version": version, "template": read_config_text(file), "description": description}
-    added = with_dispatcher(lambda dispatcher, caller: add_prompt(dispatcher.services, caller, fields))
+    added = with_dispatcher(lambda dispatcher, caller: dispatcher.services.prompts.add(caller, fields))
     state = "now active" if added["active"] else f"not active; see `confer prompts use {added['name']} {version}`"
     print_json(added) if as_json else say(f"Added {added['name']} {version}, which is {state}.")
 
@@ -55,7 +55,7 @@ def use(
     name: str, version: Annotated[str | None, typer.Argument(help="Or `bundled`; else the newest.")] = None
 ) -> None:
     """Hold a prompt at one version, or let it follow the newest again."""
-    chosen = with_dispatcher(lambda dispatcher, caller: pin_prompt(dispatcher.services, caller, name, version))
+    chosen = with_dispatcher(lambda dispatcher, caller: dispatcher.services.prompts.pin(caller, name, version))
     say(f"{chosen['name']} now uses {chosen['version']}.")
 
 

@@ -1,29 +1,43 @@
 """confer review: findings in the uncommitted change, a branch, files or a piped diff."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import typer
 
 from cli import options
 from cli.calls import outcome, run_tool
-from cli.findings import describe_incomplete, show_review
+from cli.findings import show_review
 from cli.piped import PipedInput
 from cli.replies import show_reply
 from cli.runtime import Exit, JsonFlag, print_json
-from cli.terminal import counted, note, say, warn
+from cli.terminal import note, say, short_path, warn
 from cli.thread_ids import load_threads
 from conversation.turns import Turn
 from foundation.errors import ConferError, InputError
-from publish.sarif import to_sarif
-from review.finding import SEVERITIES
+from foundation.text import counted
+from publish.sarif import SarifRun, to_sarif
+from publish.wording import describe_incomplete
+from review.coverage import Coverage
+from review.finding import SEVERITIES, Severity
+from review.review import Review
 from tools.base import Reply
 from workspace.diffs.parser import file_diffs
+from workspace.excerpt import Omission
 from workspace.file_access import repository_of
 
-Severity = Literal["critical", "high", "medium", "low"]
+Format = Literal["text", "json", "sarif"]
+
+_WAIT_OR_CLOSE = "Add - to wait for it; if nothing is piped in, add </dev/null."
+
+
+class _ToolCall(NamedTuple):
+    tool: str
+    arguments: dict[str, Any]
 
 
 def review(
@@ -44,9 +58,7 @@ def review(
         Severity | None,
         typer.Option(metavar="LEVEL", help="critical, high, medium or low: exit with 1 at such a finding or worse."),
     ] = None,
-    form: Annotated[
-        Literal["text", "json", "sarif"], typer.Option("--format", metavar="NAME", help="text, json or sarif.")
-    ] = "text",
+    form: Annotated[Format, typer.Option("--format", metavar="NAME", help="text, json or sarif.")] = "text",
     thinking: options.Thinking = None,
     context: options.Context = None,
     thread: options.Continue = None,
@@ -60,25 +72,25 @@ def review(
     if files and (base or staged):
         warn("The whole change is reviewed: the files that you name are added to it, and do not narrow it.")
     stdin = PipedInput()
-    needs_current = bool(fail_on or not prompt)  # a mere question about the last review can do with its code
-    tool, subject = _subject(
-        files, base, thread, stdin, staged=staged, dash="-" in (paths or []), needs_current=needs_current
-    )
-    arguments = subject | options.shared(files, thinking, context, thread, dry_run) | options.seats(models, panel=panel)
+    dash = "-" in (paths or [])
+    piped = stdin.read(wait=dash) if dash or not (base or staged) else ""
+    if dash and not piped:
+        raise InputError("The piped input is empty, so there is nothing to review.")
+    tool, arguments = _subject(piped, base, staged=staged, names_code=bool(files) or dash)
+    if thread and tool == "precommit" and not (base or staged):
+        tool = _tool_to_continue(thread, needs_present_code=bool(fail_on or not prompt))
+    arguments |= options.shared(files, thinking, context, thread, dry_run) | options.seats(models, panel=panel)
     root = repository_of(Path.cwd())
-    shown = max(severity, fail_on or severity, key=SEVERITIES.index)  # nothing that fails the run is hidden
     if root and not files:  # a commit takes the whole repository, whichever of its folders one is in
         arguments["path"] = str(root)
+    shown = max(severity, fail_on or severity, key=SEVERITIES.index)  # nothing that fails the run is hidden
     reply = run_tool(tool, arguments | {"prompt": prompt, "cross_check": cross_check, "severity_filter": shown})
     if reply.get("code") == "NO_SOURCE_CHANGED":  # a hook must let a new picture or lock file through
         reply = {"status": "complete", "no_changes": True, "warnings": [reply["content"]]}
     if stdin.came_late or (stdin.unread and reply.get("no_changes")):
         reply = _with_input_unread(reply)
-    problem = _problem(reply)
     if form == "sarif":
-        print_json(to_sarif(reply, root or Path.cwd(), problem, _reviewed_files(reply)))
-        if problem:
-            note(("confer: ", "bold red"), problem)
+        _print_sarif(reply, root or Path.cwd())
     elif as_json or form == "json":
         print_json(reply)
     else:
@@ -86,42 +98,33 @@ def review(
     raise typer.Exit(_gate(reply, fail_on) if fail_on else outcome(reply))
 
 
-def _subject(
-    files: list[str],
-    base: str | None,
-    thread: str | None,
-    stdin: PipedInput,
-    *,
-    staged: bool,
-    dash: bool,
-    needs_current: bool,
-) -> tuple[str, dict[str, Any]]:
+def _subject(piped: str, base: str | None, *, staged: bool, names_code: bool) -> _ToolCall:
     """The tool, and the arguments that say what it is to look at."""
-    piped = stdin.read(wait=dash) if dash or not (base or staged) else ""
-    if dash and not piped:
-        raise InputError("The piped input is empty, so there is nothing to review.")
     is_diff = bool(file_diffs(piped))
     given: dict[str, Any] = {"inline_files": {"stdin.diff" if is_diff else "stdin": piped}} if piped else {}
     if staged:
-        return "precommit", given | {"include_unstaged": False}
+        return _ToolCall("precommit", given | {"include_unstaged": False})
     if base:
-        return "precommit", given | {"compare_to": base}
-    if files or dash or is_diff:
-        return "codereview", given
-    turns = load_threads([thread], here=True)[0].turns if thread else []
-    last = next((turn for turn in reversed(turns) if turn.tool in ("codereview", "precommit")), None)
-    if last and needs_current and _was_piped(turns):
-        raise InputError("That review was of a piped diff, which Confer cannot read again. Pipe the present one in.")
+        return _ToolCall("precommit", given | {"compare_to": base})
     # Hooks pipe in refs or JSON, which must not take the place of the change: other text only joins it.
-    return last.tool if last else "precommit", given
+    return _ToolCall("codereview" if names_code or is_diff else "precommit", given)
 
 
-def _was_piped(turns: list[Turn]) -> bool:
+def _tool_to_continue(thread: str, *, needs_present_code: bool) -> str:
+    """The tool of the thread's last review. A mere question about that review can do with the code that it saw."""
+    turns = load_threads([thread], here=True)[0].turns
+    last = next((turn for turn in reversed(turns) if turn.tool in ("codereview", "precommit")), None)
+    if last and needs_present_code and _was_piped(turns):
+        raise InputError("That review was of a piped diff, which Confer cannot read again. Pipe the present one in.")
+    return last.tool if last else "precommit"
+
+
+def _was_piped(turns: Sequence[Turn]) -> bool:
     """Whether the latest code in a thread is a diff that the caller brought."""
     for turn in reversed(turns):
-        origins = {excerpt.origin for excerpt in turn.excerpts}
-        if turn.tool == "precommit" or turn.data.get("own_change") or turn.data.get("options", {}).get("compare_to"):
+        if turn.tool == "precommit" or turn.data.own_change or (turn.data.options or {}).get("compare_to"):
             return False
+        origins = {excerpt.origin for excerpt in turn.excerpts}
         if origins & {"named", "inline", "diff"}:
             return "diff" in origins
     return False
@@ -129,21 +132,13 @@ def _was_piped(turns: list[Turn]) -> bool:
 
 def _with_input_unread(reply: Reply) -> Reply:
     """The reply of a run whose real subject may be on standard input, which was given up on."""
-    remedy = "Add - to wait for it; if nothing is piped in, add </dev/null."
     if reply.get("no_changes"):
-        return InputError(f"Standard input is open but silent, so a diff may be on its way. {remedy}").reply()
-    coverage = reply.get("coverage", {"reviewed": reply.get("files", {}).get("sent", 0), "unreviewed": []})
-    late = {"path": "standard input", "reason": f"it came after the review had begun. {remedy}"}
-    return reply | {"incomplete": True, "coverage": coverage | {"unreviewed": [*coverage["unreviewed"], late]}}
-
-
-def _reviewed_files(reply: Reply) -> list[str]:
-    """The files that the review was about."""
-    needs_anchor = reply.get("findings") and "continuation_id" in reply
-    with suppress(ConferError):
-        turns = load_threads([reply["continuation_id"]])[0].turns if needs_anchor else []
-        return [excerpt.file for turn in reversed(turns) for excerpt in turn.excerpts if excerpt.origin != "report"]
-    return []
+        return InputError(f"Standard input is open but silent, so a diff may be on its way. {_WAIT_OR_CLOSE}").reply()
+    given = Review.from_json(reply)
+    coverage = given.coverage if given.incomplete else Coverage(reply.get("files", {}).get("sent", 0))
+    late = Omission("standard input", f"it came after the review had begun. {_WAIT_OR_CLOSE}")
+    coverage = replace(coverage, unreviewed=[*coverage.unreviewed, late])
+    return reply | Review(incomplete=True, coverage=coverage).to_json()
 
 
 def _problem(reply: Reply) -> str | None:
@@ -152,21 +147,46 @@ def _problem(reply: Reply) -> str | None:
         return str(reply["content"])
     if reply["status"] == "needs_files":
         return f"The model could not review without {', '.join(reply['files_needed'])}."
-    if reply.get("incomplete"):
-        return "\n".join(describe_incomplete(reply))
+    given = Review.from_json(reply)
+    if given.incomplete:
+        return "\n".join(describe_incomplete(given.coverage, short_path))
     return "This was a dry run." if reply.get("dry_run") else None
 
 
 def _gate(reply: Reply, fail_on: Severity) -> Exit:
     """The exit code under --fail-on."""
-    failing = SEVERITIES[: SEVERITIES.index(fail_on) + 1]
-    if count := sum(finding["severity"] in failing for finding in reply.get("findings", [])):
-        note(("Failed: ", "bold red"), f"{counted(count, 'finding')} of {fail_on} severity or worse.")
+    given = Review.from_json(reply)
+    failing = sum(finding.reaches(fail_on) for finding in given.findings)
+    if failing:
+        note(("Failed: ", "bold red"), f"{counted(failing, 'finding')} of {fail_on} severity or worse.")
         return Exit.FOUND
-    if reply.get("incomplete") and outcome(reply) not in (Exit.CONFIGURATION, Exit.REFUSED):
+    if given.incomplete and outcome(reply) not in (Exit.CONFIGURATION, Exit.REFUSED):
         note(("Failed: ", "bold red"), "an incomplete review cannot pass.")
         return Exit.FAILED
     return outcome(reply)
+
+
+def _print_sarif(reply: Reply, root: Path) -> None:
+    given = Review.from_json(reply)
+    omitted = reply.get("files", {}).get("omitted", [])
+    about = SarifRun(
+        root,
+        problem=_problem(reply),
+        warnings=[*reply.get("warnings", []), *(f"Not sent: {each['path']} ({each['reason']})." for each in omitted)],
+        reviewed=_reviewed_files(reply["continuation_id"]) if given.findings and "continuation_id" in reply else (),
+        properties={key: reply[key] for key in ("continuation_id", "content", "usage") if key in reply},
+    )
+    print_json(to_sarif(given, about))
+    if about.problem:
+        note(("confer: ", "bold red"), about.problem)
+
+
+def _reviewed_files(thread: str) -> list[str]:
+    """The files that a thread is about, the latest first."""
+    with suppress(ConferError):
+        turns = load_threads([thread])[0].turns
+        return [excerpt.file for turn in reversed(turns) for excerpt in turn.excerpts if excerpt.origin != "report"]
+    return []
 
 
 def _show(reply: Reply, *, staged: bool) -> None:
@@ -174,8 +194,9 @@ def _show(reply: Reply, *, staged: bool) -> None:
         remedy = "For unstaged ones, leave out --staged" if staged else "For commits, add --base REF"
         say(f"No changes to review in any source file. {remedy}; for files, name them.")
         return
-    show_review(reply)
-    if not (reply.get("findings") or reply.get("filtered_out") or _problem(reply)):
+    given = Review.from_json(reply)
+    show_review(given)
+    if not (given.findings or given.filtered_out or _problem(reply)):
         say("\n", ("No findings.", "bold green"))
 
 

@@ -6,20 +6,20 @@ from typing import Annotated, Any
 
 import typer
 
-from cli.findings import describe_incomplete, provenance
 from cli.replies import short_id
 from cli.runtime import JsonFlag, json_text, print_json, with_dispatcher
 from cli.saving import save
-from cli.terminal import Piece, counted, local_time, note, plain, say, short_path, show_markdown, show_table
+from cli.terminal import Piece, local_time, note, plain, say, short_path, show_markdown, show_table
 from cli.thread_ids import load_threads
 from conversation.caller import Caller
 from conversation.threads import Listed, Thread
 from conversation.turns import Turn
 from foundation.errors import InputError
+from foundation.text import counted
+from publish.markdown import to_markdown
 from review.review import stored_review
 from runtime.dispatcher import Dispatcher
 from sessions.messages import clip, iso
-from tools.base import Reply
 
 threads = typer.Typer(help="List, show, export or delete threads.")
 
@@ -138,23 +138,7 @@ def _as_markdown(thread: Thread) -> str:
 
 def _said(turn: Turn) -> str:
     review = stored_review(turn)
-    return _review_as_markdown(review.to_json()) if review else f"{turn.text}\n\n{turn.claims}".strip()
-
-
-def _review_as_markdown(review: Reply) -> str:
-    blocks = [review.get("content")]
-    for finding in review.get("findings", ()):
-        place = f" (`{finding['file']}:{finding.get('line', '?')}`)" if "file" in finding else ""
-        blocks += [f"**{finding['severity']}: {finding['title']}**{place}", finding.get("detail")]
-        blocks += [f"Fix:\n{finding['fix']}" if "fix" in finding else ""]
-        blocks += [f"{other['model']} calls it: {other['title']}" for other in finding.get("also", ())]
-        if check := finding.get("cross_check"):
-            blocks.append(f"Cross-check by {check['model']}: {check['verdict']}. {check['reason']}")
-        blocks.append(f"*{' · '.join(provenance(finding))}*")
-    if review.get("incomplete"):
-        headline, *details = describe_incomplete(review)
-        blocks += [f"**{headline}**", "\n".join(f"- {detail}" for detail in details)]
-    return "\n\n".join(filter(None, blocks))
+    return to_markdown(review) if review else f"{turn.text}\n\n{turn.claims}".strip()
 
 
 def _files(turn: Turn) -> list[str]:

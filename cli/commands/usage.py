@@ -8,8 +8,9 @@ import typer
 from accounting.ledger import utc_day
 from accounting.spend import Figures, calls_of, cost_of, dollars, grouped, summed
 from cli.runtime import JsonFlag, print_json, with_dispatcher
-from cli.terminal import Piece, counted, say, show_table
+from cli.terminal import Piece, say, show_table
 from conversation.caller import Caller
+from foundation.text import counted
 from runtime.dispatcher import Dispatcher
 
 _GROUPS = ("day", "model", "tool")

@@ -17,6 +17,7 @@ from protocol.http.gate import AuthMiddleware, read_body
 from protocol.http.legacy_subscriptions import LegacySubscriptions
 from protocol.http.tokens import TokenCaller
 from protocol.mcp.server import Context, build_server, client_name
+from protocol.mcp.subscriptions import Subscriptions
 from runtime.dispatcher import Dispatcher
 from runtime.jobs import JobRunner
 
@@ -35,8 +36,9 @@ class McpEndpoint:
     ) -> None:
         self._gate, self._stopping = gate, stopping
         self._sessions = legacy.LegacySessions(dispatcher.services)
-        self._subscriptions = LegacySubscriptions(dispatcher)
-        self.server = build_server(dispatcher, runner, _identify, remote=True)
+        running = Subscriptions(dispatcher.services)
+        self._subscriptions = LegacySubscriptions(dispatcher, running)
+        self.server = build_server(dispatcher, runner, _identify, running, remote=True)
         # This drops the SDK's own span, which records exception text.
         self.server.middleware = [self._sessions.cancellable, self._subscriptions.intercept]
         # No schema binds an argument to a header; without this the SDK builds tools/list for every call to find out.

@@ -31,9 +31,9 @@ def _wanted(entries: Iterable[Entry]) -> set[str]:
 
 
 class LegacySubscriptions:
-    def __init__(self, dispatcher: Dispatcher) -> None:
+    def __init__(self, dispatcher: Dispatcher, running: Subscriptions) -> None:
         self._dispatcher, self._store = dispatcher, dispatcher.services.store
-        self._running = dispatcher.services.shared(Subscriptions)
+        self._running = running
 
     async def intercept(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         """MCP middleware, in place of the handlers that keep subscriptions in one process."""

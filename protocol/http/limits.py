@@ -6,10 +6,11 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+from accounting.audit import Audit
 from foundation.errors import RefusedError
 from protocol.http.tokens import TokenCaller
+from runtime.invocation import Invocation
 from storage.base import ConflictError, Store, StoreError
-from tools.call import Call
 from workspace.excerpt import Cause
 
 _LEASE_SECONDS = 12.0  # unless renewed; so a dead replica's slots come free
@@ -22,7 +23,7 @@ class Limits:
         self._held: set[str] = set()
 
     @asynccontextmanager
-    async def guard(self, call: Call) -> AsyncIterator[None]:
+    async def guard(self, call: Invocation) -> AsyncIterator[None]:
         holder = call.caller
         if isinstance(holder, TokenCaller):
             await self._count(holder)
@@ -75,16 +76,14 @@ class Limits:
 
 
 @asynccontextmanager
-async def audited(call: Call) -> AsyncIterator[None]:
+async def audited(audit: Audit, call: Invocation) -> AsyncIterator[None]:
     """Who called what with which token, and which files left the server or were denied."""
     try:
         yield
     finally:
-        run = call.run
+        run = call.log.run
         if call.caller.remote and run.reply.get("code") not in ("RATE_LIMITED", "CONCURRENCY_LIMITED"):
             facts = {"tool": run.tool, "token": call.caller.token, "status": run.status, "code": run.reply.get("code")}
             facts |= {"run": run.id if run.calls else None}
             outside = [each.path[:300] for each in run.omitted if each.cause is Cause.OUTSIDE_ROOTS][:20]
-            await call.services.audit.record(
-                "call", run.caller, run.thread, **facts, files_sent=len(run.sent), outside_roots=outside
-            )
+            await audit.record("call", run.caller, run.thread, **facts, files_sent=len(run.sent), outside_roots=outside)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from accounting.runs import ModelCall, Run
-from tools.call import Call
+from runtime.invocation import Invocation
 
 _SECONDS = (0.01, 0.05, 0.25, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640, 1800)
 # A gateway takes any model name. Names that only ever failed get less room, so typos cannot crowd out real ones.
@@ -36,12 +36,12 @@ class Metrics:
         self._cost = counter("cost_usd", "Spend on models whose price is known.", "tool", "model")
 
     @asynccontextmanager
-    async def guard(self, call: Call) -> AsyncIterator[None]:
+    async def guard(self, call: Invocation) -> AsyncIterator[None]:
         try:
             with self._running.track_inprogress():
                 yield
         finally:
-            self._count(call.run)
+            self._count(call.log.run)
 
     def _count(self, run: Run) -> None:
         tool = run.tool if run.tool in self._tools else "unknown"

@@ -6,6 +6,7 @@ import socket
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
 
 import uvicorn
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -23,7 +24,8 @@ from protocol.http.legacy import SESSION_HEADER
 from protocol.http.limits import Limits, audited
 from protocol.http.metrics import Metrics
 from protocol.http.tracing import Tracing, exporting_tracer, join_trace
-from runtime.dispatcher import Dispatcher, open_dispatcher
+from protocol.opening import open_dispatcher
+from runtime.dispatcher import Dispatcher
 from runtime.jobs import JobRunner
 from runtime.signals import stop_signals
 
@@ -45,7 +47,11 @@ class Replica:
         if tracer := exporting_tracer(dispatcher.services):
             dispatcher.guards.append(Tracing(tracer, dispatcher.tools).guard)
             self.mcp.server.middleware.append(join_trace)
-        dispatcher.guards += [self._metrics.guard, audited, Limits(dispatcher.services.store).guard]
+        dispatcher.guards += [
+            self._metrics.guard,
+            partial(audited, dispatcher.services.audit),
+            Limits(dispatcher.services.store).guard,
+        ]
 
     def app(self, more: Sequence[BaseRoute]) -> ASGIApp:
         own = [Route("/health", self._health), Route("/ready", self._ready), Route("/metrics", self._expose)]

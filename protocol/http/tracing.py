@@ -14,7 +14,7 @@ from accounting.runs import ModelCall
 from conf.version import __version__
 from foundation.errors import ConfigError
 from protocol.mcp.server import Context
-from tools.call import Call
+from runtime.invocation import Invocation
 from tools.services import Services
 
 _PROVIDER_NAMES = {"google": "gcp.gemini", "gemini": "gcp.gemini", "xai": "x_ai", "azure": "azure.ai.openai"}
@@ -63,8 +63,8 @@ class Tracing:
         self._tracer, self._tools = tracer, tools
 
     @asynccontextmanager
-    async def guard(self, call: Call) -> AsyncIterator[None]:
-        run, tool = call.run, call.tool if call.tool in self._tools else "unknown"
+    async def guard(self, call: Invocation) -> AsyncIterator[None]:
+        run, tool = call.log.run, call.tool if call.tool in self._tools else "unknown"
         span = self._tracer.start_span(f"execute_tool {tool}", kind=SpanKind.SERVER)
         try:
             yield

@@ -36,9 +36,11 @@ _TEMPLATES = (
 )
 
 
-def handlers(dispatcher: Dispatcher, identify: Callable[[Context], Caller]) -> dict[str, Any]:
+def handlers(
+    dispatcher: Dispatcher, identify: Callable[[Context], Caller], subscriptions: Subscriptions
+) -> dict[str, Any]:
     """Keyword arguments for the SDK's Server."""
-    resources = _Resources(dispatcher, identify)
+    resources = _Resources(dispatcher, identify, subscriptions)
     return {
         "on_list_resources": resources.listing,
         "on_list_resource_templates": resources.templates,
@@ -50,10 +52,12 @@ def handlers(dispatcher: Dispatcher, identify: Callable[[Context], Caller]) -> d
 
 
 class _Resources:
-    def __init__(self, dispatcher: Dispatcher, identify: Callable[[Context], Caller]) -> None:
+    def __init__(
+        self, dispatcher: Dispatcher, identify: Callable[[Context], Caller], subscriptions: Subscriptions
+    ) -> None:
         self._dispatcher = dispatcher
         self._identify = identify
-        self._subscriptions = dispatcher.services.shared(Subscriptions)
+        self._subscriptions = subscriptions
         self._legacy: dict[str, asyncio.Task[None]] = {}  # the one local client's; HTTP keeps its own in the store
 
     async def templates(self, _: Context, __: object) -> types.ListResourceTemplatesResult:

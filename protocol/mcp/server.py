@@ -14,6 +14,7 @@ from conversation.caller import Caller
 from foundation.pages import to_text
 from protocol.mcp import prompts as mcp_prompts
 from protocol.mcp import resources as mcp_resources
+from protocol.mcp.subscriptions import Subscriptions
 from runtime.dispatcher import Dispatcher
 from runtime.jobs import JobRunner
 from runtime.schema import input_schema
@@ -29,7 +30,9 @@ def client_name(context: Context) -> str:
     return params.client_info.name[:100] if params else ""
 
 
-def build_server(dispatcher: Dispatcher, runner: JobRunner, identify: Identify, *, remote: bool = False) -> Server[Any]:
+def build_server(
+    dispatcher: Dispatcher, runner: JobRunner, identify: Identify, subscriptions: Subscriptions, *, remote: bool = False
+) -> Server[Any]:
     warming: list[asyncio.Task[None]] = []
     shown = [mark for mark, applies in ((Mark.REMOTE, remote), (Mark.QUALITY, "check" in dispatcher.tools)) if applies]
 
@@ -53,7 +56,7 @@ def build_server(dispatcher: Dispatcher, runner: JobRunner, identify: Identify, 
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         **mcp_prompts.handlers(dispatcher),
-        **mcp_resources.handlers(dispatcher, identify),
+        **mcp_resources.handlers(dispatcher, identify, subscriptions),
     )
 
 

@@ -15,7 +15,8 @@ from conf.settings import Settings
 from conversation.caller import Caller
 from protocol.mcp.pipes import standard_pipes
 from protocol.mcp.server import Context, build_server, client_name
-from runtime.dispatcher import open_dispatcher
+from protocol.mcp.subscriptions import Subscriptions
+from protocol.opening import open_dispatcher
 from runtime.jobs import JobRunner
 from runtime.signals import stop_signals
 
@@ -31,7 +32,7 @@ async def local_server(settings: Settings) -> AsyncIterator[Server[Any]]:
     async with open_dispatcher(settings) as dispatcher:
         runner = JobRunner(dispatcher)
         try:
-            yield build_server(dispatcher, runner, identify)
+            yield build_server(dispatcher, runner, identify, Subscriptions(dispatcher.services))
         finally:
             await runner.drain(0)
 

@@ -11,9 +11,7 @@ from conversation.caller import Caller
 from foundation.errors import NotFoundError
 from sessions.sessions import RECHECK_SECONDS
 from storage.base import StoreError
-from tools.memory.notes import memory
 from tools.services import Services
-from tools.sessions.shared import sessions
 
 PER_CALLER: Final = 100
 _OUTAGE_PAUSE = 0.5
@@ -21,7 +19,7 @@ _OUTAGE_PAUSE = 0.5
 
 async def session_changes(services: Services, caller: Caller, session_id: str) -> AsyncIterator[None]:
     """Yields for messages that the caller can read, and a last time when the session goes."""
-    shared = services.shared(sessions)
+    shared = services.sessions
 
     async def changes(seen: int) -> AsyncIterator[None]:
         while True:
@@ -41,7 +39,7 @@ async def session_changes(services: Services, caller: Caller, session_id: str) -
 
 
 async def memory_changes(services: Services, caller: Caller) -> AsyncIterator[None]:
-    notes = services.shared(memory)
+    notes = services.notes
 
     async def changes(seen: int) -> AsyncIterator[None]:
         while True:

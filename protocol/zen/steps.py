@@ -1,13 +1,16 @@
 """A workflow's reply, with the keys of Zen's step-by-step form."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from conversation.panels import join_answers
 from protocol.zen.statuses import ZEN_STATUSES, ZenStatuses
 from tools.base import Reply
+from tools.steps import WorkflowRun, without_secrets
+from tools.workflow import WorkflowResult
 
-Work = dict[str, Any]  # the folded request, with its `steps`
+_RunFacts = dict[str, Any]  # a run's merged arguments, with its `steps`: what Zen's replies quote back
 
 _SELF_GUIDED = ("planner", "tracer", "docgen")
 _REVIEWING = ("codereview", "precommit", "debug", "secaudit", "analyze", "refactor")
@@ -23,51 +26,65 @@ _RENDERING = {"rendering_instructions": "Use an indented tree or lists, with pat
 _CHECK = "The analysis is a second opinion. Check each point against the code before you act on it or pass it on."
 
 
-def dress_step(tool: str, reply: Reply) -> Reply:
+def to_zen_step(tool: str, result: WorkflowResult, reply: Reply, secrets: Sequence[str]) -> Reply:
+    """Add Zen's keys and status to the reply of a numbered step."""
     reply = dict(reply)
-    words, work = ZEN_STATUSES[tool], reply.pop("work")
-    number, paused = work["step_number"], reply["status"] == "paused"
+    statuses = ZEN_STATUSES[tool]
+    run = _facts_of(result.run, secrets)
+    number = run["step_number"]
+    paused = reply["status"] == "paused"
     reply |= {
         "step_number": number,
-        "total_steps": max(work["total_steps"] or 0, number + paused),
+        "total_steps": max(run["total_steps"] or 0, number + paused),
         "next_step_required": paused or reply["status"] == "needs_files",
         # Zen always has these keys; null says truthfully that nobody was asked.
         "metadata": {"tool_name": tool, "model_used": None, "provider_used": None} | reply.get("metadata", {}),
     }
-    reply |= {f"{noun}_status": _counts(work) for noun in words.nouns} | _file_context(work, reply)
+    reply |= {f"{noun}_status": _counts(run) for noun in statuses.nouns} | _file_context(run, reply)
     if paused:
-        status = (reply.get("unfinished") and words.unfinished) or words.paused
-        required = words.required or f"{tool}_required"
+        status = (reply.get("unfinished") and statuses.unfinished) or statuses.paused
+        required = statuses.required or f"{tool}_required"
         reply |= {
             "status": status,
             required: True,
-            "required_actions": [reply["next_steps"].partition(" Then call")[0]],
+            "required_actions": [result.instruction],
         }
     elif reply["status"] == "needs_files":
         status = "files_required_to_continue"
-        wish = {"status": status, "mandatory_instructions": reply["next_steps"], "files_needed": reply["files_needed"]}
-        reply |= {"status": status, "content": json.dumps(wish, ensure_ascii=False)}
-    elif not (work["dry_run"] or "error" in reply):
+        request = {
+            "status": status,
+            "mandatory_instructions": reply["next_steps"],
+            "files_needed": reply["files_needed"],
+        }
+        reply |= {"status": status, "content": json.dumps(request, ensure_ascii=False)}
+    elif not (run["dry_run"] or "error" in reply):
         reply = {"next_steps": "Tell the user the outcome, and go on with the work."} | reply
-        reply |= _completion(tool, words, work) | _outcome(tool, words, work, reply)
-    return reply | _self_guided(tool, work, reply) if tool in ("planner", "tracer") else reply
+        reply |= _completion(tool, statuses, run) | _outcome(tool, statuses, run, reply)
+    return reply | _self_guided(tool, run, reply) if tool in ("planner", "tracer") else reply
 
 
-def _counts(work: Work) -> Reply:
+def _facts_of(run: WorkflowRun[Any], secrets: Sequence[str]) -> _RunFacts:
+    bulky = {"inline_files", "images"}
+    steps = [step.model_dump(exclude_unset=True, exclude=bulky) for step in run.steps]
+    facts = run.request.model_dump(exclude=bulky) | {"images": len(run.request.images), "steps": steps}
+    return dict(without_secrets(facts, secrets))
+
+
+def _counts(run: _RunFacts) -> Reply:
     return {
-        "files_checked": len(work["files_checked"]),
-        "relevant_files": len(work["files"]),
-        "relevant_context": len(work["relevant_context"]),
-        "issues_found": len(work["issues_found"]),
-        "images_collected": work["images"],
-        "current_confidence": work["confidence"] or "low",
+        "files_checked": len(run["files_checked"]),
+        "relevant_files": len(run["files"]),
+        "relevant_context": len(run["relevant_context"]),
+        "issues_found": len(run["issues_found"]),
+        "images_collected": run["images"],
+        "current_confidence": run["confidence"] or "low",
     }
 
 
-def _file_context(work: Work, reply: Reply) -> Reply:
+def _file_context(run: _RunFacts, reply: Reply) -> Reply:
     if sent := reply.get("files", {}).get("sent"):
         context = {"type": "fully_embedded", "files_embedded": sent, "context_optimization": "Each file is sent once."}
-    elif work["files"]:
+    elif run["files"]:
         note = "No file was sent in this step."
         context = {"type": "reference_only", "note": note, "context_optimization": "Files go only to a model."}
     else:
@@ -75,23 +92,23 @@ def _file_context(work: Work, reply: Reply) -> Reply:
     return {"file_context": context}
 
 
-def _completion(tool: str, words: ZenStatuses, work: Work) -> Reply:
+def _completion(tool: str, statuses: ZenStatuses, run: _RunFacts) -> Reply:
     summary = {
-        "initial_request": work["prompt"],
-        "steps_taken": len(work["steps"]),
-        "files_examined": work["files_checked"],
-        "relevant_files": work["files"],
-        "relevant_context": work["relevant_context"],
-        "issues_found": work["issues_found"],
-        "work_summary": "\n".join(step["findings"] for step in work["steps"] if step.get("findings")),
+        "initial_request": run["prompt"],
+        "steps_taken": len(run["steps"]),
+        "files_examined": run["files_checked"],
+        "relevant_files": run["files"],
+        "relevant_context": run["relevant_context"],
+        "issues_found": run["issues_found"],
+        "work_summary": "\n".join(step["findings"] for step in run["steps"] if step.get("findings")),
     }
     if tool == "debug":
-        summary |= {"final_analysis": work["hypothesis"], "confidence_level": work["confidence"] or "low"}
-    return {key: value for n in words.nouns for key, value in ((f"{n}_complete", True), (f"complete_{n}", summary))}
+        summary |= {"final_analysis": run["hypothesis"], "confidence_level": run["confidence"] or "low"}
+    return {key: value for n in statuses.nouns for key, value in ((f"{n}_complete", True), (f"complete_{n}", summary))}
 
 
-def _outcome(tool: str, words: ZenStatuses, work: Work, reply: Reply) -> Reply:
-    own_status = {"status": words.without_expert}
+def _outcome(tool: str, statuses: ZenStatuses, run: _RunFacts, reply: Reply) -> Reply:
+    own_status = {"status": statuses.without_expert}
     if reply["metadata"]["model_used"]:
         verdict = {key: reply[key] for key in ("incomplete", "coverage") if "incomplete" in reply}
         analysis = {"status": "analysis_complete", **verdict, **_analysis(tool, reply)}
@@ -99,9 +116,9 @@ def _outcome(tool: str, words: ZenStatuses, work: Work, reply: Reply) -> Reply:
         return status | {"expert_analysis": analysis, "important_considerations": _CHECK}
     if tool in _SELF_GUIDED:
         return own_status
-    if "skipped" not in reply or not work["use_assistant_model"]:
+    if "skipped" not in reply or not run["use_assistant_model"]:
         return {"status": "local_work_complete"}
-    skipped = {"status": f"skipped_due_to_{words.skipped_due_to}", "reason": reply["content"]}
+    skipped = {"status": f"skipped_due_to_{statuses.skipped_due_to}", "reason": reply["content"]}
     return own_status | {"skip_expert_analysis": True, "expert_analysis": skipped}
 
 
@@ -112,19 +129,18 @@ def _analysis(tool: str, reply: Reply) -> Reply:
 
 
 def _text(reply: Reply) -> str:
-    return reply.get("content") or join_answers(
-        (answer["model"], answer["content"]) for answer in reply.get("answers", ()) if "content" in answer
-    )
+    answers = [(answer["model"], answer["content"]) for answer in reply.get("answers", ()) if "content" in answer]
+    return reply.get("content") or join_answers(answers).text
 
 
-def _self_guided(tool: str, work: Work, reply: Reply) -> Reply:
-    present = work["steps"][-1]
+def _self_guided(tool: str, run: _RunFacts, reply: Reply) -> Reply:
+    present = run["steps"][-1]
     if tool == "planner":
-        branches = list(dict.fromkeys(step["branch_id"] for step in work["steps"] if step.get("branch_id")))
+        branches = list(dict.fromkeys(step["branch_id"] for step in run["steps"] if step.get("branch_id")))
         metadata = {name: present.get(name, default) for name, default in _PLANNER_ARGUMENTS.items()}
-        metadata |= {"branches": branches, "step_history_length": len(work["steps"])}
+        metadata |= {"branches": branches, "step_history_length": len(run["steps"])}
     else:
-        metadata = {name: work[name] for name in ("trace_mode", "target_description")}
+        metadata = {name: run[name] for name in ("trace_mode", "target_description")}
     keys = {"step_content": present.get("prompt", ""), "metadata": reply["metadata"] | metadata}
     if reply["status"] != ZEN_STATUSES[tool].without_expert:
         return keys

@@ -9,7 +9,7 @@ import pytest
 from checks.selection import selection
 from conf.settings import load_settings
 from conversation.threads import LOG_PREFIX
-from runtime.dispatcher import open_dispatcher
+from protocol.opening import open_dispatcher
 from tests.checks.projects import CALC, CALC_TESTS, apply, edit, scripted, snapshot, write
 from tests.support.endpoint import Say
 

@@ -19,9 +19,9 @@ from cli.commands import MODULES
 from conf.settings import Settings, load_settings, overrides_environment
 from console.site import console_routes
 from protocol.http.server import Replica
+from protocol.opening import open_dispatcher
 from protocol.zen import spellings
 from providers.vendors import VENDORS, configured_vendors
-from runtime.dispatcher import open_dispatcher
 from runtime.schema import input_schema
 from tests.support.clients import ROOT, in_process
 from tests.support.endpoint import Say

@@ -9,7 +9,6 @@ import pytest
 from conf.settings import load_settings
 from conversation.caller import Caller
 from foundation.errors import RefusedError
-from knowledge import project_memory
 from tests.knowledge.test_design import ARCHITECTURE
 from tools.services import Services
 
@@ -31,15 +30,15 @@ async def used(confer, repo):
 
 
 async def test_passages_rank_by_frequency_and_the_summary_by_recency(used, services, repo):
-    snapshot = await project_memory.show(services, ME, repo.path)
+    snapshot = await services.project_memory.show(ME, repo.path)
 
     assert [(each["source"], each["frequency"], each["importance"]) for each in snapshot["top_contexts"]] == [
         (f"{repo}/ARCHITECTURE.md:3-5", 2, 1.0),
         (f"{repo}/ARCHITECTURE.md:16-18", 1, 0.7),
     ]
     assert snapshot["summary"].index("teal") < snapshot["summary"].index("cents")
-    assert len((await project_memory.history(services, ME, repo.path))["history"]) == 3
-    assert await project_memory.stats(services, ME) == {
+    assert len((await services.project_memory.history(ME, repo.path))["history"]) == 3
+    assert await services.project_memory.stats(ME) == {
         "project_count": 1,
         "total_entries": 2,
         "total_history_items": 3,
@@ -52,7 +51,7 @@ async def test_recency_fades_over_a_week(used, services, repo):
     record.value["contexts"][1]["last_seen"] = time.time() - 8 * 86400
     await services.store.put(record.key, record.value)
 
-    snapshot = await project_memory.show(services, ME, repo.path)
+    snapshot = await services.project_memory.show(ME, repo.path)
 
     assert [(each["frequency"], each["importance"]) for each in snapshot["top_contexts"]] == [(1, 0.7), (2, 0.6)]
 
@@ -68,14 +67,14 @@ async def test_the_command_refreshes_from_the_documents_and_forgets(used, comman
     assert "ARCHITECTURE.md:5-7" in shown.out
     assert history.out.count("ARCHITECTURE.md:3-5") == 2
     assert "Forgot" in (await command("memory", "forget", repo)).out
-    assert (await project_memory.refresh(services, ME, repo.path))["top_contexts"] == []
-    assert (await project_memory.stats(services, ME))["project_count"] == 0
+    assert (await services.project_memory.refresh(ME, repo.path))["top_contexts"] == []
+    assert (await services.project_memory.stats(ME))["project_count"] == 0
 
 
 async def test_a_caller_needs_the_folder_within_reach_and_write_permission_to_forget(used, services, repo):
     remote = Caller("far", remote=True)
     with pytest.raises(RefusedError, match="CONFER_ROOTS"):
-        await project_memory.show(services, remote, repo.path)
+        await services.project_memory.show(remote, repo.path)
     with pytest.raises(RefusedError, match="write permission"):
-        await project_memory.forget(services, Caller("reader", permissions=frozenset({"read"})), repo.path)
-    assert (await project_memory.stats(services, remote))["project_count"] == 0
+        await services.project_memory.forget(Caller("reader", permissions=frozenset({"read"})), repo.path)
+    assert (await services.project_memory.stats(remote))["project_count"] == 0

@@ -6,10 +6,9 @@ from contextlib import aclosing
 import pytest
 
 from conf.settings import load_settings
-from consultation.system_prompts import add_prompt, list_prompts, pin_prompt
 from conversation.caller import Caller
 from foundation.errors import InputError, NotFoundError, RefusedError
-from runtime.dispatcher import open_dispatcher
+from protocol.opening import open_dispatcher
 from storage.base import ConflictError
 from tools.services import Services
 
@@ -32,7 +31,7 @@ def save(environment):
 async def version_used(dispatcher):
     call = dispatcher.begin("chat", ADMIN)
     await dispatcher.run(call, {"prompt": "Hello"})
-    return call.run.prompt_versions["chat"]
+    return call.log.run.prompt_versions["chat"]
 
 
 async def test_the_newest_file_is_used_and_recorded_unless_another_is_pinned(save, dispatcher, endpoint):
@@ -43,10 +42,10 @@ async def test_the_newest_file_is_used_and_recorded_unless_another_is_pinned(sav
     assert endpoint.last.system.startswith("Tenth.\n\n")
 
     for pin, used in (("v9", "v9"), ("bundled", "bundled-"), (None, "v10")):
-        await pin_prompt(dispatcher.services, ADMIN, "chat", pin)
+        await dispatcher.services.prompts.pin(ADMIN, "chat", pin)
         assert (await version_used(dispatcher)).startswith(used)
     with pytest.raises(NotFoundError, match="v10"):
-        await pin_prompt(dispatcher.services, ADMIN, "chat", "v11")
+        await dispatcher.services.prompts.pin(ADMIN, "chat", "v11")
 
 
 async def test_a_file_that_cannot_be_used_is_a_warning(save, confer):
@@ -61,7 +60,7 @@ async def test_an_added_version_reaches_a_running_replica_and_a_later_one(dispat
     await confer("chat", prompt="Hello")
     fields = {"type": "chat", "version": 2, "role": "A pirate.", "template": "Answer {input}", "constraints": ["Rhyme"]}
 
-    added = await add_prompt(dispatcher.services, ADMIN, fields | {"output_schema": {"type": "object"}, "tags": None})
+    added = await dispatcher.services.prompts.add(ADMIN, fields | {"output_schema": {"type": "object"}, "tags": None})
 
     assert (added["version"], added["source"], added["active"]) == ("2", "store", True)
     async with asyncio.timeout(30):
@@ -76,8 +75,8 @@ async def test_an_added_version_reaches_a_running_replica_and_a_later_one(dispat
 async def test_a_repeated_version_is_a_conflict_even_in_a_race(environment, store_url):
     async with aclosing(Services(load_settings(environment | {"CONFER_STORE": store_url}))) as services:
         rivals = [{"type": kind, "version": "v2", "template": kind} for kind in ("code_review", "codereview")]
-        outcomes = await asyncio.gather(*(add_prompt(services, ADMIN, r) for r in rivals), return_exceptions=True)
-        stored = [each for each in (await list_prompts(services))["prompts"] if each["source"] == "store"]
+        outcomes = await asyncio.gather(*(services.prompts.add(ADMIN, r) for r in rivals), return_exceptions=True)
+        stored = [each for each in (await services.prompts.listing())["prompts"] if each["source"] == "store"]
     assert [isinstance(each, ConflictError) for each in outcomes].count(True) == 1
     assert stored == [each for each in outcomes if isinstance(each, dict)]
 
@@ -86,9 +85,9 @@ async def test_bad_versions_and_callers_who_are_not_admins_are_refused(dispatche
     good = {"type": "chat", "version": "v2", "template": "Fine."}
     for bad in ({"type": "poetry"}, {"version": "../v2"}, {"version": "bundled"}, {"template": ""}, {"colour": "red"}):
         with pytest.raises(InputError):
-            await add_prompt(dispatcher.services, ADMIN, good | bad)
+            await dispatcher.services.prompts.add(ADMIN, good | bad)
     with pytest.raises(RefusedError):
-        await add_prompt(dispatcher.services, Caller("agent"), good)
+        await dispatcher.services.prompts.add(Caller("agent"), good)
     assert (await version_used(dispatcher)).startswith("bundled-")
 
 

@@ -5,7 +5,6 @@ import tracemalloc
 from conversation.caller import Caller
 from sessions.transcripts import Transcripts
 from tests.sessions.seeding import other_process, seed
-from tools.sessions.shared import sessions
 
 
 async def test_a_thread_that_another_process_deleted_is_gone(confer, environment, session_id, say):
@@ -46,7 +45,7 @@ async def test_a_reader_catches_up_with_a_long_burst(confer, environment, sessio
 
 async def test_the_cache_stays_within_its_capacity(environment):
     async with other_process(environment) as services:  # no server: what it imports meanwhile would be counted
-        ids = [(await services.shared(sessions).create(Caller("ada"), "Big", {})).id for _ in range(12)]
+        ids = [(await services.sessions.create(Caller("ada"), "Big", {})).id for _ in range(12)]
     for session_id in ids:
         await seed(environment, session_id, ["Words " * 5000] * (40 if session_id == ids[-1] else 5))
 

@@ -11,7 +11,7 @@ import pytest
 
 from conf.settings import load_settings
 from conversation.caller import Caller
-from runtime.dispatcher import open_dispatcher
+from protocol.opening import open_dispatcher
 from tests.support.repository import Repository
 from workspace.file_access import FileAccess
 from workspace.git.change import read_change
@@ -216,12 +216,12 @@ async def test_changed_lines_are_those_of_the_file_on_disk(repo):
     repo.write("a.txt", LINES.replace("line 5\n", "five\nand more\n").replace("line 30\n", ""))
     new = repo.write("b.txt", "one\ntwo\n")
     change = await read_change(repo.path, ChangeScope(), FileAccess(repo.path), os.environ)
-    assert change.changed == {file: [(5, 6), (30, 30)], new: [(1, 2)]}
+    assert change.context.changed == {file: [(5, 6), (30, 30)], new: [(1, 2)]}
 
     repo.git("add", "-A")
     repo.write("a.txt", "rewritten since\n")
     change = await read_change(repo.path, ChangeScope(unstaged=False), FileAccess(repo.path), os.environ)
-    assert list(change.changed) == [new]
+    assert list(change.context.changed) == [new]
 
 
 def with_submodule(repo):

@@ -1,10 +1,10 @@
 """analyze: how code is built, and what that costs."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from review.pipeline import FINDINGS, ReviewRequest
 from tools.arguments import Mark
-from tools.workflow import WorkflowTool
+from tools.reviewing import ReviewRequest, ReviewTool
 
 AnalysisType = Literal["architecture", "performance", "security", "quality", "general"]
 
@@ -13,8 +13,11 @@ class AnalyzeRequest(ReviewRequest):
     analysis_type: Annotated[AnalysisType, Mark.KEPT] = "general"
     output_format: Annotated[Literal["summary", "detailed", "actionable"], Mark.UNLISTED, Mark.KEPT] = "detailed"
 
+    def prompt_options(self) -> Mapping[str, object]:
+        return {"Kind": self.analysis_type, "Format": self.output_format}
 
-TOOL = WorkflowTool(
+
+TOOL = ReviewTool(
     name="analyze",
     description="Explain and assess a module or codebase as a whole: structure, scaling, upkeep. For line-level bugs"
     " use codereview.",
@@ -24,6 +27,4 @@ TOOL = WorkflowTool(
         "Map the entry points, the main parts and who owns which data.",
         "Follow one typical change and one heavy load through the design, and note where each hurts.",
     ),
-    brief=lambda request: {"Kind": request.analysis_type, "Format": request.output_format},
-    report=FINDINGS,
 )

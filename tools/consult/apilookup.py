@@ -2,14 +2,13 @@
 
 from datetime import date
 
-from consultation.system_prompts import system_prompt
 from tools.base import Reply, SimpleTool
 from tools.call import Call
-from tools.consult.challenge import Statement
+from tools.consult.challenge import Statement, method_text
 
 
 async def apilookup(request: Statement, call: Call) -> Reply:
-    instructions = f"Today is {date.today().isoformat()}. {await system_prompt(call, 'apilookup')}"
+    instructions = f"Today is {date.today().isoformat()}. {await method_text('apilookup', call)}"
     return {"status": "web_lookup_needed", "instructions": instructions, "user_prompt": request.prompt}
 
 

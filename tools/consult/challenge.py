@@ -2,7 +2,6 @@
 
 from pydantic import ConfigDict, Field
 
-from consultation.system_prompts import system_prompt
 from tools.arguments import Arguments
 from tools.base import Reply, SimpleTool
 from tools.call import Call
@@ -14,12 +13,20 @@ class Statement(Arguments):
     prompt: str = Field(pattern=r"\S")
 
 
+async def method_text(name: str, call: Call) -> str:
+    """The system prompt of that name, which here goes to the calling agent and not to a model."""
+    composed = await call.services.prompts.compose([name])
+    for warning in composed.warnings:
+        call.warn(warning)
+    return composed.text()
+
+
 async def challenge(request: Statement, call: Call) -> Reply:
     return {
         "status": "challenge_accepted",
         "original_statement": request.prompt,
         "challenge_prompt": f"Is this true?\n\n{request.prompt}",
-        "instructions": await system_prompt(call, "challenge"),
+        "instructions": await method_text("challenge", call),
     }
 
 

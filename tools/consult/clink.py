@@ -1,21 +1,23 @@
 """clink: a task for a command-line agent, in one of its roles."""
 
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from pydantic import Field
 
-from consultation.consultant import consult
-from consultation.project import Project, find_project, open_folder, project_at
-from consultation.question import Inquiry
+from consultation.consultant import Consultant
 from foundation.errors import InputError
 from providers.cli.profiles import Profile, load_profiles
 from providers.types import Workspace
 from tools.arguments import Mark, ModelRequest, Panel
-from tools.base import Reply, SimpleTool
+from tools.base import ModelTool, Reply
 from tools.call import Call
+from tools.questions import question_from
+from tools.replies import answers_reply, dry_run_reply
 from workspace.file_access import CREDENTIAL_GLOBS, is_home_or_drive
+from workspace.project import Project, open_folder, project_at
 from workspace.sendable import copy_sendable_files
 
 
@@ -26,29 +28,34 @@ class ClinkRequest(ModelRequest):
     models: Annotated[Panel, Mark.UNLISTED] = []
 
 
-async def clink(request: ClinkRequest, call: Call) -> Reply:
+async def clink(request: ClinkRequest, call: Call, consultant: Consultant) -> Reply:
+    """Hand the prompt to a CLI, with a view of the project to explore."""
     if request.models:
         raise InputError('clink asks one CLI. For several, call chat with models=["cli/claude", "cli/codex"].')
-    project = await find_project(call, request)
+    question = await question_from(request, consultant, ("clink", "_ground_rules"))
+    project = question.project
     if not (project.folder or call.caller.remote):  # Zen's clink has no `path`, and runs where the server was started
-        here = await call.services.off_loop(project_at, call, project.access.base)
+        here = await call.services.off_loop(project_at, project.access.base, consultant.asker.access)
         project = here if here.repository else project
     name = request.cli_name.strip().lower().removeprefix("cli/")
     model = f"cli/{name}" if request.model in (None, "auto") else f"cli/{name}:{request.model}"
     role = request.role.strip()
     with TemporaryDirectory(prefix="confer-copy-", ignore_cleanup_errors=True) as scratch:
         workspace = None
-        if call.may_run_programs:  # anyone else is refused below, and learns nothing of the profiles
+        if consultant.asker.may_run_programs:  # anyone else is refused below, and learns nothing of the profiles
             profile = await call.services.off_loop(_profile, call, name.partition(":")[0])
             writes = profile.may_write(profile.role(role))
             if not request.dry_run:
                 workspace = await _workspace(call, project, profile, Path(scratch).resolve(), writes=writes)
             elif not profile.program(call.settings):
                 call.warn(f"The real call would fail: {name} is not on the server's PATH.")
-        inquiry = Inquiry(prompts=("clink", "_ground_rules"), text=request.prompt, role=role, workspace=workspace)
-        consultation = await consult(call, request.model_copy(update={"model": model}), inquiry, project)
-    await consultation.keep()
-    return {"status": "continuation_available"} | consultation.plain_reply()
+        question = replace(question, project=project, model=model, role=role, workspace=workspace)
+        plan = await consultant.plan(await consultant.prepare(question))
+        if request.dry_run:
+            return dry_run_reply(plan, consultant)
+        result = await consultant.ask(plan)
+    await consultant.record(result)
+    return {"status": "continuation_available"} | answers_reply(result, consultant)
 
 
 def _profile(call: Call, name: str) -> Profile:
@@ -62,7 +69,9 @@ def _profile(call: Call, name: str) -> Profile:
 async def _workspace(call: Call, project: Project, profile: Profile, copy: Path, *, writes: bool) -> Workspace | None:
     """What the CLI may explore: the project itself if it is to change it, else what Confer would send of it."""
     if profile.working_dir:
-        folder = await call.services.off_loop(open_folder, call, str(profile.working_dir))
+        folder = await call.services.off_loop(
+            open_folder, str(profile.working_dir), call.services.file_access(call.caller)
+        )
     elif project.folder:
         folder = project.folder
     else:
@@ -77,7 +86,7 @@ async def _workspace(call: Call, project: Project, profile: Profile, copy: Path,
     return Workspace(folder, copy, CREDENTIAL_GLOBS, project.access.private)
 
 
-TOOL = SimpleTool(
+TOOL = ModelTool(
     name="clink",
     description="Hand a task to a coding CLI, on the user's login. It explores the project, read-only by default.",
     request=ClinkRequest,

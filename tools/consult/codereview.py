@@ -1,20 +1,20 @@
 """codereview: faults in files, or in what a branch changes."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from consultation.project import Project
-from consultation.question import Evidence
-from review.pipeline import FINDINGS, ReviewRequest
+from consultation.consultant import Consultant
+from consultation.question import Question
+from conversation.threads import Thread
+from review.change import change_to_review
 from tools.arguments import Mark
-from tools.base import EarlyReply
+from tools.base import Reply
 from tools.call import Call
-from tools.consult.changes import change_evidence
-from tools.steps import RunChecks, SelectedTests
-from tools.workflow import WorkflowTool
+from tools.reviewing import CheckedReviewRequest, ReviewTool, about_change, no_changes_reply
 from workspace.git.sides import ChangeScope
 
 ReviewType = Literal["full", "security", "performance", "quick"]
@@ -29,40 +29,65 @@ _OWN_CHANGE = re.compile(
 )
 
 
-class CodeReviewRequest(ReviewRequest):
+class CodeReviewRequest(CheckedReviewRequest):
     compare_to: Annotated[str, Mark.KEPT] = Field("", description="Branch, commit or A..B")
     review_type: Annotated[ReviewType, Mark.KEPT] = "full"
-    run_checks: RunChecks = False
-    select: SelectedTests = []
     focus_on: Annotated[str, Mark.UNLISTED, Mark.KEPT] = ""
     standards: Annotated[str, Mark.UNLISTED, Mark.KEPT] = ""
     review_validation_type: Annotated[Literal["external", "internal"], Mark.UNLISTED] = "external"
 
+    def prompt_options(self) -> Mapping[str, object]:
+        return {
+            "Kind": "" if self.review_type == "full" else self.review_type,
+            "Focus": self.focus_on,
+            "Standards": self.standards,
+            "Compared to": self.compare_to,
+        }
 
-def _asks_for_change(prompt: str, call: Call) -> bool:
-    """On a thread about named files, "my changes" are those made to them, and they are sent again anyway."""
-    has_named = any(excerpt.origin in ("named", "inline") for turn in call.thread.turns for excerpt in turn.excerpts)
+    def skip_reason(self) -> str | None:
+        return "the review is internal" if self.review_validation_type == "internal" else None
+
+
+class CodeReviewTool(ReviewTool[CodeReviewRequest]):
+    """A review of files, of a branch, or of the uncommitted change if the prompt speaks of it."""
+
+    async def consult(
+        self, question: Question, request: CodeReviewRequest, call: Call, consultant: Consultant
+    ) -> Reply:
+        scope = ChangeScope(request.compare_to.strip())
+        if scope.compare_to:
+            change = await change_to_review(question, scope, consultant)
+            if change is None:
+                return no_changes_reply(question, scope)
+            question = about_change(question, change)
+        else:
+            question = await _with_own_change(question, request.prompt, consultant)
+        return await super().consult(question, request, call, consultant)
+
+
+async def _with_own_change(question: Question, prompt: str, consultant: Consultant) -> Question:
+    """Make the uncommitted change the subject, if the call names no code and asks for it or follows up on it."""
+    asker = question.asker
+    follows = asker.thread.latest(lambda data: data.own_change, tool=asker.tool)  # its diff there may be out of date
+    names_code = question.files or question.inline_files
+    if names_code or not (question.project.repository and (follows or _asks_for_change(prompt, asker.thread))):
+        return replace(question, data=replace(question.data, own_change=False)) if follows else question
+    change = await change_to_review(question, ChangeScope(), consultant)
+    if change is None:  # nothing is uncommitted, so the words are about older code or the earlier answer
+        if follows:
+            consultant.log.warn("Nothing is uncommitted any more, so the model has only the earlier diff.")
+        return question
+    consultant.log.warn("The uncommitted change was reviewed. For other code, give `files` or `compare_to`.")
+    return replace(about_change(question, change), data=replace(question.data, own_change=True))
+
+
+def _asks_for_change(prompt: str, thread: Thread) -> bool:
+    """Whether a prompt means the uncommitted change. On a thread about named files, "my changes" are those to them."""
+    has_named = any(excerpt.origin in ("named", "inline") for turn in thread.turns for excerpt in turn.excerpts)
     return bool(_UNCOMMITTED.search(prompt) or (not has_named and _OWN_CHANGE.search(prompt)))
 
 
-async def branch_change(request: CodeReviewRequest, call: Call, project: Project) -> Evidence:
-    if ref := request.compare_to.strip():
-        return await change_evidence(request, call, project, ChangeScope(ref))
-    follows = call.thread.latest("own_change", tool=call.tool)  # its diff on the thread may be out of date
-    has_subject = request.files or request.inline_files or project.file
-    if has_subject or not (project.repository and (follows or _asks_for_change(request.prompt, call))):
-        return Evidence(data={"own_change": False} if follows else {})
-    try:
-        evidence = await change_evidence(request, call, project, ChangeScope())
-    except EarlyReply:  # nothing is uncommitted, so the words are about older code or the earlier answer
-        if follows:
-            call.warn("Nothing is uncommitted any more, so the model has only the earlier diff.")
-        return Evidence()
-    call.warn("The uncommitted change was reviewed. For other code, give `files` or `compare_to`.")
-    return replace(evidence, data={"own_change": True})
-
-
-TOOL = WorkflowTool(
+TOOL = CodeReviewTool(
     name="codereview",
     description="Review files, or all that changed since compare_to, for bugs and risks. Returns findings with"
     " checked citations. Several models find more.",
@@ -72,13 +97,4 @@ TOOL = WorkflowTool(
         "Read the code and its callers, and note what it is meant to do.",
         "Try to break it: edge cases, failures, untrusted input, concurrency.",
     ),
-    brief=lambda request: {
-        "Kind": "" if request.review_type == "full" else request.review_type,
-        "Focus": request.focus_on,
-        "Standards": request.standards,
-        "Compared to": request.compare_to,
-    },
-    skip=lambda request: "the review is internal" if request.review_validation_type == "internal" else None,
-    evidence=branch_change,
-    report=FINDINGS,
 )

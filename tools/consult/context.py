@@ -6,16 +6,16 @@ from pathlib import Path
 from pydantic import Field
 
 from conf import limits
-from consultation.gather import list_omissions
-from consultation.project import Project, open_folder, project_at
-from consultation.question import Topic
+from consultation.context_query import ContextQuery
 from foundation.errors import InputError
 from tools.arguments import Arguments
 from tools.base import Reply, SimpleTool
 from tools.call import Call
+from workspace.context import Context, list_omissions
 from workspace.excerpt import Excerpt
-from workspace.file_access import is_home_or_drive, repository_of
-from workspace.files import Gathered, gather
+from workspace.file_access import FileAccess, is_home_or_drive, repository_of
+from workspace.files import gather
+from workspace.project import Project, open_folder, project_at
 from workspace.walk import ignored_among
 
 _INDEX_SECONDS = 45  # nothing is asked of a model afterwards, so nearly all of a client's patience can go on this
@@ -29,33 +29,45 @@ class ContextRequest(Arguments):
 
 
 async def context(request: ContextRequest, call: Call) -> Reply:
-    from consultation import related_code as code_source  # not at start-up
+    """Search as a review would, and list the ranges."""
+    from consultation.related_code import DEFAULT_TOKENS, find_related_code  # not at start-up
 
     if not request.prompt.strip() and not request.files:
         raise InputError("There is nothing to look for. Give a prompt, files or both.")
-    folder, named = await call.services.off_loop(_open, request, call)
+    access = call.services.file_access(call.caller)
+    folder, named = await call.services.off_loop(_open, request, access)
     if named.omitted:
         call.warn(f"Left out: {list_omissions(named.omitted)}.")
-    budget = request.max_tokens or call.settings.context_tokens or code_source.DEFAULT_TOKENS
-    fitting, cramped, room = [], [], budget
+    room = request.max_tokens or call.settings.context_tokens or DEFAULT_TOKENS
+    fitting = []
+    oversized = []
     for excerpt in named.excerpts:
         # Only a budget that the caller set covers the named files too; a model's would not.
         if request.max_tokens and excerpt.tokens > room:
-            cramped.append(excerpt.path)
+            oversized.append(excerpt.path)
         else:
             fitting.append(excerpt)
             room -= excerpt.tokens if request.max_tokens else 0
-    topic = Topic(request.prompt, folder, folder, fitting, {}, room, cramped if room else ())
-    found = await code_source.find(call, topic, patience=_INDEX_SECONDS, stitched=False)  # each keeps its reason
-    sent = [*fitting, *found.excerpts]
+    query = ContextQuery(
+        text=request.prompt,
+        access=access,
+        repository=folder,
+        folder=folder,
+        code_tokens=room,
+        named=fitting,
+        oversized_files=oversized if room else (),
+    )
+    # Not stitched, so that each excerpt keeps its reason.
+    found = await find_related_code(query, call.services, call.warn, index_seconds=_INDEX_SECONDS, stitched=False)
+    sent = [*fitting, *found.context.excerpts]
     items = [_item(excerpt, folder) for excerpt in sent]
     items += [_item(excerpt, folder) | {"sent": False} for excerpt in found.runners_up]
     reply: Reply = {"path": str(folder), "tokens": sum(excerpt.tokens for excerpt in sent), "items": items}
     return reply if items else reply | {"content": "Nothing matched. Name a symbol or a file, or raise max_tokens."}
 
 
-def _open(request: ContextRequest, call: Call) -> tuple[Path, Gathered]:
-    project = _project(request, call)
+def _open(request: ContextRequest, access: FileAccess) -> tuple[Path, Context]:
+    project = _project(request, access)
     assert project.folder
     if is_home_or_drive(project.folder):
         raise InputError(f"{project.folder} is a whole home folder or drive. Give a project's folder as path.")
@@ -65,16 +77,16 @@ def _open(request: ContextRequest, call: Call) -> tuple[Path, Gathered]:
     return project.folder, named
 
 
-def _project(request: ContextRequest, call: Call) -> Project:
+def _project(request: ContextRequest, access: FileAccess) -> Project:
     if request.path:
-        folder = open_folder(call, request.path)
-        project = project_at(call, folder)
+        folder = open_folder(request.path, access)
+        project = project_at(folder, access)
         # The repository's index lacks an ignored folder, such as an installed package, so that gets its own.
         apart = project.repository and ignored_among([folder], project.repository, project.access)
         return replace(project, folder=folder) if apart else project
-    for place in [*map(call.access.resolve, request.files), call.access.base.resolve()]:
-        if not call.access.denial_reason(place) and repository_of(place):
-            return replace(project_at(call, place), access=call.access)
+    for place in [*map(access.resolve, request.files), access.base.resolve()]:
+        if not access.denial_reason(place) and repository_of(place):
+            return replace(project_at(place, access), access=access)
     raise InputError("No repository is in sight. Give the project's absolute folder as path.")
 
 

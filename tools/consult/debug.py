@@ -1,16 +1,15 @@
 """debug: the root cause of a bug."""
 
-from review.pipeline import FINDINGS, ReviewRequest
-from tools.steps import RunChecks, SelectedTests, when_certain
-from tools.workflow import WorkflowTool
+from tools.reviewing import CheckedReviewRequest, ReviewTool
+from tools.steps import when_certain
 
 
-class DebugRequest(ReviewRequest):
-    run_checks: RunChecks = False
-    select: SelectedTests = []
+class DebugRequest(CheckedReviewRequest):
+    def skip_reason(self) -> str | None:
+        return when_certain(self)
 
 
-TOOL = WorkflowTool(
+TOOL = ReviewTool(
     name="debug",
     description="Find a bug's root cause. Put the symptom and full error or traceback in prompt.",
     request=DebugRequest,
@@ -19,7 +18,5 @@ TOOL = WorkflowTool(
         "Reproduce the failure, and read the code on the path to it.",
         "Test your hypothesis against the code, and look for evidence that contradicts it.",
     ),
-    skip=when_certain,
-    report=FINDINGS,
     needs_code=False,
 )

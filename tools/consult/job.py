@@ -27,7 +27,8 @@ class JobRequest(Arguments):
 
 
 async def job(request: JobRequest, call: Call) -> Reply:
-    jobs, limits = call.services.jobs, client_limits(call.caller, call.settings)
+    jobs = call.services.jobs
+    limits = client_limits(call.caller.client, call.settings, is_remote=call.caller.remote)
     await call.services.rescue.adopt_orphans()
     if request.job_id is None:
         if request.cancel:
@@ -42,7 +43,8 @@ async def job(request: JobRequest, call: Call) -> Reply:
         await jobs.signal(found.id, "cancel")
         wait = _CANCEL_SECONDS
     async for latest in jobs.watch(found, call.caller, wait):
-        found, call.progress.stage = latest, latest.progress
+        found = latest
+        call.progress(latest.progress)
     if found.state == "running":
         return running_reply(found, limits.page_chars)
     if found.state == "lost":  # perhaps only now, with answers that its last heartbeat lacked
@@ -57,7 +59,8 @@ async def job(request: JobRequest, call: Call) -> Reply:
     if request.page > len(pages):
         raise InputError(f"Job {found.id} has no page {request.page}: its last is {len(pages)}.")
     if too_late:  # the call's warnings take the place of the reply's, so those join them
-        call.warnings += [*pages[request.page - 1].get("warnings", ()), "The job had ended, so nothing was cancelled."]
+        for warning in (*pages[request.page - 1].get("warnings", ()), "The job had ended, so nothing was cancelled."):
+            call.warn(warning)
     obeyed = request.cancel and reply.get("code") == "CANCELLED"  # what was asked for, so no error
     ids = _ids(replace(found, thread=reply.get("continuation_id")))
     return ids | pages[request.page - 1] | ({"status": "cancelled"} if obeyed else {})

@@ -21,15 +21,16 @@ class ListModelsRequest(Arguments):
 async def list_models(request: ListModelsRequest, call: Call) -> Reply:
     offers = await call.services.models.offers(request.filter)
     lines = [f"Default model: {call.settings.default_model}. Use a name, an alias or provider/name."]
+    may_run_programs = call.services.may_run_programs(call.caller)
     for offer in offers:
-        models = [model for model in offer.models if call.may_run_programs or not model.runs_program]
+        models = [model for model in offer.models if may_run_programs or not model.runs_program]
         lines += _section(Offer(offer.provider, models, offer.problem), request.filter)
     configured = {offer.provider for offer in offers}
     if not request.filter:
         absent = [f"{vendor.name} ({vendor.needs})" for vendor in VENDORS if vendor.name not in configured]
         lines += ["", f"Not configured: {', '.join(absent) or 'none'}."]
-    call.metadata["configured_providers"] = len(offers)
-    return {"status": "success", "content": "\n".join(lines)}
+    metadata = {"tool_name": "listmodels", "configured_providers": len(offers)}
+    return {"status": "success", "content": "\n".join(lines), "metadata": metadata}
 
 
 def _section(offer: Offer, search: str) -> list[str]:

@@ -1,46 +1,64 @@
 """precommit: faults in a change that git shows."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from consultation.project import Project
-from consultation.question import Evidence
+from consultation.consultant import Consultant
+from consultation.question import Question
 from foundation.errors import InputError
-from review.pipeline import FINDINGS, ReviewRequest
+from review.change import change_to_review
 from tools.arguments import Mark
+from tools.base import Reply
 from tools.call import Call
-from tools.consult.changes import change_evidence
 from tools.consult.codereview import ReviewType
-from tools.steps import RunChecks, SelectedTests
-from tools.workflow import WorkflowTool
+from tools.reviewing import CheckedReviewRequest, ReviewTool, about_change, no_changes_reply
 from workspace.git.sides import ChangeScope
 
 
-class PrecommitRequest(ReviewRequest):
+class PrecommitRequest(CheckedReviewRequest):
     compare_to: Annotated[str, Mark.KEPT] = Field("", description="Branch, commit or A..B")
     include_staged: Annotated[bool, Mark.KEPT] = True
     include_unstaged: Annotated[bool, Mark.KEPT] = True
     include_untracked: Annotated[bool | None, Mark.KEPT] = None  # by default they count as unstaged
-    run_checks: RunChecks = False
-    select: SelectedTests = []
     max_depth: Annotated[int, Mark.UNLISTED, Mark.KEPT] = Field(ChangeScope.depth, ge=0, le=20)
     review_type: Annotated[ReviewType | None, Mark.UNLISTED, Mark.KEPT] = None
     focus_on: Annotated[str, Mark.UNLISTED, Mark.KEPT] = ""
     precommit_type: Annotated[Literal["external", "internal"], Mark.UNLISTED] = "external"
 
+    def prompt_options(self) -> Mapping[str, object]:
+        return {"Kind": self.review_type, "Focus": self.focus_on, "Compared to": self.compare_to}
 
-async def pending_change(request: PrecommitRequest, call: Call, project: Project) -> Evidence:
-    untracked = request.include_unstaged if request.include_untracked is None else request.include_untracked
+    def skip_reason(self) -> str | None:
+        return "the validation is internal" if self.precommit_type == "internal" else None
+
+
+class PrecommitTool(ReviewTool[PrecommitRequest]):
+    """A review whose subject is what git shows."""
+
+    async def consult(self, question: Question, request: PrecommitRequest, call: Call, consultant: Consultant) -> Reply:
+        scope = _scope(request)
+        change = await change_to_review(question, scope, consultant)
+        if change is None:
+            return no_changes_reply(question, scope)
+        return await super().consult(about_change(question, change), request, call, consultant)
+
+
+def _scope(request: PrecommitRequest) -> ChangeScope:
     scope = ChangeScope(
-        request.compare_to.strip(), request.include_staged, request.include_unstaged, untracked, request.max_depth
+        compare_to=request.compare_to.strip(),
+        staged=request.include_staged,
+        unstaged=request.include_unstaged,
+        untracked=request.include_unstaged if request.include_untracked is None else request.include_untracked,
+        depth=request.max_depth,
     )
     if not (scope.compare_to or scope.staged or scope.unstaged or scope.untracked):
         raise InputError("Every kind of change is excluded. Set include_staged or include_unstaged, or compare_to.")
-    return await change_evidence(request, call, project, scope)
+    return scope
 
 
-TOOL = WorkflowTool(
+TOOL = PrecommitTool(
     name="precommit",
     description="Review a change before you commit or merge. Runs git in path itself: staged, unstaged and untracked"
     " by default. Say in prompt what the change is meant to do.",
@@ -50,8 +68,4 @@ TOOL = WorkflowTool(
         "Read the diff, and compare it with what was asked for.",
         "Check what the change breaks or leaves undone elsewhere: callers, tests, docs, migrations.",
     ),
-    brief=lambda request: {"Kind": request.review_type, "Focus": request.focus_on, "Compared to": request.compare_to},
-    skip=lambda request: "the validation is internal" if request.precommit_type == "internal" else None,
-    evidence=pending_change,
-    report=FINDINGS,
 )

@@ -1,10 +1,11 @@
 """refactor: better structure for the same behaviour."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
 
-from review.pipeline import FINDINGS, ReviewRequest
+from conf.settings import Settings
 from tools.arguments import Mark
-from tools.workflow import WorkflowTool
+from tools.reviewing import ReviewRequest, ReviewTool
 
 
 class RefactorRequest(ReviewRequest):
@@ -12,8 +13,21 @@ class RefactorRequest(ReviewRequest):
     focus_areas: Annotated[list[str], Mark.UNLISTED, Mark.KEPT] = []
     style_guide_examples: Annotated[list[str], Mark.UNLISTED, Mark.KEPT] = []
 
+    def prompt_options(self) -> Mapping[str, object]:
+        return {
+            "Kind": self.refactor_type,
+            "Focus": self.focus_areas,
+            "Examples of the wanted style, not to be changed": self.style_guide_examples,
+        }
 
-TOOL = WorkflowTool(
+    def skip_reason(self) -> str | None:
+        return "your analysis is complete" if self.confidence == "complete" else None
+
+    def with_implied(self, settings: Settings) -> Self:
+        return self.model_copy(update={"files": [*self.files, *self.style_guide_examples]})
+
+
+TOOL = ReviewTool(
     name="refactor",
     description="Get ordered steps that restructure files without changing their behaviour. Edits nothing.",
     request=RefactorRequest,
@@ -22,12 +36,4 @@ TOOL = WorkflowTool(
         "Read the code, and note what makes it hard to change.",
         "Find its callers and tests, to learn what must stay as it is.",
     ),
-    brief=lambda request: {
-        "Kind": request.refactor_type,
-        "Focus": request.focus_areas,
-        "Examples of the wanted style, not to be changed": request.style_guide_examples,
-    },
-    adjust=lambda request, _: {"files": [*request.files, *request.style_guide_examples]},
-    skip=lambda request: "your analysis is complete" if request.confidence == "complete" else None,
-    report=FINDINGS,
 )

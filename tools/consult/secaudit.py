@@ -1,11 +1,11 @@
 """secaudit: what an attacker could do."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from review.pipeline import FINDINGS, ReviewRequest
 from tools.arguments import Mark
+from tools.reviewing import ReviewRequest, ReviewTool
 from tools.steps import when_certain
-from tools.workflow import WorkflowTool
 
 AuditFocus = Literal["owasp", "compliance", "infrastructure", "dependencies", "comprehensive"]
 
@@ -16,8 +16,19 @@ class SecAuditRequest(ReviewRequest):
     threat_level: Annotated[Literal["low", "medium", "high", "critical"], Mark.UNLISTED, Mark.KEPT] = "medium"
     compliance_requirements: Annotated[list[str], Mark.UNLISTED, Mark.KEPT] = []
 
+    def prompt_options(self) -> Mapping[str, object]:
+        return {
+            "Focus": self.audit_focus,
+            "Scope": self.security_scope,
+            "Threat level": self.threat_level,
+            "Must comply with": self.compliance_requirements,
+        }
 
-TOOL = WorkflowTool(
+    def skip_reason(self) -> str | None:
+        return when_certain(self)
+
+
+TOOL = ReviewTool(
     name="secaudit",
     description="Audit files for exploitable security flaws. Say in prompt who can reach the system and what it"
     " protects.",
@@ -28,12 +39,4 @@ TOOL = WorkflowTool(
         "Follow untrusted input to queries, commands, paths and pages, and check authorisation on every route.",
         "Check secrets, cryptography, configuration and dependencies.",
     ),
-    brief=lambda request: {
-        "Focus": request.audit_focus,
-        "Scope": request.security_scope,
-        "Threat level": request.threat_level,
-        "Must comply with": request.compliance_requirements,
-    },
-    skip=when_certain,
-    report=FINDINGS,
 )

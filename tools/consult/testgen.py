@@ -1,9 +1,11 @@
 """testgen: tests that would catch a fault."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Self
 
-from consultation.project import Project
-from consultation.question import Inquiry
+from conf.settings import Settings
+from consultation.consultant import Consultant
+from consultation.question import Question
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.call import Call
@@ -16,14 +18,28 @@ class TestGenRequest(StepRequest):
     run_checks: RunChecks = False
     select: SelectedTests = []
 
+    def prompt_options(self) -> Mapping[str, object]:
+        return {"Tests to take the style from": self.test_examples}
 
-async def write_and_run(request: TestGenRequest, call: Call, project: Project, inquiry: Inquiry) -> Reply:
-    from tools.quality.proven_tests import proven_tests  # not at start-up, for a toolset that is off
+    def skip_reason(self) -> str | None:
+        return when_certain(self)
 
-    return await proven_tests(request, call, project, inquiry, request.select)
+    def with_implied(self, settings: Settings) -> Self:
+        return self.model_copy(update={"files": [*self.files, *self.test_examples]})
 
 
-TOOL = WorkflowTool(
+class TestGenTool(WorkflowTool[TestGenRequest]):
+    """Answers with tests as text; with `run_checks`, as a patch whose tests were run."""
+
+    async def consult(self, question: Question, request: TestGenRequest, call: Call, consultant: Consultant) -> Reply:
+        if not request.run_checks:
+            return await super().consult(question, request, call, consultant)
+        from tools.quality.proven_tests import proven_tests  # not at start-up, for a toolset that is off
+
+        return await proven_tests(question, request.select, call, consultant)
+
+
+TOOL = TestGenTool(
     name="testgen",
     description="Get runnable tests for code, edge cases included. Name the functions in prompt, and add an existing"
     " test to files for its style.",
@@ -33,8 +49,4 @@ TOOL = WorkflowTool(
         "Read the code and its existing tests, and note the framework and fixtures.",
         "List the behaviours, boundaries and failures that no test covers yet.",
     ),
-    brief=lambda request: {"Tests to take the style from": request.test_examples},
-    adjust=lambda request, _: {"files": [*request.files, *request.test_examples]},
-    skip=when_certain,
-    checked=write_and_run,
 )

@@ -1,7 +1,9 @@
 """thinkdeep: a hard problem, reasoned through."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Self
 
+from conf.settings import Settings
 from tools.arguments import Mark
 from tools.steps import StepRequest, when_certain
 from tools.workflow import WorkflowTool
@@ -10,6 +12,15 @@ from tools.workflow import WorkflowTool
 class ThinkDeepRequest(StepRequest):
     problem_context: Annotated[str, Mark.UNLISTED] = ""
     focus_areas: Annotated[list[str], Mark.UNLISTED, Mark.KEPT] = []
+
+    def prompt_options(self) -> Mapping[str, object]:
+        return {"Background": self.problem_context, "Focus": self.focus_areas}
+
+    def skip_reason(self) -> str | None:
+        return when_certain(self)
+
+    def with_implied(self, settings: Settings) -> Self:
+        return self.model_copy(update={"thinking_mode": self.thinking_mode or settings.thinkdeep_mode})
 
 
 TOOL = WorkflowTool(
@@ -22,9 +33,6 @@ TOOL = WorkflowTool(
         "Write down the constraints, and the assumptions that your answer depends on.",
         "Work out the strongest alternative, and how your own approach would fail.",
     ),
-    brief=lambda request: {"Background": request.problem_context, "Focus": request.focus_areas},
-    adjust=lambda request, settings: {"thinking_mode": request.thinking_mode or settings.thinkdeep_mode},
-    skip=when_certain,
     finds_code=False,
     needs_code=False,
 )

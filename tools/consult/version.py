@@ -27,8 +27,7 @@ async def version(_: NoArguments, call: Call) -> Reply:
         ]
     for problem in call.services.plugins.problems:
         call.warn(problem)
-    call.metadata |= facts
-    return {"status": "success", "content": "\n".join(lines)}
+    return {"status": "success", "content": "\n".join(lines), "metadata": {"tool_name": "version"} | facts}
 
 
 TOOL = SimpleTool(

@@ -1,11 +1,9 @@
-"""A process's one view of the stored knowledge and the projects' documents."""
+"""Changing the stored knowledge, with an entry in the audit log."""
 
 from collections.abc import Callable
 
 from conversation.caller import Caller
-from knowledge.index_cache import RuleIndexCache
 from knowledge.model import Knowledge
-from knowledge.store import KnowledgeStore
 from tools.base import R, Reply, SimpleTool
 from tools.call import Call
 from tools.services import Services
@@ -14,24 +12,11 @@ from tools.services import Services
 _AUDITED = ("name", "scope", "id", "active_id", "suppressed_ids", "knowledge_count", "knowledge_deleted")
 
 
-def _vault(services: Services) -> KnowledgeStore:
-    return KnowledgeStore(services.store)
-
-
-def library(_: Services) -> RuleIndexCache:
-    """For `services.shared`."""
-    return RuleIndexCache()
-
-
-async def read_knowledge(services: Services) -> Knowledge:
-    return await services.shared(_vault).read()
-
-
 async def change_knowledge(
     services: Services, caller: Caller, event: str, edit: Callable[[Knowledge], Reply], **noted: object
 ) -> Reply:
     """Apply `edit` atomically, and audit it."""
-    reply = await services.shared(_vault).change(edit)
+    reply = await services.knowledge.change(edit)
     touched = {key: reply[key] for key in _AUDITED if key in reply}
     await services.audit.record(event, caller.name, None, **touched, **noted)
     return reply

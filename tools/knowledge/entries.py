@@ -10,11 +10,10 @@ from conversation.caller import Caller
 from knowledge.model import LABEL_CHARS, Knowledge, KnowledgeEntry, TaskSize
 from knowledge.search import RESULTS, search
 from knowledge.semantic import SemanticRanker
-from retrieval.embeddings import embedder
 from tools.arguments import Arguments
 from tools.base import Reply, SimpleTool
 from tools.call import Call
-from tools.knowledge.access import read_knowledge, writing_tool
+from tools.knowledge.access import writing_tool
 from tools.knowledge.scopes import ScopeRequest
 
 
@@ -72,8 +71,8 @@ def resolve_knowledge_conflict(knowledge: Knowledge, request: ResolveConflict, _
 
 
 async def get_task_context(request: GetTaskContext, call: Call) -> Reply:
-    entries = (await read_knowledge(call.services)).visible_from(request.scope)
-    meaning = SemanticRanker(call.services.shared(embedder), call.warnings)
+    entries = (await call.services.knowledge.read()).visible_from(request.scope)
+    meaning = SemanticRanker(call.services.embedder, call.warn)
     found = await call.services.off_loop(search, entries, request.queries, request.task_size, meaning)
     if len(found) > RESULTS:
         call.warn(f"These are the best {RESULTS} of {len(found):,} entries. Add words to narrow the search.")

@@ -9,7 +9,7 @@ from knowledge.model import SCOPES, Knowledge
 from tools.arguments import Arguments
 from tools.base import Reply, SimpleTool
 from tools.call import Call
-from tools.knowledge.access import read_knowledge, writing_tool
+from tools.knowledge.access import writing_tool
 
 Style = Literal["short", "long", "details"]
 
@@ -61,7 +61,7 @@ def _scope(knowledge: Knowledge, name: str) -> Reply:
 
 
 async def get_namespaces(request: GetNamespaces, call: Call) -> Reply:
-    knowledge = await read_knowledge(call.services)
+    knowledge = await call.services.knowledge.read()
     names = [knowledge.namespace(request.namespace)] if request.namespace else sorted(knowledge.namespaces)
     return {"namespaces": {name: _namespace(knowledge, name, request.style) for name in names}}
 

@@ -4,11 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from sessions.notes import Notes
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.call import Call
-from tools.services import Services
 from tools.sessions.shared import AgentTool, Metadata, ScopedRequest
 
 _YEAR = 365 * 86400
@@ -38,13 +36,8 @@ class ListNotesRequest(ScopedRequest):
     values: Annotated[bool, Mark.UNLISTED] = False
 
 
-def memory(services: Services) -> Notes:
-    """Use as `services.shared(memory)`."""
-    return Notes(services.store, services.threads, services.audit)
-
-
 async def set_memory(request: SetRequest, call: Call) -> Reply:
-    note = await call.services.shared(memory).set(
+    note = await call.services.notes.set(
         call.caller,
         request.key,
         request.value,
@@ -58,18 +51,18 @@ async def set_memory(request: SetRequest, call: Call) -> Reply:
 
 
 async def get_memory(request: KeyRequest, call: Call) -> Reply:
-    return await call.services.shared(memory).get(call.caller, request.key, request.session_id)
+    return await call.services.notes.get(call.caller, request.key, request.session_id)
 
 
 async def list_memory(request: ListNotesRequest, call: Call) -> Reply:
-    notes = call.services.shared(memory)
+    notes = call.services.notes
     found = await notes.listing(call.caller, request.session_id, request.prefix, values=request.values)
     page = found[request.offset : request.offset + request.limit]
     return {"entries": page, "count": len(page), "has_more": request.offset + len(page) < len(found)}
 
 
 async def delete_memory(request: KeyRequest, call: Call) -> Reply:
-    await call.services.shared(memory).delete(call.caller, request.key, request.session_id)
+    await call.services.notes.delete(call.caller, request.key, request.session_id)
     return {"key": request.key, "deleted": True}
 
 

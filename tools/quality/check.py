@@ -5,15 +5,14 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from checks.check_runner import open_check_runner
 from checks.report import report
 from conf import limits
-from consultation.project import Project, open_folder, project_at
 from foundation.errors import InputError
-from tools.arguments import Arguments, InlineFile, InlineFiles, Selection
+from tools.arguments import Arguments, InlineFiles, Selection
 from tools.base import Reply, SimpleTool
 from tools.call import Call
 from tools.quality.cases import as_pytest
+from workspace.project import Project, open_project
 
 
 def _as_text(cases: object) -> object:
@@ -34,18 +33,19 @@ class CheckRequest(Arguments):
 
 
 async def check(request: CheckRequest, call: Call) -> Reply:
+    """Run the checks of a project, of inline files, or of both."""
     sources = {"app.py": request.code, "test_app.py": as_pytest(request.tests)}
-    files = [*request.inline_files, *(InlineFile(path=name, content=text) for name, text in sources.items() if text)]
+    files = {file.path: file.content for file in request.inline_files}
+    files |= {name: text for name, text in sources.items() if text}
     path = request.path or (None if files or call.caller.remote else call.settings.project)
     if not (path or files):
         raise InputError("check has nothing to run. Give the project's `path`, or `code` and `tests`.")
-    project = await call.services.off_loop(_project, call, str(path)) if path else Project(call.access)
-    async with open_check_runner(call, project, files, written=bool(files), select=request.select) as runner:
+    access = call.services.file_access(call.caller)
+    project = await call.services.off_loop(open_project, str(path), access) if path else Project(access)
+    async with call.services.check_runners.open(
+        project, call, files, is_remote=call.caller.remote, written=bool(files), select=request.select
+    ) as runner:
         return report(await runner.check(), await runner.changed())
-
-
-def _project(call: Call, path: str) -> Project:
-    return project_at(call, open_folder(call, path))
 
 
 TOOL = SimpleTool(

@@ -1,23 +1,27 @@
 """implement: a patch that the project's own checks have been run on."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from checks.check_runner import CheckRunner, open_check_runner
+from checks.check_runner import CheckRunner
 from checks.report import report
-from consultation.project import Project, find_project
-from consultation.question import Inquiry
+from consultation.consultant import Consultant
+from consultation.plan import Plan
+from consultation.question import Question
 from foundation.errors import InputError, RefusedError
-from knowledge import project_memory
-from patching.loop import EDITING, MOST_USD, ROUNDS, PatchLoop, prepare_with_report
-from review.pipeline import FINDINGS, ReviewRequest
+from patching.loop import EDITING, MOST_USD, ROUNDS, PatchLimits, plan_with_report, with_existing_tests
+from review.pipeline import ReviewOptions, as_review_question
 from storage.base import StoreError
-from tools.arguments import InlineFile, Mark, ModelRequest, Panel, Selection
-from tools.base import Reply, SimpleTool
+from tools.arguments import Mark, ModelRequest, Panel, Selection
+from tools.base import ModelTool, Reply
 from tools.call import Call
+from tools.quality.patches import patch_reply, unchecked_dry_run_reply, write_patch
+from tools.questions import question_from
+from tools.replies import review_reply
 
 TaskType = Literal["code_generation", "refactoring", "code_review"]
 
@@ -31,55 +35,61 @@ class ImplementRequest(ModelRequest):
     max_cost_usd: float = Field(MOST_USD, gt=0, description=f"For all attempts; {MOST_USD:g}")
 
 
-async def implement(request: ImplementRequest, call: Call) -> Reply:
-    reviewing = request.task_type == "code_review"
-    if request.models and not reviewing:
+async def implement(request: ImplementRequest, call: Call, consultant: Consultant) -> Reply:
+    """Have a model write a patch, or review the code, with the project's checks at hand."""
+    is_review = request.task_type == "code_review"
+    if request.models and not is_review:
         raise InputError("One model writes a patch. Name it in `model`, and leave out `models`.")
-    project = await find_project(call, request)
+    question = await _question(request, consultant)
+    project = question.project
     if request.files and project.folder is None:
         raise InputError("The files are in no git repository. Give their project's folder as `path`.")
     # With a project, inline files are only for reading: the patch must apply to what is on the disk.
-    files: list[InlineFile] = [] if project.folder else request.inline_files
-    async with open_check_runner(
-        call, project, files, written=bool(files) or not reviewing, select=request.select
-    ) as runner:
-        if reviewing:
-            reply = await _review(request, runner, project)
+    files = {} if project.folder else dict(question.inline_files)
+    written = bool(files) or not is_review
+    async with call.services.check_runners.open(
+        project, call, files, is_remote=call.caller.remote, written=written, select=request.select
+    ) as opened:
+        runner = opened if is_review else with_existing_tests(opened, request.prompt)
+        plan = await consultant.plan(await consultant.prepare(question))
+        if request.dry_run:
+            return unchecked_dry_run_reply(plan, consultant)
+        if is_review:
+            reply = await _review(plan, runner, consultant, request.max_cost_usd)
         else:
-            kind = ("implement_refactoring",) if request.task_type == "refactoring" else ()
-            inquiry = Inquiry(prompts=("implement", *kind, *EDITING), text=request.prompt, finds_code=True)
-            reply = await PatchLoop(runner, project, request, inquiry, request.rounds, request.max_cost_usd).run()
-    context = {"retrieved_context": call.run.sent, "memory_snapshot": await _memory(call, project.folder)}
-    return {"run_id": call.run.id, "task_type": request.task_type} | reply | context
+            outcome = await write_patch(plan, runner, consultant, PatchLimits(request.rounds, request.max_cost_usd))
+            reply = await call.services.off_loop(patch_reply, outcome, consultant)
+    run = consultant.log.run
+    context = {"retrieved_context": run.sent, "memory_snapshot": await _memory(call, project.folder)}
+    return {"run_id": run.id, "task_type": request.task_type} | reply | context
 
 
-async def _review(request: ImplementRequest, runner: CheckRunner, project: Project) -> Reply:
-    review = ReviewRequest.model_validate(request.model_dump(include=set(ModelRequest.model_fields)))
-    prompts = ("codereview", "_ground_rules", *FINDINGS.prompts)
-    inquiry = Inquiry(
-        prompts=prompts,
-        text=request.prompt,
-        schema=FINDINGS.schema,
-        read_requests=FINDINGS.read_requests,
-        finds_code=True,
-        needs_code=True,
-    )
-    consultation, results = await prepare_with_report(runner, project, review, inquiry, request.max_cost_usd)
-    findings = await FINDINGS.ask(consultation)
-    checked = {
-        "quality_report": report(results, await runner.changed()),
-        "llm_output": "\n\n".join(a.text for a in consultation.answers),
+async def _question(request: ImplementRequest, consultant: Consultant) -> Question:
+    kind = ("implement_refactoring",) if request.task_type == "refactoring" else ()
+    question = replace(await question_from(request, consultant, ("implement", *kind, *EDITING)), finds_code=True)
+    if request.task_type != "code_review":
+        return question
+    return replace(as_review_question(question, "codereview"), needs_code="\n" not in request.prompt.strip())
+
+
+async def _review(plan: Plan, runner: CheckRunner, consultant: Consultant, most_usd: float) -> Reply:
+    checked = await plan_with_report(plan, runner, consultant, most_usd)
+    result = await consultant.try_asking(checked.plan)
+    review = await review_reply(result, ReviewOptions(), consultant)
+    evidence = {
+        "quality_report": report(checked.results, await runner.changed()),
+        "llm_output": "\n\n".join(answer.text for answer in result.answers),
     }
-    return {"verdict": results.verdict} | findings | checked
+    return {"verdict": checked.results.verdict} | review | evidence
 
 
 async def _memory(call: Call, folder: Path | None) -> str:
     with suppress(StoreError, RefusedError):  # the patch is worth more than the snapshot
-        return str((await project_memory.show(call.services, call.caller, folder))["summary"]) if folder else ""
+        return str((await call.services.project_memory.show(call.caller, folder))["summary"]) if folder else ""
     return ""
 
 
-TOOL = SimpleTool(
+TOOL = ModelTool(
     name="implement",
     description=(
         "Have a model make a change, checked by the project's linter and tests on a sandboxed copy."

@@ -1,27 +1,34 @@
 """testgen with `run_checks`: tests that were really run, and the coverage that they add."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from checks.check_runner import open_check_runner
 from checks.report import coverage_added
-from consultation.project import Project
-from consultation.question import Inquiry
+from consultation.consultant import Consultant
+from consultation.question import Question
 from foundation.errors import InputError
-from patching.loop import EDITING, PatchLoop
-from tools.arguments import ModelRequest
+from patching.loop import EDITING, PatchLimits, with_existing_tests
 from tools.base import Reply
 from tools.call import Call
+from tools.quality.patches import patch_reply, unchecked_dry_run_reply, write_patch
 
 
-async def proven_tests(
-    request: ModelRequest, call: Call, project: Project, inquiry: Inquiry, select: list[str]
-) -> Reply:
-    if project.folder is None or request.models:
+async def proven_tests(question: Question, select: Sequence[str], call: Call, consultant: Consultant) -> Reply:
+    """Have a model write tests as a patch, and run them until they pass."""
+    if question.project.folder is None or question.panel:
         raise InputError("With run_checks, testgen needs the project's folder as `path`, and one `model`.")
-    inquiry = replace(inquiry, prompts=("testgen", "implement_tests", *EDITING))
-    async with open_check_runner(call, project, written=True, select=select) as runner:
-        loop = PatchLoop(runner, project, request, inquiry, tests_only=True)
-        reply = await loop.run()
-    if loop.best and loop.best.results and loop.best.results.coverage.status == "ok":
-        reply["coverage_added"] = coverage_added(loop.best.results.coverage, loop.best.before.coverage)
+    question = replace(question, prompts=("testgen", "implement_tests", *EDITING))
+    runners = call.services.check_runners
+    async with runners.open(
+        question.project, call, is_remote=call.caller.remote, written=True, select=select
+    ) as opened:
+        runner = with_existing_tests(opened, question.text)
+        plan = await consultant.plan(await consultant.prepare(question))
+        if question.dry_run:
+            return unchecked_dry_run_reply(plan, consultant)
+        outcome = await write_patch(plan, runner, consultant, PatchLimits(tests_only=True))
+        reply = await call.services.off_loop(patch_reply, outcome, consultant)
+    best = outcome.best
+    if best and best.results and best.results.coverage.status == "ok":
+        reply["coverage_added"] = coverage_added(best.results.coverage, best.before.coverage)
     return reply

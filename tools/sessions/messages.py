@@ -10,7 +10,7 @@ from sessions.messages import Filter, iso
 from sessions.sessions import compose
 from tools.base import Reply
 from tools.call import Call
-from tools.sessions.shared import AgentTool, Metadata, Name, ScopedRequest, sessions
+from tools.sessions.shared import AgentTool, Metadata, Name, ScopedRequest
 
 _REDACTED_AT_ONCE = 4000  # characters; for fewer, going to a thread takes longer than the work
 
@@ -43,7 +43,7 @@ async def add_message(request: AddRequest, call: Call) -> Reply:
         parent=request.parent_message_id,
     )
     message = draft() if len(request.content) < _REDACTED_AT_ONCE else await call.services.off_loop(draft)
-    stored = await call.services.shared(sessions).add(request.session_id, call.caller, message)
+    stored = await call.services.sessions.add(request.session_id, call.caller, message)
     if stored.text != request.content and stored.visibility == "public":
         call.warn("The message seems to hold a secret. Agents read it as written; models get it redacted.")
     return {"message_id": stored.id, "timestamp": iso(stored.at)}
@@ -51,9 +51,12 @@ async def add_message(request: AddRequest, call: Call) -> Reply:
 
 async def get_messages(request: ReadRequest, call: Call) -> Reply:
     only = Filter(request.visibility_filter)
-    seconds = request.wait_seconds and min(request.wait_seconds, client_limits(call.caller, call.settings).wait_seconds)
-    call.progress.stage = "Waiting for a message"
-    reading = await call.services.shared(sessions).wait(request.session_id, call.caller, request.after, seconds, only)
+    seconds = request.wait_seconds and min(
+        request.wait_seconds,
+        client_limits(call.caller.client, call.settings, is_remote=call.caller.remote).wait_seconds,
+    )
+    call.progress("Waiting for a message")
+    reading = await call.services.sessions.wait(request.session_id, call.caller, request.after, seconds, only)
     selected = reading.select(only, request.after)
     page = selected[request.offset : request.offset + request.limit]
     if not selected and seconds < request.wait_seconds:

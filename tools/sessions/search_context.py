@@ -11,7 +11,7 @@ from sessions.notes import EVERY_SCOPE
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.call import Call
-from tools.sessions.shared import AgentTool, ScopedRequest, sessions
+from tools.sessions.shared import AgentTool, ScopedRequest
 
 
 def _through_the_day(given: Any) -> Any:
@@ -51,7 +51,7 @@ async def search_context(request: SearchRequest, call: Call) -> Reply:
         request.query, threshold=request.fuzzy_threshold, limit=request.limit, metadata=request.search_metadata
     )
     session_id = None if request.session_id == EVERY_SCOPE else request.session_id  # as in list_memory
-    results = await search.run(call.services.shared(sessions), call.caller, session_id, only)
+    results = await search.run(call.services.sessions, call.caller, session_id, only)
     elapsed = round((time.perf_counter() - started) * 1000, 1)
     return {"results": results, "message_count": search.searched, "search_time_ms": elapsed}
 

@@ -6,13 +6,12 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, StringConstraints
 
+from consultation.log import CallLog
 from conversation.caller import Caller
 from foundation.errors import ConferError, RefusedError
-from sessions.sessions import Sessions
 from tools.arguments import Arguments, Mark
-from tools.base import Reply, Tool
+from tools.base import Reply, Tool, ToolResult
 from tools.call import Call
-from tools.services import Services
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 Metadata = Annotated[dict[str, Any], Field(description="JSON object")]
@@ -33,17 +32,16 @@ class AgentRequest(Arguments):
     # Shared Context Server's clients send this with every call. Here identity comes with the connection.
     auth_token: Annotated[str | None, Mark.UNLISTED] = Field(None, repr=False)
 
+    def session_named(self) -> str | None:
+        """The session that the call is about, for the audit log."""
+        return self.model_dump(include={"session_id"}).get("session_id")
+
 
 class ScopedRequest(AgentRequest):
     session_id: Name | None = None
 
 
 R = TypeVar("R", bound=AgentRequest)
-
-
-def sessions(services: Services) -> Sessions:
-    """Use as `services.shared(sessions)`."""
-    return Sessions(services.store, services.threads, services.audit, services.rescue)
 
 
 def _failure(error: ConferError) -> Reply:
@@ -64,7 +62,8 @@ class AgentTool(Tool[R]):
     answer: Callable[[R, Call], Awaitable[Reply]]
     failure: Callable[[ConferError], Reply] | None = _failure
 
-    async def run(self, request: R, call: Call) -> Reply:
-        call.run.thread = getattr(request, "session_id", None)  # both of these reach the audit of a refusal
-        call.caller = _acting(call.caller, request.agent)
-        return {"success": True} | await self.answer(request, call)
+    async def run(self, request: R, call: Call, log: CallLog) -> ToolResult:
+        log.attribute(call.caller.name, request.session_named())  # first, since taking the agent's name may be refused
+        caller = _acting(call.caller, request.agent)
+        log.attribute(caller.name, request.session_named())
+        return ToolResult({"success": True} | await self.answer(request, replace(call, caller=caller)))

@@ -9,7 +9,7 @@ from sessions.messages import iso
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.call import Call
-from tools.sessions.shared import AgentRequest, AgentTool, Metadata, Name, ScopedRequest, sessions
+from tools.sessions.shared import AgentRequest, AgentTool, Metadata, Name, ScopedRequest
 
 _PURPOSE_SCORE = 70
 
@@ -32,12 +32,12 @@ class ListSessionsRequest(AgentRequest):
 
 
 async def create_session(request: CreateRequest, call: Call) -> Reply:
-    thread = await call.services.shared(sessions).create(call.caller, request.purpose, request.metadata)
+    thread = await call.services.sessions.create(call.caller, request.purpose, request.metadata)
     return {"session_id": thread.id, "created_by": thread.created_by, "created_at": iso(thread.created_at)}
 
 
 async def get_session(request: GetRequest, call: Call) -> Reply:
-    reading = await call.services.shared(sessions).read(request.session_id, call.caller)
+    reading = await call.services.sessions.read(request.session_id, call.caller)
     session = {"id": reading.thread.id, **reading.summary(), "metadata": reading.thread.metadata}
     reply = {"session": session, "message_count": len(reading.messages)}
     if request.recap:
@@ -53,7 +53,7 @@ async def list_sessions(request: ListSessionsRequest, call: Call) -> Reply:
 
         return similarity(request.query, thread.purpose) >= _PURPOSE_SCORE
 
-    shared, prefix = call.services.shared(sessions), SESSION_PREFIX if request.sessions_only else ""
+    shared, prefix = call.services.sessions, SESSION_PREFIX if request.sessions_only else ""
     found = await shared.listing(call.caller, request.limit + 1, matches=matches, id_prefix=prefix)
     shown = [reading.summary() for reading in found[: request.limit]]
     return {"sessions": shown, "count": len(shown), "has_more": len(found) > request.limit}

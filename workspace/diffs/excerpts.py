@@ -1,20 +1,36 @@
 """Diffs as excerpts, under the same rules whether git made them or the caller brought them."""
 
 import os
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from conf import limits
+from foundation.errors import InputError
 from foundation.redaction import redact
 from foundation.text import decode, well_formed
+from workspace.context import Context, list_omissions
 from workspace.diffs.masking import is_credential_diff, mask_diff
 from workspace.diffs.parser import FileDiff, parse_diff
-from workspace.excerpt import DIFF_SUFFIX, Excerpt, Omission
+from workspace.excerpt import DIFF_SUFFIX, Cause, Excerpt, Omission
 from workspace.file_access import CREDENTIAL, FileAccess, is_credential_path, repository_of
-from workspace.files import Gathered, UnreadableError, is_private_key, read_bytes, refuse_lock_file
+from workspace.reading import UnreadableError, is_private_key, read_bytes, refuse_lock_file
 
-DIFF_ENDINGS = (".diff", ".patch", ".changeset")
+_DIFF_ENDINGS = (".diff", ".patch", ".changeset")
 _TEXT_ENDINGS = (".html", ".htm", ".css", ".scss", ".xml", ".json", ".yaml", ".yml", ".toml", ".ini", ".md", ".txt")
+
+
+def is_diff_name(name: str) -> bool:
+    """Whether a file is named as a diff is."""
+    return name.lower().endswith(_DIFF_ENDINGS)
+
+
+def require_source(omitted: Sequence[Omission]) -> None:
+    """Raise NO_SOURCE_CHANGED, which a gate lets through, for a change of nothing but binaries and lock files."""
+    if all(omission.cause is Cause.NOT_SOURCE for omission in omitted):
+        message = f"Nothing in the change can be sent: {list_omissions(omitted)}. No model was asked."
+        raise InputError(message, code="NO_SOURCE_CHANGED")
 
 
 def sendable_text(diff: FileDiff, path: Path, access: FileAccess) -> tuple[str, int]:
@@ -37,24 +53,24 @@ def _text_on_disk(path: Path, access: FileAccess) -> str:
     return ""
 
 
-def split_diff_file(path: Path, access: FileAccess) -> Gathered | None:
+def split_diff_file(path: Path, access: FileAccess) -> Context | None:
     """Like `split_diff`, for a file on the disk. None unless it is named as a diff, and is one."""
-    text = _text_on_disk(Path(os.path.realpath(path)), access) if path.name.lower().endswith(DIFF_ENDINGS) else ""
+    text = _text_on_disk(Path(os.path.realpath(path)), access) if is_diff_name(path.name) else ""
     return split_diff(well_formed(str(path)), text, access) if not is_credential_path(path.name) else None
 
 
-def split_diff(name: str, text: str, access: FileAccess) -> Gathered | None:
+def split_diff(name: str, text: str, access: FileAccess) -> Context | None:
     """A diff that the caller brought, as one excerpt for each file that it changes. None if it holds no diff."""
     parts = parse_diff(well_formed(text).lstrip("\ufeff"))
     if all(isinstance(part, str) for part in parts):
         return None
-    split = Gathered()
     prose, masked = redact("\n".join(part for part in parts if isinstance(part, str)).strip(), access.secrets)
-    if prose:  # such as the messages of the commits
-        split.add_part(Excerpt(name, prose, start=0, origin="report"), masked)
+    messages = Context.of(Excerpt(name, prose, start=0, origin="report"), masked) if prose else Context()
     # Git names files from the top of the repository, whichever of its folders it is run in.
     top = repository_of(access.base) or access.base
-    texts: dict[str, list[str]] = {}
+    texts: dict[str, list[str]] = {}  # a file comes once for each commit that changed it
+    omitted = []
+    redactions = Counter[str]()
     for diff in (part for part in parts if isinstance(part, FileDiff)):
         path = access.locate(str(top / diff.path))
         shown = diff.path if access.roots == () else str(path)
@@ -62,16 +78,15 @@ def split_diff(name: str, text: str, access: FileAccess) -> Gathered | None:
             sendable, masked = sendable_text(diff, path, access)
             _require_lines(diff, path, access)
         except UnreadableError as error:
-            split.omitted.append(error.omission(shown))
+            omitted.append(error.omission(shown))
             continue
         if diff.is_cut_short:
-            split.omitted.append(Omission(shown, "the diff breaks off in this file, so the rest of it is missing"))
+            omitted.append(Omission(shown, "the diff breaks off in this file, so the rest of it is missing"))
         label = shown + DIFF_SUFFIX
         texts.setdefault(label, []).append(sendable)
-        if masked:
-            split.redactions[label] = split.redactions.get(label, 0) + masked
-    split.excerpts += [Excerpt(label, "".join(each), start=0, origin="diff") for label, each in texts.items()]
-    return split
+        redactions[label] += masked
+    excerpts = [Excerpt(label, "".join(each), start=0, origin="diff") for label, each in texts.items()]
+    return messages + Context(excerpts, omitted, +redactions)
 
 
 def _require_lines(diff: FileDiff, path: Path, access: FileAccess) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,26 +10,29 @@ from pathlib import Path
 from conf import limits
 from foundation.errors import ConferError, InputError
 from foundation.text import decode, first_of, well_formed
+from workspace.context import Context, combine
 from workspace.diffs.excerpts import sendable_text
 from workspace.diffs.parser import FileDiff
 from workspace.excerpt import DIFF_SUFFIX, Cause, Excerpt, Omission
 from workspace.file_access import CREDENTIAL, FileAccess, repository_of
-from workspace.files import Gathered, UnreadableError, is_own_output, read_bytes, read_text, refuse_lock_file
 from workspace.git.blobs import read_blobs, with_hunks
 from workspace.git.command import Git
 from workspace.git.filters import encrypts, filters_of
 from workspace.git.ignore import WorkTree
 from workspace.git.patches import Patches, read_patches
 from workspace.git.sides import ChangeScope, find_sides
+from workspace.reading import UnreadableError, is_own_output, read_bytes, read_text, refuse_lock_file
 from workspace.roles import Role, family_of, role_of
 
 _INSTALLED = ("node_modules", "__pycache__", ".venv")
 
 
-@dataclass
-class Change(Gathered):
-    changed: dict[str, list[tuple[int, int]]] = field(default_factory=dict)  # only where the disk has those lines
-    warnings: list[str] = field(default_factory=list)
+@dataclass(frozen=True)
+class Change:
+    """A git change as material for a model, with what its author should be told about it."""
+
+    context: Context
+    warnings: Sequence[str]
 
 
 async def read_change(folder: Path, scope: ChangeScope, access: FileAccess, environment: Mapping[str, str]) -> Change:
@@ -37,14 +40,14 @@ async def read_change(folder: Path, scope: ChangeScope, access: FileAccess, envi
     reader = _Reader(access, environment)
     if await asyncio.to_thread(repository_of, folder):
         await reader.read(folder, scope)
-        return reader.change
+        return reader.change()
     found = await asyncio.to_thread(lambda: list(_repositories_under(folder, scope.depth)))
     if not found:
         raise InputError(f"{folder} is not a git repository and holds none. Give the repository's folder as `path`.")
     failures = [await reader.read_nested(repository, scope) for repository in found]
     if failures[0] and all(failures):
         raise failures[0]
-    return reader.change
+    return reader.change()
 
 
 def _repositories_under(folder: Path, depth: int) -> Iterator[Path]:
@@ -69,8 +72,12 @@ class _Repository:
 class _Reader:
     access: FileAccess
     environment: Mapping[str, str]
-    change: Change = field(default_factory=Change)
+    parts: list[Context] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     size: int = 0
+
+    def change(self) -> Change:
+        return Change(combine(self.parts), self.warnings)
 
     async def read(self, folder: Path, scope: ChangeScope) -> None:
         git = await Git.open(folder, self.access, self.environment)
@@ -86,7 +93,7 @@ class _Reader:
         encrypted = {name for name, filter_name in filters.items() if encrypts(filter_name)}
         blobs = await read_blobs(git, self._blobs_needed(git.top, patches))
         await asyncio.to_thread(self._add_all, _Repository(git.top, patches, untracked, encrypted, blobs))
-        self.change.warnings += filter(None, [sides.warning])
+        self.warnings += filter(None, [sides.warning])
         submodules = [entry.partition("\t")[2] for entry in tracked if entry.startswith("160000 ")]
         for name in dict.fromkeys([*submodules, *(name for name in others if name.endswith("/"))]):
             old, new = patches.diffs[name][0].submodule_commits if name in patches.diffs else (None, None)
@@ -105,7 +112,7 @@ class _Reader:
         try:
             await self.read(folder, scope)
         except ConferError as error:
-            self.change.omitted.append(Omission(well_formed(str(folder)), str(error)))
+            self._omit(Omission(well_formed(str(folder)), str(error)))
             return error
         return None
 
@@ -132,15 +139,13 @@ class _Reader:
                 else:
                     self._add_whole(path)
             except UnreadableError as error:
-                self.change.omitted.append(error.omission(str(path)))
+                self._omit(error.omission(str(path)))
         for name in patches.undecided:
             reason = "touched, and only its git filter can tell whether it changed; run `git status`, or stage it"
             cause = Cause.UNAVAILABLE if family_of(name) else Cause.NOT_SOURCE
-            self.change.omitted.append(Omission(well_formed(str(top / name)), reason, cause))
+            self._omit(Omission(well_formed(str(top / name)), reason, cause))
         if partly := [well_formed(str(top / name)) for name in patches.partly_staged]:
-            self.change.warnings.append(
-                f"What is staged differs from what is on disk, so stage again: {first_of(partly)}."
-            )
+            self.warnings.append(f"What is staged differs from what is on disk, so stage again: {first_of(partly)}.")
 
     def _add_diffs(self, repository: _Repository, name: str) -> None:
         path, diffs = repository.top / name, repository.patches.diffs[name]
@@ -159,9 +164,8 @@ class _Reader:
         text = "".join(part for part, _ in parts)
         shown = well_formed(str(path))
         excerpt = Excerpt(shown + DIFF_SUFFIX, text, start=0, origin="diff")
-        self._add(excerpt, sum(count for _, count in parts))
-        if on_disk and diffs[-1].changed:
-            self.change.changed[shown] = diffs[-1].changed
+        lines = diffs[-1].changed if on_disk else []  # they count only if the disk has them
+        self._add(excerpt, sum(count for _, count in parts), lines)
 
     def _as_text(self, diff: FileDiff, repository: _Repository, *, on_disk: bool) -> FileDiff:
         """A diff that git calls binary, with its lines. Content decides: an attribute must not hide source."""
@@ -185,11 +189,11 @@ class _Reader:
         if not (text or family_of(path.name)):  # such as the file that `| tee` has just made for this review
             raise UnreadableError("empty file", Cause.NOT_SOURCE)
         excerpt = Excerpt(well_formed(str(path)), text, origin="diff", reason="part of the change")
-        self._add(excerpt, masked)
-        self.change.changed[excerpt.path] = [(1, excerpt.end)]
+        self._add(excerpt, masked, [(1, excerpt.end)])
 
-    def _add(self, excerpt: Excerpt, masked: int) -> None:
-        self.change.excerpts.append(excerpt)
+    def _add(self, excerpt: Excerpt, secrets: int, lines: list[tuple[int, int]]) -> None:
+        self.parts.append(replace(Context.of(excerpt, secrets), changed={excerpt.file: lines} if lines else {}))
         self.size += len(excerpt.text)
-        if masked:
-            self.change.redactions[excerpt.path] = masked
+
+    def _omit(self, omission: Omission) -> None:
+        self.parts.append(Context.without(omission))

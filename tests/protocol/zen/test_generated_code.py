@@ -8,7 +8,7 @@ import pytest
 
 from conf.settings import load_settings
 from conversation.caller import Caller
-from runtime.dispatcher import open_dispatcher
+from protocol.opening import open_dispatcher
 from tests.support.endpoint import Say
 
 BLOCK = "<GENERATED-CODE>\nprint('new')\n</GENERATED-CODE>"

@@ -1,0 +1,68 @@
+"""What a turn keeps beside its words, and the keys under which that is stored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, Self
+
+# A value that belongs to a layer above, which reads and writes it by a type of its own.
+JsonObject = Mapping[str, Any]
+
+_VIEW_PREFIX = "view:"
+
+
+class AnswerSpan(NamedTuple):
+    """Where one member's answer lies in the text of a panel's turn."""
+
+    label: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class TurnData:
+    """Each kind of turn sets a few of these. None means absent; the names are the stored keys, and stay."""
+
+    # Of a question, or a workflow's step
+    folder: str | None = None  # where the call's relative paths start
+    step: JsonObject | None = None  # the step's arguments
+    closes: bool | None = None  # whether the step ended its workflow; None if a model was asked
+    options: JsonObject | None = None  # the arguments that a later call of the tool inherits
+    folds: Sequence[int] | None = None  # the ids of the steps that this turn sums up and replaces
+    own_change: bool | None = None  # whether a review took the uncommitted change for its subject
+
+    # Of an answer
+    run: str | None = None
+    model: str | None = None  # the id of the model that was asked, unless it was a panel
+    answers: Sequence[AnswerSpan] | None = None
+    views: Mapping[str, JsonObject] = field(default_factory=dict)  # what each model is shown of the thread, by its id
+    review: JsonObject | None = None
+    findings: Sequence[JsonObject] | None = None  # those that a follow-up review is compared with
+    consensus: JsonObject | None = None
+    panel: Sequence[JsonObject] | None = None  # the members of that consensus
+
+    # Of an agent's message
+    verbatim: str | None = None  # the words as written, if secrets were masked in the turn's text
+    metadata: JsonObject | None = None
+    parent: int | None = None
+
+    @property
+    def is_recorded_step(self) -> bool:
+        """Whether this is a workflow's step for which no model was asked."""
+        return self.closes is not None
+
+    def to_json(self) -> dict[str, Any]:
+        stored = {name: value for name, value in vars(self).items() if value is not None and name != "views"}
+        if self.answers is not None:
+            stored["answers"] = [list(span) for span in self.answers]
+        return stored | {_VIEW_PREFIX + model: view for model, view in self.views.items()}
+
+    @classmethod
+    def from_json(cls, value: JsonObject) -> Self:
+        known = {name: item for name, item in value.items() if name in _NAMES}
+        if "answers" in known:
+            known["answers"] = [AnswerSpan(*span) for span in known["answers"]]
+        views = {key.removeprefix(_VIEW_PREFIX): view for key, view in value.items() if key.startswith(_VIEW_PREFIX)}
+        return cls(**known, views=views)
+
+
+_NAMES = frozenset(each.name for each in fields(TurnData)) - {"views"}

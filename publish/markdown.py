@@ -1,0 +1,25 @@
+"""A review as Markdown."""
+
+from publish.wording import describe_incomplete, provenance, second_opinions
+from review.finding import Finding
+from review.review import Review
+
+
+def to_markdown(review: Review) -> str:
+    """The summary, each finding, and what was not reviewed."""
+    blocks = [review.summary, *(block for finding in review.findings for block in _finding_blocks(finding))]
+    if review.incomplete:
+        headline, *details = describe_incomplete(review.coverage)
+        blocks += [f"**{headline}**", "\n".join(f"- {detail}" for detail in details)]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _finding_blocks(finding: Finding) -> list[str]:
+    place = f" (`{finding.file}:{finding.line or '?'}`)" if finding.file else ""
+    return [
+        f"**{finding.severity}: {finding.title}**{place}",
+        finding.detail,
+        f"Fix:\n{finding.fix}" if finding.fix else "",
+        *second_opinions(finding),
+        f"*{' · '.join(provenance(finding))}*",
+    ]

@@ -1,0 +1,95 @@
+"""Comparing a review with the thread's previous one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Self
+
+from review.citations import CitationChecker
+from review.finding import Finding, Severity
+from review.similarity import FindingFeatures, similarity
+
+
+@dataclass(frozen=True, kw_only=True)
+class GoneFinding:
+    """An earlier finding that was not reported again. Silence is no proof of a fix, hence `code`."""
+
+    file: str = ""
+    line: int | None = None
+    severity: Severity
+    title: str
+    code: Literal["changed", "unchanged"] | None = None  # around its quote; None if it never had a checked one
+
+
+@dataclass(frozen=True)
+class SinceLast:
+    """How a review differs from the previous one."""
+
+    new: int
+    still_there: int
+    gone: Sequence[GoneFinding]
+    not_reviewed: int = 0  # earlier findings in files that this review did not see
+
+    def to_json(self) -> dict[str, Any]:
+        gone = [{name: value for name, value in vars(each).items() if value} for each in self.gone]
+        counts = {"new": self.new, "still_there": self.still_there, "gone": gone}
+        return counts | {"not_reviewed": self.not_reviewed} if self.not_reviewed else counts
+
+    @classmethod
+    def from_json(cls, value: Mapping[str, Any]) -> Self:
+        gone = [GoneFinding(**each) for each in value["gone"]]
+        return cls(value["new"], value["still_there"], gone, value.get("not_reviewed", 0))
+
+
+class Comparison(NamedTuple):
+    findings: list[Finding]  # the present ones, each marked as new or still there
+    since_last: SinceLast
+    still_open: list[Finding]  # the earlier ones in files that this review did not see
+
+
+def compare_reviews(
+    findings: Sequence[Finding],
+    earlier: Sequence[Finding],
+    seen_now: Sequence[CitationChecker],
+    seen_then: CitationChecker,
+) -> Comparison:
+    """Match a review's findings with the previous review's. `seen_now` is the code of each member that judged."""
+    matches = _match(findings, earlier)
+    marked = [
+        replace(finding, since_last="still_there" if position in matches else "new")
+        for position, finding in enumerate(findings)
+    ]
+    gone = []
+    still_open = []
+    for position, finding in enumerate(earlier):
+        if position in matches.values():
+            continue
+        if finding.citation != "missing" and not any(finding.file in seen for seen in seen_now):
+            still_open.append(finding)
+        else:
+            gone.append(_gone(finding, seen_now, seen_then))
+    since_last = SinceLast(len(findings) - len(matches), len(matches), gone, len(still_open))
+    return Comparison(marked, since_last, still_open)
+
+
+def _match(findings: Sequence[Finding], earlier: Sequence[Finding]) -> dict[int, int]:
+    """Pair positions in `findings` with positions in `earlier`, the most alike first."""
+    then = [FindingFeatures(finding) for finding in earlier]
+    now = [FindingFeatures(finding) for finding in findings]
+    pairs = [
+        (-similarity(then[old], now[new], across_edits=True), old, new)
+        for old in range(len(then))
+        for new in range(len(now))
+    ]
+    matches: dict[int, int] = {}
+    for score, old, new in sorted(pairs):
+        if score and new not in matches and old not in matches.values():
+            matches[new] = old
+    return matches
+
+
+def _gone(finding: Finding, seen_now: Sequence[CitationChecker], seen_then: CitationChecker) -> GoneFinding:
+    gone = GoneFinding(file=finding.file, line=finding.line, severity=finding.severity, title=finding.title)
+    if finding.citation == "missing":
+        return gone
+    is_unchanged = any(seen.still_has(finding, seen_then) for seen in seen_now)
+    return replace(gone, code="unchanged" if is_unchanged else "changed")

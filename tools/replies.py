@@ -1,0 +1,54 @@
+"""Reply keys out: the pipeline's results as the keys that tools share."""
+
+from consultation.code_requests import is_search
+from consultation.consultant import Consultant
+from consultation.plan import Plan
+from consultation.result import PanelResult
+from review.pipeline import ReviewOptions, review_answers
+from tools.base import Reply
+
+
+def dry_run_reply(plan: Plan, consultant: Consultant) -> Reply:
+    """What a plan would send and cost."""
+    dry_run = consultant.dry_run(plan)
+    return {
+        "dry_run": True,
+        "content": "No model was called. Tokens are estimated from the text, with an allowance for the answer.",
+        "estimate": dry_run.estimate.to_json(),
+        "would_send": list(dry_run.would_send),
+    }
+
+
+def answers_reply(result: PanelResult, consultant: Consultant) -> Reply:
+    """One model's answer as `content`, or a panel's side by side as `answers`."""
+    needs = needs_files_reply(result, consultant)
+    if not result.prepared.question.panel:
+        return {"content": result.answers[0].text} | needs
+    members = {label: {"model": label, "error": str(error)} for label, error in result.failures.items()}
+    members |= {answer.panelist.label: {"model": answer.label, "content": answer.text} for answer in result.answers}
+    return {"answers": [members[panelist.label] for panelist in result.prepared.panel]} | needs
+
+
+def needs_files_reply(result: PanelResult, consultant: Consultant) -> Reply:
+    """The keys that say that no member could answer without more files. If only some could not, that is a warning."""
+    needed = result.files_needed
+    if not needed:
+        for answer in result.answers:
+            if answer.missing_files:
+                consultant.log.warn(f"{answer.label} did not answer; it asked for {', '.join(answer.missing_files)}.")
+        return {}
+    advice = f"Call {consultant.asker.tool} again with this continuation_id, and what the model asked for in `files`."
+    if any(map(is_search, needed)):
+        advice += " For a `search:`, name the files that hold it."
+    return {"status": "needs_files", "files_needed": needed, "next_steps": advice}
+
+
+async def review_reply(result: PanelResult, options: ReviewOptions, consultant: Consultant) -> Reply:
+    """Review a panel's answers, and give the review's keys."""
+    review = await review_answers(result, options, consultant)
+    if not result.files_needed:
+        return review.to_json()
+    reply = review.to_json() | needs_files_reply(result, consultant)
+    if review.findings:  # it is more than a request for files
+        return reply | {"status": "complete"}
+    return reply | {"content": "\n\n".join(answer.text for answer in result.answers)}

@@ -1,0 +1,84 @@
+"""The workflows that answer with findings."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import Field
+
+from consultation.consultant import Consultant
+from consultation.question import Question
+from foundation.errors import InputError
+from review.pipeline import ReviewOptions, as_review_question
+from tools.arguments import Mark
+from tools.base import Reply
+from tools.call import Call
+from tools.replies import dry_run_reply, review_reply
+from tools.steps import RunChecks, SelectedTests, StepRequest
+from tools.workflow import WorkflowTool
+from workspace.context import Context
+from workspace.git.sides import ChangeScope
+
+
+class ReviewRequest(StepRequest):
+    """The arguments of every reviewing tool."""
+
+    severity_filter: Annotated[Literal["critical", "high", "medium", "low", "all"], Mark.KEPT] = "all"
+    cross_check: bool = Field(False, description="Refute lone findings")
+    blind: bool = Field(False, description="Withhold your notes")
+
+
+class CheckedReviewRequest(ReviewRequest):
+    """The arguments of a review that can be given the report of the project's own checks."""
+
+    run_checks: RunChecks = False
+    select: SelectedTests = []
+
+
+V = TypeVar("V", bound=ReviewRequest)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewTool(WorkflowTool[V]):
+    """A workflow whose models answer with findings, which are checked and merged."""
+
+    async def consult(self, question: Question, request: V, call: Call, consultant: Consultant) -> Reply:
+        question = replace(as_review_question(question, self.name), blind=request.blind)
+        if isinstance(request, CheckedReviewRequest) and request.run_checks:
+            report = await _check_report(question, request.select, call, consultant)
+            question = replace(question, evidence=question.evidence + report)
+        plan = await consultant.plan(await consultant.prepare(question))
+        if question.dry_run:
+            reply = dry_run_reply(plan, consultant)
+            if request.cross_check:
+                call.warn("The estimate leaves out the cross-check: up to one more call for each reviewer.")
+            return reply
+        least = "low" if request.severity_filter == "all" else request.severity_filter
+        result = await consultant.try_asking(plan)
+        return await review_reply(result, ReviewOptions(least, request.cross_check), consultant)
+
+
+def about_change(question: Question, change: Context) -> Question:
+    """The question with a git change as its subject, and so something to find related code for."""
+    return replace(question, evidence=change, finds_code=question.finds_code or bool(change.excerpts))
+
+
+def no_changes_reply(question: Question, scope: ChangeScope) -> Reply:
+    """The reply for a project in which there is nothing to review."""
+    remedy = "" if scope.compare_to else " To review commits, give compare_to."
+    content = f"No changes to review in {question.project.folder}, so no model was asked.{remedy}"
+    return {"content": content, "no_changes": True}
+
+
+async def _check_report(question: Question, select: list[str], call: Call, consultant: Consultant) -> Context:
+    """Check the working tree, for the reviewers to read the report. The reply's metadata gets the verdict."""
+    if question.project.folder is None:
+        raise InputError("run_checks needs a project to check. Give its folder as `path`.")
+    runners = call.services.check_runners
+    async with runners.open(question.project, call, is_remote=call.caller.remote, select=select) as runner:
+        if question.dry_run:
+            call.warn("A dry run runs no checks, so their report is not in the estimate.")
+            return Context()
+        results = await runner.check()
+        changed = await runner.changed(question.evidence.changed)
+    consultant.log.add_metadata({"checks": {"verdict": results.verdict, "isolation": results.isolation}})
+    return Context.of(runner.report_excerpt("lint, tests and coverage of the working tree", results, changed))

@@ -1,0 +1,116 @@
+"""Reading one file under the caller's rules, with a reason if it cannot be sent. Everything here blocks."""
+
+import os
+import re
+import stat
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from conf import limits
+from foundation.text import decode, well_formed
+from workspace.diffs.masking import mask_text
+from workspace.excerpt import Cause, Omission
+from workspace.file_access import CREDENTIAL, OUTSIDE_ROOTS, FileAccess, is_credential_path
+from workspace.roles import family_of
+
+_PRIVATE_KEY_FILE = re.compile(r"\s*(?:-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File)")
+_LOCK_FILE = re.compile(
+    r".*\.(?:lock|lockb|lockfile)|(?:package-lock|npm-shrinkwrap|packages\.lock)\.json|pnpm-lock\.yaml"
+    r"|go(?:\.work)?\.sum|Package\.resolved|\.terraform\.lock\.hcl"
+)
+_OWN_SARIF = re.compile(rb'"driver":\s*\{\s*"name":\s*"Confer"')
+_OPENING_BYTES = 8192
+
+
+class UnreadableError(Exception):
+    """Why one file cannot be sent."""
+
+    def __init__(self, reason: str, cause: Cause = Cause.UNAVAILABLE) -> None:
+        super().__init__(reason)
+        self.cause = cause
+
+    @classmethod
+    def refused(cls, refusal: str) -> Self:
+        """For what `FileAccess.denial_reason` said."""
+        causes = {CREDENTIAL: Cause.CREDENTIAL, OUTSIDE_ROOTS: Cause.OUTSIDE_ROOTS}
+        return cls(refusal, causes.get(refusal, Cause.UNAVAILABLE))
+
+    @classmethod
+    def binary(cls, path: Path, content: bytes = b"") -> Self:
+        """For content that is not text. Stray bytes must not take a source file out of a review unnoticed."""
+        is_video = content[:1000:188].startswith(b"GGG")  # MPEG's packets; its ending is also TypeScript's
+        if family_of(path.name) and not is_video:
+            return cls("named as source code, but holds binary data")
+        return cls("binary file", Cause.NOT_SOURCE)
+
+    def omission(self, path: str) -> Omission:
+        return Omission(well_formed(path), str(self), self.cause)
+
+
+def is_private_key(text: str) -> bool:
+    return bool(_PRIVATE_KEY_FILE.match(text))
+
+
+def is_lock_file(path: Path) -> bool:
+    return bool(_LOCK_FILE.fullmatch(path.name))
+
+
+def refuse_lock_file(path: Path) -> None:
+    """Raise for a lock file, which is only sent if it is named outright."""
+    if is_lock_file(path):
+        raise UnreadableError("generated lock file; name it in `files` to send it", Cause.NOT_SOURCE)
+
+
+def is_own_output(path: Path) -> bool:
+    """Whether a file is where this process's output goes, or the SARIF report of an earlier review."""
+    with suppress(OSError):
+        if path.suffix == ".sarif" and path.is_file() and _OWN_SARIF.search(_opening(path)):
+            return True
+        status = path.lstat()
+        return any(os.path.samestat(status, os.fstat(descriptor)) for descriptor in (1, 2))
+    return False
+
+
+def _opening(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_OPENING_BYTES)
+
+
+def read_bytes(path: Path, access: FileAccess, limit: int) -> bytes:
+    """Read a regular file within reach, judged by where it really is. Raises UnreadableError."""
+    real = Path(os.path.realpath(path))
+    if refusal := access.denial_reason(real) or (is_credential_path(path.name) and CREDENTIAL):
+        raise UnreadableError.refused(refusal)
+    is_link = os.path.islink(path)  # noqa: PTH114 - never raises
+    try:
+        status = real.stat()
+        if not stat.S_ISREG(status.st_mode):
+            cause = Cause.UNAVAILABLE if stat.S_ISDIR(status.st_mode) and not is_link else Cause.NOT_SOURCE
+            raise UnreadableError("not a regular file, or a folder that cannot be entered", cause)
+        if status.st_size > limit:
+            is_binary = decode(_opening(real)) is None and not family_of(path.name)
+            reason = f"larger than {limit // limits.MIB} MiB; pass the part that matters"
+            raise UnreadableError(reason, Cause.NOT_SOURCE if is_binary else Cause.UNAVAILABLE)
+        with real.open("rb") as file:
+            return file.read(status.st_size or limit)
+    except FileNotFoundError:
+        raise UnreadableError("not found", Cause.NOT_SOURCE if is_link else Cause.NOT_FOUND) from None
+    except OSError as error:
+        raise UnreadableError((error.strerror or "unreadable").lower()) from None
+
+
+def read_unmasked(path: Path, access: FileAccess) -> str:
+    """Read a file's text, secrets and all. Raises UnreadableError."""
+    content = read_bytes(path, access, limits.FILE_BYTES)
+    text = decode(content)
+    if text is None:
+        raise UnreadableError.binary(path, content)
+    if is_private_key(text):
+        raise UnreadableError.refused(CREDENTIAL)
+    return text
+
+
+def read_text(path: Path, access: FileAccess) -> tuple[str, int]:
+    """Read a file's masked text, and count the secrets that it held. Raises UnreadableError."""
+    return mask_text(read_unmasked(path, access), access.secrets, str(path))
