@@ -4,7 +4,6 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -60,17 +59,21 @@ def read_env_file(path: Path) -> dict[str, str]:
 
 
 def parse_env(text: str, source: str) -> dict[str, str]:
-    return {name: value for name, value, _ in env_statements(text, source) if name}
-
-
-def env_statements(text: str, source: str) -> Iterator[tuple[str | None, str, str]]:
-    """Each statement's name (None for a comment), value and text."""
+    """The variables in the text of a `.env` file. A line that is not understood raises ConfigError, by its number."""
     from dotenv.parser import parse_stream
 
-    text = _QUOTED_WINDOWS_PATH.sub(r"='\1'", text.translate(_INVISIBLE))
-    for binding in parse_stream(io.StringIO(text)):
-        written, value = binding.original.string, (binding.value or "").strip()
+    variables = {}
+    for binding in parse_stream(io.StringIO(normalize_env(text))):
         if binding.error or (binding.key and (binding.value is None or not _NAME.fullmatch(binding.key))):
-            line = binding.original.line + written[: len(written) - len(written.lstrip())].count("\n")
+            statement = binding.original.string  # it begins with the blank lines above it
+            blank_lines = statement.removesuffix(statement.lstrip()).count("\n")
+            line = binding.original.line + blank_lines
             raise ConfigError(f"{source}, line {line}: expected NAME=value. Correct the line, or start it with #.")
-        yield binding.key, value.strip(_TYPOGRAPHIC_QUOTES), written
+        if binding.key:
+            variables[binding.key] = (binding.value or "").strip().strip(_TYPOGRAPHIC_QUOTES)
+    return variables
+
+
+def normalize_env(text: str) -> str:
+    """Rewrite what dotenv would misread: invisible characters, and Windows paths in double quotes."""
+    return _QUOTED_WINDOWS_PATH.sub(r"='\1'", text.translate(_INVISIBLE))

@@ -3,9 +3,11 @@
 import hashlib
 import threading
 import time
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any, Final, TypeVar
+
+from cachetools import LRUCache
 
 from conf.settings import Settings
 from foundation.errors import ConfigError
@@ -31,7 +33,7 @@ class Embedder:
         self._lock = threading.Lock()
         self._model: tuple[Any, Any] | None = None
         self._failure: tuple[float, str] | None = None
-        self._vectors: OrderedDict[bytes, Any] = OrderedDict()
+        self._vectors: LRUCache[bytes, Any] = LRUCache(_CACHED_VECTORS)
 
     def similarities(self, query: str, texts: Sequence[str]) -> list[float]:
         """Each text's cosine with the query. Only about the first 200 words of either count."""
@@ -50,12 +52,8 @@ class Embedder:
     def _vector(self, text: str) -> Any:
         key = _key(text)
         with self._lock:
-            if key in self._vectors:
-                self._vectors.move_to_end(key)
-            else:
+            if key not in self._vectors:
                 self._vectors[key] = self._embed(well_formed(text[:_CHARS]))
-                if len(self._vectors) > _CACHED_VECTORS:
-                    self._vectors.popitem(last=False)
             return self._vectors[key]
 
     def _embed(self, text: str) -> Any:

@@ -13,6 +13,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cachetools import LRUCache
+
 from conf.limits import MIB
 from conf.settings import Settings
 from retrieval.cache import Cache, CachedOutline
@@ -59,18 +61,17 @@ class Indexes:
         self.off_loop = off_loop
         self.workers = asyncio.Semaphore(min(4, os.cpu_count() or 1))
         self.tasks: set[asyncio.Task[None]] = set()
-        self._kept: dict[Path, _Index] = {}
+        # Counting each as a share at least also bounds their number.
+        least = _PROJECT_BYTES // _KEPT_PROJECTS
+        self._indexes: LRUCache[Path, _Index] = LRUCache(_PROJECT_BYTES, lambda index: max(index.size, least))
 
     async def snapshot(self, project: Path, access: FileAccess, seconds: float) -> Snapshot:
         """The project as it is now; or, after `seconds`, as much of it as is ready, while the rest goes on."""
-        index = self._kept.pop(project, None) or _Index(self, replace(access, base=project, roots=(project,)))
-        self._kept[project] = index
+        index = self._indexes.get(project) or _Index(self, replace(access, base=project, roots=(project,)))
+        self._indexes[project] = index
         refresh = index.refresh()
         await asyncio.wait([refresh], timeout=seconds)
-        while len(self._kept) > 1 and (
-            len(self._kept) > _KEPT_PROJECTS or sum(kept.size for kept in self._kept.values()) > _PROJECT_BYTES
-        ):
-            del self._kept[next(iter(self._kept))]
+        self._indexes[project] = index  # again, now that its size is known
         if not refresh.done():
             ready = f"{len(index.outlines):,} files were ready"
             return Snapshot(index.outlines, f"The project is still being indexed: {ready}. A later call will see all.")

@@ -3,15 +3,13 @@
 import asyncio
 import time
 from contextlib import suppress
-from typing import TypeVar
 from urllib.parse import quote
+
+from cachetools import FIFOCache
 
 from conversation.caller import Caller
 from conversation.threads import LOG_PREFIX, Thread
 from storage.base import LogInfo, Store, StoreError
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 _MEMBERSHIP_SECONDS = 400 * 86400
 _RENEW_SECONDS = 3600
@@ -25,8 +23,8 @@ def thread_id_of(log: LogInfo) -> str:
 class ThreadMembership:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._joined: dict[str, float] = {}
-        self._creators: dict[str, str] = {}
+        self._joined: FIFOCache[str, float] = FIFOCache(_REMEMBERED)
+        self._creators: FIFOCache[str, str] = FIFOCache(_REMEMBERED)
 
     async def join(self, thread: Thread, caller: Caller) -> None:
         """Note that the caller was given this session's id. Reading goes on even if the store takes no writes."""
@@ -34,15 +32,15 @@ class ThreadMembership:
         if not caller.owns(thread.created_by) and self._joined.get(key, 0) < time.time() - _RENEW_SECONDS:
             with suppress(StoreError):
                 await self._store.put(key, thread.id, ttl=_MEMBERSHIP_SECONDS)
-                _remember(self._joined, key, time.time())
+                self._joined[key] = time.time()
 
     async def logs(self, caller: Caller, id_prefix: str = "") -> list[LogInfo]:
         """The caller's own threads and the sessions that it joined, most recently written first."""
         logs = await self._store.logs(LOG_PREFIX + id_prefix)
         if caller.remote:
             joined = {record.value for record in await self._store.scan(_memberships(caller))}
-            unknown = [log.name for log in logs if log.name not in self._creators]
-            creators = self._creators.copy()
+            creators = {log.name: self._creators[log.name] for log in logs if log.name in self._creators}
+            unknown = [log.name for log in logs if log.name not in creators]
             for start in range(0, len(unknown), 100):
                 batch = unknown[start : start + 100]
                 creators.update(zip(batch, await asyncio.gather(*map(self._creator, batch)), strict=True))
@@ -51,15 +49,9 @@ class ThreadMembership:
 
     async def _creator(self, log: str) -> str:
         for header in await self._store.read(log, limit=1):
-            _remember(self._creators, log, header.value["created_by"])
+            self._creators[log] = header.value["created_by"]
         return self._creators.get(log, "")
 
 
 def _memberships(caller: Caller) -> str:
     return f"member/{quote(caller.name, safe='')}/"
-
-
-def _remember(known: dict[K, V], key: K, value: V) -> None:
-    known[key] = value
-    if len(known) > _REMEMBERED:
-        del known[next(iter(known))]

@@ -1,9 +1,10 @@
 """Threads as lists of messages, cached so that a read costs only what was added since the last."""
 
-from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Final
+
+from cachetools import LRUCache
 
 from conversation.caller import Caller
 from conversation.threads import Thread, Threads
@@ -26,15 +27,13 @@ class Transcript:
     audiences: set[Audience] = field(default_factory=set)
     size: int = 0
     listed_as: LogInfo | None = None
-    _views: dict[Caller, tuple[int, list[SessionMessage]]] = field(default_factory=dict)
+    _views: LRUCache[Caller, tuple[int, list[SessionMessage]]] = field(default_factory=lambda: LRUCache(_VIEWS))
 
     def readable_by(self, caller: Caller) -> list[SessionMessage]:
         """Each message is judged once for each of the latest readers."""
-        judged, readable = self._views.pop(caller, (0, []))
+        judged, readable = self._views.get(caller, (0, []))
         readable += [message for message in self.messages[judged:] if caller.can_read(*message.audience)]
         self._views[caller] = len(self.messages), readable
-        if len(self._views) > _VIEWS:
-            del self._views[next(iter(self._views))]
         return readable.copy()
 
     def extend(self, turns: Iterable[Turn]) -> None:
@@ -50,20 +49,18 @@ class Transcript:
 class Transcripts:
     def __init__(self, threads: Threads, capacity: int = CACHE_BYTES) -> None:
         self._threads = threads
-        self._capacity = capacity
-        self._cached: OrderedDict[str, tuple[Transcript, int]] = OrderedDict()
-        self._size = 0
+        self._cached: LRUCache[str, Transcript] = LRUCache(capacity, getsizeof=lambda transcript: transcript.size)
 
     async def load(self, thread_id: str, caller: Caller, listed_as: LogInfo | None = None) -> Transcript:
         """The thread as it is in the store now. A fresh listing that shows no change saves asking again."""
-        transcript = self._cached[thread_id][0] if thread_id in self._cached else None
+        transcript = self._cached.get(thread_id)
         if transcript is None or not (transcript.thread.is_session or caller.owns(transcript.thread.created_by)):
             transcript = await self._start(thread_id, caller)
         elif (listed_as is None or listed_as != transcript.listed_as) and not await self._catch_up(transcript):
-            self._forget(thread_id)
+            self._cached.pop(thread_id, None)
             transcript = await self._start(thread_id, caller)
         transcript.listed_as = listed_as or transcript.listed_as
-        self._keep(transcript)
+        self._cache(transcript)
         return transcript
 
     async def _start(self, thread_id: str, caller: Caller) -> Transcript:
@@ -92,14 +89,7 @@ class Transcripts:
             if len(turns) < _BATCH:
                 return
 
-    def _keep(self, transcript: Transcript) -> None:
-        self._forget(transcript.thread.id)
-        if transcript.size <= self._capacity:
-            self._cached[transcript.thread.id] = transcript, transcript.size
-            self._size += transcript.size
-        while self._size > self._capacity:
-            self._forget(next(iter(self._cached)))
-
-    def _forget(self, thread_id: str) -> None:
-        if thread_id in self._cached:
-            self._size -= self._cached.pop(thread_id)[1]
+    def _cache(self, transcript: Transcript) -> None:
+        self._cached.pop(transcript.thread.id, None)
+        if transcript.size <= self._cached.maxsize:
+            self._cached[transcript.thread.id] = transcript

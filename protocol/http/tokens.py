@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import jwt
+from cachetools import LRUCache
 
 from conversation.caller import Caller, Permission
 from foundation.errors import ConferError, InputError, NotFoundError
@@ -61,7 +62,8 @@ class Tokens:
     def __init__(self, services: Services) -> None:
         self._store, self._audit, self._settings = services.store, services.audit, services.settings
         self._secret = services.settings.signing_secret
-        self._proven: dict[str, str] = {}  # ids by JWT, so that a signature is checked once; the record has the expiry
+        # Ids by JWT, so that a signature is checked once. The token's record has the expiry.
+        self._proven: LRUCache[str, str] = LRUCache(_REMEMBERED)
 
     async def issue(self, token: Token, by: Caller) -> str:
         """The JWT, which is not stored and so can be shown only now."""
@@ -97,8 +99,6 @@ class Tokens:
                 raise TokenError("The token has expired. Ask the operator for a new one.") from None
             except jwt.InvalidTokenError:
                 raise TokenError("The token is cut short, or was not issued by this server. Copy it again.") from None
-            if len(self._proven) >= _REMEMBERED:
-                self._proven.clear()
             self._proven[signed] = claims["jti"]
         return await self.holder(self._proven[signed])
 

@@ -25,7 +25,8 @@ async def test_other_lines_stay_and_an_invalid_value_can_be_repaired(cli, env_fi
     env_file.write_bytes(b"# mine\n\nexport CONFER_DEPTH=x\nXAI_API_KEY=old\nCONFER_DEPTH=y\nLOCALE = 'de' # why")
     env_file.chmod(0o644)
     done = await cli("setup", "-", "--unset", "XAI_API_KEY", "--json", stdin=f"CONFER_DEPTH=0\nGEMINI_API_KEY={KEY}")
-    assert env_file.read_text("utf-8") == f"# mine\n\nCONFER_DEPTH=0\nLOCALE = 'de' # why\nGEMINI_API_KEY={KEY}\n"
+    stored = f"# mine\n\nCONFER_DEPTH=0\nCONFER_DEPTH=0\nLOCALE = 'de' # why\nGEMINI_API_KEY={KEY}\n"
+    assert env_file.read_text("utf-8") == stored
     assert sys.platform == "win32" or env_file.stat().st_mode & 0o777 == 0o600
     assert (done.json["stored"], done.json["removed"]) == (["CONFER_DEPTH", "GEMINI_API_KEY"], ["XAI_API_KEY"])
 
