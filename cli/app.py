@@ -24,7 +24,7 @@ def load_command(name: str) -> Any:
     return get_group(app).commands[name]
 
 
-class _Commands(TyperGroup):
+class _LazyCommands(TyperGroup):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         for panel, commands in PANELS.items():
@@ -39,7 +39,7 @@ class _Commands(TyperGroup):
         if ctx.params["version"]:
             print(f"confer {__version__}")
             return None
-        from cli.runtime import exit_codes
+        from cli.exit_codes import exit_codes
 
         with exit_codes(as_json=_wants_json(ctx.args)):
             return super().invoke(ctx)
@@ -59,7 +59,7 @@ def run() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # A pipe on Windows would get the ANSI code page, which lacks most of what a model may write.
             stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="replace")
-    app = _new_app(cls=_Commands, no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
+    app = _new_app(cls=_LazyCommands, no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
     app.callback(invoke_without_command=True)(_confer)
     # On Windows, typer would expand a prompt's `*` and `%OPENAI_API_KEY%`.
     app(prog_name="confer", windows_expand_args=False)

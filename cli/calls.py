@@ -6,9 +6,11 @@ from typing import Any, NoReturn
 
 import typer
 
+from cli.dispatching import with_dispatcher
+from cli.exit_codes import Exit, exit_code
 from cli.live import watch
-from cli.replies import Body, show_reply
-from cli.runtime import Exit, exit_code, print_json, with_dispatcher
+from cli.replies import ReplyPrinter, show_reply
+from cli.terminal import print_json
 from cli.thread_ids import find_thread, remember_thread
 from conversation.caller import Caller
 from foundation.errors import ConferError
@@ -46,7 +48,7 @@ def outcome(reply: Reply) -> Exit:
 
 
 def finish(
-    reply: Reply, *, as_json: bool, body: Body | None = None, bad_news: Callable[[Reply], bool] | None = None
+    reply: Reply, *, as_json: bool, body: ReplyPrinter | None = None, bad_news: Callable[[Reply], bool] | None = None
 ) -> NoReturn:
     """Print the reply and exit. `bad_news` makes a call that worked exit with 1."""
     if as_json:

@@ -24,7 +24,7 @@ _TAIL_CHARS = 4000
 _ENDINGS = {"done": ("✓", "green"), "failed": ("✗", "red")}
 
 
-class _View:
+class _ProgressView:
     """It is erased when the call ends, because a retry or a request for more code voids the text so far."""
 
     def __init__(self, progress: Progress, *, with_text: bool) -> None:
@@ -94,7 +94,7 @@ async def watch(dispatcher: Dispatcher, caller: Caller, tool: str, arguments: di
 
 
 async def _show_until_done(progress: Progress, work: asyncio.Task[Reply]) -> None:
-    view = _View(progress, with_text=sys.stdout.isatty())
+    view = _ProgressView(progress, with_text=sys.stdout.isatty())
     with Live(view, console=console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False) as live:
         while not (await asyncio.wait([work], timeout=_FRAME_SECONDS))[0]:
             live.refresh()

@@ -1,4 +1,4 @@
-"""The options of every command that consults a model."""
+"""The options that several commands share."""
 
 import re
 from typing import Annotated, Any
@@ -11,33 +11,34 @@ from conf.settings import ThinkingMode
 
 _THREAD = re.compile(rf"[0-9a-f]{{8}}[0-9a-f-]*|session_[\w-]+|{LAST}")
 
-Words = Annotated[
+PromptWords = Annotated[
     list[str] | None, typer.Argument(metavar="PROMPT", help="Piped input is added to it; - waits for that input.")
 ]
-Files = Annotated[
+FilesOption = Annotated[
     list[str] | None,
     typer.Option("--file", "-f", metavar="PATH", help="A file, folder, glob or path:10-80. Repeatable."),
 ]
-Images = Annotated[list[str] | None, typer.Option("--image", metavar="PATH", help="An image. Repeatable.")]
-Models = Annotated[
+ImagesOption = Annotated[list[str] | None, typer.Option("--image", metavar="PATH", help="An image. Repeatable.")]
+ModelsOption = Annotated[
     list[str] | None,
     typer.Option("--model", "--models", "-m", metavar="NAME", help="The model. Several, or a,b,c, make a panel."),
 ]
-Panel = Annotated[bool, typer.Option("--panel", help="Ask strong models from different vendors.")]
-Thinking = Annotated[
+PanelFlag = Annotated[bool, typer.Option("--panel", help="Ask strong models from different vendors.")]
+ThinkingOption = Annotated[
     ThinkingMode | None, typer.Option("--thinking", metavar="MODE", help="minimal, low, medium, high or max.")
 ]
-Continue = Annotated[
+ContinueOption = Annotated[
     str | None,
     typer.Option("--continue", "-c", metavar="[ID]", help="Go on with this project's last thread, or this one."),
 ]
-Context = Annotated[
+ContextFlag = Annotated[
     bool | None, typer.Option("--context/--no-context", help="Add related code from the project.", show_default=False)
 ]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the files, tokens and cost, and ask nobody.")]
+DryRunFlag = Annotated[bool, typer.Option("--dry-run", help="Show the files, tokens and cost, and ask nobody.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-class Continuable(TyperCommand):
+class ContinuableCommand(TyperCommand):
     """Lets `--continue` go without a value, which typer cannot declare: the next word is one only if it is an id."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -51,7 +52,7 @@ class Continuable(TyperCommand):
         return super().parse_args(ctx, spelled)
 
 
-def seats(models: list[str] | None, *, panel: bool = False) -> dict[str, Any]:
+def model_arguments(models: list[str] | None, *, panel: bool = False) -> dict[str, Any]:
     """The `model` or `models` argument."""
     names = [name.strip() for given in models or [] for name in given.split(",") if name.strip()]
     if panel or len(names) > 1:
@@ -59,7 +60,7 @@ def seats(models: list[str] | None, *, panel: bool = False) -> dict[str, Any]:
     return {"model": names[0]} if names else {}
 
 
-def shared(
+def consult_arguments(
     files: list[str] | None, thinking: ThinkingMode | None, context: bool | None, thread: str | None, dry_run: bool
 ) -> dict[str, Any]:
     return {

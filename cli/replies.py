@@ -10,7 +10,7 @@ from foundation.text import counted
 from review.review import Review
 from tools.base import Reply
 
-Body = Callable[[Reply], None]
+ReplyPrinter = Callable[[Reply], None]
 
 _ENVELOPE = ("continuation_id", "continuation_offer", "status", "code", "warnings", "files", "usage", "metadata")
 _BODY = ("content", "answers", "partial", "findings", "unparsed", "since_last", "filtered_out", "tally", "judge")
@@ -19,7 +19,7 @@ _ADDITIONS = {"added": "related file", "rules": "rule file"}
 _FOR_AGENTS = ("next_steps", "files_needed")
 
 
-def show_reply(reply: Reply, body: Body | None = None) -> None:
+def show_reply(reply: Reply, body: ReplyPrinter | None = None) -> None:
     """`body` prints the tool's own keys; a failure and a dry run look the same for every tool."""
     if reply.get("status") == "error":
         _show_answers(reply.get("partial", []), "unfinished")
@@ -28,7 +28,7 @@ def show_reply(reply: Reply, body: Body | None = None) -> None:
         _show_estimate(reply)
     else:
         (body or show_answer)(reply)
-    _show_account(reply)
+    _show_footer(reply)
 
 
 def show_answer(reply: Reply) -> None:
@@ -71,7 +71,7 @@ def _show_estimate(reply: Reply) -> None:
     say("\n", reply["content"])
 
 
-def _show_account(reply: Reply) -> None:
+def _show_footer(reply: Reply) -> None:
     files, usage = reply.get("files", {}), reply.get("usage", {})
     facts = [reply.get("metadata", {}).get("model_used")]
     if files.get("sent"):

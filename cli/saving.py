@@ -27,7 +27,7 @@ def save(path: Path, content: bytes, *, private: bool = False) -> None:
                 file.flush()
                 os.fsync(descriptor)
             if target.exists():
-                _take_after(draft, target, mode=not private)
+                _copy_permissions(draft, target, mode=not private)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -44,11 +44,11 @@ def back_up(path: Path, elsewhere: Path) -> Path:
     backup = next(name for name in names if not os.path.lexists(name))
     with _writing(path):
         save(backup, path.read_bytes())
-        _take_after(backup, path, mode=True)
+        _copy_permissions(backup, path, mode=True)
     return backup
 
 
-def _take_after(copy: Path, original: Path, *, mode: bool) -> None:
+def _copy_permissions(copy: Path, original: Path, *, mode: bool) -> None:
     if sys.platform != "win32":
         with suppress(PermissionError):  # only root may, and only under sudo does it matter
             os.chown(copy, original.stat().st_uid, original.stat().st_gid)

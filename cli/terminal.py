@@ -1,10 +1,12 @@
 """Printing. Models and files write much of what is shown, so no string is ever read as markup or as an escape."""
 
+import json
 import re
 import sys
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.table import Table
@@ -17,7 +19,7 @@ _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNWRAPPED = 10_000
 _READABLE_COLUMNS = 110
 
-Piece = str | tuple[str, str]  # text, or text and its style
+TextPiece = str | tuple[str, str]  # text, or text and its style
 
 
 def plain(text: object) -> str:
@@ -25,7 +27,7 @@ def plain(text: object) -> str:
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], well_formed(str(text)).replace("\r\n", "\n"))
 
 
-def styled(*pieces: Piece) -> Text:
+def styled(*pieces: TextPiece) -> Text:
     return Text.assemble(*(plain(p) if isinstance(p, str) else (plain(p[0]), p[1]) for p in pieces))
 
 
@@ -40,18 +42,26 @@ def console(*, stderr: bool = False) -> Console:
     return _Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=_UNWRAPPED if piped else None)
 
 
-def say(*pieces: Piece) -> None:
+def say(*pieces: TextPiece) -> None:
     """A line of the result, on stdout."""
     console().print(styled(*pieces), soft_wrap=True)
 
 
-def note(*pieces: Piece) -> None:
+def note(*pieces: TextPiece) -> None:
     """A line about the result, on stderr, so that a pipe gets the result alone."""
     console(stderr=True).print(styled(*pieces), soft_wrap=True)
 
 
 def warn(warning: str) -> None:
     note(("warning: ", "yellow"), warning)
+
+
+def json_text(value: Any) -> str:
+    return json.dumps(value, indent=2, default=str)
+
+
+def print_json(value: Any) -> None:
+    print(json_text(value))
 
 
 def markdown(text: str) -> RenderableType:
@@ -77,7 +87,7 @@ def show_markdown(text: str) -> None:
         print(plain(text).rstrip("\n"))
 
 
-def show_table(headings: Sequence[str], rows: Iterable[Sequence[Piece]], *, right: Sequence[str] = ()) -> None:
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[TextPiece]], *, right: Sequence[str] = ()) -> None:
     """The columns named in `right` hold figures."""
     table = Table(box=None, header_style="bold", pad_edge=False)
     for heading in headings:

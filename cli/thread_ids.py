@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
-from cli.runtime import with_dispatcher
+from cli.dispatching import with_dispatcher
 from conf.settings import Settings
 from conversation.caller import Caller
 from conversation.threads import Thread

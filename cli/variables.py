@@ -24,7 +24,7 @@ def sets_up_a_provider(name: str) -> bool:
     return name in _PROVIDERS or name.startswith("CONFER_ENDPOINT_")
 
 
-def meant(name: str) -> str | None:
+def intended_variable(name: str) -> str | None:
     """The variable that this one is probably a misspelling of."""
     from rapidfuzz.distance import OSA
 

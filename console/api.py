@@ -10,11 +10,11 @@ from pydantic import BaseModel, RootModel
 from starlette.responses import Response
 
 from console import runs
-from console.visit import Action, ConsoleRequest
+from console.request import Action, ConsoleRequest
 from conversation.caller import Permission
 from foundation.errors import InputError
 from knowledge.project_memory import ProjectMemory
-from protocol.http.gate import json_response
+from protocol.http.bodies import json_response
 from sessions.messages import iso
 from tools.base import Reply
 
@@ -44,7 +44,7 @@ def _outcome(reply: Reply) -> Reply:
     }
 
 
-def _record(run: runs.Detail) -> Reply:
+def _record(run: runs.StoredRun) -> Reply:
     return {
         "id": run["id"],
         "created_at": iso(run["created_at"]),
@@ -57,35 +57,35 @@ def _record(run: runs.Detail) -> Reply:
     } | _outcome({"retrieved_context": run["sent"]} | run["reply"])
 
 
-async def _run(visit: ConsoleRequest) -> Reply:
-    body, started = await visit.body(_RunBody), time.monotonic()
+async def _run(request: ConsoleRequest) -> Reply:
+    body, started = await request.body(_RunBody), time.monotonic()
     arguments = (body.options or {}) | {"task_type": body.task_type, "prompt": body.user_input}
     if body.project_id and body.project_id != "default":
-        arguments["path"] = str(await visit.project(body.project_id))
-    reply = await visit.call("implement", arguments)
+        arguments["path"] = str(await request.project(body.project_id))
+    reply = await request.call("implement", arguments)
     return reply | _outcome(reply) | {"duration_ms": round((time.monotonic() - started) * 1000)}
 
 
-async def _runs(visit: ConsoleRequest) -> list[Reply]:
-    return await runs.latest(visit, visit.number("limit", 20, 200), _record)
+async def _runs(request: ConsoleRequest) -> list[Reply]:
+    return await runs.latest(request, request.query_number("limit", 20, 200), _record)
 
 
-async def _one_run(visit: ConsoleRequest) -> Reply:
-    run = await visit.services.ledger.detail(visit.subject, visit.caller)
+async def _one_run(request: ConsoleRequest) -> Reply:
+    run = await request.services.ledger.detail(request.path_id, request.caller)
     return _record(run) | {name: run[name] for name in ("prompt_versions", "sent", "omitted", "calls", "reply")}
 
 
-async def _delete_run(visit: ConsoleRequest) -> Reply:
-    await runs.erase(visit)
-    return {"id": visit.subject, "deleted": True}
+async def _delete_run(request: ConsoleRequest) -> Reply:
+    await runs.erase(request)
+    return {"id": request.path_id, "deleted": True}
 
 
-async def _run_stats(visit: ConsoleRequest) -> Reply:
+async def _run_stats(request: ConsoleRequest) -> Reply:
     async def task_type(line: Reply) -> str:
-        run = await runs.kept(visit, line, _record) if line["tool"] == "implement" else None
+        run = await runs.load_if_kept(request, line, _record) if line["tool"] == "implement" else None
         return str(run["task_type"] if run else line["tool"])
 
-    lines = await visit.services.ledger.summaries(visit.caller)
+    lines = await request.services.ledger.summaries(request.caller)
     return {
         "total_runs": len(lines),
         "project_count": len({line["project"] for line in lines} - {None}),
@@ -94,27 +94,27 @@ async def _run_stats(visit: ConsoleRequest) -> Reply:
     }
 
 
-async def _prompts(visit: ConsoleRequest) -> object:
-    return (await visit.services.prompts.listing())["prompts"]
+async def _prompts(request: ConsoleRequest) -> object:
+    return (await request.services.prompts.listing())["prompts"]
 
 
-async def _add_prompt(visit: ConsoleRequest) -> Reply:
-    return await visit.services.prompts.add(visit.caller, (await visit.body(RootModel[dict[str, Any]])).root)
+async def _add_prompt(request: ConsoleRequest) -> Reply:
+    return await request.services.prompts.add(request.caller, (await request.body(RootModel[dict[str, Any]])).root)
 
 
-async def _memory(operation: Callable[..., Awaitable[Reply]], visit: ConsoleRequest) -> Reply:
-    named = visit.request.path_params.get("id") or visit.query("project_id")
-    if not (named := named or (await visit.body(_ProjectBody)).project_id):
+async def _memory(operation: Callable[..., Awaitable[Reply]], request: ConsoleRequest) -> Reply:
+    named = request.http.path_params.get("id") or request.query("project_id")
+    if not (named := named or (await request.body(_ProjectBody)).project_id):
         raise InputError("Name the project's folder in `project_id`.")
-    return await operation(visit.services.project_memory, visit.caller, await visit.project(named))
+    return await operation(request.services.project_memory, request.caller, await request.project(named))
 
 
-async def _memory_stats(visit: ConsoleRequest) -> Reply:
-    return await visit.services.project_memory.stats(visit.caller)
+async def _memory_stats(request: ConsoleRequest) -> Reply:
+    return await request.services.project_memory.stats(request.caller)
 
 
-async def _check(part: str, visit: ConsoleRequest) -> Reply:
-    report = await visit.call("check", (await visit.body(_CheckBody)).payload)
+async def _check(part: str, request: ConsoleRequest) -> Reply:
+    report = await request.call("check", (await request.body(_CheckBody)).payload)
     detail = {"count": 0, "violations": []} if part == "lint" and report[part]["status"] == "ok" else {}
     detail |= report[part] | {"isolation": report["isolation"]}
     return {"status": detail.pop("status"), "detail": detail}
@@ -123,8 +123,8 @@ async def _check(part: str, visit: ConsoleRequest) -> Reply:
 def _api(
     method: str, path: str, answer: Callable[[ConsoleRequest], Awaitable[object]], needs: Permission = "read"
 ) -> Action:
-    async def handler(visit: ConsoleRequest) -> Response:
-        return json_response(await answer(visit))
+    async def handler(request: ConsoleRequest) -> Response:
+        return json_response(await answer(request))
 
     return Action(method, path, handler, needs)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from console.visit import Action, ConsoleRequest, redirect
+from console.request import Action, ConsoleRequest, redirect
 from conversation.turns import Turn
 from foundation.errors import NotFoundError
 from review.finding import Finding
@@ -16,46 +16,48 @@ from review.parsing import ParsedAnswer, parse_review
 from review.review import Review
 from workspace.excerpt import Excerpt
 
-Detail = dict[str, Any]
+StoredRun = dict[str, Any]
 
 _PAGE = 50
 _BATCH = 20
 _LINES_AROUND = 3
 
 
-async def kept(visit: ConsoleRequest, line: Detail, brief: Callable[[Detail], Detail]) -> Detail | None:
+async def load_if_kept(
+    request: ConsoleRequest, line: StoredRun, summarise: Callable[[StoredRun], StoredRun]
+) -> StoredRun | None:
     """`brief` of the run behind a ledger line, unless its text expired or was deleted."""
-    if line["created_at"] + line["seconds"] + visit.services.threads.ttl > time.time():
+    if line["created_at"] + line["seconds"] + request.services.threads.ttl > time.time():
         with suppress(NotFoundError):
-            return brief(await visit.services.ledger.detail(line["id"], visit.caller))
+            return summarise(await request.services.ledger.detail(line["id"], request.caller))
     return None
 
 
-async def latest(visit: ConsoleRequest, limit: int, brief: Callable[[Detail], Detail]) -> list[Detail]:
+async def latest(request: ConsoleRequest, limit: int, summarise: Callable[[StoredRun], StoredRun]) -> list[StoredRun]:
     """The newest kept runs, of the project in the query if it names one. Whole, each may hold megabytes of code."""
-    named = visit.query("project_id")
-    project = named and str(await visit.project(named))
-    found: list[Detail] = []
+    named = request.query("project_id")
+    project = named and str(await request.project(named))
+    found: list[StoredRun] = []
     tried: set[str] = set()
-    for days in (2, int(visit.services.threads.ttl // 86400) + 2):  # a busy server's older days are long to read
-        lines = await visit.services.ledger.summaries(visit.caller, days)
+    for days in (2, int(request.services.threads.ttl // 86400) + 2):  # a busy server's older days are long to read
+        lines = await request.services.ledger.summaries(request.caller, days)
         lines = [line for line in lines if line["id"] not in tried and project in ("", line["project"])]
         tried |= {line["id"] for line in lines}
         for start in range(0, len(lines), _BATCH):
-            batch = (kept(visit, line, brief) for line in lines[start : start + _BATCH])
+            batch = (load_if_kept(request, line, summarise) for line in lines[start : start + _BATCH])
             found += filter(None, await asyncio.gather(*batch))
             if len(found) >= limit:
                 return found[:limit]
     return found
 
 
-async def erase(visit: ConsoleRequest) -> None:
-    run = await visit.services.ledger.detail(visit.subject, visit.caller)
-    await visit.services.ledger.erase_run(run["id"])
-    await visit.services.audit.record("run_deleted", visit.caller.name, run["thread"], run=run["id"])
+async def erase(request: ConsoleRequest) -> None:
+    run = await request.services.ledger.detail(request.path_id, request.caller)
+    await request.services.ledger.erase_run(run["id"])
+    await request.services.audit.record("run_deleted", request.caller.name, run["thread"], run=run["id"])
 
 
-def question_of(run: Detail) -> str:
+def question_of(run: StoredRun) -> str:
     """The run's first question, in full."""
     return str(run["questions"][0]["text"] if run["questions"] else run["prompt"])
 
@@ -75,31 +77,31 @@ def _cited(finding: Finding, shown: Sequence[Excerpt]) -> Excerpt | None:
     return None
 
 
-def _row(run: Detail) -> Detail:
+def _row(run: StoredRun) -> StoredRun:
     return {name: run[name] for name in ("id", "tool", "status", "prompt", "caller", "created_at", "seconds")} | {
         "calls": [{"model": call["model"], "cost_usd": call["cost_usd"]} for call in run["calls"]],
         "reply": {name: run["reply"].get(name) for name in ("verdict", "incomplete")},
     }
 
 
-async def _listing(visit: ConsoleRequest) -> Response:
-    limit = visit.number("limit", _PAGE, 1000)
-    await visit.services.rescue.adopt_orphans()
-    runs, jobs = await asyncio.gather(latest(visit, limit + 1, _row), visit.services.jobs.listing(visit.caller))
+async def _listing(request: ConsoleRequest) -> Response:
+    limit = request.query_number("limit", _PAGE, 1000)
+    await request.services.rescue.adopt_orphans()
+    runs, jobs = await asyncio.gather(latest(request, limit + 1, _row), request.services.jobs.listing(request.caller))
     running = [job for job in jobs if job.state == "running"]
-    return await visit.page("runs", runs=runs[:limit], more=len(runs) > limit, jobs=running)
+    return await request.page("runs", runs=runs[:limit], more=len(runs) > limit, jobs=running)
 
 
-async def _run(visit: ConsoleRequest) -> Response:
-    run = await visit.services.ledger.detail(visit.subject, visit.caller)
+async def _run(request: ConsoleRequest) -> Response:
+    run = await request.services.ledger.detail(request.path_id, request.caller)
     asked = [Turn.from_json(question) for question in run["questions"]]
     earlier, until = [], max(call["until"] for call in run["calls"])
     if until and run["reply"].get("findings"):
         with suppress(NotFoundError):
-            turns = (await visit.services.threads.load(run["thread"], visit.caller)).turns
+            turns = (await request.services.threads.load(run["thread"], request.caller)).turns
             earlier = [turn for turn in turns if turn.id <= until and turn.visibility == "public"]
     shown = [excerpt for turn in (*earlier, *asked) for excerpt in turn.shown]
-    return await visit.page(
+    return await request.page(
         "run",
         run=run,
         reply=run["reply"],
@@ -110,24 +112,24 @@ async def _run(visit: ConsoleRequest) -> Response:
     )
 
 
-async def _prompt(visit: ConsoleRequest) -> Response:
-    ledger = visit.services.ledger
-    run = await ledger.detail(visit.subject, visit.caller)
-    call = run["calls"][visit.number("call", 1, len(run["calls"])) - 1]
-    (messages,) = await ledger.prompts(run | {"calls": [call]}, visit.caller)
-    return await visit.page("prompt", run=run, call=call, messages=messages)
+async def _prompt(request: ConsoleRequest) -> Response:
+    ledger = request.services.ledger
+    run = await ledger.detail(request.path_id, request.caller)
+    call = run["calls"][request.query_number("call", 1, len(run["calls"])) - 1]
+    (messages,) = await ledger.prompts(run | {"calls": [call]}, request.caller)
+    return await request.page("prompt", run=run, call=call, messages=messages)
 
 
-async def _patch(visit: ConsoleRequest) -> Response:
-    run = await visit.services.ledger.detail(visit.subject, visit.caller)
+async def _patch(request: ConsoleRequest) -> Response:
+    run = await request.services.ledger.detail(request.path_id, request.caller)
     if "patch" not in run["reply"]:
         raise NotFoundError(f"The run {run['id']} made no patch.")
     saved_as = {"content-disposition": f'attachment; filename="{run["id"]}.patch"'}
     return Response(run["reply"]["patch"], headers=saved_as, media_type="text/x-diff")
 
 
-async def _delete(visit: ConsoleRequest) -> Response:
-    await erase(visit)
+async def _delete(request: ConsoleRequest) -> Response:
+    await erase(request)
     return redirect("/ui/runs")
 
 

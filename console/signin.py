@@ -12,10 +12,10 @@ import time
 from starlette.requests import Request
 from starlette.responses import Response
 
-from console.visit import read_form
+from console.request import read_form
 from conversation.caller import Caller
 from foundation.errors import RefusedError
-from protocol.http.gate import AuthMiddleware
+from protocol.http.auth import AuthMiddleware
 from protocol.http.tokens import TokenError
 from tools.services import Services
 
@@ -25,7 +25,7 @@ _PAGE_KEY_HEADER = "x-confer-page-key"
 _PAGE_KEY_FIELD = "page_key"
 
 
-class Invitation:
+class SignInCode:
     """A code that signs one browser in as the user who started this process. No other process honours it."""
 
     def __init__(self, caller: Caller) -> None:
@@ -41,23 +41,23 @@ class Invitation:
 
 
 class SignIn:
-    def __init__(self, services: Services, gate: AuthMiddleware, invitation: Invitation | None) -> None:
+    def __init__(self, services: Services, auth: AuthMiddleware, sign_in_code: SignInCode | None) -> None:
         self._store, self._audit = services.store, services.audit
-        self._gate, self._invitation = gate, invitation
+        self._auth, self._sign_in_code = auth, sign_in_code
 
     async def identify(self, request: Request) -> Caller:
         cookie = request.cookies.get(_cookie_name(request))
         if cookie is None or "authorization" in request.headers:
-            return await self._gate.admit(request)
+            return await self._auth.authenticate(request)
         if request.method not in ("GET", "HEAD"):
             _require_own_page(request)
         session = await _session_of(request)
-        if self._invitation and self._invitation.session == session:
-            return self._invitation.caller
+        if self._sign_in_code and self._sign_in_code.session == session:
+            return self._sign_in_code.caller
         if (record := await self._store.get(session)) is None:
             raise TokenError("You have been signed out. Sign in again.")
-        holder = request.state.caller = await self._gate.tokens.holder(record.value)
-        return holder
+        caller = request.state.caller = await self._auth.tokens.caller_for(record.value)
+        return caller
 
     async def begin(self, request: Request, response: Response, form: dict[str, str]) -> None:
         _require_own_page(request)
@@ -68,11 +68,11 @@ class SignIn:
             raise TokenError("The console needs JavaScript and local storage. Allow both for this address.")
         cookie = secrets.token_urlsafe(32)
         session = _session_name(cookie, page_key)
-        if self._invitation and form.get("code"):
-            self._invitation.accept(form["code"], session)
-            caller, lifetime = self._invitation.caller, None
+        if self._sign_in_code and form.get("code"):
+            self._sign_in_code.accept(form["code"], session)
+            caller, lifetime = self._sign_in_code.caller, None
         else:
-            caller, lifetime = await self._gate.tokens.verify(form.get("token", "").strip()), _SESSION_SECONDS
+            caller, lifetime = await self._auth.tokens.verify(form.get("token", "").strip()), _SESSION_SECONDS
             await self._store.put(session, caller.token, ttl=lifetime)
         await self._audit.record("console_sign_in", caller.name, token=caller.token)
         secure = request.headers["origin"].startswith("https:")
@@ -80,8 +80,8 @@ class SignIn:
 
     async def end(self, request: Request, response: Response) -> None:
         session = await _session_of(request)
-        if self._invitation and self._invitation.session == session:
-            self._invitation.session = None
+        if self._sign_in_code and self._sign_in_code.session == session:
+            self._sign_in_code.session = None
         await self._store.delete(session)
         response.delete_cookie(_cookie_name(request))
 

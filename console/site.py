@@ -11,11 +11,11 @@ from starlette.routing import Route
 
 from console import api, library, runs, starting, threads, usage
 from console.rendering import Templates
-from console.signin import Invitation, SignIn, lacks_page_key
-from console.visit import Action, ConsoleRequest, read_form, redirect
+from console.request import Action, ConsoleRequest, read_form, redirect
+from console.signin import SignIn, SignInCode, lacks_page_key
 from foundation.errors import ConferError, RefusedError
 from foundation.redaction import redact
-from protocol.http.gate import status_of
+from protocol.http.bodies import status_of
 from protocol.http.server import Replica
 from protocol.http.tokens import TokenError
 
@@ -33,8 +33,8 @@ _HEADERS = {
 }
 
 
-def console_routes(replica: Replica, invitation: Invitation | None = None) -> list[Route]:
-    site = _Site(replica, invitation)
+def console_routes(replica: Replica, sign_in_code: SignInCode | None = None) -> list[Route]:
+    site = _Site(replica, sign_in_code)
     routes = [_route(method, "/ui/sign-in", site.sign_in) for method in ("GET", "POST")]
     routes += [_route("GET", f"/ui/{name}", partial(_file, name)) for name in _FILES]
     own = [Action("GET", "/", _home), Action("POST", "/ui/sign-out", site.sign_out)]
@@ -60,9 +60,9 @@ async def _home(_: ConsoleRequest) -> Response:
 
 
 class _Site:
-    def __init__(self, replica: Replica, invitation: Invitation | None) -> None:
+    def __init__(self, replica: Replica, sign_in_code: SignInCode | None) -> None:
         self._replica, self._templates = replica, Templates()
-        self._sign_in = SignIn(replica.dispatcher.services, replica.gate, invitation)
+        self._sign_in = SignIn(replica.dispatcher.services, replica.auth, sign_in_code)
 
     async def act(self, action: Action, request: Request) -> Response:
         caller = None
@@ -92,12 +92,12 @@ class _Site:
             return await self._failure("sign_in", request, error)
         return response
 
-    async def sign_out(self, visit: ConsoleRequest) -> Response:
+    async def sign_out(self, request: ConsoleRequest) -> Response:
         response = redirect("/ui/sign-in")
-        await self._sign_in.end(visit.request, response)
+        await self._sign_in.end(request.http, response)
         return response
 
     async def _failure(self, page: str, request: Request, error: ConferError, **context: object) -> Response:
-        await self._replica.gate.audit_refusal(request, error)
+        await self._replica.auth.audit_refusal(request, error)
         message = redact(str(error), self._replica.dispatcher.services.secrets)[0]
         return HTMLResponse(self._templates.render(page, context | {"error": message}), status_of(error.code))

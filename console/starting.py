@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 from starlette.responses import Response
 
-from console.visit import Action, ConsoleRequest, read_form, redirect
+from console.request import Action, ConsoleRequest, read_form, redirect
 from foundation.errors import InputError
-from protocol.http.gate import status_of
+from protocol.http.bodies import status_of
 
 
-class Task(NamedTuple):
+class FormTask(NamedTuple):
     title: str
     tool: str
     fixed: dict[str, str]
@@ -17,18 +17,18 @@ class Task(NamedTuple):
 
 _MISTAKE_SECONDS = 1.0
 _TASKS = {
-    "chat": Task("Ask", "chat", {}),
-    "codereview": Task("Review code", "codereview", {}),
-    "precommit": Task("Review the uncommitted change", "precommit", {}),
-    "debug": Task("Debug", "debug", {}),
-    "consensus": Task("Get a consensus", "consensus", {}),
-    "code_generation": Task("Write a tested patch", "implement", {"task_type": "code_generation"}),
-    "refactoring": Task("Refactor", "implement", {"task_type": "refactoring"}),
-    "check": Task("Lint and test", "check", {}),
+    "chat": FormTask("Ask", "chat", {}),
+    "codereview": FormTask("Review code", "codereview", {}),
+    "precommit": FormTask("Review the uncommitted change", "precommit", {}),
+    "debug": FormTask("Debug", "debug", {}),
+    "consensus": FormTask("Get a consensus", "consensus", {}),
+    "code_generation": FormTask("Write a tested patch", "implement", {"task_type": "code_generation"}),
+    "refactoring": FormTask("Refactor", "implement", {"task_type": "refactoring"}),
+    "check": FormTask("Lint and test", "check", {}),
 }
 
 
-def _arguments(task: Task, form: dict[str, str]) -> dict[str, Any]:
+def _arguments(task: FormTask, form: dict[str, str]) -> dict[str, Any]:
     if task.tool == "check":
         return {"path": form.get("path")}
     arguments: dict[str, Any] = {name: form[name] for name in ("prompt", "path", "continuation_id") if name in form}
@@ -42,45 +42,45 @@ def _arguments(task: Task, form: dict[str, str]) -> dict[str, Any]:
 
 
 async def _form(
-    visit: ConsoleRequest, form: dict[str, str] | None = None, error: str = "", status: int = 200
+    request: ConsoleRequest, form: dict[str, str] | None = None, error: str = "", status: int = 200
 ) -> Response:
-    tools, settings = visit.replica.dispatcher.tools, visit.services.settings
-    may_run_code = settings.remote_execution or not visit.caller.remote
+    tools, settings = request.replica.dispatcher.tools, request.services.settings
+    may_run_code = settings.remote_execution or not request.caller.remote
     usable = {name for name, tool in tools.items() if may_run_code or not tool.runs_code}
     tasks = {name: task for name, task in _TASKS.items() if task.tool in usable}
-    filled = form or dict(visit.request.query_params)
-    return await visit.page("new", status=status, tasks=tasks, form=filled, error=error, settings=settings)
+    filled = form or dict(request.http.query_params)
+    return await request.page("new", status=status, tasks=tasks, form=filled, error=error, settings=settings)
 
 
-async def _start(visit: ConsoleRequest) -> Response:
-    form = await read_form(visit.request)
+async def _start(request: ConsoleRequest) -> Response:
+    form = await read_form(request.http)
     if (task := _TASKS.get(form.get("task", ""))) is None:
         raise InputError("Choose what to run.")
     # A mistyped file or model fails at once, and is best shown on the form with all that was typed.
-    reply = await visit.start(task.tool, _arguments(task, form), _MISTAKE_SECONDS)
+    reply = await request.start(task.tool, _arguments(task, form), _MISTAKE_SECONDS)
     if job_id := reply.get("job_id"):
         return redirect(f"/ui/jobs/{job_id}")
     if reply["status"] == "error":
-        return await _form(visit, form, reply["content"], status_of(reply["code"]))
-    return await _outcome(visit, task.tool, reply)
+        return await _form(request, form, reply["content"], status_of(reply["code"]))
+    return await _outcome(request, task.tool, reply)
 
 
-async def _outcome(visit: ConsoleRequest, tool: str, reply: dict[str, Any]) -> Response:
+async def _outcome(request: ConsoleRequest, tool: str, reply: dict[str, Any]) -> Response:
     if run_id := reply.get("metadata", {}).get("run_id"):
         return redirect(f"/ui/runs/{run_id}")
-    return await visit.page("outcome", tool=tool, reply=reply)  # no model was asked, so there is no run
+    return await request.page("outcome", tool=tool, reply=reply)  # no model was asked, so there is no run
 
 
-async def _job(visit: ConsoleRequest) -> Response:
-    job = await visit.services.jobs.load(visit.subject, visit.caller)
+async def _job(request: ConsoleRequest) -> Response:
+    job = await request.services.jobs.load(request.path_id, request.caller)
     if job.reply:
-        return await _outcome(visit, job.tool, job.reply)
-    return await visit.page("job", live=job.beat_at if job.state == "running" else None, job=job)
+        return await _outcome(request, job.tool, job.reply)
+    return await request.page("job", live=job.beat_at if job.state == "running" else None, job=job)
 
 
-async def _cancel(visit: ConsoleRequest) -> Response:
-    job = await visit.services.jobs.load(visit.subject, visit.caller)
-    await visit.replica.dispatcher.call("job", {"job_id": job.id, "cancel": True}, visit.caller)
+async def _cancel(request: ConsoleRequest) -> Response:
+    job = await request.services.jobs.load(request.path_id, request.caller)
+    await request.replica.dispatcher.call("job", {"job_id": job.id, "cancel": True}, request.caller)
     return redirect(f"/ui/jobs/{job.id}")
 
 

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from accounting.ledger import utc_day
 from accounting.spend import Figures, calls_of, grouped, summed
-from console.visit import Action, ConsoleRequest
+from console.request import Action, ConsoleRequest
 
 _COLOURS = 6  # more cannot be told apart, so the cheapest models share the last
 
@@ -25,7 +25,7 @@ def _axis_top(highest: float) -> float:
     return next(step * unit for step in (1, 2, 3, 4, 6, 8, 10) if step * unit >= highest * (1 - 1e-9))
 
 
-def _survey(runs: Sequence[Figures], count: int) -> Figures:
+def _chart_data(runs: Sequence[Figures], count: int) -> Figures:
     calls = calls_of(runs)
     models = [{"name": name} | _figures(own) for name, own in grouped(calls, "model").items()]
     models.sort(key=lambda model: (model["cost_usd"], model["calls"]), reverse=True)
@@ -48,10 +48,10 @@ def _survey(runs: Sequence[Figures], count: int) -> Figures:
     }
 
 
-async def _usage(visit: ConsoleRequest) -> Response:
-    days = visit.number("days", 14, 400)
-    runs = await visit.services.ledger.summaries(visit.caller, days)
-    return await visit.page("usage", **await visit.services.off_loop(_survey, runs, days))
+async def _usage(request: ConsoleRequest) -> Response:
+    days = request.query_number("days", 14, 400)
+    runs = await request.services.ledger.summaries(request.caller, days)
+    return await request.page("usage", **await request.services.off_loop(_chart_data, runs, days))
 
 
 ACTIONS = [Action("GET", "/ui/usage", _usage)]

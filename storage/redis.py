@@ -17,7 +17,7 @@ from storage.base import Entry, LogInfo, Record, Store, StoreError, conflict, en
 from storage.redis_link import FAILURES, RedisLink
 from storage.waiters import Waiters
 
-Kind = Literal["log", "record"]
+KeyKind = Literal["log", "record"]
 
 _SCRIPT = Path(__file__).with_suffix(".lua").read_text(encoding="utf-8")
 _DIGEST = hashlib.sha1(_SCRIPT.encode(), usedforsecurity=False).hexdigest()
@@ -47,12 +47,12 @@ class RedisStore(Store):
         self._link = RedisLink(url)
         self._waiters = Waiters(self._listen)
 
-    async def _shards(self, kind: Kind) -> list[str]:
+    async def _shards(self, kind: KeyKind) -> list[str]:
         """Key prefixes. The braces keep a shard's data and indexes on one node, where one script can change both."""
         count = 1 if type(await self._link.client()) is Redis else _CLUSTER_SHARDS  # isinstance is slow on a Protocol
         return [f"confer:{{{number}}}:{kind}" for number in range(count)]
 
-    async def _shard(self, kind: Kind, name: str) -> str:
+    async def _shard(self, kind: KeyKind, name: str) -> str:
         shards = await self._shards(kind)
         return shards[zlib.crc32(name.encode()) % len(shards)]
 
@@ -65,10 +65,10 @@ class RedisStore(Store):
         except NoScriptError:
             return await self._link.send("EVAL", _SCRIPT, len(keys), *keys, *arguments)
 
-    async def _write(self, kind: Kind, name: str, operation: str, *arguments: str | int) -> int:
+    async def _write(self, kind: KeyKind, name: str, operation: str, *arguments: str | int) -> int:
         return int(await self._script(await self._shard(kind, name), name, operation, name, *arguments, receipt=True))
 
-    async def _list(self, kind: Kind, prefix: str) -> list[Any]:
+    async def _list(self, kind: KeyKind, prefix: str) -> list[Any]:
         async def rows_of(shard: str) -> list[Any]:
             rows, start = [], f"[{prefix}"
             while True:

@@ -25,10 +25,10 @@ _URL_FORM = "Write it as redis://[USER:PASSWORD@]HOST[:PORT][/DB], with the pass
 class RedisLink:
     def __init__(self, url: str) -> None:
         self._url = url[:6].lower() + url[6:]
-        self._place, self._password = _examine(self._url)
+        self._address, self._password = _address_and_password(self._url)
         self._client: Any = None
         self._connecting = asyncio.Lock()
-        self._turns = asyncio.Semaphore(_CONNECTIONS)
+        self._slots = asyncio.Semaphore(_CONNECTIONS)
         self._idle: list[AbstractConnection] = []
         self._stalls = Stalls(_REPLY_SECONDS)
 
@@ -39,7 +39,7 @@ class RedisLink:
                 self._stalls.raise_since(known)
                 try:
                     async with asyncio.timeout(self._stalls.wait):
-                        self._client = self._client or await _cancellable(self._connect())
+                        self._client = self._client or await _in_own_task(self._connect())
                 except FAILURES as error:
                     raise self._explain(error) from None
         return self._client
@@ -48,7 +48,7 @@ class RedisLink:
         """It is sent again if its connection breaks, so it must be safe to repeat. NoScriptError is the caller's."""
         client, known = await self.client(), self._stalls.latest
         exchange = self._exchange if type(client) is Redis else self._route
-        async with self._turns:
+        async with self._slots:
             self._stalls.raise_since(known)
             try:
                 async with asyncio.timeout(self._stalls.wait):
@@ -78,7 +78,7 @@ class RedisLink:
             self._idle.append(connection)
 
     async def _route(self, *command: str | int) -> Any:
-        return await _cancellable(self._client.execute_command(*command))
+        return await _in_own_task(self._client.execute_command(*command))
 
     async def _connect(self) -> Any:
         options: dict[str, Any] = {
@@ -97,7 +97,7 @@ class RedisLink:
             if (version := await client.get(_FORMAT_KEY)) is None:
                 await client.set(_FORMAT_KEY, FORMAT_VERSION, nx=True)
             elif not version.isdigit() or int(version) > FORMAT_VERSION:
-                raise newer_format(f"Redis at {self._place}", version.decode(errors="replace")[:20])
+                raise newer_format(f"Redis at {self._address}", version.decode(errors="replace")[:20])
         except BaseException as error:
             await client.aclose()
             if isinstance(error, TypeError):
@@ -116,7 +116,7 @@ class RedisLink:
             remedy = "Raise its maxmemory or delete some threads, then retry."
         else:
             remedy = "Check that it is running and writable, then retry: Confer reconnects by itself."
-        failure = StoreError(f"Redis at {self._place} failed: {cause}. {remedy}")
+        failure = StoreError(f"Redis at {self._address} failed: {cause}. {remedy}")
         if any(isinstance(each, exceptions.TimeoutError | TimeoutError) for each in (error, error.__cause__)):
             self._stalls.note(failure)
         return failure
@@ -126,7 +126,7 @@ class RedisLink:
             await self._client.aclose()
 
 
-async def _cancellable(work: Coroutine[Any, Any, Any]) -> Any:
+async def _in_own_task(work: Coroutine[Any, Any, Any]) -> Any:
     """The cluster client uses `wait_for`, which in Python 3.11 can swallow a cancellation meant for its caller."""
     task = asyncio.create_task(work)
     try:
@@ -135,7 +135,7 @@ async def _cancellable(work: Coroutine[Any, Any, Any]) -> Any:
         task.cancel()
 
 
-def _examine(url: str) -> tuple[str, str | None]:
+def _address_and_password(url: str) -> tuple[str, str | None]:
     """The server's address, fit to show, and the password. A parser's own complaint might quote the latter."""
     try:
         parts, options = urlsplit(url), parse_url(url)

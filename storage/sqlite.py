@@ -12,7 +12,7 @@ from typing import Any
 from storage import sqlite_erasing, sqlite_file
 from storage.base import Entry, LogInfo, Record, Store, StoreError, conflict, encode
 from storage.sqlite_file import transaction
-from storage.sqlite_link import SqliteLink, Work
+from storage.sqlite_link import SqliteLink, SqlOperation
 from storage.sqlite_sync import JournalSync
 from storage.waiters import Waiters
 
@@ -41,7 +41,7 @@ class SqliteStore(Store):
         self._sync = JournalSync(path)
         self._waiters = Waiters(self._watch_other_processes)
 
-    async def _write(self, work: Work[int], encoded: list[str]) -> int:
+    async def _write(self, work: SqlOperation[int], encoded: list[str]) -> int:
         brief = _is_brief(len(encoded), sum(map(len, encoded)))
         try:
             return await (self._link.run_brief if brief else self._link.run)(work)

@@ -36,7 +36,7 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 
 @contextmanager
-def patiently(db: sqlite3.Connection, seconds: float) -> Iterator[None]:
+def waiting_for_locks(db: sqlite3.Connection, seconds: float) -> Iterator[None]:
     """Only inside this block does the connection wait for a lock, or sync to disk after a commit."""
     db.executescript(f"PRAGMA busy_timeout = {seconds * 1000:.0f}; PRAGMA wal_autocheckpoint = 1000")
     try:

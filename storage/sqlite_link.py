@@ -17,7 +17,7 @@ from storage.base import StoreError
 from storage.stalls import Stalls
 
 T = TypeVar("T")
-Work = Callable[[sqlite3.Connection], T]
+SqlOperation = Callable[[sqlite3.Connection], T]
 
 _FAILURES = (sqlite3.Error, OSError, json.JSONDecodeError)
 _THREAD = "confer-sqlite"
@@ -42,11 +42,11 @@ class SqliteLink:
         self._stalls = Stalls(sqlite_file.BUSY_SECONDS)
         self._checkpointed_at = 0
 
-    async def run(self, work: Work[T]) -> T:
+    async def run(self, work: SqlOperation[T]) -> T:
         """On the store's own thread, where it may take its time."""
         return await asyncio.wrap_future(self._queue(self._wait_for, work, self._stalls.latest))
 
-    async def run_brief(self, work: Work[T]) -> T:
+    async def run_brief(self, work: SqlOperation[T]) -> T:
         """On the spot if nothing is in the way, since a few rows take less time than a hop to the thread."""
         if not self._queued and (db := self._db):
             # What fails here is rolled back. The thread then waits out the lock, or explains the fault.
@@ -59,7 +59,7 @@ class SqliteLink:
                 return result
         return await self.run(work)
 
-    async def maintain(self, one_slice: Work[bool]) -> None:
+    async def maintain(self, one_slice: SqlOperation[bool]) -> None:
         """Repeat a short write while it returns True, giving way to every other writer, here or in another process."""
         progressed_at = time.monotonic()
         more = True
@@ -88,13 +88,13 @@ class SqliteLink:
         future.add_done_callback(self._queued.discard)
         return future
 
-    def _wait_for(self, work: Work[T], known: StoreError | None) -> T:
+    def _wait_for(self, work: SqlOperation[T], known: StoreError | None) -> T:
         self._stalls.raise_since(known)
         try:
             if self._db is None:
                 self._db, self._checkpointed_at = sqlite_file.connect(self._path, self._stalls.wait), 0
             changes = self._db.total_changes
-            with sqlite_file.patiently(self._db, self._stalls.wait):
+            with sqlite_file.waiting_for_locks(self._db, self._stalls.wait):
                 result = work(self._db)
         except _FAILURES as error:
             self._disconnect()  # so that a repaired or replaced file is opened afresh
@@ -116,7 +116,7 @@ class SqliteLink:
         self._thread.shutdown()
 
 
-def _unless_locked(work: Work[T], db: sqlite3.Connection) -> T:
+def _unless_locked(work: SqlOperation[T], db: sqlite3.Connection) -> T:
     """Waiting for the lock would hold up this process's own calls, which queue on the same thread."""
     db.execute("PRAGMA busy_timeout = 0")
     try:

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from cli.runtime import JsonFlag, print_json, with_dispatcher
-from cli.terminal import note, show_table
+from cli.dispatching import with_dispatcher
+from cli.options import JsonFlag
+from cli.terminal import note, print_json, show_table
 from sessions.messages import iso
 
 

@@ -8,10 +8,10 @@ import typer
 
 from cli import options
 from cli.calls import finish, run_tool
+from cli.options import JsonFlag
 from cli.piped import read_piped
 from cli.replies import show_everything
-from cli.runtime import JsonFlag, print_json
-from cli.terminal import show_table
+from cli.terminal import print_json, show_table
 from foundation.errors import InputError
 from tools.toolsets import TOOLSETS, tools_of
 
@@ -19,8 +19,8 @@ from tools.toolsets import TOOLSETS, tools_of
 def call(
     tool: Annotated[str | None, typer.Argument(metavar="TOOL", help="Leave it out to list the tools.")] = None,
     arguments: Annotated[str | None, typer.Argument(metavar="JSON", help="An object; - reads it from stdin.")] = None,
-    thread: options.Continue = None,
-    dry_run: options.DryRun = False,
+    thread: options.ContinueOption = None,
+    dry_run: options.DryRunFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Call any tool of any toolset with JSON arguments."""
@@ -56,4 +56,4 @@ def _list_tools(*, as_json: bool) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(cls=options.Continuable)(call)
+    app.command(cls=options.ContinuableCommand)(call)

@@ -7,17 +7,17 @@ import typer
 
 from checks.report import as_text
 from cli.calls import finish, run_tool
-from cli.runtime import JsonFlag
+from cli.options import JsonFlag
 from cli.terminal import say
 
-Select = Annotated[
+SelectOption = Annotated[
     list[str] | None, typer.Option("--select", metavar="TEST", help="Run only this pytest file or id. Repeatable.")
 ]
 
 
 def check(
     path: Annotated[str, typer.Argument(help="The project's folder.")] = ".",
-    select: Select = None,
+    select: SelectOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Run lint, tests and coverage on a sandboxed copy. Exits with 1 unless they pass."""

@@ -9,8 +9,9 @@ from typing import Annotated
 
 import typer
 
-from cli.runtime import JsonFlag, operator, print_json
-from cli.terminal import note
+from cli.dispatching import operator
+from cli.options import JsonFlag
+from cli.terminal import note, print_json
 from conf.settings import load_settings
 from foundation.logs import start_logging
 
@@ -21,16 +22,16 @@ def console(
     as_json: JsonFlag = False,
 ) -> None:
     """Browse threads, runs and spend, and start runs."""
-    from console.signin import Invitation
+    from console.signin import SignInCode
     from console.site import console_routes
     from protocol.http.server import Replica, serve_http
 
     settings = load_settings()
     start_logging(settings.folders.logs, settings.log_level, settings.secrets)
-    invitation = Invitation(operator(settings))
+    sign_in_code = SignInCode(operator(settings))
 
     def ready(replica: Replica) -> None:
-        link = f"{replica.url}/ui/sign-in#code={invitation.code}"
+        link = f"{replica.url}/ui/sign-in#code={sign_in_code.code}"
         note(f"The console is at {link} (the link works once). Stop it with Ctrl-C.")
         if as_json:
             print_json({"url": link})
@@ -38,7 +39,7 @@ def console(
         if browser:  # opening may block until the browser exits
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
-    asyncio.run(serve_http(settings, "127.0.0.1", port, partial(console_routes, invitation=invitation), ready))
+    asyncio.run(serve_http(settings, "127.0.0.1", port, partial(console_routes, sign_in_code=sign_in_code), ready))
 
 
 def register(app: typer.Typer) -> None:

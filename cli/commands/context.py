@@ -6,17 +6,16 @@ from typing import Annotated
 import typer
 
 from cli.calls import finish, run_tool
-from cli.options import Files, Words
+from cli.options import FilesOption, JsonFlag, PromptWords
 from cli.piped import prompt_from, read_piped
-from cli.runtime import JsonFlag
 from cli.terminal import note, say, short_path
 from foundation.text import counted
 from tools.base import Reply
 
 
 def context(
-    words: Words = None,
-    files: Files = None,
+    words: PromptWords = None,
+    files: FilesOption = None,
     path: Annotated[str | None, typer.Option(help="The project's folder; by default, the working directory.")] = None,
     max_tokens: Annotated[int | None, typer.Option(help="The budget; by default, CONFER_CONTEXT_TOKENS.")] = None,
     as_json: JsonFlag = False,

@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 from cli.demo import local_model
-from cli.runtime import Exit, JsonFlag, print_json
+from cli.exit_codes import Exit
+from cli.options import JsonFlag
+from cli.terminal import print_json
 from conf.settings import load_settings
 
 

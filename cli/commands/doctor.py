@@ -10,11 +10,12 @@ from typing import Literal, NamedTuple
 
 import typer
 
+from cli.exit_codes import Exit
 from cli.install.clients import Machine
-from cli.install.survey import survey
-from cli.runtime import Exit, JsonFlag, print_json
-from cli.terminal import say
-from cli.variables import invalid_values, meant
+from cli.install.status import install_statuses
+from cli.options import JsonFlag
+from cli.terminal import print_json, say
+from cli.variables import intended_variable, invalid_values
 from conf.files import read_env_file
 from conf.settings import RawSettings, Settings, read_sources
 from conf.version import __version__
@@ -33,7 +34,7 @@ from tools.toolsets import enabled_tools
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "bold yellow"), "fault": ("✗", "bold red")}
 
 
-class Check(NamedTuple):
+class Diagnosis(NamedTuple):
     name: str
     status: Literal["ok", "warning", "fault"]
     detail: str  # an error's own message includes its remedy
@@ -45,7 +46,7 @@ def doctor(as_json: JsonFlag = False) -> None:
     try:
         checks = _examine(read_sources())
     except ConfigError as error:
-        checks = [Check("settings", "fault", str(error), "Nothing else can be checked until the file can be read.")]
+        checks = [Diagnosis("settings", "fault", str(error), "Nothing else can be checked until the file can be read.")]
     faults = sum(check.status == "fault" for check in checks)
     if as_json:
         print_json({"version": __version__, "ok": not faults, "checks": [check._asdict() for check in checks]})
@@ -54,99 +55,103 @@ def doctor(as_json: JsonFlag = False) -> None:
     raise typer.Exit(Exit.FOUND if faults else Exit.OK)
 
 
-def _examine(sources: RawSettings) -> list[Check]:
+def _examine(sources: RawSettings) -> list[Diagnosis]:
     invalid = invalid_values(sources, sources.variables)
     settings = sources._replace(variables={n: v for n, v in sources.variables.items() if n not in invalid}).settings()
     start_logging(settings.folders.logs, settings.log_level, settings.secrets)
-    checks = [Check("settings", "fault", problem) for problem in invalid.values()]
-    checks += [*_settings(settings, valid=not invalid), *asyncio.run(_parts(settings)), *_clients(settings)]
+    checks = [Diagnosis("settings", "fault", problem) for problem in invalid.values()]
+    checks += [*_settings(settings, valid=not invalid), *asyncio.run(_services(settings)), *_clients(settings)]
     return [c._replace(detail=redact(c.detail, settings.secrets)[0]) for c in checks]
 
 
-async def _parts(settings: Settings) -> list[Check]:
+async def _services(settings: Settings) -> list[Diagnosis]:
     plugins = load_plugins(settings)  # on the event loop, as in a server
     tools = list(_tools(settings, plugins))
     store, providers = await asyncio.gather(_store(settings, plugins), _providers(settings, plugins))
-    return [*tools, store, *providers, *(Check("plugins", "fault", problem) for problem in plugins.problems)]
+    return [*tools, store, *providers, *(Diagnosis("plugins", "fault", problem) for problem in plugins.problems)]
 
 
-def _settings(settings: Settings, *, valid: bool) -> Iterator[Check]:
+def _settings(settings: Settings, *, valid: bool) -> Iterator[Diagnosis]:
     file = settings.folders.env_file
     stored = read_env_file(file)
     if valid:
-        yield Check("settings", "ok", str(file) if stored else f"nothing is stored in {file}")
-    yield Check("folders", "ok", f"logs in {settings.folders.logs}, caches in {settings.folders.cache}")
+        yield Diagnosis("settings", "ok", str(file) if stored else f"nothing is stored in {file}")
+    yield Diagnosis("folders", "ok", f"logs in {settings.folders.logs}, caches in {settings.folders.cache}")
     if stored and sys.platform != "win32" and file.stat().st_mode & 0o077:
-        yield Check("settings", "warning", f"Other users may read {file}.", f"chmod 600 '{file}'")
+        yield Diagnosis("settings", "warning", f"Other users may read {file}.", f"chmod 600 '{file}'")
     for name in settings.variables:
-        if known := meant(name):
-            yield Check("settings", "warning", f"Confer does not read {name}.", f"Rename it to {known}.")
-    filed = read_sources({n: v for n, v in settings.environment.items() if n.startswith("CONFER_")}).variables
+        if known := intended_variable(name):
+            yield Diagnosis("settings", "warning", f"Confer does not read {name}.", f"Rename it to {known}.")
+    from_files = read_sources({n: v for n, v in settings.environment.items() if n.startswith("CONFER_")}).variables
     switches = [(v.url_variables[0] if v.custom else v.key_variable) for v in configured_vendors(settings)]
-    if shell_only := [name for name in switches if name in settings.variables and name not in filed]:
+    if shell_only := [name for name in switches if name in settings.variables and name not in from_files]:
         detail = f"Only this shell has {', '.join(shell_only)}, and most clients do not pass that on."
-        yield Check("settings", "warning", detail, "confer setup --from-env")
+        yield Diagnosis("settings", "warning", detail, "confer setup --from-env")
 
 
-def _tools(settings: Settings, plugins: Plugins) -> Iterator[Check]:
+def _tools(settings: Settings, plugins: Plugins) -> Iterator[Diagnosis]:
     try:
         tools = enabled_tools(settings, plugins)
-        yield Check("tools", "ok", f"{len(tools)} from {', '.join(settings.toolsets)}")
+        yield Diagnosis("tools", "ok", f"{len(tools)} from {', '.join(settings.toolsets)}")
     except ConfigError as error:
-        yield Check("tools", "fault", str(error))
+        yield Diagnosis("tools", "fault", str(error))
     if not shutil.which("git"):
-        yield Check("git", "warning", "git is not on PATH, so changes cannot be reviewed.", "Install git.")
+        yield Diagnosis("git", "warning", "git is not on PATH, so changes cannot be reviewed.", "Install git.")
 
 
-async def _store(settings: Settings, plugins: Plugins) -> Check:
+async def _store(settings: Settings, plugins: Plugins) -> Diagnosis:
     key = f"doctor/{secrets.token_hex(8)}"
     try:
         async with aclosing(open_store(settings.store, plugins.stores)) as store:
             await store.put(key, True, ttl=60)
             await store.delete(key)
     except ConferError as error:
-        return Check("store", "fault", str(error))
+        return Diagnosis("store", "fault", str(error))
     if settings.store.startswith("memory:"):
-        return Check("store", "warning", "It is in memory, so threads end with their process.", "Unset CONFER_STORE.")
-    return Check(
+        return Diagnosis(
+            "store", "warning", "It is in memory, so threads end with their process.", "Unset CONFER_STORE."
+        )
+    return Diagnosis(
         "store", "ok", settings.store if settings.store.startswith("sqlite:") else settings.store.split(":")[0]
     )
 
 
-async def _providers(settings: Settings, plugins: Plugins) -> list[Check]:
+async def _providers(settings: Settings, plugins: Plugins) -> list[Diagnosis]:
     try:
         async with aclosing(Registry(settings, plugins)) as registry:
-            checks = [Check(c.name, "ok" if c.ok else "fault", c.detail, c.fix) for c in await registry.check()]
+            checks = [Diagnosis(c.name, "ok" if c.ok else "fault", c.detail, c.fix) for c in await registry.check()]
             if not checks:
-                return [Check("providers", "fault", "None is configured.", "confer setup")]
+                return [Diagnosis("providers", "fault", "None is configured.", "confer setup")]
             if any(check.status == "ok" for check in checks):
                 checks.append(await _model(registry, "default model", settings.default_model, "DEFAULT_MODEL"))
                 for name in settings.fallback_models:
                     checks.append(await _model(registry, "fallback model", name, "CONFER_FALLBACK_MODELS"))
             return checks
     except ConferError as error:
-        return [Check("providers", "fault", str(error))]
+        return [Diagnosis("providers", "fault", str(error))]
 
 
-async def _model(registry: Registry, role: str, name: str, variable: str) -> Check:
+async def _model(registry: Registry, role: str, name: str, variable: str) -> Diagnosis:
     try:
         model = await registry.resolve(name, Category.REASONING)
     except ConferError as error:
-        return Check(role, "fault", str(error), f"Correct {variable}; `confer models` lists the names.")
-    return Check(role, "ok", f"auto, which picks {model.id} for reviews" if name == "auto" else model.id)
+        return Diagnosis(role, "fault", str(error), f"Correct {variable}; `confer models` lists the names.")
+    return Diagnosis(role, "ok", f"auto, which picks {model.id} for reviews" if name == "auto" else model.id)
 
 
-def _clients(settings: Settings) -> Iterator[Check]:
-    standings = survey(Machine(settings.environment))
-    for client, config, state, problem in standings:
+def _clients(settings: Settings) -> Iterator[Diagnosis]:
+    statuses = install_statuses(Machine(settings.environment))
+    for client, config, state, problem in statuses:
         if state in ("installed", "broken"):
-            yield Check(client.name, "ok" if state == "installed" else "fault", problem or str(config))
-    if not any(standing.state == "installed" for standing in standings):
-        found = next((s.client.name for s in standings if s.state == "not installed"), "CLIENT")
-        yield Check("clients", "warning", "No client's per-user configuration has Confer.", f"confer install {found}")
+            yield Diagnosis(client.name, "ok" if state == "installed" else "fault", problem or str(config))
+    if not any(status.state == "installed" for status in statuses):
+        found = next((s.client.name for s in statuses if s.state == "not installed"), "CLIENT")
+        yield Diagnosis(
+            "clients", "warning", "No client's per-user configuration has Confer.", f"confer install {found}"
+        )
 
 
-def _show(checks: list[Check], faults: int) -> None:
+def _show(checks: list[Diagnosis], faults: int) -> None:
     width = max(len(check.name) for check in checks)
     say((f"Confer {__version__}", "bold"), (f" on Python {sys.version.split()[0]}\n", "dim"))
     for name, status, detail, fix in checks:

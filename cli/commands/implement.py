@@ -12,10 +12,10 @@ import typer
 from checks.report import as_text
 from cli import options
 from cli.calls import finish, run_tool
-from cli.commands.check import Select
+from cli.commands.check import SelectOption
+from cli.options import JsonFlag
 from cli.piped import prompt_from
 from cli.replies import show_answer
-from cli.runtime import JsonFlag
 from cli.saving import save
 from cli.terminal import note, plain, say, warn
 from conf.settings import load_settings
@@ -28,19 +28,19 @@ from workspace.git.command import Git
 
 
 def implement(
-    words: options.Words = None,
-    files: options.Files = None,
+    words: options.PromptWords = None,
+    files: options.FilesOption = None,
     model: Annotated[str | None, typer.Option("--model", "-m", metavar="NAME", help="The model.")] = None,
     task_type: Annotated[TaskType, typer.Option("--type", help="The kind of task.")] = "code_generation",
-    select: Select = None,
+    select: SelectOption = None,
     rounds: Annotated[int, typer.Option(help="The most attempts.")] = ROUNDS,
     max_cost: Annotated[float, typer.Option(metavar="USD", help="The most to spend on them.")] = MOST_USD,
     apply: Annotated[bool, typer.Option("--apply", help="Apply the patch if it passes and has no flags.")] = False,
     force: Annotated[bool, typer.Option("--force", help="With --apply, apply it whatever the checks say.")] = False,
-    thinking: options.Thinking = None,
-    context: options.Context = None,
-    thread: options.Continue = None,
-    dry_run: options.DryRun = False,
+    thinking: options.ThinkingOption = None,
+    context: options.ContextFlag = None,
+    thread: options.ContinueOption = None,
+    dry_run: options.DryRunFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Have a model make a change, checked by the project's linter and tests. Prints the patch."""
@@ -48,7 +48,7 @@ def implement(
         raise InputError("--force changes only what --apply does. Give both, or neither.")
     arguments = {
         "prompt": prompt_from(words, 'confer implement "Let orders be cancelled" -f orders.py'),
-        **options.shared(files, thinking, context, thread, dry_run),
+        **options.consult_arguments(files, thinking, context, thread, dry_run),
         "model": model,
         "task_type": task_type,
         "select": select,
@@ -61,7 +61,7 @@ def implement(
         obstacle = _apply(git, reply["patch"]) if force or _is_sound(reply) else _why_unsound(reply)
         reply["applied"] = obstacle is None
         if obstacle:
-            reply.setdefault("warnings", []).append(f"The patch was not applied. {obstacle}{_set_aside(reply)}")
+            reply.setdefault("warnings", []).append(f"The patch was not applied. {obstacle}{_save_patch(reply)}")
     finish(reply, as_json=as_json, body=_show, bad_news=lambda r: not r.get("applied", True) or not _is_sound(r))
 
 
@@ -88,7 +88,7 @@ def _apply(git: Git, patch: str) -> str | None:
     return None
 
 
-def _set_aside(reply: Reply) -> str:
+def _save_patch(reply: Reply) -> str:
     """Running the command again would pay for another patch."""
     file = load_settings().folders.cache / "patches" / f"{reply['run_id']}.patch"
     try:
@@ -118,4 +118,4 @@ def _show(reply: Reply) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(cls=options.Continuable)(implement)
+    app.command(cls=options.ContinuableCommand)(implement)

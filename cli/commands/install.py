@@ -11,11 +11,11 @@ import typer
 from cli.env_file import store_variables
 from cli.install.clients import CLIENTS, ENTRY, Machine, entry_for, find_client
 from cli.install.config_file import ConfigFile
-from cli.install.survey import survey
+from cli.install.status import install_statuses
 from cli.install.zen import find_zen, zen_variables
-from cli.runtime import JsonFlag, print_json
+from cli.options import JsonFlag
 from cli.saving import back_up, save
-from cli.terminal import say, show_table, warn
+from cli.terminal import print_json, say, show_table, warn
 from conf.files import read_env_file
 from conf.settings import RawSettings, read_sources, without_placeholders
 from foundation.errors import ConfigError
@@ -66,7 +66,7 @@ def install(
         warnings.append(f"The entry {zen} offers tools of the same names. Remove it once Confer works for you.")
         if carry_over is not False:
             can_ask = not (as_json or dry_run) and sys.stdin is not None and sys.stdin.isatty()
-            report |= _carry(
+            report |= _carry_over(
                 zen, file.servers[zen], sources, warnings, carry_over or (None if can_ask else False), dry_run
             )
     if as_json:
@@ -78,7 +78,7 @@ def install(
         warn(warning)
 
 
-def _carry(
+def _carry_over(
     zen: str, entry: Mapping[str, Any], sources: RawSettings, warnings: list[str], agreed: bool | None, dry_run: bool
 ) -> dict[str, Any]:
     """Copy what Confer does not have yet, asking first if `agreed` is None. Only names are ever shown."""
@@ -115,17 +115,16 @@ def _show(report: Mapping[str, Any], title: str) -> None:
 
 
 def _list_clients(machine: Machine, *, as_json: bool) -> None:
-    standings = survey(machine)
+    statuses = install_statuses(machine)
     if as_json:
         rows = [
-            {"client": s.client.name, "state": s.state, "config": str(s.config), "problem": s.problem}
-            for s in standings
+            {"client": s.client.name, "state": s.state, "config": str(s.config), "problem": s.problem} for s in statuses
         ]
         print_json({"clients": rows})
         return
     show_table(
         ("Client", "Confer", "Configuration"),
-        [(s.client.name, (s.state, _STATE_STYLES.get(s.state, "")), s.problem or str(s.config)) for s in standings],
+        [(s.client.name, (s.state, _STATE_STYLES.get(s.state, "")), s.problem or str(s.config)) for s in statuses],
     )
     say("\n", ("Add Confer to one with: confer install CLIENT", "dim"))
 

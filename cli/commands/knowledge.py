@@ -10,10 +10,11 @@ from typing import Annotated, Any
 import typer
 
 from cli.calls import finish, run_tool
+from cli.dispatching import with_dispatcher
+from cli.options import JsonFlag
 from cli.piped import read_piped
-from cli.runtime import JsonFlag, print_json, with_dispatcher
 from cli.saving import save
-from cli.terminal import note, plain, say, show_table
+from cli.terminal import note, plain, print_json, say, show_table
 from conf.files import read_config_json
 from foundation.errors import ConfigError, InputError
 from knowledge import archive
@@ -23,15 +24,19 @@ from tools.knowledge.access import change_knowledge
 from workspace.file_access import FileAccess, repository_of
 from workspace.project_file import read_project_file
 
-Scope = Annotated[str, typer.Argument(help="namespace:scope")]
-InScope = Annotated[str | None, typer.Option("--scope", "-s", help="Else the one in .confer.toml, or global:default.")]
-Text = Annotated[str | None, typer.Option()]
-Size = Annotated[str | None, typer.Option("--task-size", "--size", help="XS, S, M, L or XL.")]
-Parents = Annotated[list[str] | None, typer.Option("--parent", help="A scope to inherit from; repeat for several.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+ScopeArgument = Annotated[str, typer.Argument(help="namespace:scope")]
+ScopeOption = Annotated[
+    str | None, typer.Option("--scope", "-s", help="Else the one in .confer.toml, or global:default.")
+]
+TextOption = Annotated[str | None, typer.Option()]
+SizeOption = Annotated[str | None, typer.Option("--task-size", "--size", help="XS, S, M, L or XL.")]
+ParentsOption = Annotated[
+    list[str] | None, typer.Option("--parent", help="A scope to inherit from; repeat for several.")
+]
+YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 
-def _act(tool: str, show: str | Callable[[Reply], None], as_json: bool, **arguments: Any) -> None:
+def _call_and_print(tool: str, show: str | Callable[[Reply], None], as_json: bool, **arguments: Any) -> None:
     """`show` is a printer, or a line to fill with the reply's keys."""
     body = (lambda reply: say(show.format(**reply))) if isinstance(show, str) else show
     finish(run_tool(tool, arguments, toolset="knowledge"), as_json=as_json, body=body)
@@ -61,89 +66,107 @@ def namespaces(namespace: Annotated[str | None, typer.Argument()] = None, as_jso
             rows += [(f"  {name}:{n}", s["description"], ", ".join(s["parents"])) for n, s in found["scopes"].items()]
         show_table(["Name", "Description", "Parents"], rows)
 
-    _act("get_namespaces", show, as_json, namespace=namespace, style="details")
+    _call_and_print("get_namespaces", show, as_json, namespace=namespace, style="details")
 
 
 def create_namespace(name: str, description: str, as_json: JsonFlag = False) -> None:
     """Create a namespace, with its default scope."""
-    _act("create_namespace", "Created {name}, with {name}:default.", as_json, name=name, description=description)
+    _call_and_print(
+        "create_namespace", "Created {name}, with {name}:default.", as_json, name=name, description=description
+    )
 
 
-def update_namespace(name: str, new_name: Text = None, description: Text = None, as_json: JsonFlag = False) -> None:
+def update_namespace(
+    name: str, new_name: TextOption = None, description: TextOption = None, as_json: JsonFlag = False
+) -> None:
     """Rename or describe a namespace."""
-    _act("update_namespace", "Updated {name}.", as_json, name=name, new_name=new_name, description=description)
+    _call_and_print(
+        "update_namespace", "Updated {name}.", as_json, name=name, new_name=new_name, description=description
+    )
 
 
-def delete_namespace(name: str, yes: Yes = False, as_json: JsonFlag = False) -> None:
+def delete_namespace(name: str, yes: YesFlag = False, as_json: JsonFlag = False) -> None:
     """Delete a namespace with its scopes and entries."""
     _confirm(f"{name} with all its scopes and entries", yes)
-    _act("delete_namespace", "Deleted {name}. Scopes: {scopes_count}; entries: {knowledge_count}.", as_json, name=name)
+    _call_and_print(
+        "delete_namespace", "Deleted {name}. Scopes: {scopes_count}; entries: {knowledge_count}.", as_json, name=name
+    )
 
 
-def create_scope(scope: Scope, description: str, parents: Parents = None, as_json: JsonFlag = False) -> None:
+def create_scope(
+    scope: ScopeArgument, description: str, parents: ParentsOption = None, as_json: JsonFlag = False
+) -> None:
     """Create a scope."""
-    _act("create_scope", "Created {scope}.", as_json, scope=scope, description=description, parents=parents)
+    _call_and_print("create_scope", "Created {scope}.", as_json, scope=scope, description=description, parents=parents)
 
 
 def update_scope(
-    scope: Scope, new_scope: Text = None, description: Text = None, parents: Parents = None, as_json: JsonFlag = False
+    scope: ScopeArgument,
+    new_scope: TextOption = None,
+    description: TextOption = None,
+    parents: ParentsOption = None,
+    as_json: JsonFlag = False,
 ) -> None:
     """Rename or describe a scope, or replace its parents (`--parent default` leaves only that one)."""
     changes = {"new_scope": new_scope, "description": description, "parents": parents}
-    _act("update_scope", "Updated {scope}.", as_json, scope=scope, **changes)
+    _call_and_print("update_scope", "Updated {scope}.", as_json, scope=scope, **changes)
 
 
-def delete_scope(scope: Scope, yes: Yes = False, as_json: JsonFlag = False) -> None:
+def delete_scope(scope: ScopeArgument, yes: YesFlag = False, as_json: JsonFlag = False) -> None:
     """Delete a scope with its entries."""
     _confirm(f"{scope} with all its entries", yes)
-    _act("delete_scope", "Deleted {scope}. Entries: {knowledge_deleted}.", as_json, scope=scope)
+    _call_and_print("delete_scope", "Deleted {scope}. Entries: {knowledge_deleted}.", as_json, scope=scope)
 
 
 def write(
     context: Annotated[str, typer.Option("--context", "-c", help="Keywords to find it by.")],
     content: Annotated[str | None, typer.Argument(help="The rule; or pipe it in.")] = None,
-    scope: InScope = None,
-    task_size: Size = None,
+    scope: ScopeOption = None,
+    task_size: SizeOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Record a rule or decision, and print its id."""
     content = content if content not in (None, "-") else read_piped(wait=content == "-").strip()
     entry = {"scope": scope or _project_scope(), "content": content, "context": context, "task_size": task_size}
-    _act("write_knowledge", "{id}", as_json, **entry)
+    _call_and_print("write_knowledge", "{id}", as_json, **entry)
 
 
 def update(
     id: str,
-    content: Text = None,
-    context: Text = None,
-    scope: Text = None,
-    task_size: Size = None,
+    content: TextOption = None,
+    context: TextOption = None,
+    scope: TextOption = None,
+    task_size: SizeOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Change or move an entry. `--task-size none` clears its size."""
     changes = {"content": content, "context": context, "scope": scope, "task_size": task_size}
-    _act("update_knowledge", "Updated {id} in {scope}.", as_json, id=id, **changes)
+    _call_and_print("update_knowledge", "Updated {id} in {scope}.", as_json, id=id, **changes)
 
 
 def delete(id: str, as_json: JsonFlag = False) -> None:
     """Delete an entry. Those that it suppressed return."""
-    _act("delete_knowledge", "Deleted {id}.", as_json, id=id)
+    _call_and_print("delete_knowledge", "Deleted {id}.", as_json, id=id)
 
 
 def resolve(active_id: str, suppressed_ids: list[str], as_json: JsonFlag = False) -> None:
     """Keep the first entry, and hide the others from every search."""
     ids = {"active_id": active_id, "suppressed_ids": suppressed_ids}
-    _act("resolve_knowledge_conflict", "{active_id} now stands alone.", as_json, **ids)
+    _call_and_print("resolve_knowledge_conflict", "{active_id} now stands alone.", as_json, **ids)
 
 
-def search(queries: list[str], scope: InScope = None, task_size: Size = None, as_json: JsonFlag = False) -> None:
+def search(
+    queries: list[str], scope: ScopeOption = None, task_size: SizeOption = None, as_json: JsonFlag = False
+) -> None:
     """Search a scope and its ancestors. Each argument is a query, all of whose words must match."""
 
     def show(reply: Reply) -> None:
         rows = [(key, name, text) for name, found in reply.items() if ":" in name for key, text in found.items()]
         show_table(["Id", "Scope", "Content"], rows) if rows else note("Nothing matches.")
 
-    _act("get_task_context", show, as_json, queries=queries, scope=scope or _project_scope(), task_size=task_size)
+    _call_and_print(
+        "get_task_context", show, as_json, queries=queries, scope=scope or _project_scope(), task_size=task_size
+    )
 
 
 def listing(scope: Annotated[str | None, typer.Argument()] = None, as_json: JsonFlag = False) -> None:

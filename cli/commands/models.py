@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from cli.runtime import JsonFlag, print_json, with_dispatcher
-from cli.terminal import Piece, say, show_table, warn
+from cli.dispatching import with_dispatcher
+from cli.options import JsonFlag
+from cli.terminal import TextPiece, print_json, say, show_table, warn
 from foundation.errors import ConfigError
 from foundation.text import counted
 from providers.types import Model
@@ -41,7 +42,7 @@ def models(
         warn(problem)
 
 
-def _row(model: Model) -> list[Piece]:
+def _row(model: Model) -> list[TextPiece]:
     prices = ["?" if price is None else f"{price:.2f}" for price in (model.input_price, model.output_price)]
     window = f"{model.context_window:,}" if model.context_window else "?"
     images = "yes" if model.supports_images else ""

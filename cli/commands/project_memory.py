@@ -6,14 +6,15 @@ from typing import Annotated
 
 import typer
 
-from cli.runtime import JsonFlag, print_json, with_dispatcher
-from cli.terminal import local_time, note, say, short_path, show_table
+from cli.dispatching import with_dispatcher
+from cli.options import JsonFlag
+from cli.terminal import local_time, note, print_json, say, short_path, show_table
 from conversation.caller import Caller
 from knowledge.project_memory import ProjectMemory
 from tools.base import Reply
 from workspace.file_access import repository_of
 
-Folder = Annotated[Path, typer.Argument(help="Anywhere in the project.", show_default="here")]
+FolderArgument = Annotated[Path, typer.Argument(help="Anywhere in the project.", show_default="here")]
 
 
 def _run(
@@ -46,17 +47,17 @@ def _snapshot(reply: Reply) -> None:
         note(f"No call has used a design passage or knowledge entry for {reply['project_id']} lately.")
 
 
-def show(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
+def show(folder: FolderArgument = Path(), as_json: JsonFlag = False) -> None:
     """Show what was used most, by frequency and recency."""
     _run(ProjectMemory.show, folder, _snapshot, as_json)
 
 
-def refresh(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
+def refresh(folder: FolderArgument = Path(), as_json: JsonFlag = False) -> None:
     """Read the documents again, and drop what is gone."""
     _run(ProjectMemory.refresh, folder, _snapshot, as_json)
 
 
-def forget(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
+def forget(folder: FolderArgument = Path(), as_json: JsonFlag = False) -> None:
     """Erase the snapshot and its history. Documents and knowledge stay."""
 
     def printer(reply: Reply) -> None:
@@ -65,7 +66,7 @@ def forget(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
     _run(ProjectMemory.forget, folder, printer, as_json)
 
 
-def history(folder: Folder = Path(), as_json: JsonFlag = False) -> None:
+def history(folder: FolderArgument = Path(), as_json: JsonFlag = False) -> None:
     """List what the last 50 calls used."""
 
     def printer(reply: Reply) -> None:

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from cli.runtime import JsonFlag, print_json, with_dispatcher
-from cli.terminal import note, plain, say, show_table, warn
+from cli.dispatching import with_dispatcher
+from cli.options import JsonFlag
+from cli.terminal import note, plain, print_json, say, show_table, warn
 from conf.files import read_config_text
 from conf.settings import load_settings
 from consultation.system_prompts import prompts_folder

@@ -11,11 +11,12 @@ import typer
 
 from cli import options
 from cli.calls import outcome, run_tool
+from cli.exit_codes import Exit
 from cli.findings import show_review
+from cli.options import JsonFlag
 from cli.piped import PipedInput
 from cli.replies import show_reply
-from cli.runtime import Exit, JsonFlag, print_json
-from cli.terminal import note, say, short_path, warn
+from cli.terminal import note, print_json, say, short_path, warn
 from cli.thread_ids import load_threads
 from conversation.turns import Turn
 from foundation.errors import ConferError, InputError
@@ -50,8 +51,8 @@ def review(
     prompt: Annotated[
         str | None, typer.Option("--prompt", "-p", metavar="TEXT", help="The intent, or what to look for.")
     ] = None,
-    models: options.Models = None,
-    panel: options.Panel = False,
+    models: options.ModelsOption = None,
+    panel: options.PanelFlag = False,
     cross_check: Annotated[bool, typer.Option("--cross-check", help="Have lone findings challenged.")] = False,
     severity: Annotated[Severity, typer.Option(metavar="LEVEL", help="Hide findings below this.")] = "low",
     fail_on: Annotated[
@@ -59,10 +60,10 @@ def review(
         typer.Option(metavar="LEVEL", help="critical, high, medium or low: exit with 1 at such a finding or worse."),
     ] = None,
     form: Annotated[Format, typer.Option("--format", metavar="NAME", help="text, json or sarif.")] = "text",
-    thinking: options.Thinking = None,
-    context: options.Context = None,
-    thread: options.Continue = None,
-    dry_run: options.DryRun = False,
+    thinking: options.ThinkingOption = None,
+    context: options.ContextFlag = None,
+    thread: options.ContinueOption = None,
+    dry_run: options.DryRunFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Review the uncommitted change, a branch, files or a piped diff."""
@@ -79,7 +80,9 @@ def review(
     tool, arguments = _subject(piped, base, staged=staged, names_code=bool(files) or dash)
     if thread and tool == "precommit" and not (base or staged):
         tool = _tool_to_continue(thread, needs_present_code=bool(fail_on or not prompt))
-    arguments |= options.shared(files, thinking, context, thread, dry_run) | options.seats(models, panel=panel)
+    arguments |= options.consult_arguments(files, thinking, context, thread, dry_run) | options.model_arguments(
+        models, panel=panel
+    )
     root = repository_of(Path.cwd())
     if root and not files:  # a commit takes the whole repository, whichever of its folders one is in
         arguments["path"] = str(root)
@@ -201,4 +204,4 @@ def _show(reply: Reply, *, staged: bool) -> None:
 
 
 def register(app: typer.Typer) -> None:
-    app.command(cls=options.Continuable)(review)
+    app.command(cls=options.ContinuableCommand)(review)

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from cli.runtime import JsonFlag, print_json
-from cli.terminal import note
+from cli.options import JsonFlag
+from cli.terminal import note, print_json
 from conf.settings import load_settings
 from foundation.errors import InputError
 from foundation.logs import start_logging

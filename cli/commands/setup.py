@@ -9,11 +9,11 @@ import typer
 
 from cli.env_file import store_variables
 from cli.install.clients import Machine
-from cli.install.survey import survey
+from cli.install.status import install_statuses
+from cli.options import JsonFlag
 from cli.piped import read_piped
-from cli.runtime import JsonFlag, print_json
-from cli.terminal import note, say, warn
-from cli.variables import invalid_values, meant, sets_up_a_provider
+from cli.terminal import note, print_json, say, warn
+from cli.variables import intended_variable, invalid_values, sets_up_a_provider
 from conf.files import parse_env
 from conf.settings import RawSettings, read_sources, without_placeholders
 from foundation.errors import InputError
@@ -54,7 +54,11 @@ def setup(
         f"{name} is also set in the environment or the .env beside server.py, and that value wins."
         for name in (*values, *removed)
         if in_force.get(name) != values.get(name)
-    ] + [f"Confer does not read {name}. Did you mean {meant(name)}?" for name in values if meant(name)]
+    ] + [
+        f"Confer does not read {name}. Did you mean {intended_variable(name)}?"
+        for name in values
+        if intended_variable(name)
+    ]
     if as_json:
         print_json({"file": file, "stored": list(values), "removed": removed, "warnings": warnings})
         return
@@ -66,7 +70,7 @@ def setup(
     for warning in warnings:
         warn(warning)
     if typing and not (assignments or unset):
-        waiting = [s.client.name for s in survey(Machine(sources.environment)) if s.state == "not installed"]
+        waiting = [s.client.name for s in install_statuses(Machine(sources.environment)) if s.state == "not installed"]
         say("\nNext:", *((f"\n  confer {step}", "cyan") for step in ("doctor", *(f"install {c}" for c in waiting))))
 
 

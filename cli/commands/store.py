@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from cli.runtime import JsonFlag, print_json
-from cli.terminal import say
+from cli.options import JsonFlag
+from cli.terminal import print_json, say
 from conf.settings import Settings, load_settings
 from foundation.errors import ConfigError, InputError
 from foundation.plugins import Plugins

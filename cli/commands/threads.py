@@ -6,10 +6,22 @@ from typing import Annotated, Any
 
 import typer
 
+from cli.dispatching import with_dispatcher
+from cli.options import JsonFlag
 from cli.replies import short_id
-from cli.runtime import JsonFlag, json_text, print_json, with_dispatcher
 from cli.saving import save
-from cli.terminal import Piece, local_time, note, plain, say, short_path, show_markdown, show_table
+from cli.terminal import (
+    TextPiece,
+    json_text,
+    local_time,
+    note,
+    plain,
+    print_json,
+    say,
+    short_path,
+    show_markdown,
+    show_table,
+)
 from cli.thread_ids import load_threads
 from conversation.caller import Caller
 from conversation.threads import Listed, Thread
@@ -23,13 +35,13 @@ from sessions.messages import clip, iso
 
 threads = typer.Typer(help="List, show, export or delete threads.")
 
-ThreadId = Annotated[str, typer.Argument(metavar="ID", help="A thread's id, the start of it, or `last`.")]
-Limit = Annotated[int, typer.Option("--limit", "-n", min=1, help="How many to list.")]
+ThreadArgument = Annotated[str, typer.Argument(metavar="ID", help="A thread's id, the start of it, or `last`.")]
+LimitOption = Annotated[int, typer.Option("--limit", "-n", min=1, help="How many to list.")]
 _SUBJECT_CHARS = 70
 
 
 @threads.callback(invoke_without_command=True)
-def list_by_default(context: typer.Context, limit: Limit = 20, as_json: JsonFlag = False) -> None:
+def list_by_default(context: typer.Context, limit: LimitOption = 20, as_json: JsonFlag = False) -> None:
     if context.invoked_subcommand is None:
         list_threads(limit, as_json)
     else:  # options before the subcommand count too
@@ -37,7 +49,7 @@ def list_by_default(context: typer.Context, limit: Limit = 20, as_json: JsonFlag
 
 
 @threads.command("list")
-def list_threads(limit: Limit = 20, as_json: JsonFlag = False) -> None:
+def list_threads(limit: LimitOption = 20, as_json: JsonFlag = False) -> None:
     """List threads, most recently used first."""
     listing = with_dispatcher(lambda dispatcher, caller: dispatcher.services.threads.listing(caller, limit))
     if as_json:
@@ -50,7 +62,7 @@ def list_threads(limit: Limit = 20, as_json: JsonFlag = False) -> None:
 
 
 @threads.command()
-def show(name: ThreadId = "last", as_json: JsonFlag = False) -> None:
+def show(name: ThreadArgument = "last", as_json: JsonFlag = False) -> None:
     """Show a thread's questions and answers."""
     (thread,) = load_threads([name])
     if as_json:
@@ -63,12 +75,12 @@ def show(name: ThreadId = "last", as_json: JsonFlag = False) -> None:
         if files := _files(turn):
             say((", ".join(map(short_path, files)), "dim"))
         say()
-        (show_markdown if turn.role == "assistant" else say)(_said(turn))
+        (show_markdown if turn.role == "assistant" else say)(_turn_text(turn))
 
 
 @threads.command()
 def export(
-    name: ThreadId = "last",
+    name: ThreadArgument = "last",
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write this file instead of stdout.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -88,25 +100,25 @@ def delete(
     as_json: JsonFlag = False,
 ) -> None:
     """Erase threads, with the text of their runs. What they cost stays in `confer usage`."""
-    doomed = load_threads(names)
+    chosen = load_threads(names)
     if not yes and sys.stdin and sys.stdin.isatty():
-        for thread in doomed:
+        for thread in chosen:
             note((short_id(thread.id), "cyan"), f"  {thread.purpose}")
-        if not typer.confirm(f"Erase {counted(len(doomed), 'thread')} for good?", err=True):
+        if not typer.confirm(f"Erase {counted(len(chosen), 'thread')} for good?", err=True):
             raise InputError("Nothing was erased.")
 
     async def erase(dispatcher: Dispatcher, _: Caller) -> None:
-        for thread in doomed:
+        for thread in chosen:
             await dispatcher.services.ledger.erase_thread(thread)
 
     with_dispatcher(erase)
     if as_json:
-        print_json({"deleted": [thread.id for thread in doomed]})
+        print_json({"deleted": [thread.id for thread in chosen]})
     else:
-        say(f"Erased {counted(len(doomed), 'thread')}.")
+        say(f"Erased {counted(len(chosen), 'thread')}.")
 
 
-def _row(listed: Listed) -> list[Piece]:
+def _row(listed: Listed) -> list[TextPiece]:
     thread, turns, updated_at = listed
     subject = clip(" ".join(thread.purpose.split()), _SUBJECT_CHARS)
     return [(short_id(thread.id), "cyan"), local_time(updated_at), str(turns), thread.created_by, subject]
@@ -132,11 +144,11 @@ def _as_markdown(thread: Thread) -> str:
     blocks = [f"# {thread.purpose or thread.id}", f"Thread `{thread.id}`, started by {thread.created_by}."]
     for turn in thread.turns:
         files = "\n".join(f"- `{file}`" for file in _files(turn))
-        blocks += [f"## {turn.sender} ({turn.tool}, {_iso(turn.at)})", files, _said(turn)]
+        blocks += [f"## {turn.sender} ({turn.tool}, {_iso(turn.at)})", files, _turn_text(turn)]
     return "\n\n".join(filter(None, blocks))
 
 
-def _said(turn: Turn) -> str:
+def _turn_text(turn: Turn) -> str:
     review = stored_review(turn)
     return to_markdown(review) if review else f"{turn.text}\n\n{turn.claims}".strip()
 

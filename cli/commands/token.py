@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, TypeVar, get_args
 
 import typer
 
-from cli.runtime import JsonFlag, print_json, with_dispatcher
-from cli.terminal import note, say, show_table
+from cli.dispatching import with_dispatcher
+from cli.options import JsonFlag
+from cli.terminal import note, print_json, say, show_table
 from conversation.caller import Caller, Permission
 from foundation.errors import ConfigError, InputError
 from runtime.dispatcher import Dispatcher

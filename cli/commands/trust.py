@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from checks import commands
-from cli.runtime import Exit, JsonFlag, print_json
-from cli.terminal import note, say
+from cli.exit_codes import Exit
+from cli.options import JsonFlag
+from cli.terminal import note, print_json, say
 from conf.settings import load_settings
 from foundation.errors import InputError
 from workspace.file_access import FileAccess

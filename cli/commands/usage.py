@@ -7,8 +7,9 @@ import typer
 
 from accounting.ledger import utc_day
 from accounting.spend import Figures, calls_of, cost_of, dollars, grouped, summed
-from cli.runtime import JsonFlag, print_json, with_dispatcher
-from cli.terminal import Piece, say, show_table
+from cli.dispatching import with_dispatcher
+from cli.options import JsonFlag
+from cli.terminal import TextPiece, print_json, say, show_table
 from conversation.caller import Caller
 from foundation.text import counted
 from runtime.dispatcher import Dispatcher
@@ -51,7 +52,7 @@ def _rows(calls: Sequence[Figures], group: str) -> list[Figures]:
     return sorted(rows, key=lambda row: row["day"] if group == "day" else (-row["cost_usd"], -row["calls"]))
 
 
-def _row(group: str, row: Figures) -> list[Piece]:
+def _row(group: str, row: Figures) -> list[TextPiece]:
     return [(row[group], "cyan"), *(f"{row[name]:,}" for name in _COLUMNS.values()), cost_of(row)]
 
 

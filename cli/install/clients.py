@@ -37,7 +37,7 @@ class Machine:
 
 
 @dataclass(frozen=True)
-class Client:
+class ClientApp:
     name: str
     title: str
     config: Callable[[Machine], Path]
@@ -54,22 +54,22 @@ def _claude_desktop(machine: Machine) -> Path:
 
 _STDIO = {"type": "stdio"}
 CLIENTS: Final = (
-    Client("claude-desktop", "Claude Desktop", _claude_desktop),
-    Client("claude-code", "Claude Code", lambda m: m.folder("CLAUDE_CONFIG_DIR") / ".claude.json", defaults=_STDIO),
-    Client(
+    ClientApp("claude-desktop", "Claude Desktop", _claude_desktop),
+    ClientApp("claude-code", "Claude Code", lambda m: m.folder("CLAUDE_CONFIG_DIR") / ".claude.json", defaults=_STDIO),
+    ClientApp(
         "codex",
         "Codex",
         lambda m: m.folder("CODEX_HOME", ".codex") / "config.toml",
         "mcp_servers",
         {"startup_timeout_sec": 60, "tool_timeout_sec": 300},  # older versions give up before a call becomes a job
     ),
-    Client("gemini", "Gemini CLI", lambda m: m.folder("GEMINI_CLI_HOME") / ".gemini/settings.json"),
-    Client("cursor", "Cursor", lambda m: m.home / ".cursor/mcp.json"),
-    Client("vscode", "VS Code", lambda m: m.applications / "Code/User/mcp.json", "servers", _STDIO),
+    ClientApp("gemini", "Gemini CLI", lambda m: m.folder("GEMINI_CLI_HOME") / ".gemini/settings.json"),
+    ClientApp("cursor", "Cursor", lambda m: m.home / ".cursor/mcp.json"),
+    ClientApp("vscode", "VS Code", lambda m: m.applications / "Code/User/mcp.json", "servers", _STDIO),
 )
 
 
-def find_client(name: str) -> Client:
+def find_client(name: str) -> ClientApp:
     def squeezed(text: str) -> str:
         return re.sub(r"[\W_]", "", text.lower())
 
@@ -92,7 +92,7 @@ def launch_command() -> list[str]:
     return [sys.executable, str(INSTALL_FOLDER / "server.py")]
 
 
-def entry_for(client: Client, machine: Machine, present: Mapping[str, Any]) -> dict[str, Any]:
+def entry_for(client: ClientApp, machine: Machine, present: Mapping[str, Any]) -> dict[str, Any]:
     """The keys to write. Whatever else an earlier entry holds stays."""
     command, *arguments = launch_command()
     chosen = present.get("env") or {}

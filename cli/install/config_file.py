@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cli.install.clients import ENTRY, Client
+from cli.install.clients import ENTRY, ClientApp
 from cli.install.json_edit import line_end, merge_json
 from conf.files import parse_json, without_comments
 from foundation.errors import ConfigError
@@ -16,7 +16,7 @@ _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM
 
 
 class ConfigFile:
-    def __init__(self, client: Client, path: Path) -> None:
+    def __init__(self, client: ClientApp, path: Path) -> None:
         """Raises ConfigError if the file is there and cannot be understood."""
         self.path, self._table = path, client.table
         self._is_toml = client.table == "mcp_servers"

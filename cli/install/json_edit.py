@@ -11,7 +11,7 @@ _GAP = re.compile(r"[\s,:]*")
 _INDENT = re.compile(r'^([ \t]+)"', re.MULTILINE)
 
 
-class _Member(NamedTuple):
+class _JsonMember(NamedTuple):
     key_at: int
     start: int
     end: int
@@ -35,8 +35,8 @@ def merge_json(text: str, changes: Mapping[str, Any], within: Sequence[str] = ()
         elif isinstance(value, dict) and isinstance(member.value, dict):
             text = merge_json(text, value, (*within, key))
         elif member.value != value:
-            spelled = _spelled(text, value, _indent_at(text, member.key_at), unit)
-            text = text[: member.start] + spelled + text[member.end :]
+            written = _as_json(text, value, _indent_at(text, member.key_at), unit)
+            text = text[: member.start] + written + text[member.end :]
     return text
 
 
@@ -44,7 +44,7 @@ def line_end(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"
 
 
-def _members(bare: str, opening: int) -> tuple[dict[str, _Member], int]:
+def _members(bare: str, opening: int) -> tuple[dict[str, _JsonMember], int]:
     """An object's members, and the offset of its closing brace. Of two with one key the last counts, as in clients."""
     decoder, members = json.JSONDecoder(), {}
     at = _past_gap(bare, opening + 1)
@@ -52,13 +52,19 @@ def _members(bare: str, opening: int) -> tuple[dict[str, _Member], int]:
         key, key_end = decoder.raw_decode(bare, at)
         start = _past_gap(bare, key_end)
         value, end = decoder.raw_decode(bare, start)
-        members[key] = _Member(at, start, end, value)
+        members[key] = _JsonMember(at, start, end, value)
         at = _past_gap(bare, end)
     return members, at
 
 
 def _appended(
-    text: str, commented: str, members: Mapping[str, _Member], braces: tuple[int, int], unit: str, key: str, value: Any
+    text: str,
+    commented: str,
+    members: Mapping[str, _JsonMember],
+    braces: tuple[int, int],
+    unit: str,
+    key: str,
+    value: Any,
 ) -> str:
     (opening, closing), newline = braces, line_end(text)
     outer = _indent_at(text, opening)
@@ -69,12 +75,12 @@ def _appended(
     breaks = re.search(r"[\r\n]", text[at:closing])
     at += breaks.start() if breaks else 0
     trailing_comma = last is not None and "," in commented[last.end : closing]
-    added = f"{newline}{indent}{json.dumps(key)}: {_spelled(text, value, indent, unit)}{',' * trailing_comma}"
+    added = f"{newline}{indent}{json.dumps(key)}: {_as_json(text, value, indent, unit)}{',' * trailing_comma}"
     text = text[:at] + added + ("" if breaks else newline + outer) + text[at:]
     return text[: last.end] + "," + text[last.end :] if last and not trailing_comma else text
 
 
-def _spelled(text: str, value: Any, indent: str, unit: str) -> str:
+def _as_json(text: str, value: Any, indent: str, unit: str) -> str:
     return json.dumps(value, indent=unit).replace("\n", line_end(text) + indent)
 
 

@@ -13,10 +13,11 @@ from conf import limits
 from conversation.caller import Caller
 from foundation.errors import ConferError
 from protocol.http import legacy
-from protocol.http.gate import AuthMiddleware, read_body
+from protocol.http.auth import AuthMiddleware
+from protocol.http.bodies import read_body
 from protocol.http.legacy_subscriptions import LegacySubscriptions
 from protocol.http.tokens import TokenCaller
-from protocol.mcp.server import Context, build_server, client_name
+from protocol.mcp.server import McpContext, build_server, client_name
 from protocol.mcp.subscriptions import Subscriptions
 from runtime.dispatcher import Dispatcher
 from runtime.jobs import JobRunner
@@ -24,17 +25,17 @@ from runtime.jobs import JobRunner
 _RECHECK_SECONDS = 5
 
 
-def _identify(context: Context) -> Caller:
+def _identify(context: McpContext) -> Caller:
     assert context.request is not None
-    holder: TokenCaller = context.request.state.caller
-    return replace(holder, client=client_name(context) or legacy.client_of(context.request))
+    caller: TokenCaller = context.request.state.caller
+    return replace(caller, client=client_name(context) or legacy.client_of(context.request))
 
 
 class McpEndpoint:
     def __init__(
-        self, dispatcher: Dispatcher, runner: JobRunner, gate: AuthMiddleware, stopping: asyncio.Event
+        self, dispatcher: Dispatcher, runner: JobRunner, auth: AuthMiddleware, stopping: asyncio.Event
     ) -> None:
-        self._gate, self._stopping = gate, stopping
+        self._auth, self._stopping = auth, stopping
         self._sessions = legacy.LegacySessions(dispatcher.services)
         running = Subscriptions(dispatcher.services)
         self._subscriptions = LegacySubscriptions(dispatcher, running)
@@ -49,7 +50,7 @@ class McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        await self._gate.admit(request)
+        await self._auth.authenticate(request)
         body = await read_body(request)
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
@@ -59,7 +60,7 @@ class McpEndpoint:
         if legacy.is_legacy(request):
             await self._serve_legacy(request, body, replay, send)
         elif request.headers.get("mcp-method") == "subscriptions/listen":
-            await self._while_admitted(self.manager.handle_request, request, replay, send)
+            await self._while_authenticated(self.manager.handle_request, request, replay, send)
         else:
             await self.manager.handle_request(scope, replay, send)
 
@@ -78,11 +79,11 @@ class McpEndpoint:
             await self._subscriptions.forget(request)
             await Response(status_code=204)(request.scope, receive, send)
         elif in_session and request.method == "GET":
-            await self._while_admitted(self._subscriptions.stream(request), request, receive, send)
+            await self._while_authenticated(self._subscriptions.stream(request), request, receive, send)
         else:
             await self.manager.handle_request(request.scope, receive, send_with_session)
 
-    async def _while_admitted(self, stream: ASGIApp, request: Request, receive: Receive, send: Send) -> None:
+    async def _while_authenticated(self, stream: ASGIApp, request: Request, receive: Receive, send: Send) -> None:
         """A stream has no end of its own, so it ends with its token, or when the server stops."""
         is_open = False
 
@@ -98,7 +99,7 @@ class McpEndpoint:
         try:
             with suppress(ConferError):
                 while not (await asyncio.wait(tasks, timeout=_RECHECK_SECONDS, return_when="FIRST_COMPLETED"))[0]:
-                    await self._gate.tokens.holder(request.state.caller.token)
+                    await self._auth.tokens.caller_for(request.state.caller.token)
         finally:
             for task in tasks:
                 task.cancel()

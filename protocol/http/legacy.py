@@ -18,7 +18,7 @@ from mcp.server.context import CallNext, HandlerResult
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.requests import Request
 
-from protocol.mcp.server import Context
+from protocol.mcp.server import McpContext
 from storage.base import StoreError
 from tools.services import Services
 
@@ -65,7 +65,7 @@ class LegacySessions:
     async def cancel(self, request: Request, request_id: object) -> None:
         await self._store.append(session_log(request, "cancel", str(request_id)), [0], ttl=60)
 
-    async def cancellable(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+    async def cancellable(self, ctx: McpContext, call_next: CallNext) -> HandlerResult:
         """MCP middleware: end a call when its cancellation reaches any replica."""
         request = ctx.request
         if ctx.method != "tools/call" or request is None or SESSION_HEADER not in request.headers:

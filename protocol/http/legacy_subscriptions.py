@@ -15,7 +15,7 @@ from starlette.responses import Response, StreamingResponse
 from conversation.caller import Caller
 from protocol.http.legacy import SESSION_HEADER, is_legacy, session_log
 from protocol.mcp.resources import updates
-from protocol.mcp.server import Context
+from protocol.mcp.server import McpContext
 from protocol.mcp.subscriptions import PER_CALLER, Subscriptions
 from runtime.dispatcher import Dispatcher
 from storage.base import Entry, StoreError
@@ -35,7 +35,7 @@ class LegacySubscriptions:
         self._dispatcher, self._store = dispatcher, dispatcher.services.store
         self._running = running
 
-    async def intercept(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+    async def intercept(self, ctx: McpContext, call_next: CallNext) -> HandlerResult:
         """MCP middleware, in place of the handlers that keep subscriptions in one process."""
         request, on = ctx.request, ctx.method == "resources/subscribe"
         if not (on or ctx.method == "resources/unsubscribe") or request is None:

@@ -17,22 +17,22 @@ _LEASE_SECONDS = 12.0  # unless renewed; so a dead replica's slots come free
 _RETRY_SECONDS = 5
 
 
-class Limits:
+class TokenLimits:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._held: set[str] = set()
 
     @asynccontextmanager
     async def guard(self, call: Invocation) -> AsyncIterator[None]:
-        holder = call.caller
-        if isinstance(holder, TokenCaller):
-            await self._count(holder)
+        caller = call.caller
+        if isinstance(caller, TokenCaller):
+            await self._count(caller)
         if (
-            not isinstance(holder, TokenCaller) or call.tool == "job"
+            not isinstance(caller, TokenCaller) or call.tool == "job"
         ):  # collecting and cancelling are how slots come free
             yield
             return
-        slot = await self._take_slot(holder)
+        slot = await self._take_slot(caller)
         renewal = asyncio.create_task(self._renew(slot))
         try:
             yield
@@ -42,27 +42,27 @@ class Limits:
             with suppress(StoreError):
                 await self._store.delete(slot)
 
-    async def _count(self, holder: TokenCaller) -> None:
+    async def _count(self, caller: TokenCaller) -> None:
         minute, second = divmod(int(time.time()), 60)
-        if await self._store.append(f"rate/{holder.token}/{minute}", [0], ttl=120) > holder.rate:
+        if await self._store.append(f"rate/{caller.token}/{minute}", [0], ttl=120) > caller.rate:
             raise RefusedError(
-                f"This token may make {holder.rate} calls a minute. Retry in {60 - second} s.",
+                f"This token may make {caller.rate} calls a minute. Retry in {60 - second} s.",
                 code="RATE_LIMITED",
                 retry_after_seconds=60 - second,
             )
 
-    async def _take_slot(self, holder: TokenCaller) -> str:
+    async def _take_slot(self, caller: TokenCaller) -> str:
         """A record for each slot, tried from a random start: usually one write, and no record that all contend for."""
-        start = random.randrange(holder.concurrency)
-        for offset in range(holder.concurrency):
-            slot = f"slot/{holder.token}/{(start + offset) % holder.concurrency}"
+        start = random.randrange(caller.concurrency)
+        for offset in range(caller.concurrency):
+            slot = f"slot/{caller.token}/{(start + offset) % caller.concurrency}"
             if slot not in self._held:
                 with suppress(ConflictError):
                     await self._store.put(slot, 0, ttl=_LEASE_SECONDS, version=0)
                     self._held.add(slot)
                     return slot
         raise RefusedError(
-            f"This token may run {holder.concurrency} calls at once. Retry when one ends, or in {_RETRY_SECONDS} s;"
+            f"This token may run {caller.concurrency} calls at once. Retry when one ends, or in {_RETRY_SECONDS} s;"
             " the job tool can still wait for one or cancel it.",
             code="CONCURRENCY_LIMITED",
             retry_after_seconds=_RETRY_SECONDS,

@@ -20,11 +20,11 @@ class Metrics:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
 
-        def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(name, meaning, labels, "confer", registry=registry)
+        def counter(name: str, description: str, *labels: str) -> Counter:
+            return Counter(name, description, labels, "confer", registry=registry)
 
-        def seconds(name: str, meaning: str, *labels: str) -> Histogram:
-            return Histogram(name, meaning, labels, "confer", registry=registry, buckets=_SECONDS)
+        def seconds(name: str, description: str, *labels: str) -> Histogram:
+            return Histogram(name, description, labels, "confer", registry=registry, buckets=_SECONDS)
 
         self._running = Gauge("confer_calls_running", "Tool calls running now, jobs included.", registry=registry)
         self._calls = counter("calls", "Tool calls that ended.", "tool", "status")

@@ -18,10 +18,11 @@ from starlette.types import ASGIApp
 
 from conf.settings import Settings
 from foundation.errors import ConfigError
+from protocol.http.auth import AuthMiddleware
+from protocol.http.bodies import json_response
 from protocol.http.endpoint import McpEndpoint
-from protocol.http.gate import AuthMiddleware, json_response
 from protocol.http.legacy import SESSION_HEADER
-from protocol.http.limits import Limits, audited
+from protocol.http.limits import TokenLimits, audited
 from protocol.http.metrics import Metrics
 from protocol.http.tracing import Tracing, exporting_tracer, join_trace
 from protocol.opening import open_dispatcher
@@ -35,14 +36,14 @@ _LAST_WRITES_SECONDS = 3
 
 class Replica:
     def __init__(self, dispatcher: Dispatcher, host: str, port: int) -> None:
-        self.dispatcher, self.runner, self.gate = (
+        self.dispatcher, self.runner, self.auth = (
             dispatcher,
             JobRunner(dispatcher),
             AuthMiddleware(dispatcher.services, host),
         )
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         self.stopping = asyncio.Event()
-        self.mcp = McpEndpoint(dispatcher, self.runner, self.gate, self.stopping)
+        self.mcp = McpEndpoint(dispatcher, self.runner, self.auth, self.stopping)
         self._metrics = Metrics(dispatcher.tools)
         if tracer := exporting_tracer(dispatcher.services):
             dispatcher.guards.append(Tracing(tracer, dispatcher.tools).guard)
@@ -50,25 +51,25 @@ class Replica:
         dispatcher.guards += [
             self._metrics.guard,
             partial(audited, dispatcher.services.audit),
-            Limits(dispatcher.services.store).guard,
+            TokenLimits(dispatcher.services.store).guard,
         ]
 
     def app(self, more: Sequence[BaseRoute]) -> ASGIApp:
         own = [Route("/health", self._health), Route("/ready", self._ready), Route("/metrics", self._expose)]
-        app = self.gate.around(Router([Route("/mcp", self.mcp), Route("/mcp/", self.mcp), *own, *more]))
-        if self.gate.origins:
-            return CORSMiddleware(app, self.gate.origins, ["*"], ["*"], expose_headers=[SESSION_HEADER, "retry-after"])
+        app = self.auth.wrap(Router([Route("/mcp", self.mcp), Route("/mcp/", self.mcp), *own, *more]))
+        if self.auth.origins:
+            return CORSMiddleware(app, self.auth.origins, ["*"], ["*"], expose_headers=[SESSION_HEADER, "retry-after"])
         return app
 
     async def _health(self, _: Request) -> Response:
         return json_response({"status": "ok"})
 
     async def _ready(self, request: Request) -> Response:
-        await self.gate.admit(request)  # which reads the store
+        await self.auth.authenticate(request)  # which reads the store
         return json_response({"status": "ready"})
 
     async def _expose(self, request: Request) -> Response:
-        await self.gate.admit(request)
+        await self.auth.authenticate(request)
         return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 

@@ -100,9 +100,9 @@ class Tokens:
             except jwt.InvalidTokenError:
                 raise TokenError("The token is cut short, or was not issued by this server. Copy it again.") from None
             self._proven[signed] = claims["jti"]
-        return await self.holder(self._proven[signed])
+        return await self.caller_for(self._proven[signed])
 
-    async def holder(self, token_id: str) -> TokenCaller:
+    async def caller_for(self, token_id: str) -> TokenCaller:
         """Never cached, so a revocation holds at once on every replica, and a failing store admits nobody."""
         record = await self._store.get(_PREFIX + token_id)
         token = Token(**record.value) if record else None

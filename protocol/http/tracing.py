@@ -13,7 +13,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from accounting.runs import ModelCall
 from conf.version import __version__
 from foundation.errors import ConfigError
-from protocol.mcp.server import Context
+from protocol.mcp.server import McpContext
 from runtime.invocation import Invocation
 from tools.services import Services
 
@@ -48,7 +48,7 @@ def exporting_tracer(services: Services) -> Tracer | None:
     return provider.get_tracer("confer", __version__)
 
 
-async def join_trace(ctx: Context, call_next: CallNext) -> HandlerResult:
+async def join_trace(ctx: McpContext, call_next: CallNext) -> HandlerResult:
     """MCP middleware: continue the client's trace, from the message's `_meta` or else the HTTP header."""
     parent = (ctx.meta or {}).get("traceparent") or (ctx.request and ctx.request.headers.get("traceparent"))
     attached = context.attach(TraceContextTextMapPropagator().extract({"traceparent": str(parent)}))

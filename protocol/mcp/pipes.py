@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 
-class _Output(asyncio.Protocol):
+class _ReplyWriter(asyncio.Protocol):
     """Unsent replies wait in the transport; there are never more of them than the client asked for."""
 
     transport: Any
@@ -57,7 +57,7 @@ async def standard_pipes() -> AsyncIterator[dict[str, Any]]:
     os.dup2(2, 1)
     loop, reader = asyncio.get_running_loop(), asyncio.StreamReader(limit=sys.maxsize // 4)
     reading, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), incoming)
-    writing, output = await loop.connect_write_pipe(_Output, outgoing)
+    writing, output = await loop.connect_write_pipe(_ReplyWriter, outgoing)
     output.transport = writing
     try:
         yield {"stdin": _lines(reader), "stdout": output}

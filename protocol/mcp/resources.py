@@ -22,7 +22,7 @@ from sessions.notes import EVERY_SCOPE
 from storage.base import StoreError
 from tools.base import Reply
 
-Context = ServerRequestContext[Any]
+McpContext = ServerRequestContext[Any]
 
 _JSON = "application/json"
 _LEGACY_NOT_FOUND = -32002
@@ -37,10 +37,10 @@ _TEMPLATES = (
 
 
 def handlers(
-    dispatcher: Dispatcher, identify: Callable[[Context], Caller], subscriptions: Subscriptions
+    dispatcher: Dispatcher, identify: Callable[[McpContext], Caller], subscriptions: Subscriptions
 ) -> dict[str, Any]:
     """Keyword arguments for the SDK's Server."""
-    resources = _Resources(dispatcher, identify, subscriptions)
+    resources = _ResourceHandlers(dispatcher, identify, subscriptions)
     return {
         "on_list_resources": resources.listing,
         "on_list_resource_templates": resources.templates,
@@ -51,16 +51,16 @@ def handlers(
     }
 
 
-class _Resources:
+class _ResourceHandlers:
     def __init__(
-        self, dispatcher: Dispatcher, identify: Callable[[Context], Caller], subscriptions: Subscriptions
+        self, dispatcher: Dispatcher, identify: Callable[[McpContext], Caller], subscriptions: Subscriptions
     ) -> None:
         self._dispatcher = dispatcher
         self._identify = identify
         self._subscriptions = subscriptions
         self._legacy: dict[str, asyncio.Task[None]] = {}  # the one local client's; HTTP keeps its own in the store
 
-    async def templates(self, _: Context, __: object) -> types.ListResourceTemplatesResult:
+    async def templates(self, _: McpContext, __: object) -> types.ListResourceTemplatesResult:
         offered = [
             types.ResourceTemplate(name=name, uri_template=template, description=description, mime_type=_JSON)
             for tool, name, template, description in _TEMPLATES
@@ -68,7 +68,7 @@ class _Resources:
         ]
         return types.ListResourceTemplatesResult(resource_templates=offered)
 
-    async def listing(self, context: Context, _: object) -> types.ListResourcesResult:
+    async def listing(self, context: McpContext, _: object) -> types.ListResourcesResult:
         caller, tools, found = self._identify(context), self._dispatcher.tools, {}
         if "list_sessions" in tools and "get_session" in tools:
             reply = await self._dispatcher.call("list_sessions", {"sessions_only": True}, caller)
@@ -80,7 +80,7 @@ class _Resources:
         listed = [types.Resource(uri=uri, name=name, mime_type=_JSON) for uri, name in found.items()]
         return types.ListResourcesResult(resources=listed)
 
-    async def read(self, context: Context, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
+    async def read(self, context: McpContext, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
         reply = await _fetch(self._dispatcher, self._identify(context), params.uri, _is_modern(context))
         if session := reply.get("session"):
             statistics = {key: session[key] for key in ("message_count", "participants")}
@@ -92,7 +92,7 @@ class _Resources:
         )
 
     async def listen(
-        self, context: Context, params: types.SubscriptionsListenRequestParams
+        self, context: McpContext, params: types.SubscriptionsListenRequestParams
     ) -> types.SubscriptionsListenResult:
         # A bus for this stream alone, since whether a message is news depends on who may read it.
         bus, caller, tasks = InMemorySubscriptionBus(), self._identify(context), []
@@ -107,19 +107,19 @@ class _Resources:
             for task in tasks:
                 task.cancel()
 
-    async def subscribe(self, context: Context, params: types.SubscribeRequestParams) -> types.EmptyResult:
+    async def subscribe(self, context: McpContext, params: types.SubscribeRequestParams) -> types.EmptyResult:
         caller, changes = self._identify(context), await self._updates(context, params.uri)
         if params.uri not in self._legacy or self._legacy[params.uri].done():
             notify: Callable[[], Awaitable[None]] = partial(context.session.send_resource_updated, params.uri)
             self._legacy[params.uri] = self._subscriptions.start(caller, changes, notify)
         return types.EmptyResult()
 
-    async def unsubscribe(self, _: Context, params: types.UnsubscribeRequestParams) -> types.EmptyResult:
+    async def unsubscribe(self, _: McpContext, params: types.UnsubscribeRequestParams) -> types.EmptyResult:
         if task := self._legacy.pop(params.uri, None):
             task.cancel()
         return types.EmptyResult()
 
-    async def _updates(self, context: Context, uri: str) -> AsyncIterator[None]:
+    async def _updates(self, context: McpContext, uri: str) -> AsyncIterator[None]:
         return await updates(self._dispatcher, self._identify(context), uri, modern=_is_modern(context))
 
 
@@ -156,5 +156,5 @@ def _error(code: str, message: str, uri: str | None = None, modern: bool = True)
     return MCPError(types.INTERNAL_ERROR if ours else types.INVALID_REQUEST, message, {"code": code})
 
 
-def _is_modern(context: Context) -> bool:
+def _is_modern(context: McpContext) -> bool:
     return context.session.protocol_version in MODERN_PROTOCOL_VERSIONS

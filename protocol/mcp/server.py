@@ -21,11 +21,11 @@ from runtime.schema import input_schema
 from tools.arguments import Mark
 from tools.base import Tool
 
-Context = ServerRequestContext[Any]
-Identify = Callable[[Context], Caller]
+McpContext = ServerRequestContext[Any]
+Identify = Callable[[McpContext], Caller]
 
 
-def client_name(context: Context) -> str:
+def client_name(context: McpContext) -> str:
     params = context.session.client_params
     return params.client_info.name[:100] if params else ""
 
@@ -36,12 +36,12 @@ def build_server(
     warming: list[asyncio.Task[None]] = []
     shown = [mark for mark, applies in ((Mark.REMOTE, remote), (Mark.QUALITY, "check" in dispatcher.tools)) if applies]
 
-    async def list_tools(_: Context, __: object) -> types.ListToolsResult:
+    async def list_tools(_: McpContext, __: object) -> types.ListToolsResult:
         if not warming:  # only now, so that importing an SDK never delays the handshake
             warming.append(asyncio.create_task(_warm(dispatcher)))
         return types.ListToolsResult(tools=[_listed(tool, shown) for tool in dispatcher.tools.values()])
 
-    async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(context: McpContext, params: types.CallToolRequestParams) -> types.CallToolResult:
         async def notify(seconds: float, message: str) -> None:
             await context.session.report_progress(seconds, None, message)
 

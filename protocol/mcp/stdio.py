@@ -14,7 +14,7 @@ from mcp.server.stdio import stdio_server
 from conf.settings import Settings
 from conversation.caller import Caller
 from protocol.mcp.pipes import standard_pipes
-from protocol.mcp.server import Context, build_server, client_name
+from protocol.mcp.server import McpContext, build_server, client_name
 from protocol.mcp.subscriptions import Subscriptions
 from protocol.opening import open_dispatcher
 from runtime.jobs import JobRunner
@@ -25,7 +25,7 @@ from runtime.signals import stop_signals
 async def local_server(settings: Settings) -> AsyncIterator[Server[Any]]:
     """A server whose callers are who they say they are."""
 
-    def identify(context: Context) -> Caller:
+    def identify(context: McpContext) -> Caller:
         client = client_name(context)
         return Caller(settings.agent or client or "agent", settings.agent_type or client or "generic", client=client)
 

@@ -19,12 +19,12 @@ _OUTAGE_PAUSE = 0.5
 
 async def session_changes(services: Services, caller: Caller, session_id: str) -> AsyncIterator[None]:
     """Yields for messages that the caller can read, and a last time when the session goes."""
-    shared = services.sessions
+    sessions = services.sessions
 
     async def changes(seen: int) -> AsyncIterator[None]:
         while True:
             try:
-                latest = (await shared.wait(session_id, caller, seen, 3600)).last_id
+                latest = (await sessions.wait(session_id, caller, seen, 3600)).last_id
             except StoreError:
                 await asyncio.sleep(_OUTAGE_PAUSE)
                 continue
@@ -35,7 +35,7 @@ async def session_changes(services: Services, caller: Caller, session_id: str) -
                 seen = latest
                 yield
 
-    return changes((await shared.read(session_id, caller)).last_id)
+    return changes((await sessions.read(session_id, caller)).last_id)
 
 
 async def memory_changes(services: Services, caller: Caller) -> AsyncIterator[None]:

@@ -1,72 +1,19 @@
 """What every request passes: Host and Origin, its token, a bound on its size, and one shape for refusals."""
 
-import json
 import time
-from typing import Any
 from urllib.parse import urlsplit
 
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from conf import limits
-from foundation.errors import ConferError, InputError, RefusedError
+from foundation.errors import ConferError, RefusedError
 from foundation.redaction import redact
+from protocol.http.bodies import error_response
 from protocol.http.tokens import TokenCaller, TokenError, Tokens
 from tools.services import Services
 
 _LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
 _AUDITED_A_MINUTE = 120  # anyone can be refused, so without a bound anyone could fill the store
-_STATUS = {
-    "UNAUTHENTICATED": 401,
-    "PERMISSION_DENIED": 403,
-    "ORIGIN_REFUSED": 403,
-    "NOT_FOUND": 404,
-    "SESSION_NOT_FOUND": 404,
-    "CONFLICT": 409,
-    "TOO_LARGE": 413,
-    "HOST_REFUSED": 421,
-    "RATE_LIMITED": 429,
-    "CONCURRENCY_LIMITED": 429,
-    "BUDGET_EXCEEDED": 429,
-    "ERROR": 500,
-    "INTERNAL": 500,
-    "PROVIDER_ERROR": 502,
-    "CONFIGURATION": 503,
-    "STORE_UNAVAILABLE": 503,
-    "CANCELLED": 503,
-}
-
-
-def status_of(code: str) -> int:
-    return _STATUS.get(code, 400)
-
-
-def json_response(value: object, status: int = 200) -> Response:
-    """ASCII JSON, since a stored text may hold a lone surrogate."""
-    return Response(json.dumps(value), status, {"cache-control": "no-store"}, "application/json")
-
-
-def error_response(reply: dict[str, Any]) -> Response:
-    """A tool's error reply, under the HTTP status that suits its code."""
-    response = json_response(reply, status_of(reply.get("code", "")))
-    if response.status_code == 401:
-        response.headers["www-authenticate"] = 'Bearer realm="confer"'
-    if wait := reply.get("retry_after_seconds", 5 if reply.get("code") == "STORE_UNAVAILABLE" else None):
-        response.headers["retry-after"] = str(wait)
-    return response
-
-
-async def read_body(request: Request, limit: int = limits.REQUEST_BYTES) -> bytes:
-    declared, body = int(request.headers.get("content-length", 0)), bytearray()
-    if declared <= limit:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > limit:
-                break
-    if max(declared, len(body)) > limit:
-        raise InputError(f"The request is over the limit of {limit:,} bytes. Send less at once.", code="TOO_LARGE")
-    return bytes(body)
 
 
 class AuthMiddleware:
@@ -78,8 +25,8 @@ class AuthMiddleware:
         self.origins = [origin.rstrip("/") for origin in services.settings.allowed_origins]
         self._minute, self._audited = 0, 0
 
-    def around(self, app: ASGIApp) -> ASGIApp:
-        async def gated(scope: Scope, receive: Receive, send: Send) -> None:
+    def wrap(self, app: ASGIApp) -> ASGIApp:
+        async def checked(scope: Scope, receive: Receive, send: Send) -> None:
             request = Request(scope)
             try:
                 self._check_address(request)
@@ -90,14 +37,14 @@ class AuthMiddleware:
                 await self.audit_refusal(request, error)
                 await error_response(error.reply(self._services.secrets))(scope, receive, send)
 
-        return gated
+        return checked
 
-    async def admit(self, request: Request) -> TokenCaller:
+    async def authenticate(self, request: Request) -> TokenCaller:
         scheme, _, signed = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise TokenError("Send `Authorization: Bearer TOKEN`. The operator makes one with `confer token create`.")
-        holder = request.state.caller = await self.tokens.verify(signed.strip())
-        return holder
+        caller = request.state.caller = await self.tokens.verify(signed.strip())
+        return caller
 
     async def audit_refusal(self, request: Request, error: ConferError) -> None:
         if not isinstance(error, TokenError | RefusedError) and error.code != "TOO_LARGE":

@@ -1,27 +1,17 @@
-"""What every command needs: a dispatcher, an identity, JSON output and exit codes."""
+"""The exit codes, and how errors turn into them."""
 
-import asyncio
-import json
 import os
 import sys
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
-from typing import Annotated, Any, NoReturn, TypeVar
+from typing import NoReturn
 
 import typer
 
 from cli.replies import show_reply
-from conf.settings import Settings, load_settings
-from conversation.caller import Caller
+from cli.terminal import print_json
 from foundation.errors import ConferError, InputError
-from foundation.logs import start_logging
-from protocol.opening import open_dispatcher
-from runtime.dispatcher import Dispatcher
-
-T = TypeVar("T")
-
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 class Exit(IntEnum):
@@ -42,34 +32,6 @@ def exit_code(error_code: str) -> Exit:
         return Exit.REFUSED
     failed = error_code in ("ERROR", "INTERNAL", "PROVIDER_ERROR", "STORE_UNAVAILABLE", "CANCELLED", "JOB_LOST")
     return Exit.FAILED if failed else Exit.USAGE
-
-
-def operator(settings: Settings) -> Caller:
-    """Whoever runs the command can open the store itself, and so is its administrator."""
-    return Caller(settings.agent or "cli", settings.agent_type or "human", frozenset({"read", "write", "admin"}))
-
-
-def with_dispatcher(work: Callable[[Dispatcher, Caller], Awaitable[T]], toolset: str | None = None) -> T:
-    """Run one command's work. `toolset` is switched on for it, since typing the command is asking for it."""
-    settings = load_settings()
-    if toolset:
-        settings = settings.model_copy(update={"toolsets": (*settings.toolsets, toolset), "disabled_tools": ()})
-    start_logging(settings.folders.logs, settings.log_level, settings.secrets)
-
-    async def main() -> T:
-        async with open_dispatcher(settings) as dispatcher:
-            await dispatcher.services.rescue.adopt_orphans()
-            return await work(dispatcher, operator(settings))
-
-    return asyncio.run(main())
-
-
-def json_text(value: Any) -> str:
-    return json.dumps(value, indent=2, default=str)
-
-
-def print_json(value: Any) -> None:
-    print(json_text(value))
 
 
 @contextmanager

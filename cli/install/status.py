@@ -4,23 +4,23 @@ import shutil
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from cli.install.clients import CLIENTS, Client, Machine
+from cli.install.clients import CLIENTS, ClientApp, Machine
 from cli.install.config_file import ConfigFile
 from foundation.errors import ConfigError
 
 
 class InstallStatus(NamedTuple):
-    client: Client
+    client: ClientApp
     config: Path
     state: Literal["not found", "not installed", "installed", "broken"]
     problem: str = ""
 
 
-def survey(machine: Machine) -> list[InstallStatus]:
-    return [_standing(client, machine) for client in CLIENTS]
+def install_statuses(machine: Machine) -> list[InstallStatus]:
+    return [_install_status(client, machine) for client in CLIENTS]
 
 
-def _standing(client: Client, machine: Machine) -> InstallStatus:
+def _install_status(client: ClientApp, machine: Machine) -> InstallStatus:
     path = client.config(machine)
     try:
         file = ConfigFile(client, path)

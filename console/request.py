@@ -18,7 +18,7 @@ from conf import limits
 from console.rendering import Templates
 from conversation.caller import Caller, Permission
 from foundation.errors import ConferError, InputError, RefusedError, describe_invalid
-from protocol.http.gate import read_body
+from protocol.http.bodies import read_body
 from protocol.http.server import Replica
 from tools.base import Reply
 from tools.services import Services
@@ -40,7 +40,7 @@ def redirect(path: str) -> Response:
 
 @dataclass(frozen=True)
 class ConsoleRequest:
-    request: Request
+    http: Request
     caller: Caller
     replica: Replica
     templates: Templates
@@ -50,14 +50,14 @@ class ConsoleRequest:
         return self.replica.dispatcher.services
 
     @property
-    def subject(self) -> str:
+    def path_id(self) -> str:
         """The id in the path."""
-        return str(self.request.path_params["id"])
+        return str(self.http.path_params["id"])
 
     def query(self, name: str) -> str:
-        return self.request.query_params.get(name, "").strip()
+        return self.http.query_params.get(name, "").strip()
 
-    def number(self, name: str, default: int, most: int) -> int:
+    def query_number(self, name: str, default: int, most: int) -> int:
         given = self.query(name) or str(default)
         if not (given.isascii() and given.isdigit() and len(given) < 10 and 1 <= int(given) <= most):
             raise InputError(f"`{name}` must be a whole number from 1 to {most:,}.")
@@ -68,13 +68,13 @@ class ConsoleRequest:
         access = self.services.file_access(self.caller)
         root = next((root for root in access.roots or () if root.name == name), None)
         folder = root or await self.services.off_loop(access.resolve, name)
-        if refusal := access.denial_reason(folder):  # by the name given: where a link leads is not the caller's to know
-            raise RefusedError(f"The folder {name[:300]} cannot be read: {refusal}.")
+        if reason := access.denial_reason(folder):  # by the name given: where a link leads is not the caller's to know
+            raise RefusedError(f"The folder {name[:300]} cannot be read: {reason}.")
         return folder
 
     async def body(self, shape: type[M]) -> M:
         try:
-            return shape.model_validate(json.loads(await read_body(self.request) or b"{}"))
+            return shape.model_validate(json.loads(await read_body(self.http) or b"{}"))
         except ValidationError as error:
             raise InputError(f"The body cannot be used: {describe_invalid(error)}.") from None
         except (ValueError, RecursionError):
@@ -102,11 +102,11 @@ class ConsoleRequest:
             if self.has_seen(live):
                 return Response(status_code=204)
             context["version"] = _version(live)
-        context |= {"caller": self.caller, "query": self.request.query_params}
+        context |= {"caller": self.caller, "query": self.http.query_params}
         return HTMLResponse(await self.services.off_loop(self.templates.render, name, context), status)
 
     def has_seen(self, live: object) -> bool:
-        return self.request.headers.get("x-confer-seen") == _version(live)
+        return self.http.headers.get("x-confer-seen") == _version(live)
 
 
 def _version(live: object) -> str:

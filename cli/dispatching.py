@@ -1,0 +1,33 @@
+"""Opening a dispatcher for one command, as the user who typed it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from conf.settings import Settings, load_settings
+from conversation.caller import Caller
+from foundation.logs import start_logging
+from protocol.opening import open_dispatcher
+from runtime.dispatcher import Dispatcher
+
+T = TypeVar("T")
+
+
+def operator(settings: Settings) -> Caller:
+    """Whoever runs the command can open the store itself, and so is its administrator."""
+    return Caller(settings.agent or "cli", settings.agent_type or "human", frozenset({"read", "write", "admin"}))
+
+
+def with_dispatcher(work: Callable[[Dispatcher, Caller], Awaitable[T]], toolset: str | None = None) -> T:
+    """Run one command's work. `toolset` is switched on for it, since typing the command is asking for it."""
+    settings = load_settings()
+    if toolset:
+        settings = settings.model_copy(update={"toolsets": (*settings.toolsets, toolset), "disabled_tools": ()})
+    start_logging(settings.folders.logs, settings.log_level, settings.secrets)
+
+    async def main() -> T:
+        async with open_dispatcher(settings) as dispatcher:
+            await dispatcher.services.rescue.adopt_orphans()
+            return await work(dispatcher, operator(settings))
+
+    return asyncio.run(main())
