@@ -29,6 +29,8 @@ _SEARCH = "search:"
 
 
 class Fetched(NamedTuple):
+    """What a model is given for one answer's requests."""
+
     round: Round  # the request and its reply, as the model's next prompt holds them
     context: Context  # the same code, with what could not be supplied
 

@@ -32,6 +32,8 @@ from workspace.diffs.masking import mask_text
 
 
 class DryRun(NamedTuple):
+    """What a plan would cost, and the labels of what it would send."""
+
     estimate: Estimate
     would_send: Sequence[str]
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
@@ -16,8 +17,7 @@ _LANDMARK = re.compile(
 )
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _STRUCTURE = re.compile(rf"{_STRING}|[\[\]{{}}]", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])", re.DOTALL)
-_ESCAPE = re.compile(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})|\\')
+_WORD = re.compile(r"\\u[0-9a-fA-F]{4}|\\.|([A-Za-z0-9]+)")  # escapes are matched only to be passed over
 _MOST_FAULTY = 50  # each costs a pass over the rest of the text
 _MOST_VALUES = 1000
 
@@ -28,7 +28,7 @@ class Embedded(NamedTuple):
     value: Any  # None if it could not be read
     start: int
     end: int
-    complete: bool  # if not, the text ends first, and `value` is what could be salvaged
+    complete: bool  # if not, it was cut off or too damaged, and `value` is what could be salvaged
 
 
 def embedded_values(text: str) -> list[Embedded]:
@@ -69,23 +69,26 @@ def _value_at(text: str, start: int) -> Embedded:
     for token in _STRUCTURE.finditer(text, start):
         depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
         if depth == 0:
-            return Embedded(_parsed(text[start : token.end()]), start, token.end(), complete=True)
+            return _parsed(text, start, token.end())
         if depth > limits.NESTING:
             return Embedded(None, start, token.end(), complete=False)
     return Embedded(_salvaged(text[start:]), start, len(text), complete=False)
 
 
-def _parsed(source: str) -> Any:
+def _parsed(text: str, start: int, end: int) -> Embedded:
+    """Read a value whose brackets match, mending the slips that models make."""
+    source = text[start:end]
+    with suppress(ValueError):
+        return Embedded(json.loads(source, strict=False, object_pairs_hook=_with_repeats_joined), start, end, True)
+    from json_repair import loads  # not at start-up, since most answers need no repair
+
     try:
-        return json.loads(source, strict=False, object_pairs_hook=_with_repeats_joined)
-    except ValueError:
-        # The two slips that models make: a trailing comma, and a regex or Windows path with bare backslashes.
-        mended = _TRAILING_COMMA.sub(lambda match: match[1] or "", source)
-        mended = _ESCAPE.sub(lambda match: match[0] if match[1] else "\\\\", mended)
-    try:
-        return json.loads(mended, strict=False, object_pairs_hook=_with_repeats_joined)
-    except ValueError:
-        return None
+        value = loads(source, skip_json_loads=True)
+    except (ValueError, RecursionError):
+        return Embedded(None, start, end, complete=True)
+    # A repair is a guess. One that drops words may have dropped a finding.
+    kept = json.dumps(value, ensure_ascii=False)
+    return Embedded(value or None, start, end, complete=all(word in kept for word in set(_WORD.findall(source))))
 
 
 def _with_repeats_joined(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

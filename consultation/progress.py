@@ -39,6 +39,8 @@ class Stream:
 
 @dataclass
 class Progress:
+    """What a call is doing now, and each model's answer so far."""
+
     stage: str = "starting"
     streams: list[Stream] = field(default_factory=list)
     started: float = field(default_factory=time.monotonic)

@@ -54,6 +54,8 @@ class PatchOutcome:
 
 
 class CheckedPlan(NamedTuple):
+    """A plan whose prompts hold the report of the project's checks, and those checks' results."""
+
     plan: Plan
     results: Results
 

@@ -36,6 +36,8 @@ class Candidate(NamedTuple):
 
 
 class Located(NamedTuple):
+    """What an answer's JSON amounts to."""
+
     items: list[Any]  # all that may be a finding
     review: Candidate | None  # None unless there is one, it is whole, and nothing competes with it
 

@@ -21,10 +21,13 @@ _DISTINCTIVE_CHARS = 12  # a shorter quote, such as `return`, could be anywhere
 
 
 def _squeezed(code: str) -> str:
+    """Code without white space, and with one kind of quotation mark."""
     return "".join(code.split()).translate(_QUOTE_MARKS)
 
 
 class _File:
+    """All that was shown of one file, as text or as diffs."""
+
     def __init__(self, excerpts: list[Excerpt]) -> None:
         self._excerpts = excerpts
 
@@ -64,20 +67,23 @@ class _Code:
     """Lines without their white space, so that a search also finds a quote that was re-wrapped or re-indented."""
 
     def __init__(self, lines: list[tuple[int, str]]) -> None:
-        rows = [(number, code) for number, line in lines if (code := _squeezed(line))]
+        rows = [(number, _squeezed(line)) for number, line in lines if line.strip()]
         self._numbers = [number for number, _ in rows]
         self._text = "".join(code for _, code in rows)
         self._ends = list(accumulate(len(code) for _, code in rows))
 
     def matches(self, pieces: list[str]) -> Iterator[tuple[int, int]]:
-        text, ends = self._text, self._ends
+        """Yield the first and last line of each place where the pieces occur in order."""
+        text = self._text
+        ends = self._ends
         start = text.find(pieces[0])
         while start >= 0:
             end = start + len(pieces[0])
             first = bisect_right(ends, start)
             for piece in pieces[1:]:
                 horizon = ends[min(bisect_right(ends, end) + _GAP_LINES, len(ends) - 1)]
-                if (found := text.find(piece, end, horizon)) < 0:
+                found = text.find(piece, end, horizon)
+                if found < 0:
                     break
                 end = found + len(piece)
             else:
@@ -93,12 +99,13 @@ def _readings(quote: str) -> Iterator[list[str]]:
     new_side = [line.removeprefix("+") for line in bare if not line.startswith("-")]
     for candidate in dict.fromkeys("\n".join(form).strip("` ") for form in (lines, bare, unmarked, new_side)):
         for pieces in ([candidate], _ELLIPSIS.split(candidate)):
-            if squeezed := [code for piece in pieces if (code := _squeezed(piece))]:
+            squeezed = [_squeezed(piece) for piece in pieces if piece.strip()]
+            if squeezed:
                 yield squeezed
 
 
 class CitationChecker:
-    """The files that one reviewer saw."""
+    """Checks quotes against the files that one reviewer saw."""
 
     def __init__(self, seen: Seen) -> None:
         grouped: dict[str, list[Excerpt]] = {}
@@ -112,12 +119,14 @@ class CitationChecker:
 
     def still_has(self, finding: Finding, earlier: "CitationChecker") -> bool:
         """Whether the quote is there amid the same lines. A fix often lies beside the line that was cited."""
-        now, then = self._surroundings(finding), earlier._surroundings(finding)
+        now = self._surroundings(finding)
+        then = earlier._surroundings(finding)
         return bool(now) and all(now[offset] == then[offset] for offset in now.keys() & then.keys())
 
     def _surroundings(self, finding: Finding) -> dict[int, str]:
         """The lines that are known, by their distance from the quote."""
-        if not (places := self._search(finding.quote, [finding.file]) if finding.file in self._files else []):
+        places = self._search(finding.quote, [finding.file]) if finding.file in self._files else []
+        if not places:
             return {}
         first = min((start for _, start, _ in places), key=lambda start: abs(start - (finding.line or 0)))
         lines = self._files[finding.file].lines

@@ -41,6 +41,8 @@ class SinceLast:
 
 
 class Comparison(NamedTuple):
+    """A review's findings set against the previous review's."""
+
     findings: list[Finding]  # the present ones, each marked as new or still there
     since_last: SinceLast
     still_open: list[Finding]  # the earlier ones in files that this review did not see

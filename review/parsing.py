@@ -51,7 +51,7 @@ class ParsedAnswer:
 def parse_review(answer: str, reviewer: str) -> ParsedAnswer:
     """Read a reviewer's answer. Never raises."""
     items, candidate = locate_review(answer)
-    findings = [finding for item in items if (finding := _finding(item, reviewer))]
+    findings = list(filter(None, (_finding(item, reviewer) for item in items)))
     if candidate is None:
         return ParsedAnswer(answer, findings)
     lists = finding_lists(candidate.body)
@@ -79,19 +79,18 @@ def _is_set(value: Any) -> bool:
 
 
 def _finding(item: Any, reviewer: str) -> Finding | None:
+    """Read one item of a list of findings. Keys that are not understood go into its detail."""
     if isinstance(item, str) and not _is_set(item):
         return None
     fields = {name.lower(): value for name, value in item.items()} if isinstance(item, dict) else {"detail": item}
     words = {name: _take(fields, spellings) for name, spellings in _SPELLINGS.items()}
     severity = _take_severity(fields)
     kind = fields.pop("kind") if fields.get("kind") in KINDS else ""
-    line = None
-    for name in ("line", "line_number", "start_line", "lines"):
-        if line is None and (number := _LINE.fullmatch(str(fields.get(name)).strip("[] "))):
-            line = int(number[1])
-            del fields[name]
-    if place := _PLACE.fullmatch(words["file"]):
-        words["file"], line = place[1], line or int(place[2])
+    line = _take_line(fields)
+    place = _PLACE.fullmatch(words["file"])
+    if place:
+        words["file"] = place[1]
+        line = line or int(place[2])
     detail = "\n".join(filter(None, [words["detail"], _spelled_out(fields)]))
     if not (severity or detail or any(words.values())):
         return None
@@ -107,6 +106,16 @@ def _finding(item: Any, reviewer: str) -> Finding | None:
         [reviewer],
         kind=kind,
     )
+
+
+def _take_line(fields: dict[str, Any]) -> int | None:
+    """Read a finding's first line, from a number or from text such as `L10-12`."""
+    for name in ("line", "line_number", "start_line", "lines"):
+        number = _LINE.fullmatch(str(fields.get(name)).strip("[] "))
+        if number:
+            del fields[name]
+            return int(number[1])
+    return None
 
 
 def _take_severity(fields: dict[str, Any]) -> Severity | None:

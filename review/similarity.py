@@ -76,7 +76,8 @@ def _stems(text: str) -> set[str]:
 
 def similarity(one: FindingFeatures, other: FindingFeatures, *, across_edits: bool = False) -> float:
     """Above 0 for the same fault, and higher the surer. Edits move lines, so across them place counts for less."""
-    a, b = one.finding, other.finding
+    a = one.finding
+    b = other.finding
     if a.file != b.file:
         return 0
     same_code = bool(one.code and other.code) and (one.code in other.code or other.code in one.code)

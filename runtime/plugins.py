@@ -10,6 +10,7 @@ from foundation.plugins import Plugins
 
 
 def load_plugins(settings: Settings) -> Plugins:
+    """Import the tools, providers and stores that installed packages offer."""
     plugins = Plugins()
     groups = {"confer.tools": plugins.tools, "confer.providers": plugins.providers, "confer.stores": plugins.stores}
     installed = entry_points()

@@ -15,7 +15,7 @@ _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 def input_schema(request: type[BaseModel], shown: Collection[Mark] = ()) -> dict[str, Any]:
-    """An argument that is marked as not always listed appears only if its mark is in `shown`."""
+    """A request's JSON schema. An argument that is not always listed appears only if its mark is in `shown`."""
     hidden = {Mark.UNLISTED, Mark.REMOTE, Mark.QUALITY}.difference(shown)
     fields = {
         name: field

@@ -18,7 +18,8 @@ from tools.base import R, Tool
 def validate(tool: Tool[R], arguments: dict[str, Any], settings: Settings) -> R:
     """Make a tool's request from its arguments. Raises InputError, which names what to correct."""
     accepted = frozenset(tool.request.model_fields)
-    if tool.request.model_config.get("extra") == "forbid" and (unknown := [n for n in arguments if n not in accepted]):
+    unknown = [name for name in arguments if name not in accepted]
+    if unknown and tool.request.model_config.get("extra") == "forbid":
         listed = ", ".join(input_schema(tool.request, [Mark.QUALITY, Mark.REMOTE])["properties"])
         raise InputError(
             f"{tool.name} has no argument {unknown[0][:80]!r}.{nearest(unknown[0], accepted)} It takes: {listed}."

@@ -5,13 +5,14 @@ import json
 import re
 from collections import Counter
 from contextlib import suppress
+from typing import get_args
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from checks.edits import Tree, changes_in
-from consultation.code_requests import wishes
+from consultation.code_requests import requested_files
 from conversation.fitting import fit
 from conversation.history import Seen, View, to_messages
 from conversation.turns import Turn
@@ -21,7 +22,7 @@ from foundation.redaction import redact
 from foundation.text import decode, estimate_tokens
 from providers.cli.output import Output
 from review.citations import CitationChecker
-from review.finding import SEVERITIES, VERDICTS
+from review.finding import SEVERITIES, Verdict
 from review.parsing import parse_review
 from tests.providers.cli.conftest import claude, codex, gemini
 from workspace.excerpt import Excerpt
@@ -106,7 +107,7 @@ def deep(key):
 @given(answers | deep("findings").map("w0003 {}".format))
 def test_parsing_an_answer_never_raises_and_never_loses_a_word(answer):
     review = parse_review(answer, "model")
-    wishes(answer)
+    requested_files(answer)
 
     kept = review.text + json.dumps([finding.to_json() for finding in review.findings])
     assert [word for word in re.findall(r"w\d{4}", answer) if word not in kept] == []
@@ -145,14 +146,14 @@ def test_a_request_for_code_gives_each_name_once_unless_it_is_part_of_an_answer(
     request = json.dumps({key: wanted})
 
     names = [name for name in wanted if isinstance(name, str)]
-    assert wishes(remark[:400] + request) == sorted(set(names), key=names.index)
-    assert wishes(remark.ljust(401) + request) == []
-    assert wishes(json.dumps({key: wanted, "findings": ["A fault."]})) == []
+    assert requested_files(remark[:400] + request) == sorted(set(names), key=names.index)
+    assert requested_files(remark.ljust(401) + request) == []
+    assert requested_files(json.dumps({key: wanted, "findings": ["A fault."]})) == []
 
 
 @given(prose | deep("need"))
 def test_other_text_requests_nothing(answer):
-    assert wishes(answer) == []
+    assert requested_files(answer) == []
 
 
 lines = st.text(" \tab.*\\(é語<>", max_size=8)
@@ -220,7 +221,7 @@ CLAIMS = [
     {"file": "a.py", "line": 2, "quote": "eval(text)", "severity": "low", "title": "Runs its input"},
 ]
 verdicts = st.fixed_dictionaries(
-    {"id": st.integers(0, 3), "verdict": st.sampled_from(VERDICTS) | values, "reason": words}
+    {"id": st.integers(0, 3), "verdict": st.sampled_from(get_args(Verdict)) | values, "reason": words}
 )
 
 
@@ -238,7 +239,7 @@ async def test_a_cross_check_drops_no_finding_and_invents_no_verdict(confer, end
     assert sorted(checks) == [1, 2]
     for number, check in checks.items():
         stated = next((item for item in answer if item["id"] == number), {}) if readable else {}
-        assert check["verdict"] == (stated["verdict"] if stated.get("verdict") in VERDICTS else "unsure")
+        assert check["verdict"] == (stated["verdict"] if stated.get("verdict") in get_args(Verdict) else "unsure")
         assert stated.get("reason", "No verdict") in check["reason"]
     assert readable or answer.strip() in "".join(reply["warnings"])
 

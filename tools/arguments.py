@@ -1,4 +1,4 @@
-"""The words that tools share, and how loosely they may be typed."""
+"""The arguments that tools share, and the loose forms in which they are accepted."""
 
 import json
 import types
@@ -23,6 +23,7 @@ class Mark(Enum):
 
 
 def without_none(annotation: Any) -> Any:
+    """The type of a field without `| None` and its annotations."""
     if get_origin(annotation) in (Union, types.UnionType):
         kinds = [kind for kind in get_args(annotation) if kind is not type(None)]
         return without_none(kinds[0]) if len(kinds) == 1 else annotation
@@ -57,9 +58,9 @@ class Arguments(BaseModel):
     def _accept_loose_forms(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        fields, accepted = cls.model_fields, {}
+        accepted = {}
         for name, value in given.items():
-            field = fields.get(name)
+            field = cls.model_fields.get(name)
             if field is None or field.annotation is Any:
                 accepted[name] = value
             elif value is not None and (value != "" or field.is_required()):
@@ -68,6 +69,8 @@ class Arguments(BaseModel):
 
 
 class NoArguments(Arguments):
+    """The request of a tool that takes none, and ignores any that it is given."""
+
     model_config = ConfigDict(extra="ignore")
 
 
@@ -75,7 +78,7 @@ _STANCE_WORDS = {"support": "for", "favor": "for", "pro": "for", "oppose": "agai
 
 
 class Member(Arguments):
-    """One seat on a panel. A plain name will do, and so will `name:against`."""
+    """One member of a panel. A plain name will do, and so will `name:against`."""
 
     model: str = Field(min_length=1)
     stance: Stance = "neutral"
@@ -88,12 +91,13 @@ class Member(Arguments):
             name, _, stance = given.strip().rpartition(":")
             has_stance = name and stance.lower() in get_args(Stance)
             return {"model": name, "stance": stance} if has_stance else {"model": given.strip()}
-        if isinstance(given, dict) and isinstance(word := given.get("stance"), str):
-            return given | {"stance": _STANCE_WORDS.get(word.lower(), word)}
-        return given
+        word = given.get("stance") if isinstance(given, dict) else None
+        return given | {"stance": _STANCE_WORDS.get(word.lower(), word)} if isinstance(word, str) else given
 
 
 class InlineFile(Arguments):
+    """A file whose content comes with the call."""
+
     path: str = Field(min_length=1, max_length=1000)
     content: str = Field(max_length=limits.FILE_BYTES)
 
@@ -125,13 +129,16 @@ Selection = Annotated[
 
 
 class ThreadRequest(Arguments):
-    """The dispatcher loads, or starts, a thread for any request of this kind."""
+    """A request on a thread, which the dispatcher loads or starts before the tool runs."""
 
     continuation_id: str | None = Field(None, description="From an earlier reply")
 
 
 class ModelRequest(ThreadRequest):
-    """The server's instructions explain these words once. Some clients hide those, so a few keep a hint."""
+    """The arguments of every tool that consults a model.
+
+    The server's instructions explain them once. Some clients hide those, so a few keep a description.
+    """
 
     prompt: str = Field("", title="The question, with any error text")
     files: list[str] = Field([], description="Absolute paths, globs, path:10-80", max_length=limits.FOLDER_FILES)

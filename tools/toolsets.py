@@ -16,6 +16,7 @@ _ALWAYS: Final = ("listmodels", "version", "job")
 
 
 def tools_of(toolset: str) -> Iterator[Tool[Any]]:
+    """Import a toolset's modules, and yield the tools that they declare."""
     package = importlib.import_module(f"tools.{toolset}")
     for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
         module = importlib.import_module(found.name)
@@ -23,6 +24,7 @@ def tools_of(toolset: str) -> Iterator[Tool[Any]]:
 
 
 def enabled_tools(settings: Settings, plugins: Plugins) -> dict[str, Tool[Any]]:
+    """The tools to serve, by name: those of the chosen toolsets and of plugins, less the disabled ones."""
     if unknown := set(settings.toolsets) - {*TOOLSETS, "all"}:
         raise ConfigError(
             f"CONFER_TOOLSETS names {', '.join(sorted(unknown))}. Choose from {', '.join(TOOLSETS)}, all."

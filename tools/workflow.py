@@ -77,6 +77,7 @@ class WorkflowTool(Tool[S]):
     async def question_about(
         self, subject: str, claims: str, run: WorkflowRun[S], request: S, consultant: Consultant
     ) -> Question:
+        """The question with this subject, or the standing task if that is empty, followed by the options."""
         question = await question_from(request, consultant, (self.name, "_ground_rules", "_requests"))
         leads = (subject, claims, question.files, question.inline_files, request.relevant_context)
         # A search for the words of the standing task would bring random files, and a paid review of them.

@@ -41,7 +41,7 @@ _PROMPT_FILE = re.compile(r"(?:^|[/\\])prompt\.txt$")
 
 
 def translate(tool: str, arguments: dict[str, Any], accepted: frozenset[str]) -> dict[str, Any]:
-    """`accepted` holds the names that the tool itself takes. These are never renamed, and only these result."""
+    """Rename arguments to Confer's names. Those in `accepted`, which the tool itself takes, are never renamed."""
     translated = {name: value for name, value in arguments.items() if name in accepted}
     parts = []
     for name, value in arguments.items():
@@ -74,7 +74,7 @@ def _retired(tool: str, name: str, accepted: frozenset[str]) -> bool:
 
 
 def _joined(target: str, earlier: Any, name: str, value: Any) -> Any:
-    """Two spellings of one argument: neither may be lost."""
+    """Join the values of two spellings of one argument, so that neither is lost."""
     if earlier in (None, "", [], value):
         return value
     if value in (None, "", []):

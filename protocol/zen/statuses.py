@@ -4,6 +4,8 @@ from typing import Final, NamedTuple
 
 
 class ZenStatuses(NamedTuple):
+    """The status values and key names that Zen's clients expect of one tool."""
+
     nouns: tuple[str, ...]  # each N gives the keys N_status, N_complete and complete_N
     paused: str
     without_expert: str = "local_work_complete"

@@ -93,6 +93,7 @@ def _file_context(run: _RunFacts, reply: Reply) -> Reply:
 
 
 def _completion(tool: str, statuses: ZenStatuses, run: _RunFacts) -> Reply:
+    """The keys that say that a run is complete, and sum it up."""
     summary = {
         "initial_request": run["prompt"],
         "steps_taken": len(run["steps"]),
@@ -104,10 +105,14 @@ def _completion(tool: str, statuses: ZenStatuses, run: _RunFacts) -> Reply:
     }
     if tool == "debug":
         summary |= {"final_analysis": run["hypothesis"], "confidence_level": run["confidence"] or "low"}
-    return {key: value for n in statuses.nouns for key, value in ((f"{n}_complete", True), (f"complete_{n}", summary))}
+    keys: Reply = {}
+    for noun in statuses.nouns:
+        keys |= {f"{noun}_complete": True, f"complete_{noun}": summary}
+    return keys
 
 
 def _outcome(tool: str, statuses: ZenStatuses, run: _RunFacts, reply: Reply) -> Reply:
+    """The status and keys of a finished run, by whether a model was asked and why not."""
     own_status = {"status": statuses.without_expert}
     if reply["metadata"]["model_used"]:
         verdict = {key: reply[key] for key in ("incomplete", "coverage") if "incomplete" in reply}
@@ -134,6 +139,7 @@ def _text(reply: Reply) -> str:
 
 
 def _self_guided(tool: str, run: _RunFacts, reply: Reply) -> Reply:
+    """The keys that only `planner` and `tracer` have."""
     present = run["steps"][-1]
     if tool == "planner":
         branches = list(dict.fromkeys(step["branch_id"] for step in run["steps"] if step.get("branch_id")))
@@ -144,10 +150,10 @@ def _self_guided(tool: str, run: _RunFacts, reply: Reply) -> Reply:
     keys = {"step_content": present.get("prompt", ""), "metadata": reply["metadata"] | metadata}
     if reply["status"] != ZEN_STATUSES[tool].without_expert:
         return keys
-    summary, output = ("plan_summary", {}) if tool == "planner" else ("trace_summary", _RENDERING)
+    summary = "plan_summary" if tool == "planner" else "trace_summary"
     output = {
         "instructions": f"Present {summary} to the user.",
         "format": "markdown",
         "presentation_guidelines": "Keep its order and numbering, and say what is still open.",
-    } | output
+    } | (_RENDERING if tool == "tracer" else {})
     return keys | {reply["status"]: True, summary: _text(reply), "output": output}

@@ -154,6 +154,31 @@ async def test_common_json_slips_are_mended(confer, endpoint, shop):
     assert (found["title"], found["severity"]) == (r"Use \d+, ]", "high")
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "{'summary': 'Looked.', 'findings': [{'title': 'Found', 'severity': 'high'}]}",
+        '{"summary": "Looked.", "findings": [{"title": "Found", "quote": "f("x")", "severity": "high"}]}',
+        '{"summary": "Looked."\n"findings": [{"title": "Found", severity: "high"}]}',
+    ],
+)
+async def test_other_quotes_and_missing_commas_are_mended(confer, endpoint, shop, answer):
+    endpoint.say(answer)
+
+    reply = await confer("codereview", files=[str(shop)])
+
+    assert [(f["title"], f["severity"]) for f in reply["findings"]] == [("Found", "high")]
+    assert "incomplete" not in reply
+
+
+async def test_a_repair_that_loses_words_is_not_a_whole_review(confer, endpoint, shop):
+    endpoint.say('{"summary": "s", "findings": [{"title": "Grave", "severity": "high"},], "findings": [],}')
+
+    reply = await confer("codereview", files=[str(shop)])
+
+    assert reply.get("findings") or (reply["incomplete"] and "Grave" in reply["content"])
+
+
 async def test_a_cut_off_review_keeps_its_whole_findings_and_says_so(confer, endpoint, shop):
     text = json.dumps(review(finding("Whole"), finding("Half", detail="and then the")))[:-20]
     endpoint.say(Say(text, finish="length"))

@@ -10,6 +10,8 @@ AnalysisType = Literal["architecture", "performance", "security", "quality", "ge
 
 
 class AnalyzeRequest(ReviewRequest):
+    """What aspect of the code to assess, and how long the answer should be."""
+
     analysis_type: Annotated[AnalysisType, Mark.KEPT] = "general"
     output_format: Annotated[Literal["summary", "detailed", "actionable"], Mark.UNLISTED, Mark.KEPT] = "detailed"
 

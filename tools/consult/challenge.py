@@ -8,6 +8,8 @@ from tools.call import Call
 
 
 class Statement(Arguments):
+    """A claim or a question that is handed back to the caller with a method."""
+
     model_config = ConfigDict(extra="ignore")  # as in Zen, whose clients add `model` to every call
 
     prompt: str = Field(pattern=r"\S")

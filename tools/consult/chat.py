@@ -16,6 +16,8 @@ from workspace.generated_code import CODE_FILE, generated_code, save_generated_c
 
 
 class ChatRequest(ModelRequest):
+    """The shared arguments, with a prompt that must be given."""
+
     prompt: str = Field(pattern=r"\S")
 
 

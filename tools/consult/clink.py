@@ -22,6 +22,8 @@ from workspace.sendable import copy_sendable_files
 
 
 class ClinkRequest(ModelRequest):
+    """A task, the CLI to hand it to, and the role that it is to take."""
+
     prompt: str = Field(pattern=r"\S")
     cli_name: str = Field(description="claude, codex, gemini or the user's own")
     role: str = Field("default", description="planner, codereviewer or the user's own")

@@ -30,6 +30,8 @@ _OWN_CHANGE = re.compile(
 
 
 class CodeReviewRequest(CheckedReviewRequest):
+    """What to compare the code with, and what to look for."""
+
     compare_to: Annotated[str, Mark.KEPT] = Field("", description="Branch, commit or A..B")
     review_type: Annotated[ReviewType, Mark.KEPT] = "full"
     focus_on: Annotated[str, Mark.UNLISTED, Mark.KEPT] = ""

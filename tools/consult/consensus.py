@@ -19,6 +19,8 @@ from tools.replies import dry_run_reply, needs_files_reply
 
 
 class ConsensusRequest(ModelRequest):
+    """A proposal, the panel to put it to, and perhaps a judge."""
+
     prompt: str = Field(pattern=r"\S", description="The proposal, or the options by name")
     model: Annotated[str | None, Mark.UNLISTED] = None
     models: Annotated[Panel, BeforeValidator(lambda members: members or ["auto"])] = Field(

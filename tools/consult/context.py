@@ -18,10 +18,12 @@ from workspace.files import gather
 from workspace.project import Project, open_folder, project_at
 from workspace.walk import ignored_among
 
-_INDEX_SECONDS = 45  # nothing is asked of a model afterwards, so nearly all of a client's patience can go on this
+_INDEX_SECONDS = 45  # nothing is asked of a model afterwards, so nearly all of a client's time limit can go on this
 
 
 class ContextRequest(Arguments):
+    """A question or some files, and the project to search for related code."""
+
     prompt: str = Field("", description="A question, bug report, traceback or diff")
     path: str | None = Field(None, description="Project folder")
     files: list[str] = Field([], description="Files to find the callers and tests of", max_length=limits.FOLDER_FILES)

@@ -5,6 +5,8 @@ from tools.steps import when_certain
 
 
 class DebugRequest(CheckedReviewRequest):
+    """A symptom, with what the caller has found so far."""
+
     def skip_reason(self) -> str | None:
         return when_certain(self)
 

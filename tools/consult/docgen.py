@@ -16,6 +16,8 @@ _METHOD = (
 
 
 class DocGenRequest(StepRequest):
+    """What the documentation should cover, and how far the caller has got."""
+
     document_complexity: Annotated[bool, Mark.UNLISTED, Mark.KEPT] = True
     document_flow: Annotated[bool, Mark.UNLISTED, Mark.KEPT] = True
     update_existing: Annotated[bool, Mark.KEPT] = True

@@ -1,4 +1,4 @@
-"""job: wait for, page through, cancel or list calls that outlasted their client's patience."""
+"""job: wait for, page through, cancel or list calls that outlasted their client's time limit."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -17,9 +17,12 @@ from tools.call import Call
 
 _LISTED = 20
 _CANCEL_SECONDS = 15
+_RUNNING_KEYS_CHARS = 600  # room for a running job's other keys
 
 
 class JobRequest(Arguments):
+    """Which job to wait for, page through or cancel."""
+
     job_id: str | None = Field(None, description="Omit to list jobs")
     page: int = Field(1, ge=1)
     cancel: bool = False
@@ -27,6 +30,7 @@ class JobRequest(Arguments):
 
 
 async def job(request: JobRequest, call: Call) -> Reply:
+    """Wait for a job and give a page of its reply; or cancel it, or list the caller's jobs."""
     jobs = call.services.jobs
     limits = client_limits(call.caller.client, call.settings, is_remote=call.caller.remote)
     await call.services.rescue.adopt_orphans()
@@ -67,8 +71,9 @@ async def job(request: JobRequest, call: Call) -> Reply:
 
 
 def running_reply(running: Job, page_chars: int) -> Reply:
-    """A panel's finished members come with their answers, as far as those fit."""
-    members, room = [], page_chars - 600
+    """The reply for a job that is still running. Finished members come with their answers, as far as those fit."""
+    members = []
+    room = page_chars - _RUNNING_KEYS_CHARS
     for member in running.members:
         shown = {"model": member["model"], "status": member["status"], "characters": len(member["content"])}
         if member["status"] == "done" and size_of(member) < room:

@@ -13,12 +13,15 @@ _SHOWN_WHEN_FILTERED = 50
 
 
 class ListModelsRequest(Arguments):
+    """Which models to list."""
+
     model_config = ConfigDict(extra="ignore")  # some clients send a dummy argument to a tool that needs none
 
     filter: str = Field("", description="Words in the model's name.")
 
 
 async def list_models(request: ListModelsRequest, call: Call) -> Reply:
+    """List each provider's best models, or those that match the filter, as Markdown."""
     offers = await call.services.models.offers(request.filter)
     lines = [f"Default model: {call.settings.default_model}. Use a name, an alias or provider/name."]
     may_run_programs = call.services.may_run_programs(call.caller)

@@ -17,6 +17,8 @@ from tools.workflow import GuidedTool, stored_step
 
 
 class PlannerRequest(StepRequest):
+    """One step of a plan, which may revise an earlier one or start a branch."""
+
     findings: Annotated[str, Mark.UNLISTED] = ""
     revises_step_number: int | None = Field(None, ge=1)
     branch_from_step: int | None = Field(None, ge=1)
@@ -39,16 +41,17 @@ def outline(run: WorkflowRun[PlannerRequest]) -> str:
             branch, place = places[revised]
             lines[branch][place] = f"{step.prompt} (revised in step {number})"
         elif step.prompt.strip():
-            branch, place = step.branch_id or (f"from step {fork}" if fork else ""), number
-            titles.setdefault(
-                branch, f"\nBranch {branch}" + (f", after step {fork}:" if fork and step.branch_id else ":")
-            )
+            branch = step.branch_id or (f"from step {fork}" if fork else "")
+            place = number
+            origin = f", after step {fork}" if fork and step.branch_id else ""
+            titles.setdefault(branch, f"\nBranch {branch}{origin}:")
             earlier = lines.setdefault(branch, {}).get(place)
             note = f" (revises step {revised})" if revised else ""
             lines[branch][place] = (f"{earlier}\n" if earlier else "") + step.prompt + note
         else:
             continue
-        places[number], previous = (branch, place), number
+        places[number] = (branch, place)
+        previous = number
     parts = ([titles[branch], *(f"{n}. {text}" for n, text in steps.items())] for branch, steps in lines.items())
     return "\n".join(line for part in parts for line in part).strip()
 

@@ -18,6 +18,8 @@ from workspace.git.sides import ChangeScope
 
 
 class PrecommitRequest(CheckedReviewRequest):
+    """Which kinds of change to review, and against what."""
+
     compare_to: Annotated[str, Mark.KEPT] = Field("", description="Branch, commit or A..B")
     include_staged: Annotated[bool, Mark.KEPT] = True
     include_unstaged: Annotated[bool, Mark.KEPT] = True

@@ -9,6 +9,8 @@ from tools.reviewing import ReviewRequest, ReviewTool
 
 
 class RefactorRequest(ReviewRequest):
+    """What kind of restructuring is wanted, and in whose style."""
+
     refactor_type: Annotated[Literal["codesmells", "decompose", "modernize", "organization"], Mark.KEPT] = "codesmells"
     focus_areas: Annotated[list[str], Mark.UNLISTED, Mark.KEPT] = []
     style_guide_examples: Annotated[list[str], Mark.UNLISTED, Mark.KEPT] = []

@@ -11,6 +11,8 @@ AuditFocus = Literal["owasp", "compliance", "infrastructure", "dependencies", "c
 
 
 class SecAuditRequest(ReviewRequest):
+    """What to audit for, and against what threat."""
+
     audit_focus: Annotated[AuditFocus, Mark.KEPT] = "comprehensive"
     security_scope: Annotated[str, Mark.UNLISTED, Mark.KEPT] = ""
     threat_level: Annotated[Literal["low", "medium", "high", "critical"], Mark.UNLISTED, Mark.KEPT] = "medium"

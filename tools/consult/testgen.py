@@ -14,6 +14,8 @@ from tools.workflow import WorkflowTool
 
 
 class TestGenRequest(StepRequest):
+    """Tests to take the style from, and whether to run the new ones."""
+
     test_examples: Annotated[list[str], Mark.UNLISTED, Mark.KEPT] = []
     run_checks: RunChecks = False
     select: SelectedTests = []

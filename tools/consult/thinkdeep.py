@@ -10,6 +10,8 @@ from tools.workflow import WorkflowTool
 
 
 class ThinkDeepRequest(StepRequest):
+    """A problem's background, and what to concentrate on."""
+
     problem_context: Annotated[str, Mark.UNLISTED] = ""
     focus_areas: Annotated[list[str], Mark.UNLISTED, Mark.KEPT] = []
 

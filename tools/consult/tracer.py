@@ -17,6 +17,8 @@ _WHICH_MODE = "Ask the user which trace_mode they want: precision follows execut
 
 
 class TracerRequest(StepRequest):
+    """What to trace, and whether by calls or by dependencies."""
+
     trace_mode: Annotated[Literal["precision", "dependencies", "ask"], Mark.KEPT] = "precision"
     target_description: Annotated[str, Mark.UNLISTED] = ""
 

@@ -10,6 +10,7 @@ from tools.call import Call
 
 
 async def version(_: NoArguments, call: Call) -> Reply:
+    """Say which Confer this is; to a local caller, also where its files are."""
     settings = call.settings
     facts = {
         "server_version": __version__,

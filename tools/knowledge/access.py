@@ -25,6 +25,8 @@ async def change_knowledge(
 def writing_tool(
     name: str, description: str, request: type[R], edit: Callable[[Knowledge, R, Caller], Reply]
 ) -> SimpleTool[R]:
+    """Declare a tool that applies `edit` to the stored knowledge."""
+
     async def answer(arguments: R, call: Call) -> Reply:
         before = arguments.model_dump(include={"name", "scope"})  # after a rename, the reply has only the new name
         renamed = {"was": next(iter(before.values()))} if arguments.model_fields_set & {"new_name", "new_scope"} else {}

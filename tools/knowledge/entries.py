@@ -18,16 +18,22 @@ from tools.knowledge.scopes import ScopeRequest
 
 
 class WriteKnowledge(ScopeRequest):
+    """A new entry, and the scope that it goes into."""
+
     content: str = Field(description="One complete rule or fact")
     context: str = Field(description='Keywords to find it by; "review checklist" sends it with all code')
     task_size: TaskSize | None = None
 
 
 class EntryRequest(Arguments):
+    """One entry, by its id."""
+
     id: str
 
 
 class UpdateKnowledge(EntryRequest):
+    """The fields of an entry to replace. The others stay."""
+
     content: str | None = None
     context: str | None = None
     scope: str | None = None
@@ -35,11 +41,15 @@ class UpdateKnowledge(EntryRequest):
 
 
 class ResolveConflict(Arguments):
+    """The entry to keep, and those that contradict it."""
+
     active_id: str
     suppressed_ids: list[str] = Field(min_length=1, max_length=1000)
 
 
 class GetTaskContext(ScopeRequest):
+    """Keywords to search a scope and its ancestors for."""
+
     queries: list[Annotated[str, Field(max_length=LABEL_CHARS)]] = Field(
         description="A few keywords each; all the words of one must match. * lists all", min_length=1, max_length=50
     )
@@ -71,9 +81,10 @@ def resolve_knowledge_conflict(knowledge: Knowledge, request: ResolveConflict, _
 
 
 async def get_task_context(request: GetTaskContext, call: Call) -> Reply:
+    """Search the entries that a scope sees, and give the best by scope and id."""
     entries = (await call.services.knowledge.read()).visible_from(request.scope)
-    meaning = SemanticRanker(call.services.embedder, call.warn)
-    found = await call.services.off_loop(search, entries, request.queries, request.task_size, meaning)
+    ranker = SemanticRanker(call.services.embedder, call.warn)
+    found = await call.services.off_loop(search, entries, request.queries, request.task_size, ranker)
     if len(found) > RESULTS:
         call.warn(f"These are the best {RESULTS} of {len(found):,} entries. Add words to narrow the search.")
     if not found:

@@ -15,33 +15,47 @@ Style = Literal["short", "long", "details"]
 
 
 class GetNamespaces(Arguments):
+    """Which namespaces to list, and in how much detail."""
+
     namespace: str | None = None
     style: Style = Field("short", description="long adds scopes; details adds their parents")
 
 
 class NamespaceRequest(Arguments):
+    """One namespace, by its name."""
+
     name: str
 
 
 class CreateNamespace(NamespaceRequest):
+    """A new namespace."""
+
     description: str
 
 
 class UpdateNamespace(NamespaceRequest):
+    """A namespace's new name or description."""
+
     new_name: str | None = None
     description: str | None = None
 
 
 class ScopeRequest(Arguments):
+    """One scope, by its full name."""
+
     scope: str = Field(description="namespace:scope")
 
 
 class CreateScope(ScopeRequest):
+    """A new scope, and those that it inherits from."""
+
     description: str
     parents: list[str] = Field([], description="Scopes to inherit from", max_length=SCOPES)
 
 
 class UpdateScope(ScopeRequest):
+    """The fields of a scope to replace. The others stay."""
+
     new_scope: str | None = None
     description: str | None = None
     parents: list[str] | None = Field(None, description="Replaces the present ones", max_length=SCOPES)

@@ -19,10 +19,14 @@ def _one_word(key: str) -> str:
 
 
 class KeyRequest(ScopedRequest):
+    """One of the caller's notes, by its key."""
+
     key: Annotated[str, AfterValidator(_one_word)] = Field(min_length=1, max_length=255)
 
 
 class SetRequest(KeyRequest):
+    """A note to keep, and for how long."""
+
     value: Any = Field(description="Text or any JSON value")
     expires_in: float = Field(0, ge=0, le=_YEAR, description="Seconds; default never")
     overwrite: bool = Field(True, description="false fails if the key is set, atomically")
@@ -30,6 +34,8 @@ class SetRequest(KeyRequest):
 
 
 class ListNotesRequest(ScopedRequest):
+    """Which of the caller's notes to list."""
+
     prefix: str = Field("", max_length=255)
     limit: int = Field(50, ge=1, le=1000)
     offset: int = Field(0, ge=0)

@@ -20,6 +20,8 @@ def _as_text(cases: object) -> object:
 
 
 class CheckRequest(Arguments):
+    """A project to check, files to lay over it, or both."""
+
     path: str | None = Field(None, description="Project folder")
     select: Selection = []
     code: str = Field("", description="Python source, saved as app.py", max_length=limits.FILE_BYTES)

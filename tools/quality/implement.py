@@ -27,6 +27,8 @@ TaskType = Literal["code_generation", "refactoring", "code_review"]
 
 
 class ImplementRequest(ModelRequest):
+    """A task, and how many rounds and dollars it may take."""
+
     prompt: str = Field(pattern=r"\S", description="The task")
     task_type: TaskType = "code_generation"
     models: Annotated[Panel, Mark.UNLISTED] = []  # only a review takes a panel

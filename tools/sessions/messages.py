@@ -16,6 +16,8 @@ _REDACTED_AT_ONCE = 4000  # characters; for fewer, going to a thread takes longe
 
 
 class AddRequest(ScopedRequest):
+    """A message to post, and who may read it."""
+
     session_id: Name
     content: str
     visibility: Visibility = Field("public", description="agent_only: agents of your type. Models see only public")
@@ -24,6 +26,8 @@ class AddRequest(ScopedRequest):
 
 
 class ReadRequest(ScopedRequest):
+    """Which messages to read, and how long to wait for the first."""
+
     session_id: Name
     after: int = Field(0, ge=0, description="A message id")
     wait_seconds: float = Field(0, ge=0, description="If there is none yet")
@@ -33,6 +37,7 @@ class ReadRequest(ScopedRequest):
 
 
 async def add_message(request: AddRequest, call: Call) -> Reply:
+    """Post a message. Agents read it as written, and models with its secrets masked."""
     draft = partial(
         compose,
         call.caller,
@@ -50,14 +55,13 @@ async def add_message(request: AddRequest, call: Call) -> Reply:
 
 
 async def get_messages(request: ReadRequest, call: Call) -> Reply:
+    """Give a page of messages, after waiting for one if there is none yet."""
     only = Filter(request.visibility_filter)
-    seconds = request.wait_seconds and min(
-        request.wait_seconds,
-        client_limits(call.caller.client, call.settings, is_remote=call.caller.remote).wait_seconds,
-    )
+    limits = client_limits(call.caller.client, call.settings, is_remote=call.caller.remote)
+    seconds = min(request.wait_seconds, limits.wait_seconds)
     call.progress("Waiting for a message")
-    reading = await call.services.sessions.wait(request.session_id, call.caller, request.after, seconds, only)
-    selected = reading.select(only, request.after)
+    visible = await call.services.sessions.wait(request.session_id, call.caller, request.after, seconds, only)
+    selected = visible.select(only, request.after)
     page = selected[request.offset : request.offset + request.limit]
     if not selected and seconds < request.wait_seconds:
         call.warn(f"The wait ended after {seconds:g} s, before your client would time out. Call again to go on.")
@@ -66,7 +70,7 @@ async def get_messages(request: ReadRequest, call: Call) -> Reply:
         "total_count": len(selected),
         "has_more": request.offset + len(page) < len(selected),
         "last_message_id": page[-1].id if page else request.after,
-        "messages": [reading.show(message) for message in page],
+        "messages": [visible.show(message) for message in page],
     }
 
 

@@ -23,6 +23,8 @@ Moment = Annotated[datetime, AfterValidator(lambda moment: moment if moment.tzin
 
 
 class SearchRequest(ScopedRequest):
+    """Words, a sender or a span of time to find messages by."""
+
     query: str = Field("", max_length=500)
     sender: str | None = None
     start_time: Moment | None = Field(None, description="ISO 8601")
@@ -42,6 +44,7 @@ class SearchRequest(ScopedRequest):
 
 
 async def search_context(request: SearchRequest, call: Call) -> Reply:
+    """Search one session's messages, or all that the caller may read."""
     from sessions.search import MessageSearch
 
     started = time.perf_counter()

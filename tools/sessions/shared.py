@@ -28,6 +28,8 @@ _SUGGESTIONS = {
 
 
 class AgentRequest(Arguments):
+    """A request that may say which of a client's agents makes it."""
+
     agent: Name | None = Field(None, description="Your name, if agents share this client")
     # Shared Context Server's clients send this with every call. Here identity comes with the connection.
     auth_token: Annotated[str | None, Mark.UNLISTED] = Field(None, repr=False)
@@ -38,6 +40,8 @@ class AgentRequest(Arguments):
 
 
 class ScopedRequest(AgentRequest):
+    """A request that may be about one session."""
+
     session_id: Name | None = None
 
 
@@ -59,6 +63,8 @@ def _acting(caller: Caller, agent: str | None) -> Caller:
 
 @dataclass(frozen=True, kw_only=True)
 class AgentTool(Tool[R]):
+    """A session or memory tool: it acts as the agent that the request names, and its reply has `success`."""
+
     answer: Callable[[R, Call], Awaitable[Reply]]
     failure: Callable[[ConferError], Reply] | None = _failure
 

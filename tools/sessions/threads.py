@@ -15,17 +15,23 @@ _PURPOSE_SCORE = 70
 
 
 class CreateRequest(AgentRequest):
+    """What a new session is for."""
+
     purpose: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
     metadata: Metadata = {}
 
 
 class GetRequest(ScopedRequest):
+    """A session to read, as its latest messages or as a recap."""
+
     session_id: Name
     recap: bool = Field(False, description="A short digest instead of messages")
     limit: int = Field(50, ge=0, le=1000)
 
 
 class ListSessionsRequest(AgentRequest):
+    """Which sessions and threads to list."""
+
     query: str | None = Field(None, max_length=200, description="Words of the purpose")
     limit: int = Field(20, ge=1, le=200)
     sessions_only: Annotated[bool, Mark.UNLISTED] = False
@@ -37,12 +43,12 @@ async def create_session(request: CreateRequest, call: Call) -> Reply:
 
 
 async def get_session(request: GetRequest, call: Call) -> Reply:
-    reading = await call.services.sessions.read(request.session_id, call.caller)
-    session = {"id": reading.thread.id, **reading.summary(), "metadata": reading.thread.metadata}
-    reply = {"session": session, "message_count": len(reading.messages)}
+    visible = await call.services.sessions.read(request.session_id, call.caller)
+    session = {"id": visible.thread.id, **visible.summary(), "metadata": visible.thread.metadata}
+    reply = {"session": session, "message_count": len(visible.messages)}
     if request.recap:
-        return reply | {"recap": reading.recap()}
-    return reply | {"messages": [reading.show(message) for message in reading.messages[::-1][: request.limit]]}
+        return reply | {"recap": visible.recap()}
+    return reply | {"messages": [visible.show(message) for message in visible.messages[::-1][: request.limit]]}
 
 
 async def list_sessions(request: ListSessionsRequest, call: Call) -> Reply:
@@ -53,9 +59,9 @@ async def list_sessions(request: ListSessionsRequest, call: Call) -> Reply:
 
         return similarity(request.query, thread.purpose) >= _PURPOSE_SCORE
 
-    shared, prefix = call.services.sessions, SESSION_PREFIX if request.sessions_only else ""
-    found = await shared.listing(call.caller, request.limit + 1, matches=matches, id_prefix=prefix)
-    shown = [reading.summary() for reading in found[: request.limit]]
+    prefix = SESSION_PREFIX if request.sessions_only else ""
+    found = await call.services.sessions.listing(call.caller, request.limit + 1, matches=matches, id_prefix=prefix)
+    shown = [visible.summary() for visible in found[: request.limit]]
     return {"sessions": shown, "count": len(shown), "has_more": len(found) > request.limit}
 
 
