@@ -31,6 +31,7 @@ _WHY_NOT_SHOWN = {
 }
 _MOST_SHOWN = 100
 _MOST_LACKING = 30
+_WINDOW_TOKENS_PER_NAME = 1000
 _HEAVY_CHARS = 200_000  # beyond this, fitting would be felt on the event loop
 
 
@@ -97,7 +98,7 @@ def _fit_with_note(prepared: PreparedQuestion, turn: Turn, view: View, budget: i
     asker = prepared.question.asker
     too_large: list[Excerpt] = []
     while True:
-        note = redact(_describe(prepared.context.subject, too_large), asker.access.secrets)[0]
+        note = redact(_describe(prepared.context.subject, too_large, budget), asker.access.secrets)[0]
         text = "\n\n".join(filter(None, (turn.text, note)))
         cut = set(map(id, too_large))
         excerpts = [excerpt for excerpt in turn.excerpts if id(excerpt) not in cut]
@@ -107,7 +108,7 @@ def _fit_with_note(prepared: PreparedQuestion, turn: Turn, view: View, budget: i
         too_large += fitted.too_large
 
 
-def _describe(subject: Subject, too_large: Sequence[Excerpt]) -> str:
+def _describe(subject: Subject, too_large: Sequence[Excerpt], budget: int) -> str:
     """Tell a model which of the subject it has and lacks, given the excerpts that its prompt had no room for."""
     cut = dict.fromkeys(excerpt.label for excerpt in too_large)
     lines = []
@@ -117,8 +118,9 @@ def _describe(subject: Subject, too_large: Sequence[Excerpt]) -> str:
     lacking = {Cause.NO_ROOM: list(cut)} if cut else {}
     for omission in subject.omitted:
         lacking.setdefault(omission.cause, []).append(omission.path)
-    for cause, paths in lacking.items():
-        lines.append(f"Not shown ({_WHY_NOT_SHOWN[cause]}): {first_of(paths, _MOST_LACKING)}")
+    # In a small window, the names of what is missing must not crowd out what could be shown.
+    most = max(1, min(_MOST_LACKING, budget // _WINDOW_TOKENS_PER_NAME))
+    lines += [f"Not shown ({_WHY_NOT_SHOWN[cause]}): {first_of(paths, most)}" for cause, paths in lacking.items()]
     return "\n".join(lines)
 
 
