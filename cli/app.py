@@ -19,12 +19,15 @@ def _new_app(**options: Any) -> typer.Typer:
 
 
 def load_command(name: str) -> Any:
+    """Import a command's module, and build the command."""
     app = _new_app()
     importlib.import_module(MODULES[name]).register(app)
     return get_group(app).commands[name]
 
 
 class _LazyCommands(TyperGroup):
+    """Lists every command in the help, and imports only the one that runs."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         for panel, commands in PANELS.items():
@@ -46,6 +49,7 @@ class _LazyCommands(TyperGroup):
 
 
 def _wants_json(words: list[str]) -> bool:
+    """Whether the arguments ask for JSON, which must be known even if they cannot be parsed."""
     options = words[: words.index("--")] if "--" in words else words
     return bool({"--json", "--format=json"} & {*options, *map("=".join, pairwise(options))})
 
@@ -55,6 +59,7 @@ def _confer(version: Annotated[bool, typer.Option("--version", help="Show the ve
 
 
 def run() -> None:
+    """Run the command in `sys.argv`, and exit."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A pipe on Windows would get the ANSI code page, which lacks most of what a model may write.

@@ -19,10 +19,14 @@ from tools.base import Reply
 
 
 def run_tool(tool: str, arguments: dict[str, Any], toolset: str | None = "consult") -> Reply:
-    """One call with live progress. The working directory is the default `path`, and a thread's id may be short."""
+    """Call a tool, showing its progress.
+
+    The working directory is the default `path`, and a thread's id may be short.
+    """
 
     async def work(dispatcher: Dispatcher, caller: Caller) -> Reply:
-        services, given = dispatcher.services, dict(arguments)
+        services = dispatcher.services
+        given = dict(arguments)
         takes_path = tool in dispatcher.tools and "path" in dispatcher.tools[tool].request.model_fields
         if takes_path and not given.get("path") and not services.file_access(caller).denial_reason(Path.cwd()):
             given["path"] = str(Path.cwd())
@@ -42,6 +46,7 @@ def run_tool(tool: str, arguments: dict[str, Any], toolset: str | None = "consul
 
 
 def outcome(reply: Reply) -> Exit:
+    """The exit code for a tool's reply."""
     if reply.get("status") == "error":
         return exit_code(reply.get("code", "ERROR"))
     return Exit.FAILED if reply.get("status") == "needs_files" else Exit.OK
@@ -55,4 +60,7 @@ def finish(
         print_json(reply)
     else:
         show_reply(reply, body)
-    raise typer.Exit(outcome(reply) or (Exit.FOUND if bad_news and bad_news(reply) else Exit.OK))
+    code = outcome(reply)
+    if code is Exit.OK and bad_news and bad_news(reply):
+        code = Exit.FOUND
+    raise typer.Exit(code)

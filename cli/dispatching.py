@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 def operator(settings: Settings) -> Caller:
-    """Whoever runs the command can open the store itself, and so is its administrator."""
+    """The caller for a command. Whoever runs one can open the store itself, and so is its administrator."""
     return Caller(settings.agent or "cli", settings.agent_type or "human", frozenset({"read", "write", "admin"}))
 
 

@@ -15,6 +15,8 @@ from foundation.errors import ConferError, InputError
 
 
 class Exit(IntEnum):
+    """What the process exits with."""
+
     OK = 0
     FOUND = 1  # it worked, and the result is bad news: findings, failing checks, faults
     USAGE = 2
@@ -26,6 +28,7 @@ class Exit(IntEnum):
 
 
 def exit_code(error_code: str) -> Exit:
+    """The exit code for one of Confer's error codes."""
     if error_code in ("CONFIGURATION", "INTERRUPTED"):
         return Exit[error_code]
     if error_code in ("PERMISSION_DENIED", "BUDGET_EXCEEDED", "RATE_LIMITED", "CONCURRENCY_LIMITED"):
@@ -36,7 +39,10 @@ def exit_code(error_code: str) -> Exit:
 
 @contextmanager
 def exit_codes(*, as_json: bool) -> Iterator[None]:
-    """Around a command. Left to itself, typer exits with 1 for an abort or a closed pipe, and here 1 means findings."""
+    """Print the errors of a command, and turn them into exit codes.
+
+    Left to itself, typer exits with 1 for an abort or a closed pipe, and here 1 means findings.
+    """
     try:
         try:
             yield
@@ -45,7 +51,7 @@ def exit_codes(*, as_json: bool) -> Iterator[None]:
         except typer.TyperException as error:
             if not as_json:
                 raise
-            _fail(InputError(getattr(error, "format_message", error.__str__)()), as_json=True)
+            _fail(InputError(error.format_message()), as_json=True)
         finally:
             print(end="", flush=True)
     except (typer.Abort, EOFError):
@@ -56,5 +62,6 @@ def exit_codes(*, as_json: bool) -> Iterator[None]:
 
 
 def _fail(error: ConferError, *, as_json: bool) -> NoReturn:
-    (print_json if as_json else show_reply)(error.reply())
+    show = print_json if as_json else show_reply
+    show(error.reply())
     raise typer.Exit(exit_code(error.code))

@@ -25,7 +25,10 @@ _ENDINGS = {"done": ("✓", "green"), "failed": ("✗", "red")}
 
 
 class _ProgressView:
-    """It is erased when the call ends, because a retry or a request for more code voids the text so far."""
+    """What the terminal shows while a call runs.
+
+    It is erased when the call ends, because a retry or a request for more code voids the text so far.
+    """
 
     def __init__(self, progress: Progress, *, with_text: bool) -> None:
         self._progress = progress
@@ -38,7 +41,8 @@ class _ProgressView:
         # JSON is a review or a request for code, and is not for reading.
         if self._with_text and len(streams) == 1 and not streams[0].text.lstrip().startswith(("{", "```json")):
             page = options.update(width=reading_width(screen), height=None)
-            for line in screen.render_lines(markdown(_tail(streams[0].text)), page, pad=False)[3 - screen.height :]:
+            lines = screen.render_lines(markdown(_tail(streams[0].text)), page, pad=False)
+            for line in lines[3 - screen.height :]:
                 yield from (*line, Segment.line())
         rows = Table.grid(padding=(0, 1))
         for stream in streams:
@@ -48,7 +52,8 @@ class _ProgressView:
         yield rows
 
     def _row(self, stream: Stream, width: int) -> list[Any]:
-        seconds, ending = self._progress.seconds, _ENDINGS.get(stream.state)
+        seconds = self._progress.seconds
+        ending = _ENDINGS.get(stream.state)
         if ending:
             seconds = self._ended.setdefault(stream.label, seconds)
         else:
@@ -61,7 +66,7 @@ class _ProgressView:
 
 
 def _tail(text: str) -> str:
-    """No more than a screen can show, so that a frame costs the same however long the answer grows."""
+    """The end of the text, about a screenful, so that a frame costs the same however long the answer grows."""
     cut = text.rfind("\n", 0, max(0, len(text) - _TAIL_CHARS)) + 1
     return ("```\n" if text.count("```", 0, cut) % 2 else "") + text[cut:]
 
@@ -96,5 +101,7 @@ async def watch(dispatcher: Dispatcher, caller: Caller, tool: str, arguments: di
 async def _show_until_done(progress: Progress, work: asyncio.Task[Reply]) -> None:
     view = _ProgressView(progress, with_text=sys.stdout.isatty())
     with Live(view, console=console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False) as live:
-        while not (await asyncio.wait([work], timeout=_FRAME_SECONDS))[0]:
+        await asyncio.wait([work], timeout=_FRAME_SECONDS)
+        while not work.done():
             live.refresh()
+            await asyncio.wait([work], timeout=_FRAME_SECONDS)

@@ -42,18 +42,18 @@ class ContinuableCommand(TyperCommand):
     """Lets `--continue` go without a value, which typer cannot declare: the next word is one only if it is an id."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        options = args.index("--") if "--" in args else len(args)
-        spelled = [
-            f"--continue={LAST}"
-            if at < options and word in ("--continue", "-c") and not _THREAD.fullmatch("".join(args[at + 1 : at + 2]))
-            else word
-            for at, word in enumerate(args)
-        ]
+        spelled = list(args)
+        for at, word in enumerate(args):
+            if word == "--":
+                break
+            following = args[at + 1] if at + 1 < len(args) else ""
+            if word in ("--continue", "-c") and not _THREAD.fullmatch(following):
+                spelled[at] = f"--continue={LAST}"
         return super().parse_args(ctx, spelled)
 
 
 def model_arguments(models: list[str] | None, *, panel: bool = False) -> dict[str, Any]:
-    """The `model` or `models` argument."""
+    """The `model` or `models` argument, for the values of --model and --panel."""
     names = [name.strip() for given in models or [] for name in given.split(",") if name.strip()]
     if panel or len(names) > 1:
         return {"models": names or ["auto"]}
@@ -63,6 +63,7 @@ def model_arguments(models: list[str] | None, *, panel: bool = False) -> dict[st
 def consult_arguments(
     files: list[str] | None, thinking: ThinkingMode | None, context: bool | None, thread: str | None, dry_run: bool
 ) -> dict[str, Any]:
+    """The tool arguments for the options that every consulting command has."""
     return {
         "files": files,
         "thinking_mode": thinking,

@@ -20,7 +20,7 @@ _FOR_AGENTS = ("next_steps", "files_needed")
 
 
 def show_reply(reply: Reply, body: ReplyPrinter | None = None) -> None:
-    """`body` prints the tool's own keys; a failure and a dry run look the same for every tool."""
+    """Print a reply. `body` prints the tool's own keys; a failure and a dry run look the same for every tool."""
     if reply.get("status") == "error":
         _show_answers(reply.get("partial", []), "unfinished")
         note(("confer: ", "bold red"), reply["content"])
@@ -32,6 +32,7 @@ def show_reply(reply: Reply, body: ReplyPrinter | None = None) -> None:
 
 
 def show_answer(reply: Reply) -> None:
+    """Print each model's answer, the review and the tally, as far as the reply has them."""
     _show_answers(reply.get("answers", []))
     if "judge" in reply:
         say((f"── {reply['judge']}", "bold cyan"), (" · judge", "dim"), "\n")
@@ -41,7 +42,7 @@ def show_answer(reply: Reply) -> None:
 
 
 def show_everything(reply: Reply) -> None:
-    """For a tool whose keys are not known here."""
+    """Print the answer, and then as JSON every key that is not known here."""
     show_answer(reply)
     shown = (*_ENVELOPE, *_BODY, *_FOR_AGENTS, *(_VERDICT if reply.get("incomplete") else ()))
     if rest := {key: value for key, value in reply.items() if key not in shown}:
@@ -50,10 +51,16 @@ def show_everything(reply: Reply) -> None:
 
 def _show_answers(answers: list[Reply], remark: str = "") -> None:
     for answer in answers:
-        letter, stance, position = (answer.get(key) for key in ("letter", "stance", "position"))
-        remarks = [letter and f"answer {letter}", stance in ("for", "against") and f"told to argue {stance}"]
-        remarks += [position and f"position: {position}", remark]
-        say((f"── {answer['model']}", "bold cyan"), ("".join(f" · {each}" for each in remarks if each), "dim"), "\n")
+        remarks = []
+        if letter := answer.get("letter"):
+            remarks.append(f"answer {letter}")
+        if answer.get("stance") in ("for", "against"):
+            remarks.append(f"told to argue {answer['stance']}")
+        if position := answer.get("position"):
+            remarks.append(f"position: {position}")
+        if remark:
+            remarks.append(remark)
+        say((f"── {answer['model']}", "bold cyan"), ("".join(f" · {each}" for each in remarks), "dim"), "\n")
         show_markdown(answer.get("content") or "No answer.")  # the reason is among the warnings
         say()
 
@@ -72,7 +79,9 @@ def _show_estimate(reply: Reply) -> None:
 
 
 def _show_footer(reply: Reply) -> None:
-    files, usage = reply.get("files", {}), reply.get("usage", {})
+    """Print the warnings, and a line with the model, files, tokens and cost."""
+    files = reply.get("files", {})
+    usage = reply.get("usage", {})
     facts = [reply.get("metadata", {}).get("model_used")]
     if files.get("sent"):
         facts.append(counted(files["sent"], "file"))

@@ -15,7 +15,10 @@ from workspace.file_access import repository_of
 
 
 def save(path: Path, content: bytes, *, private: bool = False) -> None:
-    """A new file, or a `private` one, is readable by its owner alone; any other keeps its permissions."""
+    """Write a file through a draft that then replaces it.
+
+    A new file, or a `private` one, is readable by its owner alone; any other keeps its permissions.
+    """
     target = Path(os.path.realpath(path))
     with _writing(target):
         target.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -49,6 +52,7 @@ def back_up(path: Path, elsewhere: Path) -> Path:
 
 
 def _copy_permissions(copy: Path, original: Path, *, mode: bool) -> None:
+    """Give the copy the original's owner, and with `mode` its mode too."""
     if sys.platform != "win32":
         with suppress(PermissionError):  # only root may, and only under sudo does it matter
             os.chown(copy, original.stat().st_uid, original.stat().st_gid)
@@ -58,6 +62,7 @@ def _copy_permissions(copy: Path, original: Path, *, mode: bool) -> None:
 
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
+    """Refuse a file that cannot be replaced, and turn a failure to write it into a ConfigError."""
     try:
         if path.exists() and not path.is_file():
             raise ConfigError(f"{path} is not a regular file, so it was left alone. Name a file.")

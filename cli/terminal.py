@@ -18,6 +18,7 @@ from foundation.text import well_formed
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNWRAPPED = 10_000
 _READABLE_COLUMNS = 110
+_TIME_FORMAT = "%Y-%m-%d %H:%M"
 
 TextPiece = str | tuple[str, str]  # text, or text and its style
 
@@ -28,6 +29,7 @@ def plain(text: object) -> str:
 
 
 def styled(*pieces: TextPiece) -> Text:
+    """The pieces as one line of safe, styled text."""
     return Text.assemble(*(plain(p) if isinstance(p, str) else (plain(p[0]), p[1]) for p in pieces))
 
 
@@ -37,18 +39,18 @@ class _Console(Console):
 
 
 def console(*, stderr: bool = False) -> Console:
-    """Colour only on a terminal and without NO_COLOR; lines in a pipe are not wrapped."""
+    """A rich console, with colour only on a terminal and without NO_COLOR. Lines in a pipe are not wrapped."""
     piped = not (sys.stderr if stderr else sys.stdout).isatty()
     return _Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=_UNWRAPPED if piped else None)
 
 
 def say(*pieces: TextPiece) -> None:
-    """A line of the result, on stdout."""
+    """Print a line of the result, on stdout."""
     console().print(styled(*pieces), soft_wrap=True)
 
 
 def note(*pieces: TextPiece) -> None:
-    """A line about the result, on stderr, so that a pipe gets the result alone."""
+    """Print a line about the result, on stderr, so that a pipe gets the result alone."""
     console(stderr=True).print(styled(*pieces), soft_wrap=True)
 
 
@@ -65,6 +67,7 @@ def print_json(value: Any) -> None:
 
 
 def markdown(text: str) -> RenderableType:
+    """Markdown for rich to print, with nothing of the text hidden."""
     from markdown_it import MarkdownIt
     from rich.markdown import Markdown
 
@@ -79,7 +82,7 @@ def reading_width(screen: Console) -> int:
 
 
 def show_markdown(text: str) -> None:
-    """Rendered on a terminal; as it was written in a pipe."""
+    """Print Markdown: rendered on a terminal, and as it was written in a pipe."""
     if sys.stdout.isatty():
         screen = console()
         screen.print(markdown(text), width=reading_width(screen))
@@ -88,7 +91,7 @@ def show_markdown(text: str) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[TextPiece]], *, right: Sequence[str] = ()) -> None:
-    """The columns named in `right` hold figures."""
+    """Print a table without borders. The columns named in `right` hold figures."""
     table = Table(box=None, header_style="bold", pad_edge=False)
     for heading in headings:
         table.add_column(styled(heading), justify="right" if heading in right else "left", overflow="fold")
@@ -102,10 +105,15 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[TextPiece]], *, 
 
 
 def local_time(moment: float | None) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)) if moment else "never"
+    return time.strftime(_TIME_FORMAT, time.localtime(moment)) if moment else "never"
+
+
+def utc_time(moment: float) -> str:
+    return time.strftime(f"{_TIME_FORMAT} UTC", time.gmtime(moment))
 
 
 def short_path(path: str | Path) -> str:
-    """Relative to the working directory where it lies inside it, so that an editor's terminal can open it."""
-    file, here = Path(path), Path.cwd()
+    """The path, relative to the working directory if it lies inside it, so that an editor's terminal can open it."""
+    file = Path(path)
+    here = Path.cwd()
     return str(file.relative_to(here)) if file.is_relative_to(here) else str(path)

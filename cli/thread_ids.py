@@ -19,9 +19,10 @@ LAST: Final = "last"
 
 
 async def find_thread(services: Services, name: str, *, here: bool) -> str:
-    """The whole id. A name that matches nothing is returned as it is, for loading to refuse.
+    """The whole id of the thread that a name stands for.
 
-    With `here`, `last` is the last thread of this project: to continue another's would send that one's code.
+    A name that matches nothing is returned as it is, for loading to refuse. With `here`, `last` is the last thread of
+    this project: to continue another's would send that one's code.
     """
     name = name.strip()
     if name == LAST:
@@ -39,6 +40,8 @@ async def find_thread(services: Services, name: str, *, here: bool) -> str:
 
 
 def load_threads(names: list[str], *, here: bool = False) -> list[Thread]:
+    """The threads that the names stand for, each once. See `find_thread`."""
+
     async def load(dispatcher: Dispatcher, caller: Caller) -> list[Thread]:
         ids = dict.fromkeys([await find_thread(dispatcher.services, name, here=here) for name in names])
         return [await dispatcher.services.threads.load(thread_id, caller) for thread_id in ids]

@@ -45,6 +45,7 @@ def _outcome(reply: Reply) -> Reply:
 
 
 def _record(run: runs.StoredRun) -> Reply:
+    """A stored run as the API shows it."""
     return {
         "id": run["id"],
         "created_at": iso(run["created_at"]),
@@ -58,7 +59,8 @@ def _record(run: runs.StoredRun) -> Reply:
 
 
 async def _run(request: ConsoleRequest) -> Reply:
-    body, started = await request.body(_RunBody), time.monotonic()
+    body = await request.body(_RunBody)
+    started = time.monotonic()
     arguments = (body.options or {}) | {"task_type": body.task_type, "prompt": body.user_input}
     if body.project_id and body.project_id != "default":
         arguments["path"] = str(await request.project(body.project_id))
@@ -103,8 +105,11 @@ async def _add_prompt(request: ConsoleRequest) -> Reply:
 
 
 async def _memory(operation: Callable[..., Awaitable[Reply]], request: ConsoleRequest) -> Reply:
+    """Do an operation on the memory of the project that the path, the query or the body names."""
     named = request.http.path_params.get("id") or request.query("project_id")
-    if not (named := named or (await request.body(_ProjectBody)).project_id):
+    if not named:
+        named = (await request.body(_ProjectBody)).project_id
+    if not named:
         raise InputError("Name the project's folder in `project_id`.")
     return await operation(request.services.project_memory, request.caller, await request.project(named))
 
@@ -114,6 +119,7 @@ async def _memory_stats(request: ConsoleRequest) -> Reply:
 
 
 async def _check(part: str, request: ConsoleRequest) -> Reply:
+    """Run the check tool, and return one part of its report."""
     report = await request.call("check", (await request.body(_CheckBody)).payload)
     detail = {"count": 0, "violations": []} if part == "lint" and report[part]["status"] == "ok" else {}
     detail |= report[part] | {"isolation": report["isolation"]}
@@ -123,6 +129,8 @@ async def _check(part: str, request: ConsoleRequest) -> Reply:
 def _api(
     method: str, path: str, answer: Callable[[ConsoleRequest], Awaitable[object]], needs: Permission = "read"
 ) -> Action:
+    """An action that answers with JSON."""
+
     async def handler(request: ConsoleRequest) -> Response:
         return json_response(await answer(request))
 

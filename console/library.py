@@ -1,4 +1,4 @@
-"""What Confer adds to a question: the team's knowledge, prompt versions and each project's memory."""
+"""The pages of what Confer adds to a question: knowledge, prompt versions and each project's memory."""
 
 from pathlib import Path
 
@@ -12,7 +12,8 @@ _PROJECT_DAYS = 30
 
 
 async def _knowledge(request: ConsoleRequest) -> Response:
-    knowledge, words = await request.services.knowledge.read(), request.query("q").lower().split()
+    knowledge = await request.services.knowledge.read()
+    words = request.query("q").lower().split()
     matching = [
         entry
         for entry in reversed(knowledge.entries.values())
@@ -32,7 +33,8 @@ async def _pin(request: ConsoleRequest) -> Response:
 
 
 async def _memory(request: ConsoleRequest) -> Response:
-    services, caller = request.services, request.caller
+    services = request.services
+    caller = request.caller
     used = dict.fromkeys(run["project"] for run in await services.ledger.summaries(caller, _PROJECT_DAYS))
     folders = [Path(name) for name in used if name and not services.file_access(caller).denial_reason(Path(name))]
     memories = [await services.project_memory.show(caller, folder) for folder in folders]

@@ -10,7 +10,7 @@ import jinja2
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from accounting.spend import cost_of, dollars
+from accounting.spend import cost_of, dollars, summed
 from checks.report import as_text
 from foundation.text import well_formed
 
@@ -19,6 +19,8 @@ _WEB_LINK = re.compile(r"https?://", re.IGNORECASE)
 
 
 class _SafeMarkdown(MarkdownIt):
+    """Markdown without HTML or images, whose links lead only to web pages."""
+
     def __init__(self) -> None:
         super().__init__("js-default", {"html": False, "breaks": True})
         self.disable("image")  # fetching one would tell its host what the model put in the address
@@ -38,6 +40,7 @@ class _SafeMarkdown(MarkdownIt):
 
 
 def _moment(at: float | str) -> Markup:
+    """A time in UTC, which the page's script turns into local time."""
     when = datetime.fromisoformat(at) if isinstance(at, str) else datetime.fromtimestamp(at, UTC)
     return Markup('<time datetime="{}">{}</time>').format(when.isoformat("T", "seconds"), f"{when:%d %b %H:%M} UTC")
 
@@ -49,10 +52,13 @@ def _duration(seconds: float | None) -> str:
 
 
 def _within(path: str, project: str | None) -> str:
+    """A path relative to its project, if it lies inside it."""
     return path[len(project) + 1 :] if project and path.startswith((f"{project}/", f"{project}\\")) else path
 
 
 class Templates:
+    """Renders the console's pages from `templates/`."""
+
     def __init__(self) -> None:
         loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
         self._environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
@@ -61,6 +67,7 @@ class Templates:
             "moment": _moment,
             "dollars": dollars,
             "cost": cost_of,
+            "summed": summed,
             "duration": _duration,
             "figure": "{:,}".format,
             "within": _within,

@@ -8,6 +8,7 @@ from typing import Any
 
 from starlette.responses import Response
 
+from accounting.spend import summed
 from console.request import Action, ConsoleRequest, redirect
 from conversation.turns import Turn
 from foundation.errors import NotFoundError
@@ -26,7 +27,7 @@ _LINES_AROUND = 3
 async def load_if_kept(
     request: ConsoleRequest, line: StoredRun, summarise: Callable[[StoredRun], StoredRun]
 ) -> StoredRun | None:
-    """`brief` of the run behind a ledger line, unless its text expired or was deleted."""
+    """Load and summarise the run behind a ledger line, unless its text expired or was deleted."""
     if line["created_at"] + line["seconds"] + request.services.threads.ttl > time.time():
         with suppress(NotFoundError):
             return summarise(await request.services.ledger.detail(line["id"], request.caller))
@@ -34,7 +35,10 @@ async def load_if_kept(
 
 
 async def latest(request: ConsoleRequest, limit: int, summarise: Callable[[StoredRun], StoredRun]) -> list[StoredRun]:
-    """The newest kept runs, of the project in the query if it names one. Whole, each may hold megabytes of code."""
+    """The newest kept runs, of the project in the query if it names one.
+
+    Each is summarised as it is loaded, since a whole one may hold megabytes of code.
+    """
     named = request.query("project_id")
     project = named and str(await request.project(named))
     found: list[StoredRun] = []
@@ -52,6 +56,7 @@ async def latest(request: ConsoleRequest, limit: int, summarise: Callable[[Store
 
 
 async def erase(request: ConsoleRequest) -> None:
+    """Erase the text of the run in the path, and record who did."""
     run = await request.services.ledger.detail(request.path_id, request.caller)
     await request.services.ledger.erase_run(run["id"])
     await request.services.audit.record("run_deleted", request.caller.name, run["thread"], run=run["id"])
@@ -63,23 +68,27 @@ def question_of(run: StoredRun) -> str:
 
 
 def as_review(text: str) -> ParsedAnswer | None:
-    """A reviewer answers in JSON, which reads better taken apart."""
+    """A model's answer taken apart, if it is a review in JSON."""
     review = parse_review(text, "") if '"findings"' in text else None
     return review if review and review.parsed else None
 
 
 def _cited(finding: Finding, shown: Sequence[Excerpt]) -> Excerpt | None:
     """The lines around a finding as the model saw them, which may not be as they are now."""
+    if finding.citation == "missing":
+        return None
     line = finding.line or 0
-    for excerpt in reversed(shown) if finding.citation != "missing" else ():
+    for excerpt in reversed(shown):
         if excerpt.path == finding.file and 0 < excerpt.start <= line <= excerpt.end:
             return excerpt.part(line - _LINES_AROUND, line + _LINES_AROUND)
     return None
 
 
 def _row(run: StoredRun) -> StoredRun:
+    """What the list of runs shows of one."""
     return {name: run[name] for name in ("id", "tool", "status", "prompt", "caller", "created_at", "seconds")} | {
-        "calls": [{"model": call["model"], "cost_usd": call["cost_usd"]} for call in run["calls"]],
+        "models": [call["model"] for call in run["calls"]],
+        "total": summed(run["calls"]),
         "reply": {name: run["reply"].get(name) for name in ("verdict", "incomplete")},
     }
 
@@ -95,8 +104,10 @@ async def _listing(request: ConsoleRequest) -> Response:
 async def _run(request: ConsoleRequest) -> Response:
     run = await request.services.ledger.detail(request.path_id, request.caller)
     asked = [Turn.from_json(question) for question in run["questions"]]
-    earlier, until = [], max(call["until"] for call in run["calls"])
-    if until and run["reply"].get("findings"):
+    review = Review.from_json(run["reply"])
+    earlier = []
+    until = max(call["until"] for call in run["calls"])
+    if until and review.findings:
         with suppress(NotFoundError):
             turns = (await request.services.threads.load(run["thread"], request.caller)).turns
             earlier = [turn for turn in turns if turn.id <= until and turn.visibility == "public"]
@@ -105,8 +116,9 @@ async def _run(request: ConsoleRequest) -> Response:
         "run",
         run=run,
         reply=run["reply"],
+        review=review,
         question=question_of(run),
-        findings=[(finding, _cited(finding, shown)) for finding in Review.from_json(run["reply"]).findings],
+        findings=[(finding, _cited(finding, shown)) for finding in review.findings],
         excerpts={excerpt.label: excerpt for excerpt in shown},
         as_review=as_review,
     )

@@ -35,17 +35,24 @@ class SignInCode:
         self._until = time.monotonic() + _CODE_SECONDS
 
     def accept(self, code: str, session: str) -> None:
+        """Give the code to this session, once. Raises TokenError if it is wrong, used or too old."""
         if not secrets.compare_digest(code.encode(), self.code.encode()) or time.monotonic() > self._until:
             raise TokenError("That link has been used or is too old. Run `confer console` again.")
-        self.session, self._until = session, 0
+        self.session = session
+        self._until = 0
 
 
 class SignIn:
+    """Begins, recognises and ends browsers' sessions."""
+
     def __init__(self, services: Services, auth: AuthMiddleware, sign_in_code: SignInCode | None) -> None:
-        self._store, self._audit = services.store, services.audit
-        self._auth, self._sign_in_code = auth, sign_in_code
+        self._store = services.store
+        self._audit = services.audit
+        self._auth = auth
+        self._sign_in_code = sign_in_code
 
     async def identify(self, request: Request) -> Caller:
+        """The caller behind a session or a bearer token. Raises TokenError if there is none."""
         cookie = request.cookies.get(_cookie_name(request))
         if cookie is None or "authorization" in request.headers:
             return await self._auth.authenticate(request)
@@ -54,12 +61,15 @@ class SignIn:
         session = await _session_of(request)
         if self._sign_in_code and self._sign_in_code.session == session:
             return self._sign_in_code.caller
-        if (record := await self._store.get(session)) is None:
+        record = await self._store.get(session)
+        if record is None:
             raise TokenError("You have been signed out. Sign in again.")
-        caller = request.state.caller = await self._auth.tokens.caller_for(record.value)
+        caller = await self._auth.tokens.caller_for(record.value)
+        request.state.caller = caller
         return caller
 
     async def begin(self, request: Request, response: Response, form: dict[str, str]) -> None:
+        """Start a session from the sign-in form's token or code, and set its cookie."""
         _require_own_page(request)
         page_key = form.get(_PAGE_KEY_FIELD, "")
         # A program that keeps cookies for itself shows them to no other server, so it may do without the key.
@@ -70,15 +80,18 @@ class SignIn:
         session = _session_name(cookie, page_key)
         if self._sign_in_code and form.get("code"):
             self._sign_in_code.accept(form["code"], session)
-            caller, lifetime = self._sign_in_code.caller, None
+            caller = self._sign_in_code.caller
+            lifetime = None
         else:
-            caller, lifetime = await self._auth.tokens.verify(form.get("token", "").strip()), _SESSION_SECONDS
+            caller = await self._auth.tokens.verify(form.get("token", "").strip())
+            lifetime = _SESSION_SECONDS
             await self._store.put(session, caller.token, ttl=lifetime)
         await self._audit.record("console_sign_in", caller.name, token=caller.token)
         secure = request.headers["origin"].startswith("https:")
         response.set_cookie(_cookie_name(request), cookie, lifetime, secure=secure, httponly=True, samesite="lax")
 
     async def end(self, request: Request, response: Response) -> None:
+        """End the session, and clear its cookie."""
         session = await _session_of(request)
         if self._sign_in_code and self._sign_in_code.session == session:
             self._sign_in_code.session = None
@@ -101,13 +114,16 @@ async def _session_of(request: Request) -> str:
 
 
 def _require_own_page(request: Request) -> None:
-    """SameSite is not enough: to a browser, every port of localhost is the same site."""
+    """Refuse a request from any other origin.
+
+    SameSite is not enough: to a browser, every port of localhost is the same site.
+    """
     if request.headers.get("origin", "").partition("://")[2].lower() != request.headers["host"].lower():
         raise RefusedError("Only the console's own pages may send this. Use a token instead.", code="ORIGIN_REFUSED")
 
 
 def _cookie_name(request: Request) -> str:
-    """Cookies ignore ports, so two consoles on one machine would sign each other out."""
+    """A name for this host and port. Cookies ignore ports, so two consoles would otherwise sign each other out."""
     return "confer_" + hashlib.sha256(request.headers["host"].lower().encode()).hexdigest()[:8]
 
 

@@ -34,6 +34,7 @@ _HEADERS = {
 
 
 def console_routes(replica: Replica, sign_in_code: SignInCode | None = None) -> list[Route]:
+    """Every route of the console and its API. `sign_in_code` lets one browser in without a token."""
     site = _Site(replica, sign_in_code)
     routes = [_route(method, "/ui/sign-in", site.sign_in) for method in ("GET", "POST")]
     routes += [_route("GET", f"/ui/{name}", partial(_file, name)) for name in _FILES]
@@ -42,6 +43,8 @@ def console_routes(replica: Replica, sign_in_code: SignInCode | None = None) -> 
 
 
 def _route(method: str, path: str, respond: Callable[[Request], Awaitable[Response]]) -> Route:
+    """A route whose responses carry the security headers."""
+
     async def endpoint(request: Request) -> Response:
         response = await respond(request)
         response.headers.update(_HEADERS)
@@ -61,10 +64,12 @@ async def _home(_: ConsoleRequest) -> Response:
 
 class _Site:
     def __init__(self, replica: Replica, sign_in_code: SignInCode | None) -> None:
-        self._replica, self._templates = replica, Templates()
+        self._replica = replica
+        self._templates = Templates()
         self._sign_in = SignIn(replica.dispatcher.services, replica.auth, sign_in_code)
 
     async def act(self, action: Action, request: Request) -> Response:
+        """Run an action for a caller who may do it. A browser's errors become pages; others' are raised."""
         caller = None
         try:
             caller = await self._sign_in.identify(request)

@@ -10,6 +10,8 @@ from protocol.http.bodies import status_of
 
 
 class FormTask(NamedTuple):
+    """One choice of the form: a tool, and the arguments that the choice fixes."""
+
     title: str
     tool: str
     fixed: dict[str, str]
@@ -33,7 +35,8 @@ def _arguments(task: FormTask, form: dict[str, str]) -> dict[str, Any]:
         return {"path": form.get("path")}
     arguments: dict[str, Any] = {name: form[name] for name in ("prompt", "path", "continuation_id") if name in form}
     if models := form.get("models", "").strip(", "):
-        arguments["models" if "," in models or task.tool == "consensus" else "model"] = models
+        is_panel = "," in models or task.tool == "consensus"
+        arguments["models" if is_panel else "model"] = models
     if "files" in form:
         arguments["files"] = [line.strip() for line in form["files"].splitlines()]
     if "code" in form:
@@ -44,7 +47,8 @@ def _arguments(task: FormTask, form: dict[str, str]) -> dict[str, Any]:
 async def _form(
     request: ConsoleRequest, form: dict[str, str] | None = None, error: str = "", status: int = 200
 ) -> Response:
-    tools, settings = request.replica.dispatcher.tools, request.services.settings
+    tools = request.replica.dispatcher.tools
+    settings = request.services.settings
     may_run_code = settings.remote_execution or not request.caller.remote
     usable = {name for name, tool in tools.items() if may_run_code or not tool.runs_code}
     tasks = {name: task for name, task in _TASKS.items() if task.tool in usable}
@@ -54,7 +58,8 @@ async def _form(
 
 async def _start(request: ConsoleRequest) -> Response:
     form = await read_form(request.http)
-    if (task := _TASKS.get(form.get("task", ""))) is None:
+    task = _TASKS.get(form.get("task", ""))
+    if task is None:
         raise InputError("Choose what to run.")
     # A mistyped file or model fails at once, and is best shown on the form with all that was typed.
     reply = await request.start(task.tool, _arguments(task, form), _MISTAKE_SECONDS)
@@ -66,6 +71,7 @@ async def _start(request: ConsoleRequest) -> Response:
 
 
 async def _outcome(request: ConsoleRequest, tool: str, reply: dict[str, Any]) -> Response:
+    """Lead to a finished call's run, or show its reply if it has none."""
     if run_id := reply.get("metadata", {}).get("run_id"):
         return redirect(f"/ui/runs/{run_id}")
     return await request.page("outcome", tool=tool, reply=reply)  # no model was asked, so there is no run

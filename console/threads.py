@@ -12,7 +12,8 @@ _PAGE = 50
 
 
 async def _listing(request: ConsoleRequest) -> Response:
-    sessions, limit = request.services.sessions, request.query_number("limit", _PAGE, 1000)
+    sessions = request.services.sessions
+    limit = request.query_number("limit", _PAGE, 1000)
     if words := request.query("q")[:500]:
         return await request.page(
             "search", hits=await MessageSearch(words, threshold=75, limit=_PAGE).run(sessions, request.caller)
@@ -28,8 +29,10 @@ async def _thread(request: ConsoleRequest) -> Response:
     shown = upto[-2 * _PAGE :]
     turns = []
     if shown and not request.has_seen(visible.last_id):  # only turns know the runs behind the answers
-        first, last = shown[0].id, shown[-1].id
+        first = shown[0].id
+        last = shown[-1].id
         turns = await request.services.threads.turns_after(visible.thread, first - 1, last - first + 1)
+    reviews = {turn.id: stored_review(turn) for turn in turns}
     return await request.page(
         "thread",
         live=visible.last_id,
@@ -38,7 +41,7 @@ async def _thread(request: ConsoleRequest) -> Response:
         runs={turn.id: turn.data.run for turn in turns if turn.role == "assistant"},
         earlier=upto[-len(shown) - 1].id if len(upto) > len(shown) else None,
         later=len(upto) < len(visible.messages),
-        reviews={turn.id: review for turn in turns if (review := stored_review(turn))},
+        reviews={turn_id: review for turn_id, review in reviews.items() if review},
         as_review=as_review,
         answers={turn.id: answers_of(turn) for turn in turns},
     )

@@ -35,6 +35,7 @@ _BUILT_IN: Mapping[str, StoreFactory] = {
 
 
 def open_store(url: str, plugins: Mapping[str, StoreFactory] | None = None) -> Store:
+    """The store that a URL names, among the built-in back ends and the plugins'. It connects on first use."""
     factories = {**(plugins or {}), **_BUILT_IN}
     scheme, separator, _ = url.partition("://")
     if not separator or scheme.lower() not in factories:

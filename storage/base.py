@@ -27,11 +27,15 @@ class ConflictError(ConferError):
 
 
 class Entry(NamedTuple):
+    """One value of a log, with its sequence number."""
+
     seq: int
     value: Any
 
 
 class LogInfo(NamedTuple):
+    """A log's name, length and times, without its entries."""
+
     name: str
     length: int
     updated_at: float
@@ -39,6 +43,8 @@ class LogInfo(NamedTuple):
 
 
 class Record(NamedTuple):
+    """A value under a key. Its version counts the writes, so that a writer can notice another."""
+
     key: str
     value: Any
     version: int
@@ -46,10 +52,11 @@ class Record(NamedTuple):
 
 
 class Store(ABC):
-    """Every operation is atomic, also between processes, and raises StoreError when the back end fails.
+    """What a back end provides: append-only logs and versioned records.
 
-    Logs and records have separate names. `ttl` is in seconds from now, and None is for ever; each write
-    replaces the previous one's. What has expired is absent to every operation. A store connects on first use.
+    Every operation is atomic, also between processes, and raises StoreError when the back end fails. Logs and records
+    have separate names. `ttl` is in seconds from now, and None is for ever; each write replaces the previous one's.
+    What has expired is absent to every operation. A store connects on first use.
     """
 
     files: tuple[Path, ...] = ()  # where it keeps data on this machine, which no tool may read
@@ -69,7 +76,8 @@ class Store(ABC):
         """Entries with a sequence number above `after`, oldest first."""
 
     @abstractmethod
-    async def length(self, log: str) -> int: ...
+    async def length(self, log: str) -> int:
+        """The number of entries, which is 0 for an absent log."""
 
     @abstractmethod
     async def wait(self, log: str, *, after: int, timeout: float) -> int:
@@ -80,10 +88,12 @@ class Store(ABC):
         """Logs whose name starts with the literal prefix, by name."""
 
     @abstractmethod
-    async def drop(self, log: str) -> bool: ...
+    async def drop(self, log: str) -> bool:
+        """Erase a log. Returns whether it existed."""
 
     @abstractmethod
-    async def get(self, key: str) -> Record | None: ...
+    async def get(self, key: str) -> Record | None:
+        """The record, or None if it is absent."""
 
     @abstractmethod
     async def put(self, key: str, value: Any, *, ttl: float | None = None, version: int | None = None) -> int:
@@ -93,7 +103,8 @@ class Store(ABC):
         """
 
     @abstractmethod
-    async def delete(self, key: str) -> bool: ...
+    async def delete(self, key: str) -> bool:
+        """Erase a record. Returns whether it existed."""
 
     @abstractmethod
     async def scan(self, prefix: str) -> list[Record]:
@@ -104,7 +115,8 @@ class Store(ABC):
         """Erase what has expired."""
 
     @abstractmethod
-    async def aclose(self) -> None: ...
+    async def aclose(self) -> None:
+        """Release connections, threads and tasks."""
 
     async def update(self, key: str, change: Callable[[Any], Any], *, ttl: float | None = None) -> Any:
         """Replace a record's value (None if absent) by `change(value)`, which runs again if another writer wins."""
@@ -125,13 +137,15 @@ class Store(ABC):
 
 
 def encode(value: Any) -> str:
-    """ASCII JSON, so that NULs and lone surrogates survive every back end."""
+    """The value as ASCII JSON, in which NULs and lone surrogates survive every back end."""
     return json.dumps(value, separators=(",", ":"))
 
 
 def newer_format(store: object, version: object) -> StoreError:
+    """The error for a store that a newer Confer wrote."""
     return StoreError(f"{store} has format {version}, from a newer Confer, and was left alone. Upgrade Confer.")
 
 
 def conflict(key: str) -> ConflictError:
+    """The error for a write whose expected version was not the current one."""
     return ConflictError(f"Another writer changed {key} first. Read it again and retry.")

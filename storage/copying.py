@@ -15,29 +15,40 @@ _CLOCK_SLACK = 60  # seconds by which two stores' idea of one expiry may differ
 
 
 class Copied(NamedTuple):
+    """How much a copy moved."""
+
     logs: int
     entries: int
     records: int
 
 
 async def copy_store(source: Store, target: Store) -> Copied:
-    """Sequence numbers, times and lifetimes carry over. Records' versions start again."""
-    logs, records = await source.logs(""), await source.scan("")
-    if clashes := await _differing(source, target, logs, records, complete=False):
+    """Copy every log and record, then compare the two stores.
+
+    Sequence numbers, times and lifetimes carry over. Records' versions start again.
+    """
+    logs = await source.logs("")
+    records = await source.scan("")
+    clashes = await _differing(source, target, logs, records, complete=False)
+    if clashes:
         raise ConflictError(
             f"The target already holds different data under {first_of(clashes)}. Nothing was copied."
             " Use an empty target."
         )
     for log in logs:
         async for entries in _batches(source, log.name, await target.length(log.name), log.length):
-            for values in [] if _expired(log) else _in_small_writes(entries):
+            if _expired(log):
+                continue
+            for values in _in_small_writes(entries):
                 await target.append(log.name, values, ttl=_ttl(log), at=log.updated_at)
     for record in records:
         with suppress(ConflictError):  # it is there already, and the check below compares it
             await target.put(record.key, record.value, ttl=_ttl(record), version=0)
     # Listed afresh, so that a write during the copy is noticed.
-    logs, records = await source.logs(""), await source.scan("")
-    if faults := await _differing(source, target, logs, records, complete=True):
+    logs = await source.logs("")
+    records = await source.scan("")
+    faults = await _differing(source, target, logs, records, complete=True)
+    if faults:
         raise StoreError(
             f"The copy differs from its source in {first_of(faults)}. Stop every server that uses either store, and"
             " copy again."
@@ -68,6 +79,7 @@ async def _differing(
 
 
 async def _agree(source: Store, target: Store, log: str, length: int) -> bool:
+    """Whether the first `length` entries of a log are the same in both stores."""
     async for entries in _batches(source, log, 0, length):
         if encode(entries) != encode(await target.read(log, after=entries[0].seq - 1, limit=len(entries))):
             return False
@@ -81,6 +93,7 @@ async def _batches(store: Store, log: str, after: int, length: int) -> AsyncIter
 
 
 def _in_small_writes(entries: list[Entry]) -> Iterator[list[Any]]:
+    """The entries' values, in groups that are small enough for one write."""
     values: list[Any] = []
     size = 0
     for entry in entries:

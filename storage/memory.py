@@ -26,6 +26,7 @@ class _Item:
 
 
 def _live(items: dict[str, _Item], name: str) -> _Item | None:
+    """The item of that name, unless it has expired, in which case it is erased."""
     item = items.get(name)
     if item and item.expires_at is not None and item.expires_at <= time.time():
         del items[name]
@@ -35,7 +36,7 @@ def _live(items: dict[str, _Item], name: str) -> _Item | None:
 
 def _matching(items: dict[str, _Item], prefix: str) -> list[tuple[str, _Item]]:
     names = sorted(name for name in items if name.startswith(prefix))
-    return [(name, item) for name in names if (item := _live(items, name))]
+    return [(name, items[name]) for name in names if _live(items, name)]
 
 
 def _record(key: str, item: _Item) -> Record:
@@ -43,6 +44,8 @@ def _record(key: str, item: _Item) -> Record:
 
 
 class MemoryStore(Store):
+    """Keeps everything in dictionaries, as JSON, so that it gives the same results as the other stores."""
+
     def __init__(self) -> None:
         self._logs: dict[str, _Item] = {}
         self._records: dict[str, _Item] = {}

@@ -10,7 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from redis.asyncio import Redis
 from redis.exceptions import NoScriptError
 
 from storage.base import Entry, LogInfo, Record, Store, StoreError, conflict, encode
@@ -33,6 +32,7 @@ def _optional(number: float | None) -> str:
 
 
 def _head(text: str) -> tuple[float, float | None]:
+    """Read the first item of a stored list: a record's version or a log's last update, then the expiry."""
     first, expires = text.split()
     return float(first), None if expires == "-" else float(expires)
 
@@ -43,13 +43,18 @@ def _record(key: str, head: str, value: Any) -> Record:
 
 
 class RedisStore(Store):
+    """Does each operation as one Redis command, or one run of the Lua script, which makes it atomic."""
+
     def __init__(self, url: str) -> None:
         self._link = RedisLink(url)
         self._waiters = Waiters(self._listen)
 
     async def _shards(self, kind: KeyKind) -> list[str]:
-        """Key prefixes. The braces keep a shard's data and indexes on one node, where one script can change both."""
-        count = 1 if type(await self._link.client()) is Redis else _CLUSTER_SHARDS  # isinstance is slow on a Protocol
+        """The key prefix of each shard.
+
+        The braces keep a shard's data and indexes on one node, where one script can change both.
+        """
+        count = _CLUSTER_SHARDS if await self._link.is_cluster() else 1
         return [f"confer:{{{number}}}:{kind}" for number in range(count)]
 
     async def _shard(self, kind: KeyKind, name: str) -> str:
@@ -57,6 +62,7 @@ class RedisStore(Store):
         return shards[zlib.crc32(name.encode()) % len(shards)]
 
     async def _script(self, shard: str, name: str, *arguments: str | int, receipt: bool = False) -> Any:
+        """Run the Lua script. With `receipt`, a repeat of this very call returns the first one's result."""
         keys = [f"{shard}-names", f"{shard}-due", f"{shard}:{name}"]
         if receipt:
             keys.append(f"{shard}-receipt:{secrets.token_hex(12)}")
@@ -70,7 +76,8 @@ class RedisStore(Store):
 
     async def _list(self, kind: KeyKind, prefix: str) -> list[Any]:
         async def rows_of(shard: str) -> list[Any]:
-            rows, start = [], f"[{prefix}"
+            rows: list[Any] = []
+            start = f"[{prefix}"
             while True:
                 page, *last = await self._script(shard, "", "list", start, prefix, _PAGE, int(kind == "record"))
                 rows += json.loads(page)
@@ -100,7 +107,10 @@ class RedisStore(Store):
         return await self._waiters.wait(log, self.length, after, timeout)
 
     async def _listen(self) -> None:
-        """One subscription serves every waiter. Redis delivers at most once, so after any gap all look again."""
+        """Wake waiters when their logs grow, through one subscription for all of them.
+
+        Redis delivers at most once, so after any gap all of them look again.
+        """
         while self._waiters:
             with suppress(StoreError, *FAILURES):
                 async with (await self._link.client()).pubsub() as subscription:
@@ -116,7 +126,8 @@ class RedisStore(Store):
                 await subscription.subscribe(_CHANNEL)
                 message = await subscription.get_message(timeout=None)
             while message:
-                self._waiters.wake(message["data"].decode(errors="replace") if message["type"] == "message" else None)
+                log = message["data"].decode(errors="replace") if message["type"] == "message" else None
+                self._waiters.wake(log)
                 message = await subscription.get_message(timeout=_QUIET_SECONDS)
 
     async def logs(self, prefix: str) -> list[LogInfo]:

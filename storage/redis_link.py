@@ -23,16 +23,20 @@ _URL_FORM = "Write it as redis://[USER:PASSWORD@]HOST[:PORT][/DB], with the pass
 
 
 class RedisLink:
+    """Sends commands to Redis, and turns every failure into a StoreError that names the remedy."""
+
     def __init__(self, url: str) -> None:
         self._url = url[:6].lower() + url[6:]
         self._address, self._password = _address_and_password(self._url)
         self._client: Any = None
+        self._is_cluster = False
         self._connecting = asyncio.Lock()
         self._slots = asyncio.Semaphore(_CONNECTIONS)
         self._idle: list[AbstractConnection] = []
         self._stalls = Stalls(_REPLY_SECONDS)
 
     async def client(self) -> Any:
+        """The Redis client, which is connected on first use."""
         if self._client is None:
             known = self._stalls.latest
             async with self._connecting:
@@ -44,9 +48,17 @@ class RedisLink:
                     raise self._explain(error) from None
         return self._client
 
+    async def is_cluster(self) -> bool:
+        await self.client()
+        return self._is_cluster
+
     async def send(self, *command: str | int) -> Any:
-        """It is sent again if its connection breaks, so it must be safe to repeat. NoScriptError is the caller's."""
-        client, known = await self.client(), self._stalls.latest
+        """Send one command, and return its reply.
+
+        It is sent again if its connection breaks, so it must be safe to repeat. NoScriptError is left to the caller.
+        """
+        client = await self.client()
+        known = self._stalls.latest
         exchange = self._exchange if type(client) is Redis else self._route
         async with self._slots:
             self._stalls.raise_since(known)
@@ -81,6 +93,7 @@ class RedisLink:
         return await _in_own_task(self._client.execute_command(*command))
 
     async def _connect(self) -> Any:
+        """Make the client that suits the server, and check the store's format."""
         options: dict[str, Any] = {
             "protocol": 2,
             "socket_connect_timeout": 2,
@@ -89,12 +102,14 @@ class RedisLink:
         }
         client: Any = Redis.from_url(self._url, socket_timeout=None, **options)  # which would cost a task a command
         try:
-            if b"cluster" in await client.execute_command("HELLO", 2):
+            self._is_cluster = b"cluster" in await client.execute_command("HELLO", 2)
+            if self._is_cluster:
                 await client.aclose()
                 # Only its own time-out makes this client look for a node's successor, so that must come before ours.
                 options |= {"socket_timeout": _REPLY_SECONDS - 1, "require_full_coverage": False}
                 client = RedisCluster.from_url(self._url, **options)
-            if (version := await client.get(_FORMAT_KEY)) is None:
+            version = await client.get(_FORMAT_KEY)
+            if version is None:
                 await client.set(_FORMAT_KEY, FORMAT_VERSION, nx=True)
             elif not version.isdigit() or int(version) > FORMAT_VERSION:
                 raise newer_format(f"Redis at {self._address}", version.decode(errors="replace")[:20])
@@ -127,7 +142,10 @@ class RedisLink:
 
 
 async def _in_own_task(work: Coroutine[Any, Any, Any]) -> Any:
-    """The cluster client uses `wait_for`, which in Python 3.11 can swallow a cancellation meant for its caller."""
+    """Await work so that cancelling the caller always ends the wait.
+
+    The cluster client uses `wait_for`, which in Python 3.11 can swallow a cancellation meant for its caller.
+    """
     task = asyncio.create_task(work)
     try:
         return await asyncio.shield(task)
@@ -138,8 +156,11 @@ async def _in_own_task(work: Coroutine[Any, Any, Any]) -> Any:
 def _address_and_password(url: str) -> tuple[str, str | None]:
     """The server's address, fit to show, and the password. A parser's own complaint might quote the latter."""
     try:
-        parts, options = urlsplit(url), parse_url(url)
-        if parts.hostname and url.count("@") == parts.netloc.count("@") and (parts.path.strip("/") or "0").isdigit():
+        parts = urlsplit(url)
+        options = parse_url(url)
+        password_is_encoded = url.count("@") == parts.netloc.count("@")
+        database = parts.path.strip("/") or "0"
+        if parts.hostname and password_is_encoded and database.isdigit():
             return parts.netloc.rpartition("@")[2], options.get("password")
     except ValueError:
         pass

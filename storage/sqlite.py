@@ -23,10 +23,12 @@ _JOURNAL_PAUSE_SECONDS = 0.1
 
 
 def _is_brief(rows: int, size: int) -> bool:
+    """Whether so little is read or written that it may be done on the event loop."""
     return rows <= 100 and size <= 100_000
 
 
 def _between(prefix: str) -> dict[str, Any]:
+    """The query parameters that select the live names with a prefix."""
     return {"low": prefix, "high": prefix.encode() + b"\xff", "now": time.time()}  # no UTF-8 text has that byte
 
 
@@ -35,6 +37,8 @@ def _record(row: Any) -> Record:
 
 
 class SqliteStore(Store):
+    """Does each operation as one SQLite transaction."""
+
     def __init__(self, path: Path) -> None:
         self.files = tuple(Path(f"{path}{suffix}") for suffix in ("", "-wal", "-shm"))
         self._link = SqliteLink(path)
@@ -43,8 +47,9 @@ class SqliteStore(Store):
 
     async def _write(self, work: SqlOperation[int], encoded: list[str]) -> int:
         brief = _is_brief(len(encoded), sum(map(len, encoded)))
+        run = self._link.run_brief if brief else self._link.run
         try:
-            return await (self._link.run_brief if brief else self._link.run)(work)
+            return await run(work)
         finally:
             self._sync.soon()
 
@@ -60,17 +65,17 @@ class SqliteStore(Store):
                 if row and row[2] is not None and row[2] <= now:
                     sqlite_erasing.retire(db, row[0])
                     row = None
-                number, before = row[:2] if row else (None, 0)
+                log_id, before = row[:2] if row else (None, 0)
                 if not encoded or not (row or create):
                     return int(before)
                 state = (before + len(encoded), now if at is None else at, None if ttl is None else now + ttl)
                 if row:
                     db.execute(
-                        "UPDATE logs SET length = ?, updated_at = ?, expires_at = ? WHERE id = ?", (*state, number)
+                        "UPDATE logs SET length = ?, updated_at = ?, expires_at = ? WHERE id = ?", (*state, log_id)
                     )
                 else:
-                    number = db.execute("INSERT INTO logs VALUES (NULL, ?, ?, ?, ?)", (log, *state)).lastrowid
-                rows = [(number, seq, value) for seq, value in enumerate(encoded, before + 1)]
+                    log_id = db.execute("INSERT INTO logs VALUES (NULL, ?, ?, ?, ?)", (log, *state)).lastrowid
+                rows = [(log_id, seq, value) for seq, value in enumerate(encoded, before + 1)]
                 db.executemany("INSERT INTO entries VALUES (?, ?, ?)", rows)
             return int(state[0])
 
@@ -87,14 +92,15 @@ class SqliteStore(Store):
         given = {"log": log, "now": time.time(), "after": after, "limit": -1 if limit is None else limit}
 
         def work(db: sqlite3.Connection) -> list[Entry]:
-            texts, size = [], 0
+            texts = []
+            size = 0
             with closing(db.execute(query, given)) as rows:
                 for (text,) in rows:
                     texts.append(text)
                     size += len(text)
                     if not _is_brief(len(texts), size):
                         self._link.leave_loop()
-            return [Entry(seq, value) for seq, value in enumerate(json.loads(f"[{','.join(texts)}]"), after + 1)]
+            return [Entry(seq, json.loads(text)) for seq, text in enumerate(texts, after + 1)]
 
         return await self._link.run_brief(work)
 
@@ -107,17 +113,22 @@ class SqliteStore(Store):
         return await self._waiters.wait(log, self.length, after, timeout)
 
     async def _watch_other_processes(self) -> None:
-        """SQLite has no notifications, but `data_version` moves whenever another connection commits."""
+        """Wake the waiters whose logs another process has changed.
+
+        SQLite has no notifications, but `data_version` moves whenever another connection commits.
+        """
         version: object = None
         states: dict[str, object] = {}
 
         def changed(db: sqlite3.Connection, logs: list[str]) -> list[str]:
             nonlocal version, states
-            before, version = version, (db, db.execute("PRAGMA data_version").fetchone())
+            before = version
+            version = (db, db.execute("PRAGMA data_version").fetchone())
             if version == before:
                 return []
             query = "SELECT length, updated_at FROM logs WHERE name = ?"
-            earlier, states = states, {log: db.execute(query, (log,)).fetchone() for log in logs}
+            earlier = states
+            states = {log: db.execute(query, (log,)).fetchone() for log in logs}
             return [log for log in logs if states[log] != earlier.get(log)]
 
         while self._waiters:

@@ -45,7 +45,7 @@ def erase_retired(db: sqlite3.Connection, log_id: int) -> bool:
 
 
 def _erase_log(db: sqlite3.Connection, log_id: int, expired_by: float) -> Iterator[None]:
-    """Yields after each row."""
+    """Erase a log that has expired, yielding after each row so that the caller can stop."""
     # Since it was found, another process may have erased it and given its id to a new log.
     if not db.execute("SELECT 1 FROM logs WHERE id = ? AND expires_at <= ?", (log_id, expired_by)).fetchone():
         return

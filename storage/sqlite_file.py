@@ -10,7 +10,7 @@ from pathlib import Path
 from storage.base import FORMAT_VERSION, StoreError, newer_format
 
 _APPLICATION_ID = 0x436E6672  # "Cnfr"
-BUSY_SECONDS = 20  # long enough to outwait a backup or an older Confer's sweep, since a turn may have been paid for
+BUSY_SECONDS = 20  # long enough to outwait a backup, since a turn may have been paid for
 _SHORT_JOURNAL_PAGES = 256
 
 # Item N takes a file from format N to N + 1.
@@ -29,6 +29,7 @@ _MIGRATIONS = (
 
 @contextmanager
 def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    """Hold the write lock for the block, and commit or roll back at its end."""
     # IMMEDIATE takes the write lock now; upgrading a read later would fail instead of waiting.
     db.execute("BEGIN IMMEDIATE")
     with db:
@@ -37,7 +38,7 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 @contextmanager
 def waiting_for_locks(db: sqlite3.Connection, seconds: float) -> Iterator[None]:
-    """Only inside this block does the connection wait for a lock, or sync to disk after a commit."""
+    """Let the connection wait for a lock, and checkpoint after a commit, which it does only inside this block."""
     db.executescript(f"PRAGMA busy_timeout = {seconds * 1000:.0f}; PRAGMA wal_autocheckpoint = 1000")
     try:
         yield
@@ -46,6 +47,7 @@ def waiting_for_locks(db: sqlite3.Connection, seconds: float) -> Iterator[None]:
 
 
 def connect(path: Path, seconds: float) -> sqlite3.Connection:
+    """Open the file, creating or migrating it as needed. `seconds` is how long to wait for a lock."""
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     if not path.exists():
         path.touch(mode=0o600)
@@ -70,6 +72,7 @@ def connect(path: Path, seconds: float) -> sqlite3.Connection:
 
 
 def _format_of(db: sqlite3.Connection, path: Path) -> int:
+    """The file's format version. Raises StoreError for another program's file, or a newer Confer's."""
     version, application, tables = db.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
     ).fetchone()
@@ -81,7 +84,10 @@ def _format_of(db: sqlite3.Connection, path: Path) -> int:
 
 
 def _enter_wal_mode(db: sqlite3.Connection, seconds: float) -> None:
-    """Changing the journal mode ignores the busy time-out, so processes that start together must retry."""
+    """Switch to the write-ahead log, retrying while the file is busy.
+
+    This change ignores the busy time-out, and processes often start together.
+    """
     deadline = time.monotonic() + seconds
     while True:
         try:
@@ -118,6 +124,7 @@ def empty_journal(db: sqlite3.Connection) -> bool:
 
 
 def code_of(error: Exception) -> int:
+    """SQLite's primary result code for any failure of the file."""
     if isinstance(error, OSError):
         return sqlite3.SQLITE_FULL if error.errno == errno.ENOSPC else sqlite3.SQLITE_CANTOPEN
     # What SQLite read without complaint but Python cannot decode is damaged too.
@@ -125,6 +132,7 @@ def code_of(error: Exception) -> int:
 
 
 def explain(error: Exception, path: Path) -> StoreError:
+    """A failure as a StoreError that names the remedy."""
     remedies = {
         sqlite3.SQLITE_BUSY: "Close the program that holds it locked, then retry.",
         sqlite3.SQLITE_FULL: "Free some disk space, then retry.",

@@ -92,7 +92,8 @@ class SqliteLink:
         self._stalls.raise_since(known)
         try:
             if self._db is None:
-                self._db, self._checkpointed_at = sqlite_file.connect(self._path, self._stalls.wait), 0
+                self._db = sqlite_file.connect(self._path, self._stalls.wait)
+                self._checkpointed_at = 0
             changes = self._db.total_changes
             with sqlite_file.waiting_for_locks(self._db, self._stalls.wait):
                 result = work(self._db)

@@ -12,6 +12,8 @@ _DELAY_SECONDS = 0.4
 
 
 class JournalSync:
+    """Syncs the write-ahead log to disk shortly after a write, in a worker thread."""
+
     def __init__(self, database: Path) -> None:
         # SQLite locks the other two files. Closing one of those here would silently release its locks.
         self._journal = Path(f"{database}-wal")
@@ -23,6 +25,7 @@ class JournalSync:
             self._timer = asyncio.get_running_loop().call_later(_DELAY_SECONDS, self._start)
 
     async def aclose(self) -> None:
+        """Do now the sync that is still due."""
         if self._timer:
             self._timer.cancel()
             self._timer = None

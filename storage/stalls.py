@@ -9,6 +9,8 @@ _SHORT_WAIT = 0.5
 
 
 class Stalls:
+    """Remembers a back end's latest time-out, and shortens the waits that follow it."""
+
     def __init__(self, wait: float) -> None:
         self._wait = wait
         self._until = 0.0
@@ -20,14 +22,19 @@ class Stalls:
         return _SHORT_WAIT if time.monotonic() < self._until else self._wait
 
     def note(self, failure: StoreError) -> None:
+        """Record a time-out."""
         self.latest = failure
         if time.monotonic() >= self._until:  # short waits do not prolong it, or a slow link could never heal
             self._until = time.monotonic() + _REMEMBERED_SECONDS
 
     def clear(self) -> None:
+        """Record that the back end works again."""
         self._until = 0
 
     def raise_since(self, known: StoreError | None) -> None:
-        """Whoever queued behind an operation that stalled has waited long enough, and fails with it."""
+        """Raise if there was a time-out after `known`, which was `latest` when the caller began to queue.
+
+        Whoever queued behind an operation that stalled has waited long enough.
+        """
         if self.latest is not known:
             raise StoreError(str(self.latest))

@@ -7,7 +7,10 @@ from typing import Any
 
 
 class Waiters:
-    """`watch` notices other processes' writes. It is started for the first waiter, and may end when none is left."""
+    """The tasks that wait on one store's logs.
+
+    `watch` notices other processes' writes. It is started for the first waiter, and may end when none is left.
+    """
 
     def __init__(self, watch: Callable[[], Coroutine[Any, Any, None]] | None = None) -> None:
         self._events: dict[str, set[asyncio.Event]] = {}
@@ -23,23 +26,27 @@ class Waiters:
 
     def wake(self, log: str | None = None) -> None:
         """Have one log's waiters, or all of them, look again."""
-        for events in self._events.values() if log is None else [self._events.get(log, set())]:
-            for event in events:
+        for name in self.logs if log is None else [log]:
+            for event in self._events.get(name, ()):
                 event.set()
 
     async def wait(self, log: str, length: Callable[[str], Awaitable[int]], after: int, timeout: float) -> int:
+        """The log's length, as soon as it exceeds `after` or when the time is up."""
         loop = asyncio.get_running_loop()
-        deadline, event = loop.time() + timeout, asyncio.Event()
+        deadline = loop.time() + timeout
+        event = asyncio.Event()
         self._events.setdefault(log, set()).add(event)
         try:
-            while (current := await length(log)) <= after and loop.time() < deadline:
+            while True:
+                current = await length(log)
+                if current > after or loop.time() >= deadline:
+                    return current
                 if self._watch and (self._watching is None or self._watching.done()):
                     self._watching = asyncio.create_task(self._watch())
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(deadline):
                         await event.wait()
                 event.clear()
-            return current
         finally:
             self._events[log].discard(event)
             if not self._events[log]:

@@ -13,6 +13,8 @@ from cli.piped import prompt_from
 
 
 def _asking(tool: str, example: str) -> Callable[..., None]:
+    """The command that puts a prompt to this tool."""
+
     def command(
         words: options.PromptWords = None,
         files: options.FilesOption = None,

@@ -1,4 +1,4 @@
-"""confer demo"""
+"""confer demo: a tour of Confer with a small local model."""
 
 import asyncio
 import tempfile
@@ -26,7 +26,8 @@ def demo(
     from cli.demo.tour import Tour
 
     cache = load_settings().folders.cache
-    llama, model = local_model.install_llama(cache), local_model.install_model(cache)
+    llama = local_model.install_llama(cache)
+    model = local_model.install_model(cache)
     if prepare:
         if as_json:
             print_json({"llama_server": llama, "model": model})

@@ -35,6 +35,8 @@ _MARKS = {"ok": ("âœ“", "green"), "warning": ("!", "bold yellow"), "fault": ("âœ
 
 
 class Diagnosis(NamedTuple):
+    """The result of one check, which is one line of the report."""
+
     name: str
     status: Literal["ok", "warning", "fault"]
     detail: str  # an error's own message includes its remedy
@@ -56,6 +58,7 @@ def doctor(as_json: JsonFlag = False) -> None:
 
 
 def _examine(sources: RawSettings) -> list[Diagnosis]:
+    """Run every check. Invalid variables are reported, then left out so that the rest can be checked."""
     invalid = invalid_values(sources, sources.variables)
     settings = sources._replace(variables={n: v for n, v in sources.variables.items() if n not in invalid}).settings()
     start_logging(settings.folders.logs, settings.log_level, settings.secrets)
@@ -65,6 +68,7 @@ def _examine(sources: RawSettings) -> list[Diagnosis]:
 
 
 async def _services(settings: Settings) -> list[Diagnosis]:
+    """Check the tools, the store, the providers and the plugins."""
     plugins = load_plugins(settings)  # on the event loop, as in a server
     tools = list(_tools(settings, plugins))
     store, providers = await asyncio.gather(_store(settings, plugins), _providers(settings, plugins))

@@ -66,6 +66,7 @@ def implement(
 
 
 def _is_sound(reply: Reply) -> bool:
+    """Whether the patch passed its checks without flags. A dry run counts as sound."""
     return "dry_run" in reply or (reply["verdict"] == "passed" and not reply.get("flags"))
 
 
@@ -74,13 +75,14 @@ def _why_unsound(reply: Reply) -> str:
 
 
 def _open_git() -> Git:
-    here, environment = Path.cwd().resolve(), load_settings().environment
+    here = Path.cwd().resolve()
+    environment = load_settings().environment
     git = asyncio.run(Git.open(here, FileAccess(here), environment))
     return replace(git, folder=git.top)  # in a subfolder, git apply skips the rest of a patch without a word
 
 
 def _apply(git: Git, patch: str) -> str | None:
-    """Why it could not be applied, if it could not; git then leaves every file alone."""
+    """Apply the patch. Returns why that failed, if it did; git then leaves every file alone."""
     try:
         asyncio.run(git.run("apply", "--whitespace=nowarn", stdin=patch.encode()))
     except ConferError as error:
@@ -89,7 +91,7 @@ def _apply(git: Git, patch: str) -> str | None:
 
 
 def _save_patch(reply: Reply) -> str:
-    """Running the command again would pay for another patch."""
+    """Save a patch that was not applied, and say how to apply it. Running the command again would pay for another."""
     file = load_settings().folders.cache / "patches" / f"{reply['run_id']}.patch"
     try:
         save(file, reply["patch"].encode())

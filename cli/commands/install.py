@@ -8,16 +8,14 @@ from typing import Annotated, Any
 
 import typer
 
-from cli.env_file import store_variables
 from cli.install.clients import CLIENTS, ENTRY, Machine, entry_for, find_client
 from cli.install.config_file import ConfigFile
 from cli.install.status import install_statuses
-from cli.install.zen import find_zen, zen_variables
+from cli.install.zen import migrate_from_zen
 from cli.options import JsonFlag
 from cli.saving import back_up, save
 from cli.terminal import print_json, say, show_table, warn
-from conf.files import read_env_file
-from conf.settings import RawSettings, read_sources, without_placeholders
+from conf.settings import read_sources
 from foundation.errors import ConfigError
 
 _STATE_STYLES = {"installed": "green", "broken": "red", "not found": "dim"}
@@ -51,7 +49,8 @@ def install(
         raise ConfigError(f"The entry {ENTRY} in {file.path} points at a team server. Rename or remove it first.")
     entry = entry_for(client, machine, file.entry)
     content = file.with_entry(entry)
-    changed, warnings = content != file.raw, []
+    changed = content != file.raw
+    warnings = []
     report: dict[str, Any] = {"client": client.name, "config": str(file.path), "entry": entry}
     report |= {"changed": changed, "dry_run": dry_run}
     if changed and not dry_run:
@@ -62,44 +61,18 @@ def install(
         _show(report, client.title)
     if any(part.startswith("archive-v") for part in Path(entry["command"]).parts):
         warnings.append("This copy is in uv's cache, which may be emptied. Use `uv tool install`, and install again.")
-    if zen := find_zen({name: server for name, server in file.servers.items() if name != ENTRY}):
-        warnings.append(f"The entry {zen} offers tools of the same names. Remove it once Confer works for you.")
-        if carry_over is not False:
-            can_ask = not (as_json or dry_run) and sys.stdin is not None and sys.stdin.isatty()
-            report |= _carry_over(
-                zen, file.servers[zen], sources, warnings, carry_over or (None if can_ask else False), dry_run
-            )
+    can_ask = not (as_json or dry_run) and sys.stdin is not None and sys.stdin.isatty()
+    zen = migrate_from_zen(file.servers, sources, carry_over=carry_over, can_ask=can_ask, dry_run=dry_run)
+    warnings += zen.warnings
+    if zen.carried_over is not None:
+        report["carried_over"] = zen.carried_over
     if as_json:
         print_json(report | ({"warnings": warnings} if warnings else {}))
         return
-    if carried := report.get("carried_over"):
-        say(f"{'Would copy' if dry_run else 'Copied'} {', '.join(carried)} to {sources.folders.env_file}.")
+    if zen.carried_over:
+        say(f"{'Would copy' if dry_run else 'Copied'} {', '.join(zen.carried_over)} to {sources.folders.env_file}.")
     for warning in warnings:
         warn(warning)
-
-
-def _carry_over(
-    zen: str, entry: Mapping[str, Any], sources: RawSettings, warnings: list[str], agreed: bool | None, dry_run: bool
-) -> dict[str, Any]:
-    """Copy what Confer does not have yet, asking first if `agreed` is None. Only names are ever shown."""
-    try:
-        found = zen_variables(entry)
-        stored = without_placeholders(read_env_file(sources.folders.env_file))
-        new = {name: value for name, value in found.items() if name not in stored}
-        sources._replace(variables=new).settings()
-    except ConfigError as error:
-        warnings.append(f"The settings of {zen} were not copied. {error}")
-        return {}
-    if differing := [name for name, value in found.items() if stored.get(name, value) != value]:
-        warnings.append(f"Confer keeps its own {', '.join(differing)}; {zen} has other values.")
-    if new and agreed is None:
-        say("\n", f"The entry {zen} has {', '.join(new)}.")
-        agreed = typer.confirm("Copy them to Confer's settings?", default=True)
-    elif new and not agreed:
-        warnings.append(f"The entry {zen} has {', '.join(new)}. Add --carry-over to copy them.")
-    if new and agreed and not dry_run:
-        store_variables(sources.folders.env_file, new)
-    return {"carried_over": list(new) if agreed else []}
 
 
 def _show(report: Mapping[str, Any], title: str) -> None:

@@ -37,7 +37,7 @@ YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 
 def _call_and_print(tool: str, show: str | Callable[[Reply], None], as_json: bool, **arguments: Any) -> None:
-    """`show` is a printer, or a line to fill with the reply's keys."""
+    """Call a knowledge tool, print its reply and exit. `show` is a printer, or a line to fill with the reply's keys."""
     body = (lambda reply: say(show.format(**reply))) if isinstance(show, str) else show
     finish(run_tool(tool, arguments, toolset="knowledge"), as_json=as_json, body=body)
 
@@ -162,7 +162,10 @@ def search(
 
     def show(reply: Reply) -> None:
         rows = [(key, name, text) for name, found in reply.items() if ":" in name for key, text in found.items()]
-        show_table(["Id", "Scope", "Content"], rows) if rows else note("Nothing matches.")
+        if rows:
+            show_table(["Id", "Scope", "Content"], rows)
+        else:
+            note("Nothing matches.")
 
     _call_and_print(
         "get_task_context", show, as_json, queries=queries, scope=scope or _project_scope(), task_size=task_size
@@ -218,9 +221,10 @@ def import_(
             dispatcher.services, caller, "import_knowledge", restore, replace=replace
         )
     )
-    print_json(counts) if as_json else say(
-        f"Imported. Scopes: {len(parsed.scopes):,}; entries: {len(parsed.entries):,}."
-    )
+    if as_json:
+        print_json(counts)
+    else:
+        say(f"Imported. Scopes: {len(parsed.scopes):,}; entries: {len(parsed.entries):,}.")
 
 
 def register(app: typer.Typer) -> None:

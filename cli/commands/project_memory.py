@@ -27,7 +27,10 @@ def _run(
     reply = with_dispatcher(
         lambda dispatcher, caller: action(dispatcher.services.project_memory, caller, repository_of(place) or place)
     )
-    (print_json if as_json else printer)(reply)
+    if as_json:
+        print_json(reply)
+    else:
+        printer(reply)
 
 
 def _snapshot(reply: Reply) -> None:
@@ -80,7 +83,10 @@ def stats(as_json: JsonFlag = False) -> None:
     """Count the memories of all projects."""
     reply = with_dispatcher(lambda dispatcher, caller: dispatcher.services.project_memory.stats(caller))
     line = "Projects: {project_count}; passages: {total_entries}; retrievals: {total_history_items}; last update: "
-    print_json(reply) if as_json else say(line.format(**reply), local_time(reply["latest_update"]), ".")
+    if as_json:
+        print_json(reply)
+    else:
+        say(line.format(**reply), local_time(reply["latest_update"]), ".")
 
 
 def register(app: typer.Typer) -> None:

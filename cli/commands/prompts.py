@@ -37,8 +37,9 @@ def show(name: str, version: Annotated[str | None, typer.Argument(help="Else the
     """Print a prompt's text, as a start for your own."""
     name = prompt_name(name)
     for each in _listed()["prompts"]:
-        is_it = version == each["version"] or version == BUNDLED == each["source"] if version else each["active"]
-        if each["name"] == name and is_it:
+        is_named = version == each["version"] or version == BUNDLED == each["source"]
+        is_wanted = is_named if version else each["active"]
+        if each["name"] == name and is_wanted:
             print(plain(each["template"]).rstrip("\n"))
             return
     raise NotFoundError(f"The prompt {name} has no version {version!r}. See `confer prompts list`.")
@@ -49,7 +50,10 @@ def add(name: str, version: str, file: Path, description: str = "", as_json: Jso
     fields = {"type": name, "version": version, "template": read_config_text(file), "description": description}
     added = with_dispatcher(lambda dispatcher, caller: dispatcher.services.prompts.add(caller, fields))
     state = "now active" if added["active"] else f"not active; see `confer prompts use {added['name']} {version}`"
-    print_json(added) if as_json else say(f"Added {added['name']} {version}, which is {state}.")
+    if as_json:
+        print_json(added)
+    else:
+        say(f"Added {added['name']} {version}, which is {state}.")
 
 
 def use(

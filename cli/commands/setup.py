@@ -36,13 +36,14 @@ def setup(
     as_json: JsonFlag = False,
 ) -> None:
     """Store keys and settings in a file that only you can read."""
-    sources, typing = read_sources(), bool(sys.stdin and sys.stdin.isatty())
+    sources = read_sources()
+    interactive = bool(sys.stdin and sys.stdin.isatty())
     exported = without_placeholders(sources.environment)
     values = {name: value for name, value in exported.items() if from_env and sets_up_a_provider(name)}
     if not (assignments or from_env or unset):
-        values = _menu(sources) if typing else _piped_lines()
+        values = _menu(sources) if interactive else _piped_lines()
     for assignment in assignments or []:
-        values |= _piped_lines() if assignment == "-" else _assigned(assignment, typing=typing)
+        values |= _piped_lines() if assignment == "-" else _assigned(assignment, interactive=interactive)
     _check(sources, values)
     removed = [_name(name) for name in unset or []]
     if not (values or removed):
@@ -69,26 +70,27 @@ def setup(
         say(("Clients that are running read this when they next start Confer.", "dim"))
     for warning in warnings:
         warn(warning)
-    if typing and not (assignments or unset):
+    if interactive and not (assignments or unset):
         waiting = [s.client.name for s in install_statuses(Machine(sources.environment)) if s.state == "not installed"]
         say("\nNext:", *((f"\n  confer {step}", "cyan") for step in ("doctor", *(f"install {c}" for c in waiting))))
 
 
 def _menu(sources: RawSettings) -> dict[str, str]:
+    """Ask for providers and their keys until the user is done."""
     values: dict[str, str] = {}
     note(("Which provider do you have? One is enough; several make a panel.\n", "bold"))
     for number, vendor in enumerate(_OFFERED, 1):
         has_it = vendor.needs.split()[0] in sources.variables
         note((f"  {number}  ", "cyan"), vendor.title, ("  ✓ set" if has_it else "", "green"))
     choices = {key: v for number, v in enumerate(_OFFERED, 1) for key in (str(number), v.name, v.catalogue or v.name)}
-    while choice := _asked(f"\n{'Another number' if values else 'Number'}, or Enter to finish").lower():
+    while choice := _ask(f"\n{'Another number' if values else 'Number'}, or Enter to finish").lower():
         if choice not in choices:
             note(f"Choose from 1 to {len(_OFFERED)}.")
             continue
         vendor = choices[choice]
         example = " (Ollama's is http://localhost:11434/v1)" if vendor.custom else ""
-        asked = {} if vendor.url else {vendor.url_variables[0]: _asked(f"{vendor.url_variables[0]}{example}")}
-        asked[vendor.key_variable] = _asked(f"{vendor.key_variable} (not shown; Enter skips)", hidden=True)
+        asked = {} if vendor.url else {vendor.url_variables[0]: _ask(f"{vendor.url_variables[0]}{example}")}
+        asked[vendor.key_variable] = _ask(f"{vendor.key_variable} (not shown; Enter skips)", hidden=True)
         given = {name: value for name, value in asked.items() if value}
         try:
             _check(sources, given)
@@ -98,18 +100,19 @@ def _menu(sources: RawSettings) -> dict[str, str]:
     return values
 
 
-def _asked(question: str, *, hidden: bool = False) -> str:
+def _ask(question: str, *, hidden: bool = False) -> str:
     if hidden:  # typer would show the question first, and echo a key that is pasted at once
         return _unquoted(getpass(f"{question}: "))
     return _unquoted(typer.prompt(question, default="", show_default=False, err=True))
 
 
-def _assigned(assignment: str, *, typing: bool) -> dict[str, str]:
+def _assigned(assignment: str, *, interactive: bool) -> dict[str, str]:
+    """The variable of a NAME=value argument. For NAME alone, the value is asked for or read from stdin."""
     spelled, equals, value = assignment.partition("=")
     name = _name(spelled)
     if equals:
         return {name: _unquoted(value)}
-    return {name: _asked(f"{name} (not shown)", hidden=True) if typing else _unquoted(read_piped(wait=True))}
+    return {name: _ask(f"{name} (not shown)", hidden=True) if interactive else _unquoted(read_piped(wait=True))}
 
 
 def _piped_lines() -> dict[str, str]:
@@ -124,11 +127,13 @@ def _name(spelled: str) -> str:
 
 
 def _unquoted(value: str) -> str:
+    """A pasted value without the spaces, invisible marks and quotes around it."""
     value = value.strip().strip("\u200b\ufeff")
     return value[1:-1].strip() if value[:1] in "\"'\u201c\u2018" and value[-1:] in "\"'\u201d\u2019" else value
 
 
 def _check(sources: RawSettings, values: dict[str, str]) -> None:
+    """Raise InputError if any of the values cannot be right."""
     faults = list(invalid_values(sources, values).values())
     for name, value in values.items():
         if not without_placeholders({name: value}):

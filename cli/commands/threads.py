@@ -75,7 +75,10 @@ def show(name: ThreadArgument = "last", as_json: JsonFlag = False) -> None:
         if files := _files(turn):
             say((", ".join(map(short_path, files)), "dim"))
         say()
-        (show_markdown if turn.role == "assistant" else say)(_turn_text(turn))
+        if turn.role == "assistant":
+            show_markdown(_turn_text(turn))
+        else:
+            say(_turn_text(turn))
 
 
 @threads.command()

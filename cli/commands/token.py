@@ -9,7 +9,7 @@ import typer
 
 from cli.dispatching import with_dispatcher
 from cli.options import JsonFlag
-from cli.terminal import note, print_json, say, show_table
+from cli.terminal import note, print_json, say, show_table, utc_time
 from conversation.caller import Caller, Permission
 from foundation.errors import ConfigError, InputError
 from runtime.dispatcher import Dispatcher
@@ -56,7 +56,7 @@ def create(
         print_json({"token": signed} | vars(token))
         return
     say(signed)
-    note(f"{token.id} for {name}: {', '.join(token.permissions)}, until {_moment(expires_at)}.")
+    note(f"{token.id} for {name}: {', '.join(token.permissions)}, until {utc_time(expires_at)}.")
 
 
 def listing(as_json: JsonFlag = False) -> None:
@@ -70,7 +70,7 @@ def listing(as_json: JsonFlag = False) -> None:
         own = {"{}/min": token.rate, "{} at once": token.concurrency, "${}/day": token.daily_usd}
         limits = ", ".join(form.format(limit) for form, limit in own.items() if limit is not None) or "default"
         grants = ",".join(token.permissions)
-        rows.append((token.id, token.name, token.agent_type, grants, token.state, _moment(token.expires_at), limits))
+        rows.append((token.id, token.name, token.agent_type, grants, token.state, utc_time(token.expires_at), limits))
     if rows:
         show_table(("Id", "Name", "Type", "Permissions", "State", "Expires", "Limits"), rows)
     else:
@@ -101,7 +101,10 @@ def _with_tokens(work: Callable[["Tokens", Caller], Awaitable[T]]) -> T:
 
 
 def _require_earlier_token(name: str) -> None:
-    """A local caller's name may only be renewed, which keeps its holder's threads. A first token would take it over."""
+    """Refuse a local caller's name unless a token already has it.
+
+    A renewal keeps its owner's threads, but a first token would take over the local caller's.
+    """
     if not any(token.name == name for token in _with_tokens(lambda tokens, _: tokens.listing())):
         raise InputError(
             f"Local callers work under the name {name}, and a token of that name could read their threads and notes."
@@ -119,13 +122,10 @@ def _permissions(text: str) -> list[Permission]:
 
 def _seconds(lifetime: str) -> int:
     parsed = re.fullmatch(r"([1-9]\d{0,8}) ?([smhdwy])", lifetime.strip().lower())
-    if not parsed or (seconds := int(parsed[1]) * _UNITS[parsed[2]]) > 10 * _UNITS["y"]:
+    seconds = int(parsed[1]) * _UNITS[parsed[2]] if parsed else 0
+    if not 0 < seconds <= 10 * _UNITS["y"]:
         raise InputError(f"--expires cannot be {lifetime!r}. Give a lifetime such as 30m, 12h or 90d, up to 10y.")
     return seconds
-
-
-def _moment(at: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(at))
 
 
 def register(app: typer.Typer) -> None:

@@ -24,7 +24,8 @@ def trust(
     as_json: JsonFlag = False,
 ) -> None:
     """Allow the check commands in a project's .confer.toml, as the file stands now."""
-    settings, folder = load_settings(), (path.parent if path.name == NAME else path).expanduser().resolve()
+    settings = load_settings()
+    folder = (path.parent if path.name == NAME else path).expanduser().resolve()
     if revoke:
         outcome = "is no longer trusted" if commands.revoke(folder, settings.folders) else "was not trusted"
     else:

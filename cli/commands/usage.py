@@ -31,13 +31,16 @@ def usage(
 
     runs, budget = with_dispatcher(read)
     calls = calls_of(runs)
-    total, groups = summed(calls), {group: _rows(calls, group) for group in ([by] if by else _GROUPS)}
+    total = summed(calls)
+    groups = {group: _rows(calls, group) for group in ([by] if by else _GROUPS)}
     today = summed(grouped(calls, "day")[utc_day()])["cost_usd"]
     if as_json:
         limit = {} if budget is None else {"budget": {"daily_usd": budget, "spent_today_usd": today}}
         print_json({"days": days, "total": total} | {f"by_{group}": rows for group, rows in groups.items()} | limit)
         return
-    for group, rows in groups.items() if calls else ():
+    for group, rows in groups.items():
+        if not rows:
+            continue
         show_table((group.title(), *_COLUMNS, "Cost"), [_row(group, row) for row in rows], right=(*_COLUMNS, "Cost"))
         say()
     say((f"{dollars(total['cost_usd'])} for {counted(total['calls'], 'call')} in {counted(days, 'day')}.", "bold"))

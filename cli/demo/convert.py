@@ -30,7 +30,8 @@ def _describe(writer: Any, config: Any) -> None:
 
 
 def _add_tokenizer(writer: Any, tokenizer: Any, chat_template: str) -> None:
-    vocabulary, special = tokenizer["model"]["vocab"], {token["id"] for token in tokenizer["added_tokens"]}
+    vocabulary = tokenizer["model"]["vocab"]
+    special = {token["id"] for token in tokenizer["added_tokens"]}
     kinds = [gguf.TokenType.CONTROL if i in special else gguf.TokenType.NORMAL for i in range(len(vocabulary))]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
@@ -65,7 +66,9 @@ def _add_tensors(writer: Any, config: Any, safetensors: bytes) -> None:
 
 
 def convert(model: str, output: str) -> None:
-    config, writer = _json(model, "config.json"), gguf.GGUFWriter(output, "llama")
+    """Download a model from Hugging Face, and write it to `output`."""
+    config = _json(model, "config.json")
+    writer = gguf.GGUFWriter(output, "llama")
     _describe(writer, config)
     _add_tokenizer(writer, _json(model, "tokenizer.json"), _json(model, "tokenizer_config.json")["chat_template"])
     _add_tensors(writer, config, Path(hf_hub_download(model, "model.safetensors")).read_bytes())

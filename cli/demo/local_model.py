@@ -47,6 +47,7 @@ def install_llama(cache: Path) -> str:
 
 
 def install_model(cache: Path) -> Path:
+    """The model's file in the cache, which is downloaded and converted if it is not there yet."""
     target = model_file(cache)
     if target.exists():
         return target
@@ -67,6 +68,7 @@ def install_model(cache: Path) -> Path:
 
 
 def _step(purpose: str, *command: str | Path) -> None:
+    """Run one command of the installation, saying what it is for."""
     print(f"{purpose}...", file=sys.stderr)
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace")
     if done.returncode:
@@ -75,7 +77,7 @@ def _step(purpose: str, *command: str | Path) -> None:
 
 @contextmanager
 def serving(llama: str, model: Path, *options: str) -> Iterator[str]:
-    """Yields the base URL once the model is loaded."""
+    """Run llama-server for the block, and yield its base URL once the model is loaded."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]

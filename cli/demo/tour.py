@@ -19,6 +19,8 @@ _CAVEAT = "This model has 135 million parameters. It shows that the plumbing wor
 
 
 class Tour:
+    """Makes the demo's calls through a real MCP client, and prints each with its reply."""
+
     def __init__(self, url: str, scratch: Path, *, quiet: bool) -> None:
         self.calls: list[dict[str, Any]] = []
         self._scratch = scratch

@@ -20,15 +20,19 @@ _LOCATING = ("CONFER_HOME", "CONFER_ENV_FILE", "XDG_CONFIG_HOME", "XDG_DATA_HOME
 
 @dataclass(frozen=True)
 class Machine:
+    """The platform and variables that decide where clients keep their files."""
+
     environment: Mapping[str, str]
     system: str = sys.platform
     home: Path = field(default_factory=Path.home)
 
     def folder(self, variable: str, default: str = "") -> Path:
+        """The folder that a variable names, or else `default` in the home folder."""
         return Path(self.environment.get(variable) or self.home / default)
 
     @property
     def applications(self) -> Path:
+        """The platform's folder for applications' per-user settings."""
         if self.system == "darwin":
             return self.home / "Library/Application Support"
         if self.system == "win32":
@@ -38,6 +42,8 @@ class Machine:
 
 @dataclass(frozen=True)
 class ClientApp:
+    """An MCP client that Confer can install itself in."""
+
     name: str
     title: str
     config: Callable[[Machine], Path]
@@ -70,6 +76,8 @@ CLIENTS: Final = (
 
 
 def find_client(name: str) -> ClientApp:
+    """The client of that name or title, whatever its case and punctuation."""
+
     def squeezed(text: str) -> str:
         return re.sub(r"[\W_]", "", text.lower())
 
@@ -81,7 +89,10 @@ def find_client(name: str) -> ClientApp:
 
 
 def launch_command() -> list[str]:
-    """Absolute, since a desktop client has neither the user's PATH nor their working directory."""
+    """The command that starts this copy of Confer.
+
+    It is absolute, since a desktop client has neither the user's PATH nor their working directory.
+    """
     windows = sys.platform == "win32"
     script = Path(sysconfig.get_path("scripts")) / ("confer.exe" if windows else "confer")
     if INSTALL_FOLDER.name == "confer_mcp" and script.is_file():
@@ -93,13 +104,13 @@ def launch_command() -> list[str]:
 
 
 def entry_for(client: ClientApp, machine: Machine, present: Mapping[str, Any]) -> dict[str, Any]:
-    """The keys to write. Whatever else an earlier entry holds stays."""
+    """The keys to write into Confer's entry. Whatever else the `present` one holds stays."""
     command, *arguments = launch_command()
     chosen = present.get("env") or {}
     locating = {
-        name: str(Path(value).expanduser().absolute())
+        name: str(Path(machine.environment[name]).expanduser().absolute())
         for name in _LOCATING
-        if (value := machine.environment.get(name)) and name not in chosen
+        if machine.environment.get(name) and name not in chosen
     }
     defaults = {key: value for key, value in client.defaults.items() if key not in present}
     return {"command": command, "args": arguments} | defaults | ({"env": locating} if locating else {})

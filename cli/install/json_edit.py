@@ -12,6 +12,8 @@ _INDENT = re.compile(r'^([ \t]+)"', re.MULTILINE)
 
 
 class _JsonMember(NamedTuple):
+    """A member of an object: the offsets of its key and of its value, and the value."""
+
     key_at: int
     start: int
     end: int
@@ -19,7 +21,7 @@ class _JsonMember(NamedTuple):
 
 
 def merge_json(text: str, changes: Mapping[str, Any], within: Sequence[str] = ()) -> str:
-    """Objects are merged, and other values replaced. The text must parse as an object."""
+    """The text with the changes made: objects are merged, and other values replaced. It must parse as an object."""
     for key, value in changes.items():
         commented = without_comments(text)
         bare = without_trailing_commas(commented)
@@ -28,7 +30,8 @@ def merge_json(text: str, changes: Mapping[str, Any], within: Sequence[str] = ()
         for outer in within:
             opening = members[outer].start
             members, closing = _members(bare, opening)
-        unit = found[1] if (found := _INDENT.search(bare)) else "  "
+        first_indent = _INDENT.search(bare)
+        unit = first_indent[1] if first_indent else "  "
         member = members.get(key)
         if member is None:
             text = _appended(text, commented, members, (opening, closing), unit, key, value)
@@ -46,7 +49,8 @@ def line_end(text: str) -> str:
 
 def _members(bare: str, opening: int) -> tuple[dict[str, _JsonMember], int]:
     """An object's members, and the offset of its closing brace. Of two with one key the last counts, as in clients."""
-    decoder, members = json.JSONDecoder(), {}
+    decoder = json.JSONDecoder()
+    members = {}
     at = _past_gap(bare, opening + 1)
     while bare[at] != "}":
         key, key_end = decoder.raw_decode(bare, at)
@@ -66,7 +70,9 @@ def _appended(
     key: str,
     value: Any,
 ) -> str:
-    (opening, closing), newline = braces, line_end(text)
+    """The text with a member added at the end of the object between `braces`."""
+    (opening, closing) = braces
+    newline = line_end(text)
     outer = _indent_at(text, opening)
     last = max(members.values(), default=None)
     indent = _indent_at(text, last.key_at) if last and "\n" in text[opening : last.key_at] else outer + unit

@@ -10,6 +10,8 @@ from foundation.errors import ConfigError
 
 
 class InstallStatus(NamedTuple):
+    """Whether one client has a working entry for Confer."""
+
     client: ClientApp
     config: Path
     state: Literal["not found", "not installed", "installed", "broken"]
@@ -29,7 +31,8 @@ def _install_status(client: ClientApp, machine: Machine) -> InstallStatus:
     if not file.entry:
         present = file.raw is not None or (path.parent != machine.home and path.parent.is_dir())
         return InstallStatus(client, path, "not installed" if present else "not found")
-    command, arguments = str(file.entry.get("command", "")), file.entry.get("args")
+    command = str(file.entry.get("command", ""))
+    arguments = file.entry.get("args")
     scripts = [Path(str(word)) for word in arguments] if isinstance(arguments, list) else []
     gone = [command] if command and "$" not in command and not shutil.which(command) else []
     gone += [str(path) for path in scripts if path.suffix == ".py" and path.is_absolute() and not path.exists()]

@@ -1,4 +1,4 @@
-"""What every request passes: Host and Origin, its token, a bound on its size, and one shape for refusals."""
+"""What every request passes: checks of its Host and Origin, and of its token."""
 
 import time
 from urllib.parse import urlsplit
@@ -17,17 +17,24 @@ _AUDITED_A_MINUTE = 120  # anyone can be refused, so without a bound anyone coul
 
 
 class AuthMiddleware:
+    """Decides which requests are served, and records those that are refused."""
+
     def __init__(self, services: Services, host: str) -> None:
         self.tokens = Tokens(services)
         self._services = services
         named = (name.removesuffix(":*") for name in services.settings.allowed_hosts)
-        self._hosts = {*_LOOPBACK, *named} | {host.lower()} - {"0.0.0.0", "::"}
+        bound = {host.lower()} - {"0.0.0.0", "::"}
+        self._hosts = {*_LOOPBACK, *named, *bound}
         self.origins = [origin.rstrip("/") for origin in services.settings.allowed_origins]
-        self._minute, self._audited = 0, 0
+        self._minute = 0
+        self._audited = 0
 
     def wrap(self, app: ASGIApp) -> ASGIApp:
+        """The app behind the checks of Host and Origin, with its errors turned into JSON responses."""
+
         async def checked(scope: Scope, receive: Receive, send: Send) -> None:
             request = Request(scope)
+            request.state.caller = None  # until it is authenticated
             try:
                 self._check_address(request)
                 await app(scope, receive, send)
@@ -40,19 +47,25 @@ class AuthMiddleware:
         return checked
 
     async def authenticate(self, request: Request) -> TokenCaller:
+        """The caller that the request's bearer token names, who is also noted in the request's state."""
         scheme, _, signed = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise TokenError("Send `Authorization: Bearer TOKEN`. The operator makes one with `confer token create`.")
-        caller = request.state.caller = await self.tokens.verify(signed.strip())
+        caller = await self.tokens.verify(signed.strip())
+        request.state.caller = caller
         return caller
 
     async def audit_refusal(self, request: Request, error: ConferError) -> None:
+        """Write a refusal to the audit log. Other errors are passed over."""
         if not isinstance(error, TokenError | RefusedError) and error.code != "TOO_LARGE":
             return
         minute = int(time.time() // 60)
-        self._minute, self._audited = minute, self._audited + 1 if minute == self._minute else 1
+        if minute != self._minute:
+            self._minute = minute
+            self._audited = 0
+        self._audited += 1
         if self._audited <= _AUDITED_A_MINUTE:
-            caller = getattr(request.state, "caller", None)
+            caller = request.state.caller
             await self._services.audit.record(
                 "request_refused",
                 caller.name if caller else "",
@@ -63,7 +76,8 @@ class AuthMiddleware:
             )
 
     def _check_address(self, request: Request) -> None:
-        host, origin = (", ".join(request.headers.getlist(name)).lower() for name in ("host", "origin"))
+        host = ", ".join(request.headers.getlist("host")).lower()
+        origin = ", ".join(request.headers.getlist("origin")).lower()
         try:
             name = urlsplit(f"//{host}").hostname if "@" not in host and "," not in host else None
         except ValueError:

@@ -31,11 +31,12 @@ _STATUS = {
 
 
 def status_of(code: str) -> int:
+    """The HTTP status for one of Confer's error codes."""
     return _STATUS.get(code, 400)
 
 
 def json_response(value: object, status: int = 200) -> Response:
-    """ASCII JSON, since a stored text may hold a lone surrogate."""
+    """A response in ASCII JSON, which can carry the lone surrogates that a stored text may hold."""
     return Response(json.dumps(value), status, {"cache-control": "no-store"}, "application/json")
 
 
@@ -44,13 +45,16 @@ def error_response(reply: dict[str, Any]) -> Response:
     response = json_response(reply, status_of(reply.get("code", "")))
     if response.status_code == 401:
         response.headers["www-authenticate"] = 'Bearer realm="confer"'
-    if wait := reply.get("retry_after_seconds", 5 if reply.get("code") == "STORE_UNAVAILABLE" else None):
+    usual_wait = 5 if reply.get("code") == "STORE_UNAVAILABLE" else None
+    if wait := reply.get("retry_after_seconds", usual_wait):
         response.headers["retry-after"] = str(wait)
     return response
 
 
 async def read_body(request: Request, limit: int = limits.REQUEST_BYTES) -> bytes:
-    declared, body = int(request.headers.get("content-length", 0)), bytearray()
+    """The whole body. One over the limit raises InputError, and is not read to its end."""
+    declared = int(request.headers.get("content-length", 0))
+    body = bytearray()
     if declared <= limit:
         async for chunk in request.stream():
             body += chunk

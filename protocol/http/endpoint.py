@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
@@ -17,7 +18,8 @@ from protocol.http.auth import AuthMiddleware
 from protocol.http.bodies import read_body
 from protocol.http.legacy_subscriptions import LegacySubscriptions
 from protocol.http.tokens import TokenCaller
-from protocol.mcp.server import McpContext, build_server, client_name
+from protocol.mcp.context import McpContext, client_name
+from protocol.mcp.server import build_server
 from protocol.mcp.subscriptions import Subscriptions
 from runtime.dispatcher import Dispatcher
 from runtime.jobs import JobRunner
@@ -32,10 +34,13 @@ def _identify(context: McpContext) -> Caller:
 
 
 class McpEndpoint:
+    """The ASGI app at `/mcp`. It authenticates a request, then hands it to the SDK or to a legacy session."""
+
     def __init__(
         self, dispatcher: Dispatcher, runner: JobRunner, auth: AuthMiddleware, stopping: asyncio.Event
     ) -> None:
-        self._auth, self._stopping = auth, stopping
+        self._auth = auth
+        self._stopping = stopping
         self._sessions = legacy.LegacySessions(dispatcher.services)
         running = Subscriptions(dispatcher.services)
         self._subscriptions = LegacySubscriptions(dispatcher, running)
@@ -84,7 +89,7 @@ class McpEndpoint:
             await self.manager.handle_request(request.scope, receive, send_with_session)
 
     async def _while_authenticated(self, stream: ASGIApp, request: Request, receive: Receive, send: Send) -> None:
-        """A stream has no end of its own, so it ends with its token, or when the server stops."""
+        """Serve a stream, which has no end of its own, until its token lapses or the server stops."""
         is_open = False
 
         async def watched_send(message: Message) -> None:
@@ -92,13 +97,14 @@ class McpEndpoint:
             is_open = message["type"] == "http.response.start" or message.get("more_body", False)
             await send(message)
 
-        tasks = [
-            asyncio.ensure_future(each)
-            for each in (stream(request.scope, receive, watched_send), self._stopping.wait())
-        ]
+        streaming = asyncio.ensure_future(stream(request.scope, receive, watched_send))
+        tasks: list[asyncio.Future[Any]] = [streaming, asyncio.create_task(self._stopping.wait())]
         try:
             with suppress(ConferError):
-                while not (await asyncio.wait(tasks, timeout=_RECHECK_SECONDS, return_when="FIRST_COMPLETED"))[0]:
+                while True:
+                    ended, _ = await asyncio.wait(tasks, timeout=_RECHECK_SECONDS, return_when="FIRST_COMPLETED")
+                    if ended:
+                        break
                     await self._auth.tokens.caller_for(request.state.caller.token)
         finally:
             for task in tasks:

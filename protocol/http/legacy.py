@@ -18,7 +18,7 @@ from mcp.server.context import CallNext, HandlerResult
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.requests import Request
 
-from protocol.mcp.server import McpContext
+from protocol.mcp.context import McpContext
 from storage.base import StoreError
 from tools.services import Services
 
@@ -29,6 +29,7 @@ _CANCELLED = -32800
 
 
 def is_legacy(request: Request) -> bool:
+    """Whether the request is of a protocol version that has a handshake and sessions."""
     return request.headers.get("mcp-protocol-version") in (None, *HANDSHAKE_PROTOCOL_VERSIONS)
 
 
@@ -42,6 +43,7 @@ def peek(body: bytes) -> tuple[str, dict[str, Any]]:
 
 
 def new_session(params: dict[str, Any]) -> str:
+    """A session id, which carries the name that the client gave in `initialize`."""
     match params:
         case {"clientInfo": {"name": str(name)}}:
             return f"{secrets.token_hex(16)}.{quote(name[:100], safe='', errors='replace')}"
@@ -49,16 +51,22 @@ def new_session(params: dict[str, Any]) -> str:
 
 
 def client_of(request: Request) -> str:
+    """The client's name, read back from its session id."""
     return unquote(request.headers.get(SESSION_HEADER, "").partition(".")[2])[:100]
 
 
 def session_log(request: Request, *parts: object) -> str:
-    """Named under the token, so that knowing another's session id gives nothing."""
+    """The name of one of a session's logs.
+
+    It lies under the token, so that knowing another's session id gives nothing.
+    """
     session = json.dumps([request.headers.get(SESSION_HEADER), *parts])
     return f"http-session/{request.state.caller.token}/{hashlib.sha256(session.encode()).hexdigest()[:32]}"
 
 
 class LegacySessions:
+    """Carries cancellations from the replica that receives them to the one that runs the call."""
+
     def __init__(self, services: Services) -> None:
         self._store = services.store
 
@@ -71,14 +79,16 @@ class LegacySessions:
         if ctx.method != "tools/call" or request is None or SESSION_HEADER not in request.headers:
             return await call_next(ctx)
         with anyio.CancelScope() as scope:
-            listener = asyncio.create_task(self._obey(session_log(request, "cancel", str(ctx.request_id)), scope))
+            listener = asyncio.create_task(
+                self._listen_for_cancellation(session_log(request, "cancel", str(ctx.request_id)), scope)
+            )
             try:
                 return await call_next(ctx)
             finally:
                 listener.cancel()
         raise MCPError(_CANCELLED, "Request cancelled")
 
-    async def _obey(self, log: str, scope: anyio.CancelScope) -> None:
+    async def _listen_for_cancellation(self, log: str, scope: anyio.CancelScope) -> None:
         while not scope.cancel_called:
             await asyncio.sleep(_LISTEN_AFTER)
             with suppress(StoreError):

@@ -14,8 +14,8 @@ from starlette.responses import Response, StreamingResponse
 
 from conversation.caller import Caller
 from protocol.http.legacy import SESSION_HEADER, is_legacy, session_log
+from protocol.mcp.context import McpContext
 from protocol.mcp.resources import updates
-from protocol.mcp.server import McpContext
 from protocol.mcp.subscriptions import PER_CALLER, Subscriptions
 from runtime.dispatcher import Dispatcher
 from storage.base import Entry, StoreError
@@ -27,38 +27,43 @@ _NOT_FOUND = -32002
 
 
 def _wanted(entries: Iterable[Entry]) -> set[str]:
-    return {uri for uri, on in dict(entry.value for entry in entries).items() if on}
+    """The URIs that are subscribed to, after all the entries of a session's log."""
+    return {uri for uri, subscribing in dict(entry.value for entry in entries).items() if subscribing}
 
 
 class LegacySubscriptions:
+    """Serves resources/subscribe, resources/unsubscribe and the GET stream that reports changes."""
+
     def __init__(self, dispatcher: Dispatcher, running: Subscriptions) -> None:
-        self._dispatcher, self._store = dispatcher, dispatcher.services.store
+        self._dispatcher = dispatcher
+        self._store = dispatcher.services.store
         self._running = running
 
     async def intercept(self, ctx: McpContext, call_next: CallNext) -> HandlerResult:
-        """MCP middleware, in place of the handlers that keep subscriptions in one process."""
-        request, on = ctx.request, ctx.method == "resources/subscribe"
-        if not (on or ctx.method == "resources/unsubscribe") or request is None:
+        """MCP middleware: answer subscribe and unsubscribe, in place of the handlers that keep them in one process."""
+        request = ctx.request
+        subscribing = ctx.method == "resources/subscribe"
+        if not (subscribing or ctx.method == "resources/unsubscribe") or request is None:
             return await call_next(ctx)
         if not is_legacy(request) or SESSION_HEADER not in request.headers:
             return await call_next(ctx)
         uri = types.SubscribeRequestParams.model_validate(ctx.params).uri
         try:
-            await self._change(request, uri, on)
+            await self._change(request, uri, subscribing)
         except StoreError as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from error
         return {}
 
-    async def _change(self, request: Request, uri: str, on: bool) -> None:
+    async def _change(self, request: Request, uri: str, subscribing: bool) -> None:
         log = session_log(request, "subscriptions")
         wanted = _wanted(await self._store.read(log))
-        if on == (uri in wanted):
+        if subscribing == (uri in wanted):
             return
-        if on and len(wanted) >= PER_CALLER:
+        if subscribing and len(wanted) >= PER_CALLER:
             raise MCPError(types.INVALID_REQUEST, f"One agent may have {PER_CALLER} subscriptions. End some first.")
-        if on:
+        if subscribing:
             await updates(self._dispatcher, request.state.caller, uri)  # raises unless the caller may read it
-        seq = await self._store.append(log, [[uri, on]], ttl=_KEPT)
+        seq = await self._store.append(log, [[uri, subscribing]], ttl=_KEPT)
         # Whatever is written after the reply must be noticed, so wait until the stream has caught up.
         await self._store.wait(f"{log}/{seq}", after=0, timeout=_CONFIRM_SECONDS)
 
@@ -83,8 +88,12 @@ class LegacySubscriptions:
             following.cancel()
 
     async def _follow(self, request: Request, changed: asyncio.Queue[str]) -> None:
-        """Ends when the store fails or a limit is reached; the client then opens a new stream."""
-        log, caller = session_log(request, "subscriptions"), request.state.caller
+        """Watch what the session subscribes to, and put each URI that changes into the queue.
+
+        It ends when the store fails or a limit is reached; the client then opens a new stream.
+        """
+        log = session_log(request, "subscriptions")
+        caller = request.state.caller
         watching: dict[str, asyncio.Task[None]] = {}
         try:
             with suppress(StoreError, MCPError):

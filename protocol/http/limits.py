@@ -18,18 +18,20 @@ _RETRY_SECONDS = 5
 
 
 class TokenLimits:
+    """Refuses the calls that would take a token over its rate or its concurrency."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._held: set[str] = set()
 
     @asynccontextmanager
     async def guard(self, call: Invocation) -> AsyncIterator[None]:
+        """Count a call against its token, and hold one of the token's slots while it runs."""
         caller = call.caller
         if isinstance(caller, TokenCaller):
             await self._count(caller)
-        if (
-            not isinstance(caller, TokenCaller) or call.tool == "job"
-        ):  # collecting and cancelling are how slots come free
+        # The job tool needs no slot, since collecting and cancelling are how slots come free.
+        if not isinstance(caller, TokenCaller) or call.tool == "job":
             yield
             return
         slot = await self._take_slot(caller)
@@ -52,7 +54,11 @@ class TokenLimits:
             )
 
     async def _take_slot(self, caller: TokenCaller) -> str:
-        """A record for each slot, tried from a random start: usually one write, and no record that all contend for."""
+        """Claim a free slot, or raise RefusedError.
+
+        Each slot is a record, and they are tried from a random start: usually one write, and no record that all contend
+        for.
+        """
         start = random.randrange(caller.concurrency)
         for offset in range(caller.concurrency):
             slot = f"slot/{caller.token}/{(start + offset) % caller.concurrency}"
@@ -77,7 +83,7 @@ class TokenLimits:
 
 @asynccontextmanager
 async def audited(audit: Audit, call: Invocation) -> AsyncIterator[None]:
-    """Who called what with which token, and which files left the server or were denied."""
+    """Record who called what with which token, and which files left the server or were denied."""
     try:
         yield
     finally:

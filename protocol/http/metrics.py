@@ -10,14 +10,18 @@ from runtime.invocation import Invocation
 
 _SECONDS = (0.01, 0.05, 0.25, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640, 1800)
 # A gateway takes any model name. Names that only ever failed get less room, so typos cannot crowd out real ones.
-_MODELS, _FAILED_MODELS = 200, 50
+_MODELS = 200
+_FAILED_MODELS = 50
 
 
 class Metrics:
+    """Counts tool calls, model requests, tokens and cost."""
+
     def __init__(self, tools: Container[str]) -> None:
         self._tools = tools
         self._models: set[str] = set()
-        self.registry = registry = CollectorRegistry()
+        registry = CollectorRegistry()
+        self.registry = registry
         ProcessCollector(registry=registry)
 
         def counter(name: str, description: str, *labels: str) -> Counter:
@@ -37,6 +41,7 @@ class Metrics:
 
     @asynccontextmanager
     async def guard(self, call: Invocation) -> AsyncIterator[None]:
+        """Count a call as running, and add its figures when it ends."""
         try:
             with self._running.track_inprogress():
                 yield
@@ -56,10 +61,14 @@ class Metrics:
                 self._model_seconds.labels(model).observe(record.seconds)
             if record.usage:
                 self._cost.labels(tool, model).inc(record.usage.cost_usd or 0)
-                for kind in ("input", "output", "cached", "reasoning"):
-                    self._tokens.labels(tool, model, kind).inc(getattr(record.usage, f"{kind}_tokens"))
+                self._tokens.labels(tool, model, "input").inc(record.usage.input_tokens)
+                self._tokens.labels(tool, model, "output").inc(record.usage.output_tokens)
+                self._tokens.labels(tool, model, "cached").inc(record.usage.cached_tokens)
+                self._tokens.labels(tool, model, "reasoning").inc(record.usage.reasoning_tokens)
 
     def _model_label(self, record: ModelCall) -> str:
-        if len(self._models) < (_MODELS if record.outcome == "ok" else _FAILED_MODELS) and len(record.model) <= 100:
+        """The model's name while there is room for more labels, and after that `other`."""
+        room = _MODELS if record.outcome == "ok" else _FAILED_MODELS
+        if len(self._models) < room and len(record.model) <= 100:
             self._models.add(record.model)
         return record.model if record.model in self._models else "other"

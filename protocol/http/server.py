@@ -35,12 +35,12 @@ _LAST_WRITES_SECONDS = 3
 
 
 class Replica:
+    """One process of the team server: its dispatcher with the guards around each call, and its endpoints."""
+
     def __init__(self, dispatcher: Dispatcher, host: str, port: int) -> None:
-        self.dispatcher, self.runner, self.auth = (
-            dispatcher,
-            JobRunner(dispatcher),
-            AuthMiddleware(dispatcher.services, host),
-        )
+        self.dispatcher = dispatcher
+        self.runner = JobRunner(dispatcher)
+        self.auth = AuthMiddleware(dispatcher.services, host)
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         self.stopping = asyncio.Event()
         self.mcp = McpEndpoint(dispatcher, self.runner, self.auth, self.stopping)
@@ -55,7 +55,8 @@ class Replica:
         ]
 
     def app(self, more: Sequence[BaseRoute]) -> ASGIApp:
-        own = [Route("/health", self._health), Route("/ready", self._ready), Route("/metrics", self._expose)]
+        """The ASGI app, with `more` routes beside its own."""
+        own = [Route("/health", self._health), Route("/ready", self._ready), Route("/metrics", self._serve_metrics)]
         app = self.auth.wrap(Router([Route("/mcp", self.mcp), Route("/mcp/", self.mcp), *own, *more]))
         if self.auth.origins:
             return CORSMiddleware(app, self.auth.origins, ["*"], ["*"], expose_headers=[SESSION_HEADER, "retry-after"])
@@ -68,29 +69,31 @@ class Replica:
         await self.auth.authenticate(request)  # which reads the store
         return json_response({"status": "ready"})
 
-    async def _expose(self, request: Request) -> Response:
+    async def _serve_metrics(self, request: Request) -> Response:
         await self.auth.authenticate(request)
         return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
 
-Mount = Callable[[Replica], Sequence[BaseRoute]]
+ExtraRoutes = Callable[[Replica], Sequence[BaseRoute]]
 
 
 class _Uvicorn(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Uvicorn's own handling would end the streams of running calls at once, and then kill the process."""
+        """Leave signals to `serve_http`. Uvicorn would end running calls at once, and then kill the process."""
         yield
 
 
 @asynccontextmanager
-async def running_replica(settings: Settings, host: str, port: int, mount: Mount) -> AsyncIterator[Replica]:
+async def running_replica(
+    settings: Settings, host: str, port: int, extra_routes: ExtraRoutes
+) -> AsyncIterator[Replica]:
     """Serve until the block ends, then drain. Port 0 takes any free one."""
     with _listen(host, port) as listener:
         async with open_dispatcher(settings) as dispatcher:
             replica = Replica(dispatcher, host, listener.getsockname()[1])
             config = uvicorn.Config(
-                replica.app(mount(replica)),
+                replica.app(extra_routes(replica)),
                 interface="asgi3",
                 lifespan="off",
                 ws="none",
@@ -123,12 +126,15 @@ async def _drain(replica: Replica, server: uvicorn.Server, serving: asyncio.Task
         serving.cancel()
 
 
-async def serve_http(settings: Settings, host: str, port: int, mount: Mount, ready: Callable[[Replica], None]) -> None:
+async def serve_http(
+    settings: Settings, host: str, port: int, extra_routes: ExtraRoutes, ready: Callable[[Replica], None]
+) -> None:
     """Serve until a signal asks it to stop. A second signal cuts the drain short."""
-    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    stop = asyncio.Event()
+    loop = asyncio.get_running_loop()
 
     async def serve() -> None:
-        async with running_replica(settings, host, port, mount) as replica:
+        async with running_replica(settings, host, port, extra_routes) as replica:
             ready(replica)
             await stop.wait()
 

@@ -13,7 +13,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from accounting.runs import ModelCall
 from conf.version import __version__
 from foundation.errors import ConfigError
-from protocol.mcp.server import McpContext
+from protocol.mcp.context import McpContext
 from runtime.invocation import Invocation
 from tools.services import Services
 
@@ -59,12 +59,16 @@ async def join_trace(ctx: McpContext, call_next: CallNext) -> HandlerResult:
 
 
 class Tracing:
+    """Makes a span for each tool call, with a child for each request to a model."""
+
     def __init__(self, tracer: Tracer, tools: Container[str]) -> None:
-        self._tracer, self._tools = tracer, tools
+        self._tracer = tracer
+        self._tools = tools
 
     @asynccontextmanager
     async def guard(self, call: Invocation) -> AsyncIterator[None]:
-        run, tool = call.log.run, call.tool if call.tool in self._tools else "unknown"
+        run = call.log.run
+        tool = call.tool if call.tool in self._tools else "unknown"
         span = self._tracer.start_span(f"execute_tool {tool}", kind=SpanKind.SERVER)
         try:
             yield
@@ -87,11 +91,14 @@ class Tracing:
             attributes["gen_ai.usage.input_tokens"] = usage.input_tokens
             attributes["gen_ai.usage.output_tokens"] = usage.output_tokens
             attributes["gen_ai.usage.cache_read.input_tokens"] = usage.cached_tokens
-            attributes |= {} if usage.cost_usd is None else {"confer.cost_usd": usage.cost_usd}
-        start, within = int(record.started_at * 1e9), trace.set_span_in_context(parent)
+            if usage.cost_usd is not None:
+                attributes["confer.cost_usd"] = usage.cost_usd
+        start = int(record.started_at * 1e9)
+        within = trace.set_span_in_context(parent)
         name = f"chat {record.model[:100]}"
         span = self._tracer.start_span(name, within, SpanKind.CLIENT, attributes, start_time=start)
-        _end(span, None if record.outcome in ("ok", "cached") else record.outcome, start + int(record.seconds * 1e9))
+        error_type = None if record.outcome in ("ok", "cached") else record.outcome
+        _end(span, error_type, start + int(record.seconds * 1e9))
 
 
 def _end(span: Span, error_type: str | None, at: int | None = None) -> None:

@@ -50,12 +50,14 @@ async def standard_pipes() -> AsyncIterator[dict[str, Any]]:
     if not _are_private_pipes():
         yield {}
         return
-    incoming, outgoing = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb", 0)
+    incoming = os.fdopen(os.dup(0), "rb", 0)
+    outgoing = os.fdopen(os.dup(1), "wb", 0)
     # As the SDK does: nothing else, child processes included, may read from the wire or write to it.
     with open(os.devnull, "rb") as nothing:  # noqa: PTH123
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
-    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader(limit=sys.maxsize // 4)
+    loop = asyncio.get_running_loop()
+    reader = asyncio.StreamReader(limit=sys.maxsize // 4)
     reading, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), incoming)
     writing, output = await loop.connect_write_pipe(_ReplyWriter, outgoing)
     output.transport = writing

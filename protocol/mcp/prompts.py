@@ -7,27 +7,30 @@ from mcp import MCPError
 
 from conf.settings import ThinkingMode
 from foundation.text import well_formed
+from protocol.zen.prompts import ZEN_PROMPT_NAMES
 from runtime.dispatcher import Dispatcher
 from runtime.validation import nearest
 from tools.base import Tool
 from tools.toolsets import tools_of
 
-_ZEN_NAMES = {"thinkdeep": "thinkdeeper", "codereview": "review"}
 _CONTINUE = "continue"
 _MOST_COMPLETIONS = 100  # the protocol's limit
 
 
 def handlers(dispatcher: Dispatcher) -> dict[str, Any]:
-    """Keyword arguments for the SDK's Server."""
+    """The handlers for prompts and completions, as keyword arguments for the SDK's Server."""
     # The other toolsets are plumbing between agents, which a person does not start from a menu.
     names = {tool.name for tool in tools_of("consult")} - {"job", "context"}
-    offered = {_ZEN_NAMES.get(name, name): tool for name, tool in dispatcher.tools.items() if name in names}
+    offered = {ZEN_PROMPT_NAMES.get(name, name): tool for name, tool in dispatcher.tools.items() if name in names}
     if "chat" in offered:
         offered[_CONTINUE] = offered["chat"]
 
     async def list_prompts(_: object, __: object) -> types.ListPromptsResult:
-        # As in Zen, no argument is declared: a client would then ask for each before it runs the command.
-        prompts = [types.Prompt(name=n, description=_description(n, tool), arguments=[]) for n, tool in offered.items()]
+        # No argument is declared: a client would then ask for each before it runs the command.
+        prompts = [
+            types.Prompt(name=name, description=_description(name, tool), arguments=[])
+            for name, tool in offered.items()
+        ]
         return types.ListPromptsResult(prompts=prompts)
 
     async def get_prompt(_: object, params: types.GetPromptRequestParams) -> types.GetPromptResult:
@@ -54,6 +57,7 @@ def _description(name: str, tool: Tool[Any]) -> str:
 
 
 def _request(name: str, tool: Tool[Any], given: dict[str, str]) -> str:
+    """The message that a slash command sends to the agent in the user's name."""
     parts = [f"Call Confer's `{tool.name}` tool for what I am asking about."]
     if name == _CONTINUE:
         parts = ["Continue our latest Confer conversation: call its `chat` tool with that continuation_id."]
@@ -66,6 +70,7 @@ def _request(name: str, tool: Tool[Any], given: dict[str, str]) -> str:
 
 
 async def _choices(dispatcher: Dispatcher, argument: str) -> list[str]:
+    """Every value that a prompt's argument can be completed to."""
     if argument == "model":
         models = [model for offer in await dispatcher.services.models.offers() for model in offer.models]
         return list(dict.fromkeys(["auto", *(name for model in models for name in (model.name, *model.aliases))]))

@@ -9,20 +9,18 @@ from urllib.parse import quote, unquote
 
 import mcp_types as types
 from mcp import MCPError
-from mcp.server.context import ServerRequestContext
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ResourceUpdated
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from conversation.caller import Caller
 from foundation.errors import ConferError
 from foundation.pages import to_text
+from protocol.mcp.context import Identify, McpContext
 from protocol.mcp.subscriptions import Subscriptions, memory_changes, session_changes
 from runtime.dispatcher import Dispatcher
 from sessions.notes import EVERY_SCOPE
 from storage.base import StoreError
 from tools.base import Reply
-
-McpContext = ServerRequestContext[Any]
 
 _JSON = "application/json"
 _LEGACY_NOT_FOUND = -32002
@@ -36,10 +34,8 @@ _TEMPLATES = (
 )
 
 
-def handlers(
-    dispatcher: Dispatcher, identify: Callable[[McpContext], Caller], subscriptions: Subscriptions
-) -> dict[str, Any]:
-    """Keyword arguments for the SDK's Server."""
+def handlers(dispatcher: Dispatcher, identify: Identify, subscriptions: Subscriptions) -> dict[str, Any]:
+    """The handlers for resources, as keyword arguments for the SDK's Server."""
     resources = _ResourceHandlers(dispatcher, identify, subscriptions)
     return {
         "on_list_resources": resources.listing,
@@ -52,9 +48,7 @@ def handlers(
 
 
 class _ResourceHandlers:
-    def __init__(
-        self, dispatcher: Dispatcher, identify: Callable[[McpContext], Caller], subscriptions: Subscriptions
-    ) -> None:
+    def __init__(self, dispatcher: Dispatcher, identify: Identify, subscriptions: Subscriptions) -> None:
         self._dispatcher = dispatcher
         self._identify = identify
         self._subscriptions = subscriptions
@@ -69,7 +63,9 @@ class _ResourceHandlers:
         return types.ListResourceTemplatesResult(resource_templates=offered)
 
     async def listing(self, context: McpContext, _: object) -> types.ListResourcesResult:
-        caller, tools, found = self._identify(context), self._dispatcher.tools, {}
+        caller = self._identify(context)
+        tools = self._dispatcher.tools
+        found = {}
         if "list_sessions" in tools and "get_session" in tools:
             reply = await self._dispatcher.call("list_sessions", {"sessions_only": True}, caller)
             if reply["status"] == "error":
@@ -95,7 +91,9 @@ class _ResourceHandlers:
         self, context: McpContext, params: types.SubscriptionsListenRequestParams
     ) -> types.SubscriptionsListenResult:
         # A bus for this stream alone, since whether a message is news depends on who may read it.
-        bus, caller, tasks = InMemorySubscriptionBus(), self._identify(context), []
+        bus = InMemorySubscriptionBus()
+        caller = self._identify(context)
+        tasks = []
         uris = dict.fromkeys(params.notifications.resource_subscriptions or ())
         self._subscriptions.require_room(caller, len(uris))
         watched = {uri: await self._updates(context, uri) for uri in uris}
@@ -108,7 +106,8 @@ class _ResourceHandlers:
                 task.cancel()
 
     async def subscribe(self, context: McpContext, params: types.SubscribeRequestParams) -> types.EmptyResult:
-        caller, changes = self._identify(context), await self._updates(context, params.uri)
+        caller = self._identify(context)
+        changes = await self._updates(context, params.uri)
         if params.uri not in self._legacy or self._legacy[params.uri].done():
             notify: Callable[[], Awaitable[None]] = partial(context.session.send_resource_updated, params.uri)
             self._legacy[params.uri] = self._subscriptions.start(caller, changes, notify)
@@ -124,7 +123,10 @@ class _ResourceHandlers:
 
 
 async def updates(dispatcher: Dispatcher, caller: Caller, uri: str, *, modern: bool = False) -> AsyncIterator[None]:
-    """Raises MCPError unless the caller may read the resource. The result yields for each change from now on."""
+    """An iterator that yields at each change of a resource from now on.
+
+    Raises MCPError unless the caller may read it.
+    """
     reply = await _fetch(dispatcher, caller, uri, modern, limit=1)
     try:
         if session := reply.get("session"):
@@ -135,11 +137,14 @@ async def updates(dispatcher: Dispatcher, caller: Caller, uri: str, *, modern: b
 
 
 async def _fetch(dispatcher: Dispatcher, caller: Caller, uri: str, modern: bool, limit: int | None = None) -> Reply:
+    """Read a resource through its tool. Raises MCPError if that fails."""
     reply: Reply = {"status": "error", "code": "NOT_FOUND", "content": _NO_SUCH_RESOURCE}
-    if (match := _SESSION.fullmatch(uri)) and "get_session" in dispatcher.tools:
-        reply = await dispatcher.call("get_session", {"session_id": match[1], "limit": limit or match[2]}, caller)
-    elif (match := _MEMORY.fullmatch(uri)) and "list_memory" in dispatcher.tools:
-        if unquote(match[1]) == caller.name:
+    session = _SESSION.fullmatch(uri)
+    memory = _MEMORY.fullmatch(uri)
+    if session and "get_session" in dispatcher.tools:
+        reply = await dispatcher.call("get_session", {"session_id": session[1], "limit": limit or session[2]}, caller)
+    elif memory and "list_memory" in dispatcher.tools:
+        if unquote(memory[1]) == caller.name:
             arguments = {"session_id": EVERY_SCOPE, "values": True, "limit": limit or 1000}
             reply = await dispatcher.call("list_memory", arguments, caller)
         else:
@@ -150,6 +155,7 @@ async def _fetch(dispatcher: Dispatcher, caller: Caller, uri: str, modern: bool,
 
 
 def _error(code: str, message: str, uri: str | None = None, modern: bool = True) -> MCPError:
+    """A Confer error code as the MCP error that the client's protocol version expects."""
     if code.endswith("NOT_FOUND"):
         return MCPError(types.INVALID_PARAMS if modern else _LEGACY_NOT_FOUND, message, {"uri": uri})
     ours = code in (StoreError.code, "INTERNAL")

@@ -1,19 +1,17 @@
 """The MCP server: one set of handlers for both protocol eras and every transport."""
 
 import asyncio
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import mcp_types as types
 from mcp.server import Server
-from mcp.server.context import ServerRequestContext
 
 from conf.version import __version__
-from conversation.caller import Caller
 from foundation.pages import to_text
 from protocol.mcp import prompts as mcp_prompts
 from protocol.mcp import resources as mcp_resources
+from protocol.mcp.context import Identify, McpContext
 from protocol.mcp.subscriptions import Subscriptions
 from runtime.dispatcher import Dispatcher
 from runtime.jobs import JobRunner
@@ -21,20 +19,15 @@ from runtime.schema import input_schema
 from tools.arguments import Mark
 from tools.base import Tool
 
-McpContext = ServerRequestContext[Any]
-Identify = Callable[[McpContext], Caller]
-
-
-def client_name(context: McpContext) -> str:
-    params = context.session.client_params
-    return params.client_info.name[:100] if params else ""
-
 
 def build_server(
     dispatcher: Dispatcher, runner: JobRunner, identify: Identify, subscriptions: Subscriptions, *, remote: bool = False
 ) -> Server[Any]:
+    """The SDK's Server, with Confer's tools, prompts and resources. `identify` says who sent a request."""
     warming: list[asyncio.Task[None]] = []
-    shown = [mark for mark, applies in ((Mark.REMOTE, remote), (Mark.QUALITY, "check" in dispatcher.tools)) if applies]
+    shown = [Mark.REMOTE] if remote else []
+    if "check" in dispatcher.tools:
+        shown.append(Mark.QUALITY)
 
     async def list_tools(_: McpContext, __: object) -> types.ListToolsResult:
         if not warming:  # only now, so that importing an SDK never delays the handshake
@@ -61,11 +54,13 @@ def build_server(
 
 
 async def _warm(dispatcher: Dispatcher) -> None:
+    """Import the providers' SDKs once the tool list has gone out, so that the first call need not."""
     await asyncio.sleep(0.05)
     await dispatcher.services.models.warm()
 
 
 def _listed(tool: Tool[Any], shown: list[Mark]) -> types.Tool:
+    """A tool as tools/list shows it. Of its marked arguments, only those in `shown` appear."""
     harmless = {"destructive_hint": False, "open_world_hint": False} if tool.additive else {}
     read_only = tool.read_only and not (tool.additive or tool.runs_code)
     return types.Tool(

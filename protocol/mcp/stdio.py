@@ -13,8 +13,9 @@ from mcp.server.stdio import stdio_server
 
 from conf.settings import Settings
 from conversation.caller import Caller
+from protocol.mcp.context import McpContext, client_name
 from protocol.mcp.pipes import standard_pipes
-from protocol.mcp.server import McpContext, build_server, client_name
+from protocol.mcp.server import build_server
 from protocol.mcp.subscriptions import Subscriptions
 from protocol.opening import open_dispatcher
 from runtime.jobs import JobRunner
@@ -23,7 +24,7 @@ from runtime.signals import stop_signals
 
 @asynccontextmanager
 async def local_server(settings: Settings) -> AsyncIterator[Server[Any]]:
-    """A server whose callers are who they say they are."""
+    """A server for a client on this machine, which is trusted to be who it says."""
 
     def identify(context: McpContext) -> Caller:
         client = client_name(context)
@@ -38,6 +39,7 @@ async def local_server(settings: Settings) -> AsyncIterator[Server[Any]]:
 
 
 async def serve_stdio(settings: Settings) -> None:
+    """Serve until the client closes the pipe or a signal asks to stop, then save what is running."""
     stop = asyncio.Event()
     for number in (signal.SIGINT, *stop_signals()):
         with suppress(NotImplementedError):  # Windows

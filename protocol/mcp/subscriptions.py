@@ -39,6 +39,7 @@ async def session_changes(services: Services, caller: Caller, session_id: str) -
 
 
 async def memory_changes(services: Services, caller: Caller) -> AsyncIterator[None]:
+    """Yields whenever the caller's notes change."""
     notes = services.notes
 
     async def changes(seen: int) -> AsyncIterator[None]:
@@ -56,19 +57,22 @@ async def memory_changes(services: Services, caller: Caller) -> AsyncIterator[No
 
 
 class Subscriptions:
-    """This process's, so that they are bounded and end before the store closes."""
+    """The subscriptions that this process runs, which are bounded for each caller and end before the store closes."""
 
     def __init__(self, services: Services) -> None:
         self._running: dict[asyncio.Task[None], str] = {}
         services.closing.push_async_callback(self._end_all)
 
     def require_room(self, caller: Caller, wanted: int) -> None:
+        """Raise MCPError if so many more would take the caller over the limit."""
         if list(self._running.values()).count(caller.name) + wanted > PER_CALLER:
             raise MCPError(INVALID_REQUEST, f"One agent may have {PER_CALLER} subscriptions. End some first.")
 
     def start(
         self, caller: Caller, changes: AsyncIterator[None], notify: Callable[[], Awaitable[None]]
     ) -> asyncio.Task[None]:
+        """Call `notify` at each change, until the returned task is cancelled."""
+
         async def relay() -> None:
             async for _ in changes:
                 await notify()
