@@ -22,8 +22,9 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from foundation.decoding import decode
 from foundation.errors import ConferError
-from foundation.text import decode, estimate_tokens
+from foundation.text import estimate_tokens
 from tests.support.clients import in_process
 from workspace.file_access import FileAccess
 from workspace.git.command import Git
@@ -93,7 +94,8 @@ class Tree:
             os.removedirs(file)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content)
-        self.texts[path] = decode(content) or ""
+        decoded = decode(content)
+        self.texts[path] = decoded.text if decoded else ""
         self.words.pop(path, None)
 
     def bm25(self, question, suffixes):

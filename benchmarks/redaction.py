@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from conf.limits import MIB
+from foundation.decoding import decode
 from foundation.redaction import find_secrets, redact
-from foundation.text import decode
 from tests.support.secrets import PLANTED, SLOT, VALUES
 from workspace.file_access import is_credential_path
 
@@ -43,7 +43,8 @@ def texts(folder: Path) -> Iterator[tuple[str, str]]:
         name = file.relative_to(folder.parent).as_posix()
         if ".git" in file.parts or is_credential_path(name) or not file.is_file() or file.stat().st_size > MIB:
             continue
-        text = decode(file.read_bytes())
+        decoded = decode(file.read_bytes())
+        text = decoded.text if decoded else None
         if text:
             yield name, text
 

@@ -2,17 +2,14 @@
 
 import re
 from collections import Counter
-from contextlib import suppress
-from encodings.aliases import aliases
 
 from checks.patch import steps_between
+from foundation.decoding import LINE_END, decode
 from foundation.redaction import MASK
-from foundation.text import decode
 from workspace.diffs.masking import mask_text
 
-_LINE = re.compile(r"([^\r\n]*)(\r\r?\n|\r|\n)")  # the line ends that `decode` knows
+_LINE = re.compile(rf"([^\r\n]*)({LINE_END.pattern})")
 _BOM = "\ufeff"
-_LIKELY_ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp1252")
 
 
 class EditError(Exception):
@@ -20,22 +17,38 @@ class EditError(Exception):
 
 
 class SourceText:
+    """A file's lines as they are on the disk, beside the masked text that a model sees of them."""
+
     def __init__(self, raw: bytes | None, secrets: tuple[str, ...], path: str) -> None:
         """`raw` is None for a file that does not exist yet. `path` must be the one that it was masked by when shown."""
         self.raw = raw
-        if (plain := decode(raw or b"")) is None:
+        content = raw or b""
+        decoded = decode(content)
+        if decoded is None:
             raise EditError("it is a binary file")
-        self._encoding, exact = _exact_text(raw or b"", plain)
-        self._mark = _BOM if exact.startswith(_BOM) else ""
-        self._open_ended = bool(plain) and not plain.endswith("\n")
-        self._newline = Counter(end for _, end in _LINE.findall(exact) or [("", "\n")]).most_common(1)[0][0]
-        self._lines: list[tuple[str, str]] = _LINE.findall(exact[len(self._mark) :] + self._newline * self._open_ended)
-        self._spells_mask = MASK in plain
-        self.shown = None if raw is None else mask_text(plain, secrets, path)[0] + "\n" * self._open_ended
+        self._encoding = decoded.encoding
+        exact = content.decode(self._encoding)
+        body = exact.removeprefix(_BOM)
+        if LINE_END.sub("\n", body) != decoded.text or exact.encode(self._encoding) != content:
+            raise EditError("it has bytes that are not valid in its encoding, which an edit would destroy")
+        self._mark = exact.removesuffix(body)
+        self._newline = Counter(LINE_END.findall(body) or ["\n"]).most_common(1)[0][0]
+        self._lacks_final_newline = bool(decoded.text) and not decoded.text.endswith("\n")
+        self._spells_mask = MASK in decoded.text
+        masked, _ = mask_text(decoded.text, secrets, path)
+        if self._lacks_final_newline:
+            body += self._newline
+            masked += "\n"
+        self._lines: list[tuple[str, str]] = _LINE.findall(body)
+        self.shown = None if raw is None else masked
 
     def rewritten(self, text: str) -> bytes:
-        """Lines that the model left alone keep their bytes, secrets included. New ones follow the file's habits."""
-        old, new = _split(self.shown or ""), _split(text)
+        """The file's bytes for the model's version of its text. Raises EditError.
+
+        Lines that the model left alone keep their bytes, secrets included. New ones get the file's usual line end.
+        """
+        old = _split(self.shown or "")
+        new = _split(text)
         hidden = {at for at, line in enumerate(old) if line != self._lines[at][0]}
         lines: list[tuple[str, str]] = []
         for kind, start, end, new_start, new_end in steps_between(old, new):
@@ -49,7 +62,7 @@ class SourceText:
             if any(at in hidden and MASK not in old[at] for at in (start, end) if at < len(old)):
                 raise EditError(f"the lines after {MASK} are part of a secret; leave them as they are")
             lines += [(line, self._newline) for line in written]
-        if lines and self._open_ended:
+        if lines and self._lacks_final_newline:
             lines[-1] = (lines[-1][0], "")
         try:
             return (self._mark + "".join(line + end for line, end in lines)).encode(self._encoding)
@@ -61,13 +74,3 @@ class SourceText:
 
 def _split(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
-
-
-def _exact_text(raw: bytes, plain: str) -> tuple[str, str]:
-    """The encoding that gives the text that was shown and, from that, the very same bytes."""
-    for encoding in (*_LIKELY_ENCODINGS, *sorted(set(aliases.values()))):
-        with suppress(ValueError, LookupError):
-            exact = raw.decode(encoding)
-            if re.sub(r"\r\r?\n|\r", "\n", exact.removeprefix(_BOM)) == plain and exact.encode(encoding) == raw:
-                return encoding, exact
-    raise EditError("it has bytes that are not valid in its encoding, which an edit would destroy")

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from cli.terminal import warn
 from conf import limits
+from foundation.decoding import encoding_warnings
 from foundation.errors import InputError
-from foundation.text import decode
+from tools.base import Reply
+from workspace.diffs.parser import decode_diff
 
 _FIRST_BYTE_SECONDS = 2
-_NEXT_FILE = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")  # some test runners colour a pipe too
 
 
@@ -24,6 +25,7 @@ class PipedInput:
         self._received = bytearray()
         self._spoke = threading.Event()  # something came, or the end
         self.unread = False  # it was given up on while it was still open
+        self.warnings: list[str] = []
 
     @property
     def came_late(self) -> bool:
@@ -50,12 +52,16 @@ class PipedInput:
         if len(self._received) > limits.FILE_BYTES:
             most = limits.FILE_BYTES // limits.MIB
             raise InputError(f"The piped input is over {most} MiB. Pipe the part that matters.")
-        # Each file of a diff has its own encoding.
-        parts = [decode(part) for part in _NEXT_FILE.split(bytes(self._received))]
-        if None in parts:
+        decoded = decode_diff(bytes(self._received))
+        if decoded is None:
             raise InputError("The piped input is not text. Give an image with --image.")
-        text = "".join(filter(None, parts))
-        return _COLOUR.sub("", text) if text.strip() else ""
+        if decoded.is_guess:
+            self.warnings = encoding_warnings({"standard input": decoded.encoding})
+        return _COLOUR.sub("", decoded.text) if decoded.text.strip() else ""
+
+    def with_warnings(self, reply: Reply) -> Reply:
+        """The reply to a call that was given this input, with what there is to say about how it was read."""
+        return reply | {"warnings": [*reply.get("warnings", ()), *self.warnings]} if self.warnings else reply
 
     def _receive(self, descriptor: int) -> None:
         with suppress(OSError):
@@ -93,15 +99,19 @@ def _ancestors() -> set[int]:
 
 
 def read_piped(*, wait: bool) -> str:
-    """See `PipedInput.read`."""
-    return PipedInput().read(wait=wait)
+    """Read standard input as `PipedInput.read` does, and print any warning about it."""
+    stdin = PipedInput()
+    text = stdin.read(wait=wait)
+    for warning in stdin.warnings:
+        warn(warning)
+    return text
 
 
-def prompt_from(words: list[str] | None, example: str) -> str:
+def prompt_from(words: list[str] | None, stdin: PipedInput, example: str) -> str:
     """The words, then whatever is piped in."""
     typed = " ".join(word for word in words or [] if word != "-").strip()
     nothing_else = not typed and not (sys.stdin and sys.stdin.isatty())
-    prompt = f"{typed}\n\n{read_piped(wait='-' in (words or []) or nothing_else)}".strip("\n")
+    prompt = f"{typed}\n\n{stdin.read(wait='-' in (words or []) or nothing_else)}".strip("\n")
     if not prompt:
         raise InputError(f"There is no prompt. Give one, or pipe it in: {example}")
     return prompt

@@ -7,13 +7,14 @@ import re
 from pathlib import Path
 from typing import Any
 
+from foundation.decoding import decode
 from foundation.errors import ConfigError
-from foundation.text import decode
 
 _TYPOGRAPHIC_QUOTES = "\u201c\u201d\u2018\u2019"
 # Inside double quotes dotenv reads `\n` and `\t` as escapes, which would mangle "C:\new\tools".
 _QUOTED_WINDOWS_PATH = re.compile(r'=[ \t]*"([A-Za-z]:\\[^"\'\n]*)"')
 _INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
+_PLAIN_ASCII = re.compile(rb"[\t\n -~]*")
 _NAME = re.compile(r"[\w.-]+", re.ASCII)
 _STRING = r'("[^"\\\n]*(?:\\.[^"\\\n]*)*")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\r\n]*|/\*[\s\S]*?\*/|[\xa0\u200b]")
@@ -21,13 +22,17 @@ _TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
 
 
 def read_config_text(path: Path) -> str:
+    """A configuration file's text, with `\\n` line ends. Raises ConfigError."""
     try:
-        text = decode(path.read_bytes())
+        raw = path.read_bytes()
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
-    if text is None:
+    if _PLAIN_ASCII.fullmatch(raw):  # spares start-up the import of the detector
+        return raw.decode("ascii")
+    decoded = decode(raw)
+    if decoded is None:
         raise ConfigError(f"{path} is not a text file. Save it as UTF-8.")
-    return text
+    return decoded.text
 
 
 def read_config_json(path: Path) -> Any:

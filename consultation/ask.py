@@ -112,15 +112,17 @@ def _collect_results(
     """Make the result of the runs as they stand, and log what was sent, who answered and who did not."""
     context = plan.prepared.context
     redactions = dict(context.redactions)
+    guessed_encodings = dict(context.guessed_encodings)
     for run in runs:  # members that ask for the same file are shown the same secrets, so these do not add up
         redactions |= run.supplied.redactions
+        guessed_encodings |= run.supplied.guessed_encodings
     omitted = [*context.omitted, *(omission for run in runs for omission in run.supplied.omitted)]
     result = PanelResult(
         prepared=plan.prepared,
         answers=[run.answer for run in runs if run.answer],
         failures={**plan.unfit, **failures},
         sent={run.panelist.label: run.draft for run in runs},
-        context=replace(context, omitted=omitted, redactions=redactions),
+        context=replace(context, omitted=omitted, redactions=redactions, guessed_encodings=guessed_encodings),
     )
     log.add_report(context_report(result.context, {label: draft.fitted for label, draft in result.sent.items()}))
     log.answered_by += [answer.completion.model for answer in result.answers]

@@ -122,7 +122,7 @@ def _supply(found: Context, seen: Seen, tokens: int) -> tuple[Context, list[str]
             parts.append(Context.without(Omission(excerpt.label, reason)))
         else:
             requested = replace(excerpt, origin="requested", reason="the model asked for it")
-            parts.append(Context.of_part(requested, found.redactions.get(excerpt.path, 0)))
+            parts.append(found.narrowed_to(requested))
             supplied.add(excerpt)
             tokens -= excerpt.tokens
     return combine(parts), notes

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from conversation.fitting import Fitted
+from foundation.decoding import encoding_warnings
 from foundation.text import first_of
 from workspace.context import Context
 from workspace.excerpt import Cause, Excerpt, Omission
@@ -51,6 +52,8 @@ def context_report(context: Context, prompts: Mapping[str, Fitted]) -> ContextRe
     masked = [f"{count} in {path}" for path, count in context.redactions.items() if path not in unsent]
     if masked:
         warnings.append(f"Secrets were redacted before sending: {first_of(masked)}.")
+    guessed = {path: name for path, name in context.guessed_encodings.items() if path not in unsent}
+    warnings += encoding_warnings(guessed)
     pictures = [picture.name for picture in context.pictures]
     return ContextReport(list(fresh.values()), list(repeated.values()), pictures, omitted, warnings)
 

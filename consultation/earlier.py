@@ -79,7 +79,7 @@ def what_changed(
         if old.origin != "named":
             tokens -= now.tokens
         renewed.append(now)
-        parts.append(Context.of_part(now, read.redactions.get(now.path, 0)))
+        parts.append(read.narrowed_to(now))
     return combine(parts)
 
 

@@ -1,6 +1,6 @@
 """Finding the project's rules that bear on a question."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,10 +64,9 @@ def _choose(
     rules = choose([*entries, *(design.index for design in designs)], wanted, ranker)
     from_manuals = [rule for rule in rules if documents and isinstance(rule, Passage) and documents.is_manual(rule)]
     rules = [*(rule for rule in rules if rule not in from_manuals), *from_manuals[:_FROM_MANUALS]]
-    unreadable = Context.without(*(omission for design in designs for omission in design.omitted))
-    secrets = {path: count for design in designs for path, count in design.redactions.items()}
-    packed = _pack(query, rules[:_CONSIDERED], secrets, tokens)
-    return _Chosen(unreadable + packed.context, packed.rules)
+    documents_read = combine(design.context for design in designs)
+    packed = _pack(query, rules[:_CONSIDERED], documents_read, tokens)
+    return _Chosen(Context.without(*documents_read.omitted) + packed.context, packed.rules)
 
 
 def _relative_to_project(file: Path, folder: Path | None) -> Path:
@@ -86,7 +85,7 @@ def _scope(knowledge: Knowledge, design: Design, warn: Callable[[str], None]) ->
         return GLOBAL
 
 
-def _pack(query: ContextQuery, rules: Sequence[Rule], secrets: Mapping[str, int], budget: int) -> _Chosen:
+def _pack(query: ContextQuery, rules: Sequence[Rule], documents_read: Context, budget: int) -> _Chosen:
     """Take the rules that fit the budget, best first."""
     room = budget
     parts = []
@@ -97,7 +96,7 @@ def _pack(query: ContextQuery, rules: Sequence[Rule], secrets: Mapping[str, int]
         elif any(named.contains(rule.excerpt) for named in query.named):
             continue
         else:
-            part = Context.of_part(rule.excerpt, secrets.get(rule.excerpt.path, 0))
+            part = documents_read.narrowed_to(rule.excerpt)
         tokens = part.excerpts[0].tokens
         if tokens <= room:
             room -= tokens

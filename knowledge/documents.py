@@ -13,6 +13,7 @@ from conf import limits
 from foundation.text import well_formed
 from knowledge.passages import Passage, split
 from knowledge.relevance import RuleIndex
+from workspace.context import Context
 from workspace.excerpt import Omission
 from workspace.file_access import FileAccess
 from workspace.files import WILDCARD
@@ -51,7 +52,8 @@ class _Document:
     stamp: object
     real: Path  # where a link leads
     passages: list[Passage] = field(default_factory=list)
-    masked: int = 0
+    secrets: int = 0
+    guessed_encoding: str | None = None
     fault: str = ""
 
 
@@ -59,8 +61,7 @@ class _Document:
 class Design:
     scope: str | None = None
     index: RuleIndex = field(default_factory=RuleIndex)
-    omitted: list[Omission] = field(default_factory=list)
-    redactions: dict[str, int] = field(default_factory=dict)
+    context: Context = field(default_factory=Context)  # no excerpts: only what was omitted, masked or guessed
 
 
 class ProjectDocuments:
@@ -124,7 +125,7 @@ class ProjectDocuments:
         }
 
     def _unlisted(self, error: GitError) -> Design:
-        return Design(omitted=[Omission("the project's rules", well_formed(str(error)))])
+        return Design(context=Context.without(Omission("the project's rules", well_formed(str(error)))))
 
     def _relist(self) -> None:
         self._listed_at, started = float("-inf"), time.time_ns()
@@ -158,11 +159,11 @@ class ProjectDocuments:
         if not real.is_relative_to(self._folder):
             return _Document(stamp, real, fault=_LEAVES)
         try:
-            text, masked = read_text(Path(path), self._access)
+            read = read_text(Path(path), self._access)
         except UnreadableError as error:
             return _Document(stamp, real, fault=str(error))
-        withdrawn = _WITHDRAWN.search(text[:1000])
-        return _Document(stamp, real, [] if withdrawn else split(well_formed(str(real)), text), masked)
+        passages = [] if _WITHDRAWN.search(read.text[:1000]) else split(well_formed(str(real)), read.text)
+        return _Document(stamp, real, passages, read.secrets, read.guessed_encoding)
 
 
 def _assemble(documents: dict[str, _Document], left_out: list[Omission], *, for_all_code: bool = False) -> Design:
@@ -171,10 +172,13 @@ def _assemble(documents: dict[str, _Document], left_out: list[Omission], *, for_
         for passage in document.passages:
             distinct.setdefault(passage.content, passage)
     omitted = [Omission(well_formed(path), each.fault) for path, each in documents.items() if each.fault]
-    redactions = {
-        passage.excerpt.path: each.masked for each in documents.values() if each.masked for passage in each.passages
-    }
-    return Design(None, RuleIndex(list(distinct.values()), for_all_code=for_all_code), omitted + left_out, redactions)
+    by_path = {passage.excerpt.path: each for each in documents.values() for passage in each.passages}
+    context = Context(
+        omitted=omitted + left_out,
+        redactions={path: each.secrets for path, each in by_path.items() if each.secrets},
+        guessed_encodings={path: each.guessed_encoding for path, each in by_path.items() if each.guessed_encoding},
+    )
+    return Design(None, RuleIndex(list(distinct.values()), for_all_code=for_all_code), context)
 
 
 def _stamp(path: str, read_at: int | None = None) -> object:

@@ -165,7 +165,7 @@ class _Index:
         texts = {}
         for path in paths:
             try:
-                text, _ = read_text(self._access.base / path, self._access)
+                text = read_text(self._access.base / path, self._access).text
             except UnreadableError:
                 text = ""
             if path not in held or held[path].digest != digest_of(text):

@@ -51,7 +51,7 @@ class CodeSearch:
     stitched: bool = True
     warnings: list[str] = field(default_factory=list)
     result: SearchResult = field(default_factory=SearchResult)
-    _files: dict[Path, tuple[Excerpt, int] | None] = field(default_factory=dict)
+    _files: dict[Path, Context] = field(default_factory=dict)
 
     def within_files(self, paths: Sequence[str], tokens: int) -> None:
         """The best parts of files that are too large to send; their beginnings, if the question points at none."""
@@ -136,19 +136,19 @@ class CodeSearch:
         shown = [excerpt for excerpt in (*self.named, *self.result.context.excerpts) if excerpt.start]
         packed = pack(hits, lambda path: self._read(access.base / path, access), tokens, clues.terms, shown)
         excerpts = stitch(packed.picks, shown, tokens) if self.stitched else [pick.piece for pick in packed.picks]
-        masked = {file.path: count for file, count in filter(None, self._files.values())}
-        found = combine([self.result.context, *(Context.of_part(each, masked[each.path]) for each in excerpts)])
+        read = combine(self._files.values())
+        found = combine([self.result.context, *map(read.narrowed_to, excerpts)])
         self.result = SearchResult(found, [*self.result.runners_up, *packed.runners_up])
 
     def _read(self, path: Path, access: FileAccess) -> Excerpt | None:
         """What is sent comes from the disk, under the caller's rules, and never from the index."""
         if path not in self._files:
-            self._files[path] = None
+            self._files[path] = Context()
             with suppress(UnreadableError):
-                text, masked = read_text(path, access)
-                self._files[path] = Excerpt(well_formed(str(path)), text, origin="found"), masked
-        read = self._files[path]
-        return read and read[0]
+                read = read_text(path, access)
+                file = Excerpt(well_formed(str(path)), read.text, origin="found")
+                self._files[path] = Context.of(file, read.secrets, read.guessed_encoding)
+        return next(iter(self._files[path].excerpts), None)
 
 
 def _relative(path: str, project: Path) -> str:

@@ -16,10 +16,11 @@ from consultation.code_requests import requested_files
 from conversation.fitting import fit
 from conversation.history import Seen, View, to_messages
 from conversation.turns import Turn
+from foundation.decoding import decode
 from foundation.errors import InputError
 from foundation.pages import paginate, size_of
 from foundation.redaction import redact
-from foundation.text import decode, estimate_tokens
+from foundation.text import estimate_tokens
 from providers.cli.output import Output
 from review.citations import CitationChecker
 from review.finding import SEVERITIES, Verdict
@@ -296,7 +297,8 @@ def test_pages_fit_and_add_up_to_the_reply(content, members, size):
 
 @given(st.binary() | st.text().map(str.encode))
 def test_any_bytes_are_binary_or_text_whose_lines_survive_redaction(raw):
-    text = decode(raw)
-    if text is not None:
+    decoded = decode(raw)
+    if decoded is not None:
+        text = decoded.text
         assert "\r" not in text
         assert redact(text)[0].count("\n") == text.count("\n")

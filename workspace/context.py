@@ -33,24 +33,29 @@ class Context:
     excerpts: Sequence[Excerpt] = ()  # best first
     omitted: Sequence[Omission] = ()
     redactions: Mapping[str, int] = field(default_factory=dict)  # how many secrets were masked, by path
+    guessed_encodings: Mapping[str, str] = field(default_factory=dict)  # by path
     changed: Mapping[str, LineRanges] = field(default_factory=dict)  # by absolute path, as numbered on the disk
     pictures: Sequence[Picture] = ()
     subject: Subject = field(default_factory=Subject)
 
     @classmethod
-    def of(cls, excerpt: Excerpt, secrets: int = 0) -> Self:
+    def of(cls, excerpt: Excerpt, secrets: int = 0, guessed_encoding: str | None = None) -> Self:
         """One excerpt, in which so many secrets were masked."""
-        return cls([excerpt], redactions={excerpt.path: secrets} if secrets else {})
-
-    @classmethod
-    def of_part(cls, excerpt: Excerpt, secrets_in_file: int) -> Self:
-        """Some lines of a masked file. Only the secrets that lay in those lines are counted."""
-        return cls.of(excerpt, min(secrets_in_file, excerpt.text.count(MASK)))
+        return cls(
+            [excerpt],
+            redactions={excerpt.path: secrets} if secrets else {},
+            guessed_encodings={excerpt.path: guessed_encoding} if guessed_encoding else {},
+        )
 
     @classmethod
     def without(cls, *omitted: Omission) -> Self:
         """Nothing but omissions."""
         return cls(omitted=omitted)
+
+    def narrowed_to(self, part: Excerpt) -> Self:
+        """Only some lines of one of its files. Only the secrets that lay in those lines are counted."""
+        secrets = min(self.redactions.get(part.path, 0), part.text.count(MASK))
+        return self.of(part, secrets, self.guessed_encodings.get(part.path))
 
     def as_subject(self, *, is_change: bool = False) -> Self:
         """The same material, marked as what the question is about."""
@@ -70,6 +75,7 @@ def combine(contexts: Iterable[Context]) -> Context:
         excerpts=[excerpt for part in parts for excerpt in part.excerpts],
         omitted=[omission for part in parts for omission in part.omitted],
         redactions=dict(redactions),
+        guessed_encodings={path: name for part in parts for path, name in part.guessed_encodings.items()},
         changed={path: ranges for part in parts for path, ranges in part.changed.items()},
         pictures=[picture for part in parts for picture in part.pictures],
         subject=Subject(

@@ -4,11 +4,10 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-CREDENTIAL = "credential file"  # the reason given for one; callers tell this refusal from others by it
-OUTSIDE_ROOTS = "outside CONFER_ROOTS; pass its content in inline_files"
 _SYSTEM_FOLDERS = ("/etc", "/private/etc", "/proc", "/sys", "/dev", "/boot", "/run/secrets", "/var/run/secrets")
 _WINDOWS_FOLDER = re.compile(r"[a-z]:/windows(?:/|$)")
 _CREDENTIAL_FOLDERS = (
@@ -63,8 +62,19 @@ def is_credential_path(path: str) -> bool:
     return any(pattern.search(path) for pattern in (_CREDENTIAL_FILE, _SSH_KEY_FILE, _ENV_FOLDER))
 
 
+class Denial(StrEnum):
+    """Why a path is off limits. The value is the wording for people."""
+
+    OUTSIDE_ROOTS = "outside CONFER_ROOTS; pass its content in inline_files"
+    SYSTEM = "system file"
+    GIT_DATA = "git's own data"
+    CREDENTIAL = "credential file"
+
+
 @dataclass(frozen=True)
 class FileAccess:
+    """One caller's rules for reading the disk."""
+
     base: Path  # relative paths start here
     roots: tuple[Path, ...] | None = None  # a remote caller's folders; None for a local caller
     private: tuple[Path, ...] = ()  # Confer's own keys and stores
@@ -84,17 +94,17 @@ class FileAccess:
     def resolve(self, name: str) -> Path:
         return Path(os.path.realpath(self.locate(name)))
 
-    def denial_reason(self, path: Path) -> str | None:
+    def denial_reason(self, path: Path) -> Denial | None:
         """Why this resolved file or folder is off limits, if it is."""
         if self.roots is not None and not any(path.is_relative_to(root) for root in self.roots):
-            return OUTSIDE_ROOTS
+            return Denial.OUTSIDE_ROOTS
         spelled = path.as_posix().lower()
         if f"{spelled}/".startswith(tuple(f"{top}/" for top in _SYSTEM_FOLDERS)) or _WINDOWS_FOLDER.match(spelled):
-            return None if spelled.startswith("/dev/shm/") else "system file"
+            return None if spelled.startswith("/dev/shm/") else Denial.SYSTEM
         if "/.git/" in f"{spelled}/":
-            return "git's own data"
+            return Denial.GIT_DATA
         if is_credential_path(spelled) or any(path.is_relative_to(folder) for folder in self.private):
-            return CREDENTIAL
+            return Denial.CREDENTIAL
         return None
 
 

@@ -14,7 +14,7 @@ from foundation.text import well_formed
 from workspace.context import Context
 from workspace.diffs.masking import mask_text
 from workspace.excerpt import Excerpt, Omission, Origin
-from workspace.file_access import CREDENTIAL, FileAccess, is_credential_path, is_home_or_drive
+from workspace.file_access import Denial, FileAccess, is_credential_path, is_home_or_drive
 from workspace.reading import UnreadableError, is_own_output, is_private_key, read_text
 from workspace.roles import role_of
 from workspace.walk import walk
@@ -32,7 +32,7 @@ _WHOLE = (1, _END)
 def text_context(name: str, text: str, access: FileAccess, origin: Origin, *, numbered: bool = True) -> Context:
     """Text that did not come from the disk, under the same rules on secrets."""
     if numbered and (is_credential_path(name) or is_private_key(text)):
-        return Context.without(UnreadableError.refused(CREDENTIAL).omission(name))
+        return Context.without(UnreadableError.denied(Denial.CREDENTIAL).omission(name))
     masked, secrets = mask_text(well_formed(text).replace("\r\n", "\n").lstrip("\ufeff"), access.secrets, name)
     return Context.of(Excerpt(name, masked, int(numbered), origin=origin), secrets)
 
@@ -41,6 +41,7 @@ def gather(names: Iterable[str], access: FileAccess, origin: Origin = "named") -
     """Read files, folders, globs and `path:10-80` ranges. Files named outright come first. This blocks."""
     omitted: list[Omission] = []
     redactions = {}
+    guessed_encodings = {}
     size = 0
     seen: dict[str, list[Excerpt]] = {}  # by real path, since links and ranges can name one text twice
     for path, ranges in _wanted(names, access, omitted).items():
@@ -48,11 +49,11 @@ def gather(names: Iterable[str], access: FileAccess, origin: Origin = "named") -
         try:
             if size > limits.CALL_FILE_BYTES:
                 raise UnreadableError(f"over {limits.CALL_FILE_BYTES // limits.MIB} MiB of files in one call")
-            text, masked = read_text(path, access)
+            read = read_text(path, access)
         except UnreadableError as error:
             omitted.append(error.omission(name))
             continue
-        file = Excerpt(well_formed(os.path.realpath(path)), text, origin=origin)
+        file = Excerpt(well_formed(os.path.realpath(path)), read.text, origin=origin)
         same_file = seen.setdefault(file.path, [])
         for first, last in merged_ranges(ranges):
             if first > file.end or last < 1:
@@ -62,9 +63,12 @@ def gather(names: Iterable[str], access: FileAccess, origin: Origin = "named") -
             if not any(earlier.contains(excerpt) for earlier in same_file):
                 same_file[:] = [*(earlier for earlier in same_file if not excerpt.contains(earlier)), excerpt]
                 size += len(excerpt.text)
-        if masked and same_file:
-            redactions[file.path] = masked
-    return Context([excerpt for same_file in seen.values() for excerpt in same_file], omitted, redactions)
+        if read.secrets and same_file:
+            redactions[file.path] = read.secrets
+        if read.guessed_encoding and same_file:
+            guessed_encodings[file.path] = read.guessed_encoding
+    excerpts = [excerpt for same_file in seen.values() for excerpt in same_file]
+    return Context(excerpts, omitted, redactions, guessed_encodings)
 
 
 def nearest_file(given: str, access: FileAccess) -> str | None:
@@ -151,8 +155,8 @@ def _expand(path: Path, access: FileAccess, omitted: list[Omission]) -> Iterator
     elif not os.path.isdir(path):  # noqa: PTH112 - never raises
         return None
     folder = Path(os.path.realpath(path))
-    if refusal := access.denial_reason(folder):
-        raise UnreadableError.refused(refusal)
+    if denial := access.denial_reason(folder):
+        raise UnreadableError.denied(denial)
     if is_home_or_drive(folder) and (pattern is None or "/" in pattern):
         raise UnreadableError("a whole home folder or drive; name a project folder")
     if pattern is None:

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, Final
 
 from conf import limits
+from foundation.decoding import decode
 from foundation.errors import ConfigError
 from foundation.redaction import find_secrets
-from foundation.text import decode
 from workspace.file_access import FileAccess
 from workspace.reading import UnreadableError, read_bytes
 
@@ -58,8 +58,10 @@ def read_project_file(folder: Path, access: FileAccess) -> ProjectFile:
         raw = read_bytes(path, access, limits.MIB)
     except UnreadableError as error:
         raise ConfigError(f"Cannot read {path} ({error}). Make it a small, readable file.") from None
-    if (text := decode(raw)) is None:
+    decoded = decode(raw)
+    if decoded is None:
         raise ConfigError(f"{path} is not a text file. Save it as UTF-8.")
+    text = decoded.text
     source, tables = ProjectFile(path, text=text), _parse(path, text)
     _refuse_credentials(source, tables, access)
     _refuse_unknown(source, tables)

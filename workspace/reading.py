@@ -5,13 +5,14 @@ import re
 import stat
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from conf import limits
-from foundation.text import decode, well_formed
+from foundation.decoding import decode
+from foundation.text import well_formed
 from workspace.diffs.masking import mask_text
 from workspace.excerpt import Cause, Omission
-from workspace.file_access import CREDENTIAL, OUTSIDE_ROOTS, FileAccess, is_credential_path
+from workspace.file_access import Denial, FileAccess, is_credential_path
 from workspace.roles import family_of
 
 _PRIVATE_KEY_FILE = re.compile(r"\s*(?:-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File)")
@@ -31,10 +32,10 @@ class UnreadableError(Exception):
         self.cause = cause
 
     @classmethod
-    def refused(cls, refusal: str) -> Self:
-        """For what `FileAccess.denial_reason` said."""
-        causes = {CREDENTIAL: Cause.CREDENTIAL, OUTSIDE_ROOTS: Cause.OUTSIDE_ROOTS}
-        return cls(refusal, causes.get(refusal, Cause.UNAVAILABLE))
+    def denied(cls, denial: Denial) -> Self:
+        """The error for a file that is off limits."""
+        causes = {Denial.CREDENTIAL: Cause.CREDENTIAL, Denial.OUTSIDE_ROOTS: Cause.OUTSIDE_ROOTS}
+        return cls(denial.value, causes.get(denial, Cause.UNAVAILABLE))
 
     @classmethod
     def binary(cls, path: Path, content: bytes = b"") -> Self:
@@ -46,6 +47,14 @@ class UnreadableError(Exception):
 
     def omission(self, path: str) -> Omission:
         return Omission(well_formed(path), str(self), self.cause)
+
+
+class FileText(NamedTuple):
+    """A file's text as it may be sent."""
+
+    text: str
+    secrets: int  # how many were masked
+    guessed_encoding: str | None
 
 
 def is_private_key(text: str) -> bool:
@@ -78,10 +87,12 @@ def _opening(path: Path) -> bytes:
 
 
 def read_bytes(path: Path, access: FileAccess, limit: int) -> bytes:
-    """Read a regular file within reach, judged by where it really is. Raises UnreadableError."""
+    """Read a regular file that the caller may read, judged by where it really is. Raises UnreadableError."""
     real = Path(os.path.realpath(path))
-    if refusal := access.denial_reason(real) or (is_credential_path(path.name) and CREDENTIAL):
-        raise UnreadableError.refused(refusal)
+    if denial := access.denial_reason(real):
+        raise UnreadableError.denied(denial)
+    if is_credential_path(path.name):
+        raise UnreadableError.denied(Denial.CREDENTIAL)
     is_link = os.path.islink(path)  # noqa: PTH114 - never raises
     try:
         status = real.stat()
@@ -100,17 +111,13 @@ def read_bytes(path: Path, access: FileAccess, limit: int) -> bytes:
         raise UnreadableError((error.strerror or "unreadable").lower()) from None
 
 
-def read_unmasked(path: Path, access: FileAccess) -> str:
-    """Read a file's text, secrets and all. Raises UnreadableError."""
+def read_text(path: Path, access: FileAccess) -> FileText:
+    """Read a file's text and mask its secrets. Raises UnreadableError."""
     content = read_bytes(path, access, limits.FILE_BYTES)
-    text = decode(content)
-    if text is None:
+    decoded = decode(content)
+    if decoded is None:
         raise UnreadableError.binary(path, content)
-    if is_private_key(text):
-        raise UnreadableError.refused(CREDENTIAL)
-    return text
-
-
-def read_text(path: Path, access: FileAccess) -> tuple[str, int]:
-    """Read a file's masked text, and count the secrets that it held. Raises UnreadableError."""
-    return mask_text(read_unmasked(path, access), access.secrets, str(path))
+    if is_private_key(decoded.text):
+        raise UnreadableError.denied(Denial.CREDENTIAL)
+    masked, secrets = mask_text(decoded.text, access.secrets, str(path))
+    return FileText(masked, secrets, decoded.guessed_encoding)

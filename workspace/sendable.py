@@ -29,7 +29,7 @@ def copy_sendable_files(folder: Path, access: FileAccess, destination: Path) -> 
         if Path(os.path.realpath(file)) not in listed:  # a link must not bring in an ignored or outside file
             continue
         try:
-            text, _ = read_text(file, access)
+            text = read_text(file, access).text
         except UnreadableError:
             continue
         room -= len(text)

@@ -9,7 +9,7 @@ import typer
 from cli import options
 from cli.calls import finish, run_tool
 from cli.options import JsonFlag
-from cli.piped import prompt_from
+from cli.piped import PipedInput, prompt_from
 
 
 def _asking(tool: str, example: str) -> Callable[..., None]:
@@ -30,7 +30,9 @@ def _asking(tool: str, example: str) -> Callable[..., None]:
         arguments = options.consult_arguments(files, thinking, context, thread, dry_run) | options.model_arguments(
             models, panel=panel
         )
-        finish(run_tool(tool, arguments | {"prompt": prompt_from(words, example), "images": images}), as_json=as_json)
+        stdin = PipedInput()
+        reply = run_tool(tool, arguments | {"prompt": prompt_from(words, stdin, example), "images": images})
+        finish(stdin.with_warnings(reply), as_json=as_json)
 
     return command
 
@@ -47,12 +49,13 @@ def consensus(
     as_json: JsonFlag = False,
 ) -> None:
     """Put a proposal to a panel. A member may take a side, as -m NAME:against."""
+    stdin = PipedInput()
     arguments = {
-        "prompt": prompt_from(words, 'confer consensus "Should we move the queue to Postgres?"'),
+        "prompt": prompt_from(words, stdin, 'confer consensus "Should we move the queue to Postgres?"'),
         **options.consult_arguments(files, thinking, context, thread, dry_run),
         **options.model_arguments(models, panel=True),
     }
-    finish(run_tool("consensus", arguments | {"judge": judge}), as_json=as_json)
+    finish(stdin.with_warnings(run_tool("consensus", arguments | {"judge": judge})), as_json=as_json)
 
 
 def register(app: typer.Typer) -> None:

@@ -7,7 +7,7 @@ import typer
 
 from cli.calls import finish, run_tool
 from cli.options import FilesOption, JsonFlag, PromptWords
-from cli.piped import prompt_from, read_piped
+from cli.piped import PipedInput, prompt_from
 from cli.terminal import note, say, short_path
 from foundation.text import counted
 from tools.base import Reply
@@ -21,9 +21,10 @@ def context(
     as_json: JsonFlag = False,
 ) -> None:
     """Show the code that matters to a question, a traceback or a diff. No model is called."""
-    prompt = prompt_from(words, "git diff | confer context") if words or not files else read_piped(wait=False)
+    stdin = PipedInput()
+    prompt = prompt_from(words, stdin, "git diff | confer context") if words or not files else stdin.read(wait=False)
     reply = run_tool("context", {"prompt": prompt, "files": files, "path": path, "max_tokens": max_tokens})
-    finish(reply, as_json=as_json, body=_show_items)
+    finish(stdin.with_warnings(reply), as_json=as_json, body=_show_items)
 
 
 def _show_items(reply: Reply) -> None:

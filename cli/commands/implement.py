@@ -14,7 +14,7 @@ from cli import options
 from cli.calls import finish, run_tool
 from cli.commands.check import SelectOption
 from cli.options import JsonFlag
-from cli.piped import prompt_from
+from cli.piped import PipedInput, prompt_from
 from cli.replies import show_answer
 from cli.saving import save
 from cli.terminal import note, plain, say, warn
@@ -46,8 +46,9 @@ def implement(
     """Have a model make a change, checked by the project's linter and tests. Prints the patch."""
     if force and not apply:
         raise InputError("--force changes only what --apply does. Give both, or neither.")
+    stdin = PipedInput()
     arguments = {
-        "prompt": prompt_from(words, 'confer implement "Let orders be cancelled" -f orders.py'),
+        "prompt": prompt_from(words, stdin, 'confer implement "Let orders be cancelled" -f orders.py'),
         **options.consult_arguments(files, thinking, context, thread, dry_run),
         "model": model,
         "task_type": task_type,
@@ -56,7 +57,7 @@ def implement(
         "max_cost_usd": max_cost,
     }
     git = _open_git() if apply else None  # before anything is paid for
-    reply = run_tool("implement", arguments, toolset="quality")
+    reply = stdin.with_warnings(run_tool("implement", arguments, toolset="quality"))
     if git and "patch" in reply:
         obstacle = _apply(git, reply["patch"]) if force or _is_sound(reply) else _why_unsound(reply)
         reply["applied"] = obstacle is None

@@ -90,6 +90,7 @@ def review(
     reply = run_tool(tool, arguments | {"prompt": prompt, "cross_check": cross_check, "severity_filter": shown})
     if reply.get("code") == "NO_SOURCE_CHANGED":  # a hook must let a new picture or lock file through
         reply = {"status": "complete", "no_changes": True, "warnings": [reply["content"]]}
+    reply = stdin.with_warnings(reply)
     if stdin.came_late or (stdin.unread and reply.get("no_changes")):
         reply = _with_input_unread(reply)
     if form == "sarif":

@@ -1,6 +1,5 @@
 """A client's configuration file, read so that it can be written back byte for byte."""
 
-import codecs
 import tomllib
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import suppress
@@ -10,9 +9,8 @@ from typing import Any
 from cli.install.clients import ENTRY, ClientApp
 from cli.install.json_edit import line_end, merge_json
 from conf.files import parse_json, without_comments
+from foundation.decoding import decode
 from foundation.errors import ConfigError
-
-_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be", b"": "utf-8"}
 
 
 class ConfigFile:
@@ -22,12 +20,16 @@ class ConfigFile:
         self._is_toml = client.table == "mcp_servers"
         try:
             self.raw = path.read_bytes() if path.exists() else None
-            self._mark = next(mark for mark in _MARKS if (self.raw or b"").startswith(mark))
-            self._text = (self.raw or b"").removeprefix(self._mark).decode(_MARKS[self._mark], "surrogateescape")
         except OSError as error:
             raise ConfigError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
-        except UnicodeError as error:
-            raise ConfigError(f"{path} is not valid UTF-16. Save it as UTF-8.") from error
+        decoded = decode(self.raw or b"")
+        if decoded is None:
+            raise ConfigError(f"{path} is not valid UTF-8 or UTF-16 text. Save it as UTF-8.")
+        # A client takes an unmarked file for UTF-8, so the entry must be that, whatever else the file holds.
+        self._encoding = "utf-8" if decoded.is_guess else decoded.encoding
+        exact = (self.raw or b"").decode(self._encoding, "surrogateescape")
+        self._text = exact.removeprefix("\ufeff")
+        self._mark = exact.removesuffix(self._text)
         self._data = self._object(self._parse(self._text), "the file")
         self.servers = self._object(self._data.get(client.table), client.table)
         self.entry = self._object(self.servers.get(ENTRY), f"{client.table}.{ENTRY}")
@@ -42,7 +44,7 @@ class ConfigFile:
         for text in self._toml_edits(changes) if self._is_toml else [merge_json(self._json_object(), changes)]:
             with suppress(ConfigError):
                 if self._parse(text) == expected:
-                    return self._mark + text.encode(_MARKS[self._mark], "surrogateescape")
+                    return (self._mark + text).encode(self._encoding, "surrogateescape")
         raise ConfigError(
             f"{self.path} cannot be edited without changing more than Confer's entry, so it was left alone."
             f" Add {self._table}.{ENTRY} yourself, with command {entry['command']} and args {entry['args']}."

@@ -29,7 +29,9 @@ async def test_every_kind_of_file_keeps_its_form(repo, implement):
         "open-ended.txt": lambda text: text.rstrip("\n").encode(),
         "western.txt": lambda text: text.encode("cp1252"),
         "wide.txt": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
-        "japanese.py": lambda text: ("# coding: shift_jis\n" + text.replace("é", "日本語")).encode("shift_jis"),
+        "japanese.py": lambda text: text.replace("café", "# この関数は注文の合計金額を計算して返します").encode(
+            "shift_jis"
+        ),
         'a "name" with späces.txt': lambda text: text.replace("café", "form\ffeed\u2028").encode(),
     }
     middle = "café\n" + "filler\n" * 300
@@ -102,9 +104,9 @@ async def test_edits_that_cannot_be_made_safely_are_refused_whole(repo, implemen
     repo.write(
         "pem.py", '"""\n-----BEGIN PRIVATE KEY-----\n' + f"{'A' * 64}\n" * 3 + '-----END PRIVATE KEY-----\n"""\n'
     )
-    repo.write("western.txt", b"caf\xe9\n")
+    repo.write("western.txt", "un café noir, et une crème brûlée\n".encode("cp1252"))
     repo.write("image.bin", b"\0\1\2\3" * 9)
-    repo.write("damaged.txt", "ééééééé".encode() + b"\xff\nend\n")
+    repo.write("damaged.txt", b"before the crash\n\0\0\0\0restarted\nend\n")
     (repo.path / "leaves").symlink_to(tmp_path)
     for answer, reason in REFUSED.items():
         reply = await implement(write("fine.txt", "x\n") + answer)

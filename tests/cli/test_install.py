@@ -168,7 +168,7 @@ async def test_toml_keeps_comments_and_order(cli, home, before, newline):
         ("cursor", '{"mcpServers": []}', "mcpServers should"),
         ("cursor", '{"mcpServers": {"confer": {"url": "http://team"}}}', "team server"),
         ("cursor", "[" * 100_000, "nested too deeply"),
-        ("cursor", b"\xff\xfe{", "UTF-16"),
+        ("cursor", '{"mcpServers": {}}'.encode("utf-16")[:-1], "UTF-16"),
         ("codex", f'a = 1\nkey = "{KEY}', "TOML"),
     ],
     ids=range(7),

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from conf import limits
 from consultation.context_query import ContextQuery
+from foundation.decoding import encoding_warnings
 from foundation.errors import InputError
 from tools.arguments import Arguments
 from tools.base import Reply, SimpleTool
@@ -61,6 +62,8 @@ async def context(request: ContextRequest, call: Call) -> Reply:
     )
     # Not stitched, so that each excerpt keeps its reason.
     found = await find_related_code(query, call.services, call.warn, index_seconds=_INDEX_SECONDS, stitched=False)
+    for warning in encoding_warnings((named + found.context).guessed_encodings):
+        call.warn(warning)
     sent = [*fitting, *found.context.excerpts]
     items = [_item(excerpt, folder) for excerpt in sent]
     items += [_item(excerpt, folder) | {"sent": False} for excerpt in found.runners_up]

@@ -4,17 +4,19 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from conf import limits
+from foundation.decoding import decode
 from foundation.errors import InputError
 from foundation.redaction import redact
-from foundation.text import decode, well_formed
+from foundation.text import well_formed
 from workspace.context import Context, list_omissions
 from workspace.diffs.masking import is_credential_diff, mask_diff
-from workspace.diffs.parser import FileDiff, parse_diff
+from workspace.diffs.parser import FileDiff, decode_diff, parse_diff
 from workspace.excerpt import DIFF_SUFFIX, Cause, Excerpt, Omission
-from workspace.file_access import CREDENTIAL, FileAccess, is_credential_path, repository_of
+from workspace.file_access import Denial, FileAccess, repository_of
 from workspace.reading import UnreadableError, is_private_key, read_bytes, refuse_lock_file
 
 _DIFF_ENDINGS = (".diff", ".patch", ".changeset")
@@ -38,8 +40,8 @@ def sendable_text(diff: FileDiff, path: Path, access: FileAccess) -> tuple[str, 
     file_text = _text_on_disk(path, access)
     sides = ("\n".join(line.text for line in diff.lines if line.kind != other) for other in ("added", "removed"))
     is_key = is_private_key(file_text) or (diff.lines and diff.lines[0].number <= 1 and any(map(is_private_key, sides)))
-    if is_key or is_credential_diff(diff) or access.denial_reason(path) == CREDENTIAL:
-        raise UnreadableError.refused(CREDENTIAL)
+    if is_key or is_credential_diff(diff) or access.denial_reason(path) is Denial.CREDENTIAL:
+        raise UnreadableError.denied(Denial.CREDENTIAL)
     refuse_lock_file(path)
     masked, count = mask_diff(diff, access.secrets, file_text)
     return well_formed(masked.text), count
@@ -49,14 +51,24 @@ def _text_on_disk(path: Path, access: FileAccess) -> str:
     """The file's unmasked text; empty if it cannot be had."""
     with suppress(UnreadableError):
         if not os.path.islink(path):  # noqa: PTH114 - never raises
-            return decode(read_bytes(path, access, limits.FILE_BYTES)) or ""
+            decoded = decode(read_bytes(path, access, limits.FILE_BYTES))
+            return decoded.text if decoded else ""
     return ""
 
 
 def split_diff_file(path: Path, access: FileAccess) -> Context | None:
     """Like `split_diff`, for a file on the disk. None unless it is named as a diff, and is one."""
-    text = _text_on_disk(Path(os.path.realpath(path)), access) if is_diff_name(path.name) else ""
-    return split_diff(well_formed(str(path)), text, access) if not is_credential_path(path.name) else None
+    if not is_diff_name(path.name):
+        return None
+    try:
+        decoded = decode_diff(read_bytes(path, access, limits.FILE_BYTES))
+    except UnreadableError:
+        return None
+    if decoded is None:
+        return None
+    name = well_formed(str(path))
+    context = split_diff(name, decoded.text, access)
+    return replace(context, guessed_encodings={name: decoded.encoding}) if context and decoded.is_guess else context
 
 
 def split_diff(name: str, text: str, access: FileAccess) -> Context | None:

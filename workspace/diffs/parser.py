@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from foundation.decoding import Decoded, decode
+
 # `unmarked` is a line that is not in the unified form: one of a word diff, or prose after a hunk that was cut short.
 LineKind = Literal["context", "added", "removed", "note", "unmarked"]
 
@@ -31,6 +33,7 @@ _HUNK_HEADER = re.compile(r"(?P<ats>@@+)(?P<ranges>(?: [-+]\d{1,9}(?:,\d{1,9})?)
 _BINARY_DATA = re.compile(r"(?:literal|delta) \d+|[A-Za-z][!-~]{5,}|")
 _NEXT_COMMIT = re.compile(r"(?:commit|From) [0-9a-f]{7,}\b|```")
 _OBJECT_IDS = re.compile(r"index ([0-9a-f]+)\.\.([0-9a-f]+)")
+_NEXT_FILE = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 _GRAPH = " |*/\\_"
 _NO_FILE = "/dev/null"
 
@@ -60,6 +63,7 @@ class FileDiff:
     hunks: Sequence[Hunk] = ()
     binary_data: Sequence[str] = ()  # what `git diff --binary` prints in place of hunks
     margin: str = ""
+    guessed_encoding: str | None = None  # of its lines, if they were not UTF-8
 
     @property
     def printed(self) -> list[str]:
@@ -136,6 +140,18 @@ def parse_diff(text: str) -> list[FileDiff | str]:
     if not any(sign in text for sign in ("@@ -", "diff -", _CONTEXT_HUNK, _UNMERGED)):
         return [text]
     return list(_Parser(_COLOUR.sub("", text).split("\n")).parts())
+
+
+def decode_diff(raw: bytes) -> Decoded | None:
+    """Like `decode`, for text that may be a diff, in which each file has its own encoding."""
+    pieces = []
+    for piece in _NEXT_FILE.split(raw):
+        decoded = decode(piece)
+        if decoded is None:
+            return None
+        pieces.append(decoded)
+    guesses = ", ".join(dict.fromkeys(piece.encoding for piece in pieces if piece.is_guess))
+    return Decoded("".join(piece.text for piece in pieces), guesses or pieces[0].encoding, is_guess=bool(guesses))
 
 
 def file_diffs(text: str) -> list[FileDiff]:

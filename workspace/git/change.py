@@ -8,13 +8,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from conf import limits
+from foundation.decoding import decode
 from foundation.errors import ConferError, InputError
-from foundation.text import decode, first_of, well_formed
+from foundation.text import first_of, well_formed
 from workspace.context import Context, combine
 from workspace.diffs.excerpts import sendable_text
 from workspace.diffs.parser import FileDiff
 from workspace.excerpt import DIFF_SUFFIX, Cause, Excerpt, Omission
-from workspace.file_access import CREDENTIAL, FileAccess, repository_of
+from workspace.file_access import Denial, FileAccess, repository_of
 from workspace.git.blobs import read_blobs, with_hunks
 from workspace.git.command import Git
 from workspace.git.filters import encrypts, filters_of
@@ -130,7 +131,7 @@ class _Reader:
                 continue
             try:
                 if name in repository.encrypted:
-                    raise UnreadableError.refused(CREDENTIAL)
+                    raise UnreadableError.denied(Denial.CREDENTIAL)
                 refuse_lock_file(path)
                 if self.size > limits.CALL_FILE_BYTES or count >= limits.FOLDER_FILES:
                     raise UnreadableError("the change is too large for one call")
@@ -150,8 +151,8 @@ class _Reader:
     def _add_diffs(self, repository: _Repository, name: str) -> None:
         path, diffs = repository.top / name, repository.patches.diffs[name]
         for each in (name, *(old for diff in diffs for old in diff.old_paths)):
-            if refusal := self.access.denial_reason(repository.top / each):
-                raise UnreadableError.refused(refusal)
+            if denial := self.access.denial_reason(repository.top / each):
+                raise UnreadableError.denied(denial)
         if any(diff.unmerged for diff in diffs):
             raise UnreadableError("unresolved merge conflict")
         is_file = os.path.realpath(path) == str(path) and os.path.isfile(path)  # noqa: PTH113 - never raises
@@ -165,7 +166,8 @@ class _Reader:
         shown = well_formed(str(path))
         excerpt = Excerpt(shown + DIFF_SUFFIX, text, start=0, origin="diff")
         lines = diffs[-1].changed if on_disk else []  # they count only if the disk has them
-        self._add(excerpt, sum(count for _, count in parts), lines)
+        guessed_encoding = next(filter(None, (diff.guessed_encoding for diff in diffs)), None)
+        self._add(Context.of(excerpt, sum(count for _, count in parts), guessed_encoding), lines)
 
     def _as_text(self, diff: FileDiff, repository: _Repository, *, on_disk: bool) -> FileDiff:
         """A diff that git calls binary, with its lines. Content decides: an attribute must not hide source."""
@@ -177,22 +179,26 @@ class _Reader:
             if role_of(diff.path) is Role.NOISE:
                 raise UnreadableError.binary(path)
             raise UnreadableError(f"larger than {limits.FILE_BYTES // limits.MIB} MiB, or missing from this clone")
-        old_text, new_text = decode(old or b""), decode(new)
-        if new_text is None or (old_text is None and not new):
+        before = decode(old or b"")
+        after = decode(new)
+        if after is None or (before is None and not new):
             raise UnreadableError.binary(path, new or old or b"")
-        return with_hunks(diff, old_text or "", new_text)
+        before = before or replace(after, text="")
+        diff = replace(diff, guessed_encoding=after.guessed_encoding or before.guessed_encoding)
+        return with_hunks(diff, before.text, after.text)
 
     def _add_whole(self, path: Path) -> None:
         if path.is_symlink():
             raise UnreadableError("symbolic link", Cause.NOT_SOURCE)
-        text, masked = read_text(path, self.access)
-        if not (text or family_of(path.name)):  # such as the file that `| tee` has just made for this review
+        read = read_text(path, self.access)
+        if not (read.text or family_of(path.name)):  # such as the file that `| tee` has just made for this review
             raise UnreadableError("empty file", Cause.NOT_SOURCE)
-        excerpt = Excerpt(well_formed(str(path)), text, origin="diff", reason="part of the change")
-        self._add(excerpt, masked, [(1, excerpt.end)])
+        excerpt = Excerpt(well_formed(str(path)), read.text, origin="diff", reason="part of the change")
+        self._add(Context.of(excerpt, read.secrets, read.guessed_encoding), [(1, excerpt.end)])
 
-    def _add(self, excerpt: Excerpt, secrets: int, lines: list[tuple[int, int]]) -> None:
-        self.parts.append(replace(Context.of(excerpt, secrets), changed={excerpt.file: lines} if lines else {}))
+    def _add(self, file: Context, lines: list[tuple[int, int]]) -> None:
+        [excerpt] = file.excerpts
+        self.parts.append(replace(file, changed={excerpt.file: lines} if lines else {}))
         self.size += len(excerpt.text)
 
     def _omit(self, omission: Omission) -> None:

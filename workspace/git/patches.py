@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from foundation.text import decode
+from foundation.decoding import decode
+from foundation.text import well_formed
 from workspace.diffs.parser import FileDiff, file_diffs
 from workspace.git.command import Git
 from workspace.git.filters import Filtered, compare_filtered, filters_of
@@ -79,9 +80,11 @@ def _by_name(output: bytes) -> dict[str, list[FileDiff]]:
 
 def _decoded(diff: FileDiff) -> FileDiff:
     """The diff with its lines read in the file's own encoding, if that is not UTF-8."""
-    # A lone carriage return ends a line for `decode`, but not for git.
-    raw = diff.text.replace("\r", " ").encode("utf-8", "surrogateescape")
-    if raw.isascii() or raw.decode("utf-8", "ignore").encode() == raw:
+    if well_formed(diff.text) == diff.text:  # no byte had to be escaped
         return diff
-    reread = file_diffs(decode(raw) or "")
-    return replace(diff, hunks=reread[0].hunks) if reread else diff
+    # A lone carriage return ends a line for `decode`, but not for git.
+    decoded = decode(diff.text.replace("\r", " ").encode("utf-8", "surrogateescape"))
+    if decoded is None:  # it is mostly control characters; its other bytes become U+FFFD
+        return replace(diff, guessed_encoding="utf-8")
+    reread = file_diffs(decoded.text)
+    return replace(diff, hunks=reread[0].hunks, guessed_encoding=decoded.guessed_encoding) if reread else diff
