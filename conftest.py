@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, settings
 from cli.demo import local_model
 from conf.folders import Folders
 from tests.support.clients import in_process, over_pipes, run_command
-from tests.support.endpoint import scripted_endpoint
 from tests.support.programs import redis_server, require, unavailable
 from tests.support.repository import Repository
+from tests.support.request_types import checked_endpoint
 
 settings.register_profile(
     "confer", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -41,7 +41,7 @@ def anyio_backend():
 
 @pytest.fixture
 async def endpoint():
-    async with scripted_endpoint() as running:
+    async with checked_endpoint() as running:
         yield running
 
 

@@ -12,7 +12,7 @@ from conversation.history import View, to_messages
 from conversation.threads import Thread, Threads
 from conversation.turns import Turn
 from foundation.errors import NotFoundError
-from providers.types import Message
+from providers.types import ChatMessage
 from storage.base import Store, StoreError
 
 DAY_PREFIX = "runs/"
@@ -110,7 +110,7 @@ class Ledger:
             raise NotFoundError(f"There is no run {run_id[:80]!r}: the id is mistyped, or it expired or was deleted.")
         return dict(record.value)
 
-    async def prompts(self, detail: dict[str, Any], caller: Caller) -> list[list[Message]]:
+    async def prompts(self, detail: dict[str, Any], caller: Caller) -> list[list[ChatMessage]]:
         """The messages that each of a run's calls sent after its system prompt, rebuilt from the thread."""
         needed = any(call["until"] for call in detail["calls"])
         turns = (await self._threads.load(detail["thread"], caller)).turns if needed else []

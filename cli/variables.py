@@ -1,6 +1,5 @@
 """The variables that Confer knows, for telling a mistake from a setting."""
 
-import re
 from collections.abc import Mapping
 from typing import Final
 
@@ -14,7 +13,7 @@ _PROVIDERS: Final = frozenset(
     for vendor in VENDORS
     for name in (
         *(vendor.key_variable, vendor.catalogue_variable, vendor.allowed_variable, vendor.model_variable),
-        *(*vendor.url_variables, *vendor.header_variables.values(), *re.findall(r"[A-Z_]{5,}", vendor.needs)),
+        *(*vendor.url_variables, *vendor.header_variables.values(), *vendor.required_variables),
     )
     if name
 )

@@ -93,7 +93,7 @@ class Holds:
     async def _priced(self, model: Model) -> Model | None:
         """The model with its prices, or None if it costs nothing. A paid one without prices is refused."""
         if model.cost(1, 1) is None and not model.local and not model.runs_program:
-            await self._resources.models.offers()  # some vendors publish their prices in their list of models
+            await self._resources.models.list_models()  # some vendors publish their prices in their list of models
             model = await self._resources.models.resolve(model.id, Category.REASONING)
         usd = model.cost(1, 1)
         if usd is None and not model.local:
@@ -121,9 +121,9 @@ def _pricing(model: Model, prompt: Prompt) -> _Pricing:
     longest = model.max_output_tokens or window
     return _Pricing(
         model,
-        likely_input * model.highest_prices(likely_input).input / 1e6,
-        most_input * model.highest_prices(most_input).input / 1e6,
-        model.highest_prices(most_input).output / 1e6,
+        model.highest_prices(likely_input).cost(likely_input, 0),
+        model.highest_prices(most_input).cost(most_input, 0),
+        model.highest_prices(most_input).cost(0, 1),
         min(usual_output_tokens(model, prompt), longest),
         longest,
     )

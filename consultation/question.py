@@ -9,7 +9,7 @@ from conversation.caller import Caller
 from conversation.threads import Thread
 from conversation.turn_data import TurnData
 from conversation.turns import Turn
-from providers.types import Category, Workspace
+from providers.types import Category, CliWorkspace
 from workspace.context import Context
 from workspace.file_access import FileAccess
 from workspace.project import Project
@@ -80,4 +80,4 @@ class Question:
     schema: Mapping[str, Any] | None = None
     read_requests: Callable[[str], list[str]] | None = None  # finds the requests for code in an answer of that schema
     role: str | None = None  # for a CLI model
-    workspace: Workspace | None = None  # what a CLI model may explore
+    workspace: CliWorkspace | None = None  # what a CLI model may explore

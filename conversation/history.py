@@ -7,7 +7,7 @@ from typing import Any, Final, Self
 
 from conversation.turns import MESSAGE_TOOL, Turn
 from foundation.text import estimate_tokens
-from providers.types import IMAGE_TOKENS, Image, Message
+from providers.types import IMAGE_TOKENS, ChatMessage, Image
 from workspace.excerpt import Excerpt
 
 _FRAMING_TOKENS: Final = 8
@@ -66,16 +66,16 @@ def _paragraphs(excerpts: Iterable[Excerpt], words: Iterable[str]) -> str:
     return "\n\n".join([*(excerpt.rendered for excerpt in excerpts), *words])
 
 
-def to_messages(turns: Iterable[Turn]) -> list[Message]:
+def to_messages(turns: Iterable[Turn]) -> list[ChatMessage]:
     """Alternating messages, the user's first."""
-    runs: list[list[Message]] = []
+    runs: list[list[ChatMessage]] = []
     for turn in turns:
         images = [Image(picture.media_type, picture.base64) for picture in turn.pictures]
-        spoken = [Message(turn.role, _paragraphs(turn.excerpts, _words(turn)), images)]
+        spoken = [ChatMessage(turn.role, _paragraphs(turn.excerpts, _words(turn)), images)]
         for round_ in turn.rounds:
             spoken += [
-                Message("assistant", round_.request),
-                Message("user", _paragraphs(round_.excerpts, [round_.note])),
+                ChatMessage("assistant", round_.request),
+                ChatMessage("user", _paragraphs(round_.excerpts, [round_.note])),
             ]
         for message in spoken:
             if not message.text or (not runs and message.role == "assistant"):
@@ -85,7 +85,7 @@ def to_messages(turns: Iterable[Turn]) -> list[Message]:
             else:
                 runs.append([message])
     return [
-        Message(run[0].role, "\n\n".join(m.text for m in run), [image for m in run for image in m.images])
+        ChatMessage(run[0].role, "\n\n".join(m.text for m in run), [image for m in run for image in m.images])
         for run in runs
     ]
 

@@ -1,4 +1,10 @@
-"""The one retry layer. It accounts for every attempt, since a failed one may be billed too."""
+"""Retries a failed request, and accounts for every attempt, since a failed one may be billed too.
+
+Only this module waits and tries again; the SDKs' own retries are off. After it gives up, `Registry.complete` goes on to
+the fallback models. Within one attempt, the HTTP provider sends a corrected request if the server turned the first away
+before any answer: without a rejected parameter (`http/send.py`), by Chat Completions where Responses is missing
+(`http/provider.py`), or to the base URL with or without /v1 (`http/connection.py`).
+"""
 
 import asyncio
 import logging
@@ -23,8 +29,8 @@ from providers.types import (
     Usage,
     WindowError,
     total,
+    without_thoughts,
 )
-from providers.wires.base import without_thoughts
 
 log = logging.getLogger("confer.providers")
 
@@ -37,7 +43,7 @@ _GRACE_FACTOR = 1.75
 _USAGE_SECONDS = 1
 
 
-class _Watch:
+class _AnswerGuard:
     """Passes an answer on and counts it. Ends one that never would, or that outruns its budget."""
 
     def __init__(self, listener: Display, deadline: asyncio.Timeout, tally: Tally, stop_tokens: int | None) -> None:
@@ -127,8 +133,8 @@ class Attempts:
                 failure = error
             try:
                 allowance = await self._admit(model, prompt)
-            except RefusedError as refusal:
-                raise ProviderError(f"{failure} It was not tried again: {refusal}", code=refusal.code) from refusal
+            except RefusedError as denied:
+                raise ProviderError(f"{failure} It was not tried again: {denied}", code=denied.code) from denied
 
     def succeeded(self, completion: Completion, *notes: str) -> Completion:
         """The completion with every attempt's cost."""
@@ -146,7 +152,8 @@ class Attempts:
         if self._partial:
             self._listener.restart(str(error))
             self._listener.write(self._partial)
-        error.usage, error.estimated = total(self._meter.billed), self._estimated
+        error.usage = total(self._meter.billed)
+        error.estimated = self._estimated
         return error
 
     async def _admit(self, model: Model, prompt: Prompt) -> Allowance:
@@ -161,7 +168,7 @@ class Attempts:
             prompt = replace(prompt, thinking_mode=mode, output_limit=allowance.output_limit)
         tally = self._meter.running = Tally(allowance.model, prompt)
         limit = asyncio.timeout_at(deadline)
-        watch = _Watch(self._listener, limit, tally, allowance.stop_tokens)
+        watch = _AnswerGuard(self._listener, limit, tally, allowance.stop_tokens)
         try:
             async with limit:
                 completion = await provider.stream(model, prompt, watch)
@@ -174,12 +181,15 @@ class Attempts:
                 cut = Completion(model, answer, tally.usage(), cut_off=True, estimated=True)
                 return self._accept(cut, allowance, limited=True)
             error = _spent_thinking(allowance) if watch.over_budget else self._endless(model, watch)
-            error.usage, error.estimated = tally.usage(), True
+            error.usage = tally.usage()
+            error.estimated = True
         except ProviderError as raised:
             error = _spent_thinking(allowance) if raised.cut_off and allowance.output_limit else raised
-            error.usage, error.estimated = raised.usage, raised.estimated
+            error.usage = raised.usage
+            error.estimated = raised.estimated
         if tally.output_tokens and not error.usage:
-            error.usage, error.estimated = tally.usage(), True
+            error.usage = tally.usage()
+            error.estimated = True
         self._meter.running = None
         if error.usage:
             self._meter.billed.append(_with_cost(error.usage, allowance.model))
@@ -195,7 +205,7 @@ class Attempts:
             self._warnings.append(f"The answer was cut off by the daily budget, {_limit_and_remedy(allowance)}")
         return completion
 
-    def _endless(self, model: Model, watch: _Watch) -> ProviderError:
+    def _endless(self, model: Model, watch: _AnswerGuard) -> ProviderError:
         if watch.chars > limits.ANSWER_CHARS:
             return ProviderError(f"{model.id} was stopped after {limits.ANSWER_CHARS:,} characters. Ask for less.")
         return ProviderError(
@@ -215,7 +225,8 @@ class Attempts:
         await asyncio.sleep(seconds)
 
     async def _refit(self, model: Model, prompt: Prompt, error: WindowError) -> tuple[Model, Prompt]:
-        room, sent = (error.window or 0) * 3 // 4, prompt.tokens
+        room = (error.window or 0) * 3 // 4
+        sent = prompt.tokens
         prose = estimate_tokens(prompt.system)
         if room > prose and error.counted and error.counted > sent:
             # The provider's tokens are smaller than ours. That comes from the material, not the system prompt.

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from providers.types import Completion, Listener, Model, Prompt, ProviderCheck
 
+CLI_PROVIDER = "cli"  # its models run programs on this machine, so only this prefix selects them
+
 
 class Provider(ABC):
     name: str  # the prefix in `provider/model`

@@ -9,15 +9,15 @@ from conf.settings import Settings
 from foundation.errors import ConferError, ConfigError, RefusedError
 from foundation.plugins import Plugins
 from foundation.redaction import redact
-from providers.api import ApiProvider
 from providers.attempts import Attempts
-from providers.base import Provider
-from providers.choice import best, current, diverse, kept_local, permitted
+from providers.base import CLI_PROVIDER, Provider
+from providers.catalogue.choice import best, current, diverse, kept_local, permitted
+from providers.catalogue.lookup import ModelLookup
 from providers.cli.provider import CliProvider
-from providers.lookup import PROGRAMS, Lookup
+from providers.http.provider import ApiProvider
 from providers.meter import Meter
-from providers.types import Category, Completion, Compose, Display, Model, Offer, ProviderCheck, ProviderError
-from providers.vendors import VENDORS, configured_vendors
+from providers.types import Category, Completion, Compose, Display, Model, ProviderCheck, ProviderError, ProviderModels
+from providers.vendors import PLUGIN_PRIORITY, VENDORS, configured_vendors
 
 log = logging.getLogger("confer.providers")
 
@@ -25,12 +25,13 @@ log = logging.getLogger("confer.providers")
 class Registry:
     def __init__(self, settings: Settings, plugins: Plugins) -> None:
         self._settings = settings
-        providers: list[Provider] = [ApiProvider(vendor, settings) for vendor in configured_vendors(settings)]
+        self._vendors = {vendor.name: vendor for vendor in configured_vendors(settings)}
+        providers: list[Provider] = [ApiProvider(vendor, settings) for vendor in self._vendors.values()]
         providers += _plugged_in(plugins, {provider.name for provider in providers})
         providers.append(CliProvider(settings))
-        providers.sort(key=lambda provider: provider.name == "openrouter")
+        providers.sort(key=self._priority)
         self._providers = {provider.name: provider for provider in providers}
-        self._lookup = Lookup(self._providers, settings)
+        self._lookup = ModelLookup(self._providers, self._vendors, settings)
 
     async def resolve(self, name: str, category: Category, *, programs: bool = True, local: bool = False) -> Model:
         """The model that a name, alias, `provider/model` or `auto` means. CLI models need `programs`.
@@ -39,14 +40,14 @@ class Registry:
         """
         if name.lower() in ("auto", ""):
             if not local:
-                return best((await self._shelves(programs, first_only=True))[0], category)
-            shelves = await self._local_shelves()
-            if not shelves:
+                return best((await self._auto_candidates(programs, first_only=True))[0], category)
+            groups = await self._local_candidates()
+            if not groups:
                 raise ConfigError("`auto` found no local model. To send this to the cloud, name a model.")
-            return best(shelves[0], category)
-        if name.lower().startswith(f"{PROGRAMS}/"):
+            return best(groups[0], category)
+        if name.lower().startswith(f"{CLI_PROVIDER}/"):
             _require_programs(name, programs)
-        elif self._providers.keys() <= {PROGRAMS} and not re.match(r"\w+/", name):
+        elif self._providers.keys() <= {CLI_PROVIDER} and not re.match(r"\w+/", name):
             raise self._nothing_configured()
         model = await self._lookup.model(name)
         if model.runs_program:
@@ -55,8 +56,8 @@ class Registry:
 
     async def strongest(self, count: int, *, programs: bool = True, local: bool = False) -> list[Model]:
         """Up to `count` strong models, from different vendors as far as there are any. With `local`, only such."""
-        shelves = await self._local_shelves() if local else await self._shelves(programs)
-        return diverse(shelves)[:count]
+        groups = await self._local_candidates() if local else await self._auto_candidates(programs)
+        return diverse(groups, self._vendors)[:count]
 
     async def complete(
         self, model: Model, compose: Compose, listener: Display, *, programs: bool = True, meter: Meter | None = None
@@ -70,7 +71,8 @@ class Registry:
         except ProviderError as error:
             if not self._settings.fallback_models:
                 raise attempts.failed(error) from error.__cause__
-            failures, tried = [str(error)], {model.id}
+            failures = [str(error)]
+            tried = {model.id}
         for name in self._settings.fallback_models:
             try:
                 other = await self.resolve(name, Category.REASONING, programs=programs, local=model.local)
@@ -84,20 +86,21 @@ class Registry:
                 failures.append(f"Fallback {name}: {error}")
         raise attempts.failed(ProviderError(" ".join(failures)))
 
-    async def offers(self, search: str = "") -> list[Offer]:
+    async def list_models(self, search: str = "") -> list[ProviderModels]:
         """Each configured provider's usable models; with `search`, those whose id or aliases hold all its words."""
 
-        async def offer(provider: Provider) -> Offer:
+        async def usable_models(provider: Provider) -> ProviderModels:
             try:
                 problem = await provider.refresh()
                 models = await permitted(provider, self._settings)
             except ConferError as error:
-                problem, models = str(error), []
+                problem = str(error)
+                models = []
             words = search.lower().split()
             found = [m for m in models if all(word in " ".join((m.id, *m.aliases)).lower() for word in words)]
-            return Offer(provider.name, found, redact(problem, self._settings.secrets)[0])
+            return ProviderModels(provider.name, found, redact(problem, self._settings.secrets)[0])
 
-        return list(await asyncio.gather(*map(offer, await self._present())))
+        return list(await asyncio.gather(*map(usable_models, await self._present())))
 
     async def check(self) -> list[ProviderCheck]:
         """Ask each configured provider for its list of models, which costs nothing."""
@@ -121,40 +124,46 @@ class Registry:
     async def aclose(self) -> None:
         await asyncio.gather(*(provider.aclose() for provider in self._providers.values()), return_exceptions=True)
 
+    def _priority(self, provider: Provider) -> int:
+        vendor = self._vendors.get(provider.name)
+        return vendor.priority if vendor else PLUGIN_PRIORITY
+
     async def _present(self) -> list[Provider]:
         return [
-            provider for provider in self._providers.values() if provider.name != PROGRAMS or await provider.models()
+            provider
+            for provider in self._providers.values()
+            if provider.name != CLI_PROVIDER or await provider.models()
         ]
 
-    async def _shelves(self, programs: bool, *, first_only: bool = False) -> list[Sequence[Model]]:
+    async def _auto_candidates(self, programs: bool, *, first_only: bool = False) -> list[Sequence[Model]]:
         """What `auto` may pick, by provider. Programs count only when no vendor is configured."""
-        vendors = [provider for provider in self._providers.values() if isinstance(provider, ApiProvider)]
-        programs = programs and not vendors
-        shelves: list[Sequence[Model]] = []
+        programs = programs and not self._vendors
+        groups: list[Sequence[Model]] = []
         retired: list[Model] = []
         for provider in self._providers.values():
             models = [m for m in await permitted(provider, self._settings) if programs or not m.runs_program]
             retired += [model for model in models if model.successor]
-            shelves += filter(None, [kept_local(current(models))])
-            if shelves and first_only:
+            if candidates := kept_local(current(models)):
+                groups.append(candidates)
+            if groups and first_only:
                 break
-        if shelves or retired:
-            return shelves or [retired]
-        if not vendors:
+        if groups or retired:
+            return groups or [retired]
+        if not self._vendors:
             raise self._nothing_configured()
         raise ConfigError(
-            f"`auto` found no model at {', '.join(provider.name for provider in vendors)}. Check that it is running "
+            f"`auto` found no model at {', '.join(self._vendors)}. Check that it is running "
             "and has one, or name a model in `model` or DEFAULT_MODEL; `confer doctor` tests each provider."
         )
 
-    async def _local_shelves(self) -> list[Sequence[Model]]:
+    async def _local_candidates(self) -> list[Sequence[Model]]:
         """The local models that `auto` may pick, by provider."""
         offered = [await permitted(provider, self._settings) for provider in self._providers.values()]
-        shelves = [current([model for model in models if model.local]) for models in offered]
-        return [shelf for shelf in shelves if shelf]
+        groups = [current([model for model in models if model.local]) for models in offered]
+        return [group for group in groups if group]
 
     def _nothing_configured(self) -> ConfigError:
-        keys = ", ".join(vendor.key_variable for vendor in VENDORS if vendor.needs == vendor.key_variable)
+        keys = ", ".join(vendor.key_variable for vendor in VENDORS if vendor.needs_only_key)
         return ConfigError(
             f"No provider is configured. Run `confer setup`, or set one of {keys}, or CUSTOM_API_URL for a local "
             f"server, in the client's config or in {self._settings.folders.env_file}; then restart. "
@@ -170,7 +179,7 @@ def _require_programs(name: str, programs: bool) -> None:
 
 
 def _plugged_in(plugins: Plugins, taken: set[str]) -> Iterator[Provider]:
-    taken = {*taken, PROGRAMS, *(vendor.name for vendor in VENDORS)}
+    taken = {*taken, CLI_PROVIDER, *(vendor.name for vendor in VENDORS)}
     for name, provider in plugins.providers.items():
         if not isinstance(provider, Provider) or not re.fullmatch(r"[a-z0-9_-]+", getattr(provider, "name", "")):
             plugins.skip(name, "it did not give a Provider with a lower-case name")

@@ -1,5 +1,6 @@
 """What goes to a model and what comes back, whatever the wire format."""
 
+import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -11,6 +12,8 @@ from foundation.errors import ConferError
 from foundation.text import estimate_tokens
 
 IMAGE_TOKENS: Final = 2000
+
+_THOUGHTS = re.compile(r"\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
 
 
 class Category(Enum):
@@ -29,14 +32,14 @@ class Image(NamedTuple):
         return f"data:{self.media_type};base64,{self.base64}"
 
 
-class Message(NamedTuple):
+class ChatMessage(NamedTuple):
     role: Literal["user", "assistant"]
     text: str
     images: Sequence[Image] = ()
 
 
 @dataclass(frozen=True)
-class Workspace:
+class CliWorkspace:
     """The files that clink lets a CLI explore. Without one, a CLI runs without its tools."""
 
     project: Path
@@ -50,7 +53,7 @@ class Prompt:
     """Messages alternate, and start and end with the user's."""
 
     system: str
-    messages: Sequence[Message]
+    messages: Sequence[ChatMessage]
     thinking_mode: ThinkingMode | None = None
     temperature: float | None = None
     schema: Mapping[str, Any] | None = None  # enforced where the model can; `system` describes it too
@@ -58,7 +61,7 @@ class Prompt:
     folder: Path | None = None  # where a CLI model runs
     role: str | None = None  # a CLI profile's role
     output_limit: int | None = None  # the tokens, reasoning included, that a budget allows the answer
-    workspace: Workspace | None = None
+    workspace: CliWorkspace | None = None
 
     @property
     def tokens(self) -> int:
@@ -96,19 +99,38 @@ def total(usages: Iterable[Usage | None]) -> Usage | None:
     )
 
 
-class Prices(NamedTuple):
-    """USD per million tokens."""
-
-    input: float
-    output: float
-
-
 class Surcharge(NamedTuple):
     """Prices rise by these factors for a prompt above a size."""
 
     above_tokens: int
     input_factor: float
     output_factor: float
+
+
+class Prices(NamedTuple):
+    """A model's prices, in USD per million tokens. Cached tokens without a price of their own cost `input`."""
+
+    input: float
+    output: float
+    cached: float | None = None
+    cache_write: float | None = None
+    long_prompt: Surcharge | None = None
+
+    def cost(self, input_tokens: int, output_tokens: int, *, cached: int = 0, cache_written: int = 0) -> float:
+        """The cost of one request in USD. `input_tokens` includes those read from and written to the cache."""
+        input_cost = input_tokens * self.input
+        if self.cached is not None:
+            input_cost += cached * (self.cached - self.input)
+        if self.cache_write is not None:
+            input_cost += cache_written * (self.cache_write - self.input)
+        input_factor, output_factor = self.factors(input_tokens)
+        return (input_cost * input_factor + output_tokens * self.output * output_factor) / 1e6
+
+    def factors(self, input_tokens: int) -> tuple[float, float]:
+        """What the input and output prices are multiplied by for a prompt of this size."""
+        if self.long_prompt and input_tokens > self.long_prompt.above_tokens:
+            return self.long_prompt.input_factor, self.long_prompt.output_factor
+        return 1, 1
 
 
 @dataclass(frozen=True)
@@ -142,20 +164,18 @@ class Model:
         return f"{self.provider}/{self.name}" + (f":{self.thinking_mode}" if self.thinking_mode else "")
 
     def cost(self, input_tokens: int, output_tokens: int) -> float | None:
+        """The cost of a request in USD if nothing is cached, or None if a price is unknown."""
         if self.input_price is None or self.output_price is None:
             return None
-        prices = self._for_prompt(Prices(self.input_price, self.output_price), input_tokens)
-        return (input_tokens * prices.input + output_tokens * prices.output) / 1e6
+        prices = Prices(self.input_price, self.output_price, long_prompt=self.long_prompt)
+        return prices.cost(input_tokens, output_tokens)
 
     def highest_prices(self, input_tokens: int) -> Prices:
-        """The prices for a prompt of this size, if all of it is written to the provider's cache."""
-        reading = max(self.input_price or 0, self.cache_write_price or 0)
-        return self._for_prompt(Prices(reading, self.output_price or 0), input_tokens)
-
-    def _for_prompt(self, prices: Prices, input_tokens: int) -> Prices:
-        if self.long_prompt is None or input_tokens <= self.long_prompt.above_tokens:
-            return prices
-        return Prices(prices.input * self.long_prompt.input_factor, prices.output * self.long_prompt.output_factor)
+        """The flat prices for a prompt of this size, if all of it is written to the provider's cache."""
+        input_price = max(self.input_price or 0, self.cache_write_price or 0)
+        prices = Prices(input_price, self.output_price or 0, long_prompt=self.long_prompt)
+        input_factor, output_factor = prices.factors(input_tokens)
+        return Prices(prices.input * input_factor, prices.output * output_factor)
 
 
 @dataclass(frozen=True)
@@ -169,6 +189,12 @@ class Completion:
     cut_off: bool = False
     details: Mapping[str, Any] | None = None  # for the reply's metadata
     estimated: bool = False  # some of `usage` was worked out from the text
+
+
+def without_thoughts(text: str) -> str:
+    """Remove leading `<think>` tags, which a server with no parser for its model's reasoning leaves in the answer."""
+    thoughts = _THOUGHTS.match(text)
+    return text[thoughts.end() :] if thoughts else text
 
 
 class ProviderError(ConferError):
@@ -193,6 +219,12 @@ class WindowError(ProviderError):
     counted: int | None = None
 
 
+class MissingModelError(ProviderError):
+    """The provider has no such model, or no such route."""
+
+    of_route = False
+
+
 @dataclass(frozen=True)
 class ProviderCheck:
     name: str
@@ -202,7 +234,7 @@ class ProviderCheck:
 
 
 @dataclass(frozen=True)
-class Offer:
+class ProviderModels:
     """The models that a provider has and its allow-list permits, strongest first."""
 
     provider: str

@@ -24,7 +24,7 @@ def manifest(project: dict[str, Any]) -> dict[str, Any]:
     for vendor in VENDORS:
         if vendor.custom:
             fields[vendor.url_variables[0]] = _field(f"{vendor.title}: address", vendor.url_variables[0], secret=False)
-        if vendor.custom or vendor.needs == vendor.key_variable:
+        if vendor.custom or vendor.needs_only_key:
             fields[vendor.key_variable] = _field(f"{vendor.title}: key", vendor.key_variable, secret=True)
     return {
         "manifest_version": "0.4",

@@ -21,7 +21,7 @@ from foundation.errors import InputError
 from foundation.pages import paginate, size_of
 from foundation.redaction import redact
 from foundation.text import estimate_tokens
-from providers.cli.output import Output
+from providers.cli.output import CliOutput
 from review.citations import CitationChecker
 from review.finding import SEVERITIES, Verdict
 from review.parsing import parse_review
@@ -252,7 +252,7 @@ noise = st.binary() | (values | st.fixed_dictionaries({"type": event_types})).ma
 def read_output(events, text, stray, size):
     """What a CLI's events come to, with a stray line before each and the bytes arriving `size` at a time."""
     printed = b"".join(stray + b"\n" + json.dumps(event, ensure_ascii=False).encode() + b"\n" for event in events(text))
-    output = Output(events.__name__, io.StringIO())
+    output = CliOutput(events.__name__, io.StringIO())
     for start in range(0, len(printed), size):
         output.feed(printed[start : start + size])
     return output.answer.strip(), output.complete, output.usage.input_tokens, output.usage.output_tokens
@@ -270,7 +270,7 @@ def test_a_clis_answer_survives_deeply_nested_json(events, stray):
 
 @given(st.sampled_from([claude, codex, gemini]), values.filter(lambda value: not isinstance(value, int)))
 def test_a_clis_token_count_that_is_no_number_costs_only_the_usage(events, count):
-    output = Output(events.__name__, io.StringIO())
+    output = CliOutput(events.__name__, io.StringIO())
     for event in events("An answer."):
         line = json.dumps(event).replace('"output_tokens": 20', f'"output_tokens": {json.dumps(count)}')
         output.feed(f"{line}\n".encode())

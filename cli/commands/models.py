@@ -21,7 +21,7 @@ def models(
     as_json: JsonFlag = False,
 ) -> None:
     """List the models that you can ask, each provider's strongest first."""
-    offers = with_dispatcher(lambda dispatcher, _: dispatcher.services.models.offers(search))
+    offers = with_dispatcher(lambda dispatcher, _: dispatcher.services.models.list_models(search))
     if not offers:
         raise ConfigError("No provider is configured. Run `confer setup`.")
     problems = [f"{offer.provider}: {offer.problem}" for offer in offers if offer.problem]

@@ -20,7 +20,7 @@ from foundation.errors import InputError
 from providers.vendors import VENDORS
 
 _NAME = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|LOCALE")
-_OFFERED = tuple(vendor for vendor in VENDORS if vendor.name != "vertex")  # Vertex signs in through gcloud
+_OFFERED = tuple(vendor for vendor in VENDORS if not vendor.project_variable)  # Vertex signs in through gcloud
 
 
 def setup(
@@ -80,7 +80,7 @@ def _menu(sources: RawSettings) -> dict[str, str]:
     values: dict[str, str] = {}
     note(("Which provider do you have? One is enough; several make a panel.\n", "bold"))
     for number, vendor in enumerate(_OFFERED, 1):
-        has_it = vendor.needs.split()[0] in sources.variables
+        has_it = vendor.required_variables[0] in sources.variables
         note((f"  {number}  ", "cyan"), vendor.title, ("  ✓ set" if has_it else "", "green"))
     choices = {key: v for number, v in enumerate(_OFFERED, 1) for key in (str(number), v.name, v.catalogue or v.name)}
     while choice := _ask(f"\n{'Another number' if values else 'Number'}, or Enter to finish").lower():

@@ -72,6 +72,6 @@ def _request(name: str, tool: Tool[Any], given: dict[str, str]) -> str:
 async def _choices(dispatcher: Dispatcher, argument: str) -> list[str]:
     """Every value that a prompt's argument can be completed to."""
     if argument == "model":
-        models = [model for offer in await dispatcher.services.models.offers() for model in offer.models]
+        models = [model for offer in await dispatcher.services.models.list_models() for model in offer.models]
         return list(dict.fromkeys(["auto", *(name for model in models for name in (model.name, *model.aliases))]))
     return list(get_args(ThinkingMode)) if argument == "thinking_mode" else []

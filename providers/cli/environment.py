@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 
 from conf.settings import Settings
 from providers.cli.agents import AGENTS
-from providers.cli.agents.base import Login
+from providers.cli.agents.base import CliLogin
 from providers.cli.options import Option, split_options
-from providers.cli.profiles import Profile, Role
+from providers.cli.profiles import CliProfile, CliRole
 
 # What any program needs to start, find its login in the keychain and get through a proxy.
 _ORDINARY = (
@@ -17,7 +17,7 @@ _ORDINARY = (
 )
 
 
-def variables(profile: Profile, settings: Settings) -> dict[str, str]:
+def variables(profile: CliProfile, settings: Settings) -> dict[str, str]:
     """The ordinary variables and the profile's own. An empty value in its `env` removes one."""
     wanted = [*_ORDINARY, *profile.pass_env]
     withheld = withheld_keys(profile, settings)
@@ -25,27 +25,27 @@ def variables(profile: Profile, settings: Settings) -> dict[str, str]:
     return {name: value for name, value in (passed | profile.env).items() if value}
 
 
-def withheld_keys(profile: Profile, settings: Settings) -> list[str]:
+def withheld_keys(profile: CliProfile, settings: Settings) -> list[str]:
     """The server's API keys that the CLI would charge, and that its profile does not ask for by their full name."""
     asked_for = {name.upper() for name in (*profile.pass_env, *profile.env)}
     keys = [name for name, value in settings.environment.items() if value and _is_among(name, profile.api_keys)]
     return [name for name in keys if name.upper() not in asked_for]
 
 
-def paid_account(profile: Profile, settings: Settings, role: Role | None = None) -> str | None:
+def paid_account(profile: CliProfile, settings: Settings, role: CliRole | None = None) -> str | None:
     """What the CLI would charge instead of a subscription, if anything. Blocks."""
     environment = variables(profile, settings)
     names = list(environment)
     own = None
     if profile.agent:
         agent = AGENTS[profile.agent]
-        login = Login(environment, configured_options(profile, role or Role()))
+        login = CliLogin(environment, configured_options(profile, role or CliRole()))
         names += agent.own_variables(login)
         own = agent.own_account(login)
     return next((name for name in names if _is_among(name, profile.api_keys)), own)
 
 
-def configured_options(profile: Profile, role: Role) -> list[Option]:
+def configured_options(profile: CliProfile, role: CliRole) -> list[Option]:
     """The options that the profile gives the CLI in a role, apart from `read_only_args`."""
     groups = (profile.command[len(profile.launcher) :], profile.args, profile.additional_args, role.role_args)
     return [option for words in groups for option in split_options(words)]

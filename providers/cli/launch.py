@@ -10,10 +10,10 @@ from conf.files import read_config_text
 from conf.settings import Settings
 from foundation.errors import ConfigError, RefusedError
 from providers.cli.agents import AGENTS
-from providers.cli.agents.base import Access, Invocation, Login, Run
+from providers.cli.agents.base import AgentCommand, CliAccess, CliLogin, CliRun
 from providers.cli.environment import configured_options, paid_account, variables
 from providers.cli.options import Option, flag_of, joined, matches, split_options
-from providers.cli.profiles import BUNDLED, Profile, Role
+from providers.cli.profiles import BUNDLED, CliProfile, CliRole
 from providers.types import Image, Prompt, ProviderError
 
 SCRATCH_PREFIX = "confer-cli-"
@@ -31,7 +31,7 @@ class Launch(NamedTuple):
     warnings: list[str]
 
 
-def prepare(profile: Profile, model: str, prompt: Prompt, settings: Settings, scratch: Path) -> Launch:
+def prepare(profile: CliProfile, model: str, prompt: Prompt, settings: Settings, scratch: Path) -> Launch:
     """Work out how to start the CLI for a prompt, and write the files that it needs in `scratch`. Blocks."""
     if settings.depth or any(SCRATCH_PREFIX in settings.environment.get(name, "") for name in _TEMPORARY):
         raise RefusedError("A CLI that Confer started may not start another through Confer. Do the task yourself.")
@@ -50,14 +50,14 @@ def prepare(profile: Profile, model: str, prompt: Prompt, settings: Settings, sc
     temporary.mkdir()
     images = _save_images(prompt, scratch / "images")
     environment = variables(profile, settings)
-    run = Run(
+    run = CliRun(
         launcher=[program, *profile.launcher[1:]],
         access=access,
         folder=folder,
         scratch=scratch,
-        login=Login(environment, configured_options(profile, role)),
+        login=CliLogin(environment, configured_options(profile, role)),
         options=[_filled(option, project=folder, bundled=BUNDLED, model=model, path=answer) for option in options],
-        text=_render(profile, role, prompt, _briefing(access, folder, prompt), images),
+        text=_render(profile, role, prompt, _file_access_note(access, folder, prompt), images),
         images=images,
         credential_globs=prompt.workspace.credential_globs if prompt.workspace else (),
         private=_private(access, prompt),
@@ -83,38 +83,38 @@ def prepare(profile: Profile, model: str, prompt: Prompt, settings: Settings, sc
     )
 
 
-def _access(profile: Profile, role: Role, prompt: Prompt) -> Access:
+def _access(profile: CliProfile, role: CliRole, prompt: Prompt) -> CliAccess:
     if prompt.workspace is None:
-        return Access.NONE
+        return CliAccess.NONE
     if prompt.workspace.copy:
-        return Access.READ
+        return CliAccess.READ
     # A fallback may have taken over from a CLI that was allowed to write.
-    return Access.WRITE if profile.may_write(role) else Access.NONE
+    return CliAccess.WRITE if profile.may_write(role) else CliAccess.NONE
 
 
-def _folder(access: Access, profile: Profile, prompt: Prompt) -> Path | None:
+def _folder(access: CliAccess, profile: CliProfile, prompt: Prompt) -> Path | None:
     """The folder that the CLI works in, or None for an empty one."""
     workspace = prompt.workspace
-    if workspace is None or access is Access.NONE:
+    if workspace is None or access is CliAccess.NONE:
         return None if profile.agent else profile.working_dir  # a user's own program may need its own files
-    if access is Access.READ:
+    if access is CliAccess.READ:
         return workspace.copy
     return profile.working_dir or prompt.folder or workspace.project
 
 
-def _private(access: Access, prompt: Prompt) -> list[Path]:
+def _private(access: CliAccess, prompt: Prompt) -> list[Path]:
     """What must stay closed even if it lies among the system's files, as a project in /usr/src does."""
     if prompt.workspace is None:
         return []
-    if access is Access.READ:
+    if access is CliAccess.READ:
         return [*prompt.workspace.private, prompt.workspace.project]
     return list(prompt.workspace.private)
 
 
-def _options(profile: Profile, role: Role, access: Access, model: str, prompt: Prompt) -> list[Option]:
+def _options(profile: CliProfile, role: CliRole, access: CliAccess, model: str, prompt: Prompt) -> list[Option]:
     """All the options that the profile asks for, each once."""
     fixed = split_options(profile.command[len(profile.launcher) :]) + split_options(profile.args)
-    if access is not Access.WRITE:
+    if access is not CliAccess.WRITE:
         fixed += split_options(profile.read_only_args)
     options = fixed + [option for option in configured_options(profile, role) if option not in fixed]
     if model:
@@ -129,12 +129,12 @@ def _options(profile: Profile, role: Role, access: Access, model: str, prompt: P
     return options
 
 
-def _permitted(profile: Profile, access: Access, options: list[Option]) -> tuple[list[Option], list[Option]]:
+def _permitted(profile: CliProfile, access: CliAccess, options: list[Option]) -> tuple[list[Option], list[Option]]:
     """The options to pass on, and those that are left out because they might widen what the CLI can do."""
     agent = AGENTS[profile.agent] if profile.agent else None
     if agent:
         options = [option for option in options if not matches(option, agent.managed_options)]
-    if access is Access.WRITE:
+    if access is CliAccess.WRITE:
         return options, []
     options = [option for option in options if not profile.asks_to_write(option)]
     if agent is None:
@@ -143,17 +143,17 @@ def _permitted(profile: Profile, access: Access, options: list[Option]) -> tuple
     return harmless, [option for option in options if option not in harmless]
 
 
-def _invoke_other(profile: Profile, run: Run, folder: Path) -> Invocation:
+def _invoke_other(profile: CliProfile, run: CliRun, folder: Path) -> AgentCommand:
     """Start a program that Confer knows only by its profile."""
     arguments = joined(run.options)
     for image in run.images:
         arguments += _filled(profile.image_args, image=image, scratch=image.parent)
-    return Invocation(arguments, folder, run.text)
+    return AgentCommand(arguments, folder, run.text)
 
 
-def _warnings(profile: Profile, access: Access, left_out: list[Option]) -> list[str]:
+def _warnings(profile: CliProfile, access: CliAccess, left_out: list[Option]) -> list[str]:
     name = f"cli/{profile.name}"
-    if access is Access.WRITE:
+    if access is CliAccess.WRITE:
         return [
             f"{name} worked in the project itself, as its profile asks. What it read was not masked, "
             "and a command that the profile lets it run outside a sandbox can read any file."
@@ -179,11 +179,11 @@ def _save_images(prompt: Prompt, folder: Path) -> dict[Path, Image]:
     return images
 
 
-def _briefing(access: Access, folder: Path, prompt: Prompt) -> str:
+def _file_access_note(access: CliAccess, folder: Path, prompt: Prompt) -> str:
     """What the model is told about the files that it can reach."""
-    if prompt.workspace is None or access is Access.NONE:
+    if prompt.workspace is None or access is CliAccess.NONE:
         return "You cannot open the project's files or run commands here."
-    if access is Access.WRITE:
+    if access is CliAccess.WRITE:
         return f"The project is in {folder}. Give your tools absolute paths, and run commands in that folder."
     return (
         f"The task concerns {prompt.folder or prompt.workspace.project}. You can reach the project,"
@@ -192,10 +192,10 @@ def _briefing(access: Access, folder: Path, prompt: Prompt) -> str:
     )
 
 
-def _render(profile: Profile, role: Role, prompt: Prompt, briefing: str, images: Mapping[Path, Image]) -> str:
+def _render(profile: CliProfile, role: CliRole, prompt: Prompt, access_note: str, images: Mapping[Path, Image]) -> str:
     """The conversation as one text. It opens with a tag, so it is never a slash command."""
     lines = ["<instructions>", prompt.system, read_config_text(role.prompt_path) if role.prompt_path else ""]
-    lines += [f"{briefing} Answer the last user message.", _AT_NOTE if profile.expands_at else ""]
+    lines += [f"{access_note} Answer the last user message.", _AT_NOTE if profile.expands_at else ""]
     lines.append("</instructions>")
     files = iter(images)
     for message in prompt.messages:

@@ -15,7 +15,7 @@ def _usage(*counts: Any, cost_usd: Any = None) -> Usage | None:
     return replace(Usage(*counts), cost_usd=cost_usd if isinstance(cost_usd, int | float) else None)
 
 
-class Output:
+class CliOutput:
     def __init__(self, parser: str, listener: Listener) -> None:
         self.answer = self.error = ""
         self.usage: Usage | None = None
@@ -43,7 +43,8 @@ class Output:
 
     def _say(self, text: str) -> None:
         self._listener.write(text)
-        self.answer, self._stale = text if self._stale else self.answer + text, False
+        self.answer = text if self._stale else self.answer + text
+        self._stale = False
 
     def _claude(self, event: Any) -> None:
         match event:
@@ -55,7 +56,8 @@ class Output:
                 if failed:
                     self.error = str(event.get("result") or event.get("errors") or event["subtype"])
                 else:
-                    self.answer, self.complete = str(event["result"]), True
+                    self.answer = str(event["result"])
+                    self.complete = True
                 used = event["usage"]
                 cached = used["cache_read_input_tokens"]
                 sent = used["input_tokens"] + used["cache_creation_input_tokens"] + cached
@@ -69,7 +71,8 @@ class Output:
             case {"type": "error", "message": message} | {"type": "turn.failed", "error": {"message": message}}:
                 self.error = str(message)
             case {"type": "turn.completed"}:
-                self.complete, used = True, event["usage"]  # any error so far was a reconnection
+                self.complete = True  # any error so far was a reconnection
+                used = event["usage"]
                 counts = (used["input_tokens"], used["output_tokens"], used["cached_input_tokens"])
                 self.usage = _usage(*counts, used.get("reasoning_output_tokens", 0))
 

@@ -44,39 +44,39 @@ def _split(text: Any) -> Any:
     return shlex.split(text.replace("\\", "\\\\") if sys.platform == "win32" else text)
 
 
-Words = Annotated[list[str], BeforeValidator(_split)]
+CommandWords = Annotated[list[str], BeforeValidator(_split)]
 
 
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True, coerce_numbers_to_str=True)
 
 
-class Role(_Section):
+class CliRole(_Section):
     prompt_path: Path | None = None
-    role_args: Words = []
+    role_args: CommandWords = []
     description: str | None = None
 
 
 class OutputFile(_Section):
-    flag_template: Words
+    flag_template: CommandWords
     cleanup: bool = True
 
 
-class Profile(_Section):
+class CliProfile(_Section):
     name: str = Field(pattern=r"^[a-z0-9][a-z0-9_.-]*$")
-    command: Words = Field(min_length=1)
-    args: Words = []
-    read_only_args: Words = []
-    write_words: Words = _WRITE_WORDS  # any of these among the arguments asks that clink may write
+    command: CommandWords = Field(min_length=1)
+    args: CommandWords = []
+    read_only_args: CommandWords = []
+    write_words: CommandWords = _WRITE_WORDS  # any of these among the arguments asks that clink may write
     writes: bool = False  # asks for that outright
-    additional_args: Words = []
-    model_args: Words = []
-    image_args: Words = []
-    thinking_args: dict[ThinkingMode, Words] = {}
-    roles: dict[str, Role] = {}
+    additional_args: CommandWords = []
+    model_args: CommandWords = []
+    image_args: CommandWords = []
+    thinking_args: dict[ThinkingMode, CommandWords] = {}
+    roles: dict[str, CliRole] = {}
     env: dict[str, str] = {}
-    pass_env: Words = []
-    api_keys: Words = []  # these charge an account instead of the subscription, so `pass_env` must name them in full
+    pass_env: CommandWords = []
+    api_keys: CommandWords = []  # they charge an account, not the subscription, so `pass_env` must name them in full
     input_price: float | None = Field(default=None, ge=0)  # USD per million tokens, when an account is charged
     output_price: float | None = Field(default=None, ge=0)
     working_dir: Path | None = None
@@ -116,12 +116,12 @@ class Profile(_Section):
         parts = [part.strip("\"' ") for word in words for part in word.split("=")]
         return any(fnmatchcase(part, pattern) for part in parts for pattern in self.write_words)
 
-    def may_write(self, role: Role) -> bool:
+    def may_write(self, role: CliRole) -> bool:
         """Whether clink may change the project in this role."""
         in_command = self.command[len(self.launcher) :]
         return self.writes or self.asks_to_write([*in_command, *self.args, *self.additional_args, *role.role_args])
 
-    def role(self, name: str | None) -> Role:
+    def role(self, name: str | None) -> CliRole:
         """The role of that name. Raises InputError."""
         if (name or "default") not in self.roles:
             raise InputError(f"cli/{self.name} has no such role. Choose from {', '.join(self.roles)}.")
@@ -142,9 +142,9 @@ def _agent_in(word: str) -> AgentName | None:
     return _PROGRAMS.get(Path(word).stem.lower())
 
 
-def load_profiles(settings: Settings) -> tuple[dict[str, Profile], list[str]]:
+def load_profiles(settings: Settings) -> tuple[dict[str, CliProfile], list[str]]:
     """The profiles by name, and why any file was skipped. Blocks."""
-    profiles: dict[str, Profile] = {}
+    profiles: dict[str, CliProfile] = {}
     problems = []
     for file in _files(settings):
         try:
@@ -166,22 +166,26 @@ def _files(settings: Settings) -> Iterator[Path]:
         yield from sorted((folder / "cli_clients").glob("*.json"))
 
 
-def _read(file: Path, earlier: dict[str, Profile]) -> Profile:
+def _read(file: Path, earlier: dict[str, CliProfile]) -> CliProfile:
     given = read_config_json(file)
     if not isinstance(given, dict) or not (name := str(given.get("name", "")).lower()):
         raise ConfigError("it must hold an object with a `name`")
-    roles = {role: Role(prompt_path=INSTALL_FOLDER / _PROMPTS / f"{role}.md") for role in ("planner", "codereviewer")}
-    base = earlier.get(name) or Profile(name=name, command=[name], roles={"default": Role()} | roles)
-    own = Profile.model_validate(base.model_dump() | given | {"name": name})
+    roles = {
+        role: CliRole(prompt_path=INSTALL_FOLDER / _PROMPTS / f"{role}.md") for role in ("planner", "codereviewer")
+    }
+    base = earlier.get(name) or CliProfile(name=name, command=[name], roles={"default": CliRole()} | roles)
+    own = CliProfile.model_validate(base.model_dump() | given | {"name": name})
     if own.agent and own.agent != base.agent:  # a known CLI under another name starts from its bundled profile
         base = _read(BUNDLED / f"{own.agent}.json", {})
-        own = Profile.model_validate(base.model_dump() | {"command": own.command} | given | {"name": name})
+        own = CliProfile.model_validate(base.model_dump() | {"command": own.command} | given | {"name": name})
     own.parser = own.agent or own.parser
     for key, role in own.roles.items():
         path = role.prompt_path and file.parent / role.prompt_path.expanduser()
         # A copy of one of Zen's profiles names Zen's own prompt files, for which ours stand in.
         inherits = not path or (path.parent == file.parent / _PROMPTS and not path.exists())
-        role.prompt_path = base.roles.get(key, Role()).prompt_path if inherits else path
-    own.roles, own.env, own.pass_env = base.roles | own.roles, base.env | own.env, base.pass_env + own.pass_env
+        role.prompt_path = base.roles.get(key, CliRole()).prompt_path if inherits else path
+    own.roles = base.roles | own.roles
+    own.env = base.env | own.env
+    own.pass_env = base.pass_env + own.pass_env
     own.working_dir = own.working_dir and file.parent / own.working_dir.expanduser()
     return own

@@ -13,18 +13,18 @@ from foundation.errors import ConfigError
 from foundation.processes import Finished, run_program
 from foundation.redaction import redact
 from foundation.text import estimate_tokens
-from providers.base import Provider
+from providers.base import CLI_PROVIDER, Provider
 from providers.cli.environment import paid_account, withheld_keys
 from providers.cli.launch import SCRATCH_PREFIX, prepare
-from providers.cli.output import Output
-from providers.cli.profiles import Profile, load_profiles
-from providers.types import Completion, Listener, Model, Prompt, ProviderCheck, ProviderError, Usage
+from providers.cli.output import CliOutput
+from providers.cli.profiles import CliProfile, load_profiles
+from providers.types import Completion, Listener, Model, Prices, Prompt, ProviderCheck, ProviderError, Usage
 
 _CHOICE = re.compile(r"\w[\w.:/@\[\]-]{0,200}")  # a CLI's own model, which must never be read as an option
 
 
 class CliProvider(Provider):
-    name = "cli"
+    name = CLI_PROVIDER
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -59,7 +59,8 @@ class CliProvider(Provider):
         name, _, choice = model.name.partition(":")
         if (profile := profiles.get(name)) is None:
             raise ProviderError(f"{model.id} no longer has a profile. {' '.join(warnings)}")
-        output, started = Output(profile.parser, listener), time.monotonic()
+        output = CliOutput(profile.parser, listener)
+        started = time.monotonic()
         try:
             with TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True) as scratch:
                 launch = await asyncio.to_thread(
@@ -101,7 +102,7 @@ class CliProvider(Provider):
             text = text.replace(str(prompt.workspace.copy), str(prompt.workspace.project))
         return Completion(model, text, usage, warnings, cut_off, details, estimated=output.usage is None)
 
-    def _cautions(self, profile: Profile, prompt: Prompt, account: str | None) -> Iterator[str]:
+    def _cautions(self, profile: CliProfile, prompt: Prompt, account: str | None) -> Iterator[str]:
         name = f"{self.name}/{profile.name}"
         if prompt.temperature is not None:
             yield f"{name} has no setting for temperature, so it was left out."
@@ -110,14 +111,14 @@ class CliProvider(Provider):
         if account:
             yield f"{name} ran with {account}, so it may have charged that account instead of a subscription."
 
-    def _key_advice(self, profile: Profile) -> str:
+    def _key_advice(self, profile: CliProfile) -> str:
         """How to let a CLI that has no login use a key that was kept from it."""
         withheld = withheld_keys(profile, self._settings)
         if not withheld:
             return ""
         return f' To charge {withheld[0]} instead, put "pass_env": ["{withheld[0]}"] in its profile.'
 
-    def _model(self, profile: Profile, name: str) -> Model:
+    def _model(self, profile: CliProfile, name: str) -> Model:
         """Blocks, to read how the CLI is logged in."""
         try:
             covered = _is_covered(profile, paid_account(profile, self._settings))
@@ -135,12 +136,12 @@ class CliProvider(Provider):
         )
 
 
-def _is_covered(profile: Profile, account: str | None) -> bool:
+def _is_covered(profile: CliProfile, account: str | None) -> bool:
     """Whether a subscription pays. Of a CLI that names no API keys, that is not known."""
     return bool(profile.api_keys) and not account
 
 
-def _priced(usage: Usage, profile: Profile, account: str | None) -> Usage:
+def _priced(usage: Usage, profile: CliProfile, account: str | None) -> Usage:
     """The usage with its cost: nothing on a subscription, else the CLI's own figure, the profile's, or unknown."""
     if _is_covered(profile, account):  # Claude reports an API price even then
         return replace(usage, cost_usd=0)
@@ -148,16 +149,16 @@ def _priced(usage: Usage, profile: Profile, account: str | None) -> Usage:
         return usage
     if profile.input_price is None or profile.output_price is None:
         return replace(usage, cost_usd=None)  # a CLI's own figure of 0 only means that it knows no price
-    cost = (usage.input_tokens * profile.input_price + usage.output_tokens * profile.output_price) / 1e6
-    return replace(usage, cost_usd=cost)
+    prices = Prices(profile.input_price, profile.output_price)
+    return replace(usage, cost_usd=prices.cost(usage.input_tokens, usage.output_tokens))
 
 
-def _answer(output: Output, finished: Finished, file: Path) -> str:
+def _answer(output: CliOutput, finished: Finished, file: Path) -> str:
     printed = output.answer if output.has_events else finished.stdout.decode(errors="replace")
     return ((file.is_file() and file.read_text(encoding="utf-8", errors="replace")) or printed).strip()
 
 
-def _failure(output: Output, finished: Finished, text: str) -> str | None:
+def _failure(output: CliOutput, finished: Finished, text: str) -> str | None:
     if output.complete and text:
         return None
     if finished.timed_out:

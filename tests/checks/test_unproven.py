@@ -50,7 +50,7 @@ async def test_the_copy_and_edits_leave_out_what_the_user_ignores_everywhere(rep
 async def test_a_chosen_cost_limit_refuses_a_paid_model_of_unknown_price(repo, environment, connect, endpoint):
     scripted(repo, environment)
     task = {"prompt": "Go", "path": str(repo), "max_cost_usd": 0.5}
-    async with connect(OPENROUTER_API_KEY="made-up", OPENROUTER_BASE_URL=endpoint.url) as confer:
+    async with connect(OPENROUTER_API_KEY="key-of-openrouter", OPENROUTER_BASE_URL=endpoint.url) as confer:
         refusal = await confer.error("implement", model="openrouter/vendor/unlisted", **task)
         assert (refusal["code"], "input_price" in refusal["content"]) == ("BUDGET_EXCEEDED", True)
         assert endpoint.requests == []

@@ -102,6 +102,7 @@ async def _variables(environment):
     for vendor in (*VENDORS, *named_endpoint):
         names |= {vendor.key_variable, vendor.catalogue_variable, vendor.allowed_variable, vendor.model_variable}
         names |= {vendor.headers_variable, *vendor.url_variables, *vendor.header_variables.values()}
+        names |= {vendor.project_variable, vendor.deployments and vendor.deployments.version_variable}
     for package in ("checks", "conf", "protocol", "providers", "retrieval", "runtime", "tools", "workspace"):
         for file in (ROOT / package).rglob("*.py"):
             names.update(re.findall(r'\.variable\("(\w+)"\)', file.read_text(encoding="utf-8")))
@@ -110,7 +111,7 @@ async def _variables(environment):
     overrides_environment(watched)
     async with open_dispatcher(settings.model_copy(update={"variables": watched})) as dispatcher:
         Replica(dispatcher, "127.0.0.1", 1)
-        await dispatcher.services.models.offers()
+        await dispatcher.services.models.list_models()
     return {f"variable {name}" for name in names | watched.asked if name}
 
 

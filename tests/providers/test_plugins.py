@@ -8,7 +8,7 @@ from foundation.errors import RefusedError
 from foundation.plugins import Plugins
 from providers.base import Provider
 from providers.registry import Registry
-from providers.types import Category, Completion, Message, Model, Prompt, ProviderError, TransientError, Usage
+from providers.types import Category, ChatMessage, Completion, Model, Prompt, ProviderError, TransientError, Usage
 from tests.providers.vendors import refusal
 
 
@@ -35,7 +35,7 @@ class Shaky(Provider):
 
 
 async def compose(_):
-    return Prompt("", [Message("user", "Hello")])
+    return Prompt("", [ChatMessage("user", "Hello")])
 
 
 @pytest.fixture

@@ -70,13 +70,14 @@ def _text_of(content):
 class Endpoint:
     """Answers with what `say` queued for the model, else what it queued for any model, else `default`."""
 
-    def __init__(self):
+    def __init__(self, on_request):
         self.requests = []
         self.default = Say()  # or a function of the request
         self.url = ""
         self.pages = {}  # other routes, such as /v1/models: a JSON body, a Say, or a function of the request
         self.visits = []  # the requests that were not for an answer
         self.absent = ()  # prefixes of routes that give 404
+        self._on_request = on_request
         self._scripts = {}
         self._arrived = asyncio.Condition()
 
@@ -116,6 +117,8 @@ class Endpoint:
         headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
         raw = await reader.readexactly(int(headers.get("content-length", 0)))
         request = Request(*start.split()[:2], headers, json.loads(raw) if raw.startswith(b"{") else {})
+        if self._on_request:
+            self._on_request(request)
         script = script_for(request.route)
         if script is None or request.route.startswith(self.absent):
             writer.write(_json_response(await self._page(request)))
@@ -185,8 +188,9 @@ def _json_response(response):
 
 
 @asynccontextmanager
-async def scripted_endpoint():
-    endpoint = Endpoint()
+async def scripted_endpoint(on_request=None):
+    """Serve an Endpoint. Tests use `checked_endpoint`, which also checks what it is sent; benchmarks use this."""
+    endpoint = Endpoint(on_request)
     server = await asyncio.start_server(endpoint.serve, "127.0.0.1", 0, backlog=1024)
     endpoint.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
     try:

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from consultation.consultant import Consultant
 from foundation.errors import InputError
-from providers.cli.profiles import Profile, load_profiles
-from providers.types import Workspace
+from providers.cli.profiles import CliProfile, load_profiles
+from providers.types import CliWorkspace
 from tools.arguments import Mark, ModelRequest, Panel
 from tools.base import ModelTool, Reply
 from tools.call import Call
@@ -60,7 +60,7 @@ async def clink(request: ClinkRequest, call: Call, consultant: Consultant) -> Re
     return {"status": "continuation_available"} | answers_reply(result, consultant)
 
 
-def _profile(call: Call, name: str) -> Profile:
+def _profile(call: Call, name: str) -> CliProfile:
     """The profile of that name. Blocks."""
     profiles, problems = load_profiles(call.settings)
     if name not in profiles:
@@ -68,7 +68,9 @@ def _profile(call: Call, name: str) -> Profile:
     return profiles[name]
 
 
-async def _workspace(call: Call, project: Project, profile: Profile, copy: Path, *, writes: bool) -> Workspace | None:
+async def _workspace(
+    call: Call, project: Project, profile: CliProfile, copy: Path, *, writes: bool
+) -> CliWorkspace | None:
     """What the CLI may explore: the project itself if it is to change it, else what Confer would send of it."""
     if profile.working_dir:
         folder = await call.services.off_loop(
@@ -79,13 +81,13 @@ async def _workspace(call: Call, project: Project, profile: Profile, copy: Path,
     else:
         return None
     if writes:
-        return Workspace(folder, None, CREDENTIAL_GLOBS, project.access.private)
+        return CliWorkspace(folder, None, CREDENTIAL_GLOBS, project.access.private)
     if is_home_or_drive(folder):
         raise InputError(f"{folder} is a whole home folder or drive. Give a project's folder as path.")
     left_out = await call.services.off_loop(copy_sendable_files, folder, project.access, copy)
     for omission in left_out:
         call.warn(f"The CLI could not be shown {omission.path}: {omission.reason}")
-    return Workspace(folder, copy, CREDENTIAL_GLOBS, project.access.private)
+    return CliWorkspace(folder, copy, CREDENTIAL_GLOBS, project.access.private)
 
 
 TOOL = ModelTool(

@@ -2,7 +2,7 @@
 
 from pydantic import ConfigDict, Field
 
-from providers.types import Model, Offer
+from providers.types import Model, ProviderModels
 from providers.vendors import VENDORS
 from tools.arguments import Arguments
 from tools.base import Reply, SimpleTool
@@ -22,12 +22,12 @@ class ListModelsRequest(Arguments):
 
 async def list_models(request: ListModelsRequest, call: Call) -> Reply:
     """List each provider's best models, or those that match the filter, as Markdown."""
-    offers = await call.services.models.offers(request.filter)
+    offers = await call.services.models.list_models(request.filter)
     lines = [f"Default model: {call.settings.default_model}. Use a name, an alias or provider/name."]
     may_run_programs = call.services.may_run_programs(call.caller)
     for offer in offers:
         models = [model for model in offer.models if may_run_programs or not model.runs_program]
-        lines += _section(Offer(offer.provider, models, offer.problem), request.filter)
+        lines += _section(ProviderModels(offer.provider, models, offer.problem), request.filter)
     configured = {offer.provider for offer in offers}
     if not request.filter:
         absent = [f"{vendor.name} ({vendor.needs})" for vendor in VENDORS if vendor.name not in configured]
@@ -36,7 +36,7 @@ async def list_models(request: ListModelsRequest, call: Call) -> Reply:
     return {"status": "success", "content": "\n".join(lines), "metadata": metadata}
 
 
-def _section(offer: Offer, search: str) -> list[str]:
+def _section(offer: ProviderModels, search: str) -> list[str]:
     ranked = [model for model in offer.models if model.score or search] or offer.models
     shown = ranked[: _SHOWN_WHEN_FILTERED if search else _SHOWN]
     lines = ["", f"## {offer.provider}", *map(_line, shown)]

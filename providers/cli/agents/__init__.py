@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from providers.cli.agents.base import Agent
+from providers.cli.agents.base import CliAgent
 from providers.cli.agents.claude import Claude
 from providers.cli.agents.codex import Codex
 from providers.cli.agents.gemini import Gemini
 from providers.cli.profiles import AgentName
 
-AGENTS: Mapping[AgentName, Agent] = {"claude": Claude(), "codex": Codex(), "gemini": Gemini()}
+AGENTS: Mapping[AgentName, CliAgent] = {"claude": Claude(), "codex": Codex(), "gemini": Gemini()}

@@ -12,7 +12,7 @@ from providers.cli.options import Option
 from providers.types import Image
 
 
-class Access(Enum):
+class CliAccess(Enum):
     """What a CLI may do with files."""
 
     NONE = auto()  # it has no tools
@@ -21,7 +21,7 @@ class Access(Enum):
 
 
 @dataclass(frozen=True)
-class Login:
+class CliLogin:
     """What leads to a CLI's own configuration."""
 
     environment: Mapping[str, str]
@@ -35,14 +35,14 @@ class Login:
 
 
 @dataclass(frozen=True)
-class Run:
+class CliRun:
     """One use of a CLI."""
 
     launcher: list[str]  # the words that start the CLI
-    access: Access
+    access: CliAccess
     folder: Path  # an empty one, the copy or the project, according to `access`
     scratch: Path  # private to this run, and removed after it
-    login: Login
+    login: CliLogin
     options: list[Option]  # those of the profile's that apply with this access
     text: str
     images: Mapping[Path, Image]
@@ -51,7 +51,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Invocation:
+class AgentCommand:
     """How to start a CLI for a run."""
 
     arguments: list[str]
@@ -60,7 +60,7 @@ class Invocation:
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
-class Agent(ABC):
+class CliAgent(ABC):
     """A CLI whose tools Confer can take away or fence in."""
 
     # The only options of a profile that reach the CLI unless it may write. None of them widens what it can do.
@@ -69,15 +69,15 @@ class Agent(ABC):
     managed_options: tuple[str, ...]
 
     @abstractmethod
-    def invoke(self, run: Run) -> Invocation:
+    def invoke(self, run: CliRun) -> AgentCommand:
         """Write the files that confine the CLI, and return the way to start it. Blocks."""
 
-    def own_variables(self, login: Login) -> list[str]:
+    def own_variables(self, login: CliLogin) -> list[str]:
         """The names of the variables that the CLI's own configuration sets. Blocks."""
         return []
 
     @abstractmethod
-    def own_account(self, login: Login) -> str | None:
+    def own_account(self, login: CliLogin) -> str | None:
         """The account, other than a subscription, that the CLI's own configuration charges. Blocks."""
 
 

@@ -5,7 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from conf.files import parse_json, read_config_json
-from providers.cli.agents.base import Access, Agent, Invocation, Login, Run, as_settings, read_settings, section
+from providers.cli.agents.base import (
+    AgentCommand,
+    CliAccess,
+    CliAgent,
+    CliLogin,
+    CliRun,
+    as_settings,
+    read_settings,
+    section,
+)
 from providers.cli.options import joined, last_value
 
 _ALWAYS = (
@@ -14,9 +23,9 @@ _ALWAYS = (
     *("--safe-mode", "--disable-slash-commands", "--strict-mcp-config"),
 )
 _BY_ACCESS = {
-    Access.NONE: ("--restricted", "--tools=", "--permission-mode", "dontAsk"),
-    Access.READ: ("--restricted", "--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"),
-    Access.WRITE: ("--setting-sources=",),
+    CliAccess.NONE: ("--restricted", "--tools=", "--permission-mode", "dontAsk"),
+    CliAccess.READ: ("--restricted", "--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"),
+    CliAccess.WRITE: ("--setting-sources=",),
 }
 # The user's settings are ignored, since they can open other folders. These, on whom to ask and how, are carried over.
 _CONNECTION_SETTINGS = (
@@ -28,7 +37,7 @@ _CONNECTION_SETTINGS = (
 _VARIABLES = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
 
 
-class Claude(Agent):
+class Claude(CliAgent):
     harmless_options = (
         *("--model", "--fallback-model", "--effort", "--betas", "--max-budget-usd", "--max-turns", "--autocompact"),
         *("--system-prompt", "--append-system-prompt", "--disallowedTools", "--disallowed-tools"),
@@ -38,7 +47,7 @@ class Claude(Agent):
         *("--safe-mode", "--disable-slash-commands", "--strict-mcp-config", "--setting-sources", "--settings"),
     )
 
-    def invoke(self, run: Run) -> Invocation:
+    def invoke(self, run: CliRun) -> AgentCommand:
         file = run.scratch / "settings.json"
         file.write_text(json.dumps(_settings(run)), encoding="utf-8")
         arguments = [*_ALWAYS, *_BY_ACCESS[run.access], "--settings", str(file)]
@@ -46,12 +55,12 @@ class Claude(Agent):
         if run.images:
             arguments += ["--input-format", "stream-json"]
             stdin = _message_with_images(run)
-        return Invocation([*arguments, *joined(run.options)], run.folder, stdin, _VARIABLES)
+        return AgentCommand([*arguments, *joined(run.options)], run.folder, stdin, _VARIABLES)
 
-    def own_variables(self, login: Login) -> list[str]:
+    def own_variables(self, login: CliLogin) -> list[str]:
         return [name for name, value in section(_users_settings(login), "env").items() if value]
 
-    def own_account(self, login: Login) -> str | None:
+    def own_account(self, login: CliLogin) -> str | None:
         if _users_settings(login).get("apiKeyHelper"):
             return "apiKeyHelper"
         if read_settings(login.folder("CLAUDE_CONFIG_DIR") / ".claude.json").get("primaryApiKey"):
@@ -59,7 +68,7 @@ class Claude(Agent):
         return None
 
 
-def _profiles_settings(login: Login) -> dict[str, Any]:
+def _profiles_settings(login: CliLogin) -> dict[str, Any]:
     """What `--settings` in the profile gives, as JSON or as a file."""
     given = last_value(login.options, "--settings")
     if not given:
@@ -69,7 +78,7 @@ def _profiles_settings(login: Login) -> dict[str, Any]:
     return as_settings(read_config_json(Path(given).expanduser()))
 
 
-def _users_settings(login: Login) -> dict[str, Any]:
+def _users_settings(login: CliLogin) -> dict[str, Any]:
     """The settings for the connection and the deny rules: the user's file, under the profile's."""
     own = read_settings(login.folder("CLAUDE_CONFIG_DIR", ".claude") / "settings.json")
     layers = (own, _profiles_settings(login))
@@ -79,23 +88,23 @@ def _users_settings(login: Login) -> dict[str, Any]:
     return settings | {"permissions": {"deny": denied}}
 
 
-def _settings(run: Run) -> dict[str, Any]:
+def _settings(run: CliRun) -> dict[str, Any]:
     settings = _users_settings(run.login)
-    if run.access is Access.WRITE:
+    if run.access is CliAccess.WRITE:
         profiles = _profiles_settings(run.login)
         denied = settings["permissions"]["deny"] + _credential_rules(run)
         settings = profiles | settings | {"permissions": section(profiles, "permissions") | {"deny": denied}}
     return settings | {"env": settings["env"] | _VARIABLES, "disableAllHooks": True, "includeGitInstructions": False}
 
 
-def _credential_rules(run: Run) -> list[str]:
+def _credential_rules(run: CliRun) -> list[str]:
     """Rules in gitignore's syntax. `//` is the root of the file system."""
     paths = [f"//**/{glob}" for glob in run.credential_globs]
     paths += ["//" + path.as_posix().replace(":", "", 1 if path.drive else 0).lstrip("/") for path in run.private]
     return [f"{tool}({path})" for path in paths for tool in ("Read", "Edit")]
 
 
-def _message_with_images(run: Run) -> str:
+def _message_with_images(run: CliRun) -> str:
     """The prompt as one line of JSON, which is how images reach a Claude that cannot open files."""
     sources = [{"type": "base64", "media_type": i.media_type, "data": i.base64} for i in run.images.values()]
     content = [*({"type": "image", "source": source} for source in sources), {"type": "text", "text": run.text}]

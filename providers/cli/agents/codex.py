@@ -10,7 +10,7 @@ from typing import Any
 
 from conf.files import read_config_text
 from foundation.errors import ConfigError
-from providers.cli.agents.base import Access, Agent, Invocation, Login, Run, read_settings, section
+from providers.cli.agents.base import AgentCommand, CliAccess, CliAgent, CliLogin, CliRun, read_settings, section
 from providers.cli.options import joined, last_value, matches, value_of
 from providers.types import ProviderError
 
@@ -44,16 +44,16 @@ _PROBE_SECONDS = 60
 _CONFIG_FLAGS = ("-c", "--config")
 
 
-class Codex(Agent):
+class Codex(CliAgent):
     harmless_options = (
         *("-m", "--model", "--oss", "--local-provider", "-o", "--output-last-message"),
         *(f"{flag} {name}*" for flag in _CONFIG_FLAGS for name in ("model", *_CONNECTION_SETTINGS)),
     )
     managed_options = (*_ALWAYS, "-", "-p", "--profile")
 
-    def invoke(self, run: Run) -> Invocation:
+    def invoke(self, run: CliRun) -> AgentCommand:
         connection, secrets = _connection(_users_config(run.login))
-        unwanted = (*_EXTRAS, *_COMMAND_TOOLS) if run.access is Access.NONE else _EXTRAS
+        unwanted = (*_EXTRAS, *_COMMAND_TOOLS) if run.access is CliAccess.NONE else _EXTRAS
         settings = connection | _PLAIN_SETTINGS | {"features": dict.fromkeys(unwanted, False)}
         options = run.options
         if not any(matches(option, _UNSANDBOXED) for option in options):
@@ -67,9 +67,9 @@ class Codex(Agent):
         arguments += joined(options)
         for image in run.images:
             arguments += ["--image", str(image)]
-        return Invocation(arguments, run.folder, run.text, secrets)
+        return AgentCommand(arguments, run.folder, run.text, secrets)
 
-    def own_account(self, login: Login) -> str | None:
+    def own_account(self, login: CliLogin) -> str | None:
         config = _users_config(login)
         provider = config.get("model_provider", "openai")
         if provider != "openai" and not _provider(config).get("requires_openai_auth"):
@@ -85,11 +85,11 @@ class Codex(Agent):
         return None
 
 
-def _home(login: Login) -> Path:
+def _home(login: CliLogin) -> Path:
     return login.folder("CODEX_HOME", ".codex")
 
 
-def _users_config(login: Login) -> dict[str, Any]:
+def _users_config(login: CliLogin) -> dict[str, Any]:
     """The user's config file, under any `--profile` and choice of provider in Confer's profile."""
     config = _read_toml(_home(login) / "config.toml")
     name = last_value(login.options, "-p", "--profile")
@@ -136,13 +136,13 @@ def _connection(config: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]
     return settings, secrets
 
 
-def _file_rules(run: Run) -> dict[str, Any]:
+def _file_rules(run: CliRun) -> dict[str, Any]:
     """What the sandbox lets commands and patches reach: the system's programs, and the run's folder."""
     rules: dict[str, Any] = {":minimal": "read", ":workspace_roots": {".": "read"}}
-    if run.access is not Access.NONE and sys.platform == "linux":
+    if run.access is not CliAccess.NONE and sys.platform == "linux":
         rules["/etc"] = "deny"  # part of `:minimal`, and where services keep their passwords
         rules |= dict.fromkeys(_own_programs(run), "read")
-    if run.access is Access.WRITE:
+    if run.access is CliAccess.WRITE:
         denied = {f"**/{glob}": "deny" for glob in run.credential_globs}
         rules[":workspace_roots"] = {".": "write"} | denied
         rules[":tmpdir"] = "write"
@@ -152,7 +152,7 @@ def _file_rules(run: Run) -> dict[str, Any]:
     return rules | {str(path): "deny" for path in outermost}
 
 
-def _own_programs(run: Run) -> list[str]:
+def _own_programs(run: CliRun) -> list[str]:
     """Where Codex's binary and its `rg` are. On Linux it starts itself again inside the sandbox, for each command.
 
     Only Codex knows, since npm, pnpm and version managers each put a different script in front of it.

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from conf.files import read_env_file
-from providers.cli.agents.base import Access, Agent, Invocation, Login, Run, read_settings, section
+from providers.cli.agents.base import AgentCommand, CliAccess, CliAgent, CliLogin, CliRun, read_settings, section
 from providers.cli.options import joined
 
 _LOGIN_FILES = (".env", "oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "installation_id")
@@ -22,11 +22,11 @@ _EDITING_TOOLS = ["replace", "write_file"]
 _SEPARATOR = r"[/\\]+"  # in JSON, where a backslash is doubled
 
 
-class Gemini(Agent):
+class Gemini(CliAgent):
     harmless_options = ("-m", "--model")
     managed_options = ("-o", "--output-format", "--skip-trust", "-p", "--prompt")
 
-    def invoke(self, run: Run) -> Invocation:
+    def invoke(self, run: CliRun) -> AgentCommand:
         import tomlkit  # not at start-up
 
         home = run.scratch / ".gemini"
@@ -39,36 +39,36 @@ class Gemini(Agent):
         (home / "policies" / "confer.toml").write_text(tomlkit.dumps({"rule": _rules(run)}), encoding="utf-8")
         start = run.scratch / "start"
         start.mkdir()
-        if run.access is Access.READ:
+        if run.access is CliAccess.READ:
             for file in list(run.folder.rglob("GEMINI.md")):  # it would obey these; renamed, it can still read them
                 file.replace(file.with_name("GEMINI.md.txt"))
         arguments = ["--output-format", "stream-json", *joined(run.options)]
         environment = {"GEMINI_CLI_HOME": str(run.scratch), "GEMINI_CLI_TRUST_WORKSPACE": "true"}
-        return Invocation(arguments, start, run.text, environment)
+        return AgentCommand(arguments, start, run.text, environment)
 
-    def own_variables(self, login: Login) -> list[str]:
+    def own_variables(self, login: CliLogin) -> list[str]:
         if _login_type(login):  # that choice outranks any key
             return []
         return [name for name, value in read_env_file(_users_home(login) / ".env").items() if value]
 
-    def own_account(self, login: Login) -> str | None:
+    def own_account(self, login: CliLogin) -> str | None:
         chosen = _login_type(login)
         return f"its own login, {chosen}" if chosen and chosen not in _SUBSCRIPTIONS else None
 
 
-def _users_home(login: Login) -> Path:
+def _users_home(login: CliLogin) -> Path:
     return login.folder("GEMINI_CLI_HOME") / ".gemini"
 
 
-def _login_type(login: Login) -> str | None:
+def _login_type(login: CliLogin) -> str | None:
     security = section(read_settings(_users_home(login) / "settings.json"), "security")
     return section(security, "auth").get("selectedType")
 
 
-def _settings(run: Run) -> dict[str, Any]:
+def _settings(run: CliRun) -> dict[str, Any]:
     users = read_settings(_users_home(run.login) / "settings.json")
     folders = {image.parent for image in run.images}
-    if run.access is not Access.NONE:
+    if run.access is not CliAccess.NONE:
         folders.add(run.folder)
     return {name: users[name] for name in _CONNECTION_SETTINGS if name in users} | {
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
@@ -79,25 +79,25 @@ def _settings(run: Run) -> dict[str, Any]:
     }
 
 
-def _rules(run: Run) -> list[dict[str, Any]]:
+def _rules(run: CliRun) -> list[dict[str, Any]]:
     """The policy. Plan mode would not do: without a terminal, Gemini may leave it unasked, and then approves all."""
     nothing = {"toolName": "*", "decision": "deny", "priority": 900}
-    if run.access is Access.NONE:
+    if run.access is CliAccess.NONE:
         # It sees an image only by opening it. The images' folder is all that it can reach.
         return [nothing, {"toolName": "read_file", "decision": "allow", "priority": 901}] if run.images else [nothing]
-    if run.access is Access.READ:
+    if run.access is CliAccess.READ:
         return [nothing, {"toolName": _READING_TOOLS, "decision": "allow", "priority": 901}]
     # A search prints the lines of every file that it passes, and no rule can steer it round some.
     rules = [{"toolName": ["grep_search", "read_many_files"], "decision": "deny", "priority": 999}]
-    rules.append(_refusal(r'[^/"][^:]', "Give an absolute path, inside the project."))
+    rules.append(_deny_rule(r'[^/"][^:]', "Give an absolute path, inside the project."))
     for glob in (*run.credential_globs, *(path.as_posix().lstrip("/") for path in run.private)):
         name = re.escape(glob).replace("/", _SEPARATOR).replace(r"\*", r'[^/\\"]*')
         # Gemini skips a rule with a repetition inside a repeated or optional group.
-        rules.append(_refusal(rf'[^"]*{_SEPARATOR}(?i:{name})["/\\]', "That is a credential file."))
+        rules.append(_deny_rule(rf'[^"]*{_SEPARATOR}(?i:{name})["/\\]', "That is a credential file."))
     return rules
 
 
-def _refusal(path_pattern: str, message: str) -> dict[str, Any]:
+def _deny_rule(path_pattern: str, message: str) -> dict[str, Any]:
     """A rule that keeps the file tools from the paths that start with a pattern."""
     return {
         "toolName": ["read_file", *_EDITING_TOOLS],

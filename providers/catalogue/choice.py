@@ -1,12 +1,13 @@
 """Choosing models for `auto`, within the allow-lists."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, zip_longest
 
 from conf.settings import Settings
 from providers.base import Provider
-from providers.names import loose, unprefixed
+from providers.catalogue.names import loose, unprefixed
 from providers.types import Category, Model
+from providers.vendors import Vendor
 
 
 async def allow_list(provider: Provider, settings: Settings) -> list[Model] | None:
@@ -16,7 +17,8 @@ async def allow_list(provider: Provider, settings: Settings) -> list[Model] | No
         return None
     if not all([await provider.find(name) for name in names]):
         await provider.refresh()  # or `o3-mini` would mean one id before OpenRouter's list arrives, and another after
-    return [model for name in names if (model := await provider.find(name) or await provider.assume(name))]
+    models = [await provider.find(name) or await provider.assume(name) for name in names]
+    return [model for model in models if model]
 
 
 async def permits(provider: Provider, model: Model, settings: Settings) -> bool:
@@ -26,7 +28,8 @@ async def permits(provider: Provider, model: Model, settings: Settings) -> bool:
 
 async def permitted(provider: Provider, settings: Settings) -> Sequence[Model]:
     """The provider's models that may be used, strongest first."""
-    models, allowed = await provider.models(), await allow_list(provider, settings)
+    models = await provider.models()
+    allowed = await allow_list(provider, settings)
     if allowed is None:
         return models
     names = {model.name: model for model in allowed}
@@ -41,7 +44,8 @@ def best(models: Sequence[Model], category: Category) -> Model:
 
 def current(models: Sequence[Model]) -> Sequence[Model]:
     """Those that `auto` can rely on: not retired, and ranked if any is."""
-    return [model for model in [model for model in models if model.score] or models if not model.successor]
+    ranked = [model for model in models if model.score]
+    return [model for model in ranked or models if not model.successor]
 
 
 def kept_local(models: Sequence[Model]) -> Sequence[Model]:
@@ -49,19 +53,23 @@ def kept_local(models: Sequence[Model]) -> Sequence[Model]:
     return [model for model in models if model.local] if models and models[0].local else models
 
 
-def diverse(shelves: Iterable[Sequence[Model]]) -> list[Model]:
+def diverse(groups: Iterable[Sequence[Model]], vendors: Mapping[str, Vendor]) -> list[Model]:
     """Each maker's strongest model, then each one's second, and so on. A model on offer twice counts once."""
     makers: dict[str, list[Model]] = {}
     seen: set[str] = set()
-    for models in shelves:
+    for models in groups:
         fresh = [model for model in models if unprefixed(model.name) not in seen]
         seen.update(unprefixed(model.name) for model in fresh)
         for model in fresh:
-            makers.setdefault(_maker(model), []).append(model)
+            makers.setdefault(_maker(model, vendors.get(model.provider)), []).append(model)
     rounds = (sorted(filter(None, row), key=lambda model: -model.score) for row in zip_longest(*makers.values()))
     return list(chain.from_iterable(rounds))
 
 
-def _maker(model: Model) -> str:
-    maker = loose(model.name.partition("/")[0]) if model.provider == "openrouter" else model.provider
-    return {"vertex": "google", "azure": "openai"}.get(maker, maker)
+def _maker(model: Model, vendor: Vendor | None) -> str:
+    """Who made the model, as far as its provider and its name tell."""
+    if vendor is None:
+        return model.provider
+    if vendor.router:
+        return loose(model.name.partition("/")[0])
+    return vendor.maker or vendor.name

@@ -10,7 +10,8 @@ from conf.files import read_config_json
 from conf.folders import INSTALL_FOLDER
 from conf.settings import Settings
 from foundation.errors import ConfigError, describe_invalid
-from providers.names import loose, shorthand
+from providers.catalogue.names import loose, shorthand
+from providers.types import Prices, Surcharge
 from providers.vendors import Vendor
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -38,7 +39,7 @@ class LongPrompt(_Strict):
     output_factor: Amount
 
 
-class Entry(_Strict):
+class CatalogueEntry(_Strict):
     """What is known of a model. A capability that is None is unknown: it is tried, and dropped if refused."""
 
     model_name: str = Field(min_length=1)
@@ -75,17 +76,28 @@ class Entry(_Strict):
     cache_write_price: Amount | None = None
     long_prompt: LongPrompt | None = None
 
-    def over(self, base: "Entry | None") -> "Entry":
+    @property
+    def surcharge(self) -> Surcharge | None:
+        return Surcharge(**self.long_prompt.model_dump()) if self.long_prompt else None
+
+    @property
+    def prices(self) -> Prices | None:
+        """All its prices, or None unless both the input's and the output's are known."""
+        if self.input_price is None or self.output_price is None:
+            return None
+        return Prices(self.input_price, self.output_price, self.cached_price, self.cache_write_price, self.surcharge)
+
+    def over(self, base: "CatalogueEntry | None") -> "CatalogueEntry":
         """What this entry states, and the rest from `base`."""
         if base is None:
             return self
         return base.model_copy(update={name: getattr(self, name) for name in self.model_fields_set})
 
 
-class Index:
+class ModelIndex:
     """Entries by name. An id beats an alias, and an exact spelling a loose one."""
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    def __init__(self, entries: Iterable[CatalogueEntry]) -> None:
         self.entries = sorted(entries, key=lambda entry: -entry.intelligence_score)
         weakest_first = self.entries[::-1]
         names = [(alias, entry) for entry in weakest_first for alias in entry.aliases]
@@ -96,15 +108,15 @@ class Index:
         short = [(name, entry) for full, entry in bare for name in shorthand(full)]
         self._loose = {loose(name): entry for name, entry in (*short, *bare, *names)}
 
-    def get(self, name: str) -> Entry | None:
+    def get(self, name: str) -> CatalogueEntry | None:
         return self._exact.get(name) or self._exact.get(name.lower()) or self._loose.get(loose(name))
 
 
-def bundled_entries(vendor: Vendor) -> list[Entry]:
+def bundled_entries(vendor: Vendor) -> list[CatalogueEntry]:
     return _read(INSTALL_FOLDER / "conf" / f"{vendor.catalogue}_models.json") if vendor.catalogue else []
 
 
-def own_entries(vendor: Vendor, settings: Settings) -> list[Entry] | None:
+def own_entries(vendor: Vendor, settings: Settings) -> list[CatalogueEntry] | None:
     """The user's catalogue for this vendor, if they have one."""
     given = settings.variable(vendor.catalogue_variable)
     if not given:
@@ -120,17 +132,19 @@ def own_entries(vendor: Vendor, settings: Settings) -> list[Entry] | None:
     return entries
 
 
-def _read(path: Path) -> list[Entry]:
+def _read(path: Path) -> list[CatalogueEntry]:
     content = read_config_json(path)
     content = {"models": content} if isinstance(content, list) else content
-    models, defaults = (content.get("models"), content.get("defaults", {})) if isinstance(content, dict) else ({}, {})
+    content = content if isinstance(content, dict) else {}
+    models = content.get("models")
+    defaults = content.get("defaults", {})
     if not (isinstance(models, list) and all(isinstance(fields, dict) for fields in [*models, defaults])):
         raise ConfigError(f'{path} is not a catalogue. It should read {{"models": [{{"model_name": "..."}}]}}.')
     models = [fields if "successor" in fields else defaults | fields for fields in models]
     return [_entry(fields, f"{path}, model {number}") for number, fields in enumerate(models, 1)]
 
 
-def _entry(fields: dict[str, Any], place: str) -> Entry:
+def _entry(fields: dict[str, Any], place: str) -> CatalogueEntry:
     stated = {
         name: value
         for name, value in fields.items()
@@ -139,7 +153,7 @@ def _entry(fields: dict[str, Any], place: str) -> Entry:
     if not stated.pop("enabled_by_default", True):  # PAL's mark for a model that is used only when it is named
         stated["intelligence_score"] = 0
     try:
-        return Entry.model_validate(stated)
+        return CatalogueEntry.model_validate(stated)
     except ValidationError as error:
         named = f" ({stated['model_name']})" if "model_name" in stated else ""
         raise ConfigError(

@@ -4,16 +4,16 @@ from typing import cast
 
 import anthropic
 
-from providers.connection import Connection
-from providers.types import Message
-from providers.wires.base import CUT_OFF, FINISHED, Answer, Json, Rejection, Request, count, present
+from providers.http.connection import Connection
+from providers.http.wires.base import Ending, Json, Rejection, StreamedAnswer, WireRequest, Withheld, count, present
+from providers.types import ChatMessage
 
 _ENDINGS = {
-    "end_turn": FINISHED,
-    "stop_sequence": FINISHED,
-    "max_tokens": CUT_OFF,
-    "model_context_window_exceeded": CUT_OFF,
-    "schema_enforcement_failed": CUT_OFF,  # the text is incomplete, but paid for
+    "end_turn": Ending.FINISHED,
+    "stop_sequence": Ending.FINISHED,
+    "max_tokens": Ending.CUT_OFF,
+    "model_context_window_exceeded": Ending.CUT_OFF,
+    "schema_enforcement_failed": Ending.CUT_OFF,  # the text is incomplete, but paid for
 }
 _OUTPUT_TOKENS = 32_000  # the API requires a figure
 
@@ -24,7 +24,7 @@ class AnthropicWire:
             base_url=connection.endpoint.url, api_key="unused", http_client=connection, max_retries=0
         )
 
-    async def stream(self, request: Request, answer: Answer) -> None:
+    async def stream(self, request: WireRequest, answer: StreamedAnswer) -> None:
         usage: Json = {}
         try:
             events = await self._client.post(
@@ -44,7 +44,7 @@ class AnthropicWire:
             raise error.__cause__ or Rejection(error.body) from None
 
 
-def _body(request: Request) -> Json:
+def _body(request: WireRequest) -> Json:
     system: list[Json] = [{"type": "text", "text": request.system}] if request.system else []
     messages = [_message(message) for message in request.messages]
     if request.cache_key:  # writing the cache costs extra, so only a thread, which may go on, does it
@@ -67,7 +67,7 @@ def _body(request: Request) -> Json:
     )
 
 
-def _message(message: Message) -> Json:
+def _message(message: ChatMessage) -> Json:
     images = [
         {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}
         for image in message.images
@@ -75,7 +75,7 @@ def _message(message: Message) -> Json:
     return {"role": message.role, "content": [*images, {"type": "text", "text": message.text}]}
 
 
-def _take(answer: Answer, event: Json, usage: Json) -> None:
+def _take(answer: StreamedAnswer, event: Json, usage: Json) -> None:
     delta = event.get("delta") or {}
     answer.think(delta.get("thinking"))
     answer.write(delta.get("text"))
@@ -88,4 +88,4 @@ def _take(answer: Answer, event: Json, usage: Json) -> None:
         answer.reasoning_tokens = count(usage, "output_tokens_details", "thinking_tokens")
     if reason := delta.get("stop_reason"):
         category = (delta.get("stop_details") or {}).get("category")
-        answer.ending = _ENDINGS.get(reason, f"{reason}: {category}" if category else reason)
+        answer.ending = _ENDINGS.get(reason) or Withheld(f"{reason}: {category}" if category else reason)

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 from conf import limits
 from conf.settings import Settings
-from providers.catalogue import Entry, Index, bundled_entries, own_entries
-from providers.endpoint import Endpoint
-from providers.locality import has_cloud_tag, is_hosted_name
-from providers.names import loose
-from providers.types import Model, Surcharge
+from providers.catalogue.entries import CatalogueEntry, ModelIndex, bundled_entries, own_entries
+from providers.catalogue.names import has_cloud_tag, is_hosted_name, loose
+from providers.types import Model
+from providers.vendors import Vendor
 
 _GUESSED_WINDOW = 128_000
 _GUESSED_CUSTOM_WINDOW = 32_000
@@ -19,17 +18,18 @@ _ZEN_SAMPLE_MODEL = "llama3.2"
 _ZEN_DEFAULTS = {"supports_extended_thinking": False, "supports_json_mode": False, "supports_images": False}
 
 
-class Shelf:
-    def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
+class ModelCatalogue:
+    def __init__(self, vendor: Vendor, settings: Settings, *, on_own_network: bool) -> None:
         """Blocks, to read the catalogues."""
-        self._vendor = vendor = endpoint.vendor
-        self._local = endpoint.local and vendor.custom
-        self._bundled, self._own = bundled_entries(vendor), own_entries(vendor, settings)
+        self._vendor = vendor
+        self._local = on_own_network and vendor.custom
+        self._bundled = bundled_entries(vendor)
+        self._own = own_entries(vendor, settings)
         self._preferred = settings.variable(vendor.model_variable or "")
         self._windows: dict[str, int] = {}  # as overflows revealed them
-        self.stock(())
+        self.merge_live_models(())
 
-    def stock(self, live: Sequence[Entry]) -> None:
+    def merge_live_models(self, live: Sequence[CatalogueEntry]) -> None:
         self.live = live
         listed = {loose(entry.model_name): entry for entry in live}
         known = {loose(entry.model_name): entry for entry in self._bundled}
@@ -49,14 +49,14 @@ class Shelf:
             for key, entry in listed.items()
             if key not in described
         ]
-        self._index = Index([*described.values(), *extra])
+        self._index = ModelIndex([*described.values(), *extra])
 
         # A user's catalogue outlives its models: those that are gone stay on offer, but `auto` takes the others.
-        def standing(key: str) -> tuple[bool, bool, int, bool]:
+        def order(key: str) -> tuple[bool, bool, int, bool]:
             entry = described[key]
             return bool(entry.successor), key not in listed, -entry.intelligence_score, self._runs_elsewhere(entry)
 
-        on_offer = [described[key] for key in sorted(offered, key=standing)]
+        on_offer = [described[key] for key in sorted(offered, key=order)]
         on_offer += [entry for entry in sorted(extra, key=self._runs_elsewhere) if not entry.successor]
         # Zen only logged CUSTOM_MODEL_NAME, so its sample value is still in the files of people who have other models.
         stale = self._preferred == _ZEN_SAMPLE_MODEL and live and loose(_ZEN_SAMPLE_MODEL) not in listed
@@ -66,37 +66,37 @@ class Shelf:
             on_offer = [first, *others]
         self.models = [self.model(entry) for entry in on_offer]
 
-    def find(self, name: str) -> Entry | None:
+    def find(self, name: str) -> CatalogueEntry | None:
         return self._index.get(name) or (self.entry(name) if name == self._preferred else None)
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str) -> CatalogueEntry:
         """An id that no list has is still usable."""
         if known := self._index.get(name) or self._facts.get(loose(name)):
             return known
         # A variant such as `:nitro` is like its model, and llama.cpp answers to any name with the one that it has.
-        alike = self._index.get(name.rpartition(":")[0]) if self._vendor.name == "openrouter" else None
+        alike = self._index.get(name.rpartition(":")[0]) if self._vendor.router else None
         if alike:
             name = f"{alike.model_name}:{name.rpartition(':')[2]}"
         elif self._vendor.custom and len(self.live) == 1 and not has_cloud_tag(name):
             alike = self.live[0]
-        unknown = Entry.model_construct(model_name=name, aliases=(), input_price=None, output_price=None)
+        unknown = CatalogueEntry.model_construct(model_name=name, aliases=(), input_price=None, output_price=None)
         return unknown.over(alike)
 
     def learn_window(self, name: str, window: int) -> None:
         self._windows[name] = window
-        self.stock(self.live)
+        self.merge_live_models(self.live)
 
-    def window(self, entry: Entry) -> int:
+    def window(self, entry: CatalogueEntry) -> int:
         """Zero if it is unknown."""
         return min(filter(None, (entry.context_window, self._windows.get(entry.model_name))), default=0)
 
-    def _runs_elsewhere(self, entry: Entry) -> bool:
+    def _runs_elsewhere(self, entry: CatalogueEntry) -> bool:
         """Whether a local server only passes this model's requests on."""
         if not self._local:
             return False
         return is_hosted_name(entry.model_name) if entry.runs_elsewhere is None else entry.runs_elsewhere
 
-    def model(self, entry: Entry) -> Model:
+    def model(self, entry: CatalogueEntry) -> Model:
         known = self.window(entry)
         elsewhere = self._runs_elsewhere(entry)
         guess = _GUESSED_CUSTOM_WINDOW if self._vendor.custom and not elsewhere else _GUESSED_WINDOW
@@ -119,15 +119,15 @@ class Shelf:
             successor=entry.successor,
             max_output_tokens=entry.max_output_tokens or None,
             cache_write_price=entry.cache_write_price,
-            long_prompt=Surcharge(**entry.long_prompt.model_dump()) if entry.long_prompt else None,
+            long_prompt=entry.surcharge,
         )
 
 
-def _under(bundled: Entry, live: Entry | None) -> Entry:
+def _under(bundled: CatalogueEntry, live: CatalogueEntry | None) -> CatalogueEntry:
     return live.over(bundled) if live else bundled
 
 
-def _own(entry: Entry, live: Entry | None, bundled: Entry | None) -> Entry:
+def _own(entry: CatalogueEntry, live: CatalogueEntry | None, bundled: CatalogueEntry | None) -> CatalogueEntry:
     """The user's word counts, except that a window cannot be larger than the server's."""
     assumed = _ZEN_DEFAULTS | {"fast": bool(_SOUNDS_FAST.search(entry.model_name))}
     base = bundled.model_copy(update={"aliases": ()}) if bundled else entry.model_copy(update=assumed)

@@ -11,8 +11,8 @@ from contextlib import aclosing, suppress
 
 import openai
 
-from providers.connection import LONGEST_LINE_BYTES, Connection, lines
-from providers.wires.base import FINISHED, Answer, Json, Rejection, count
+from providers.http.connection import LONGEST_LINE_BYTES, Connection, lines
+from providers.http.wires.base import Ending, Json, Rejection, StreamedAnswer, count
 
 _SSE_FIELDS = (b":", b"event:", b"id:", b"retry:")
 _SPLIT_EVENT_BYTES = 100_000  # each further line of an event costs another attempt to parse it
@@ -21,14 +21,15 @@ _DRAIN_SECONDS = 0.2  # reading to the end lets the connection be used again
 
 
 class OpenAIStreams:
-    def __init__(self, connection: Connection, take: Callable[[Answer, Json], None]) -> None:
-        self._connection, self._take = connection, take
+    def __init__(self, connection: Connection, take: Callable[[StreamedAnswer, Json], None]) -> None:
+        self._connection = connection
+        self._take = take
         # The connection sets the real credentials. A key here keeps the SDK from looking for OpenAI's.
         self._client = openai.AsyncOpenAI(
             base_url=connection.endpoint.url, api_key="unused", http_client=connection, max_retries=0
         )
 
-    async def post(self, path: str, body: Json, answer: Answer) -> None:
+    async def post(self, path: str, body: Json, answer: StreamedAnswer) -> None:
         try:
             events = await self._client.post(
                 path, body=body | {"stream": True}, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
@@ -40,7 +41,7 @@ class OpenAIStreams:
         data = bytearray()  # of an event that goes on in the next line
         unstreamed = bytearray()  # told by its look, since simple servers give any content type
         with suppress(TimeoutError):
-            async with events, aclosing(lines(events.response)) as reply, asyncio.timeout(None) as patience:
+            async with events, aclosing(lines(events.response)) as reply, asyncio.timeout(None) as time_limit:
                 async for line in reply:
                     if line.startswith(b"data:") or (data and not line):
                         data += line.removeprefix(b"data:").strip()
@@ -53,7 +54,7 @@ class OpenAIStreams:
                             raise
                         data.clear()
                         if seconds:
-                            patience.reschedule(asyncio.get_running_loop().time() + seconds)
+                            time_limit.reschedule(asyncio.get_running_loop().time() + seconds)
                     elif not line.startswith(_SSE_FIELDS) and len(unstreamed) < LONGEST_LINE_BYTES:
                         unstreamed += line
         if unstreamed and not answer.ending:
@@ -61,14 +62,14 @@ class OpenAIStreams:
             if not (whole.get("choices") or whole.get("output")):
                 raise Rejection(whole)
             self._take(answer, whole)
-            answer.ending = answer.ending or FINISHED
+            answer.ending = answer.ending or Ending.FINISHED
             answer.report()
 
-    def _take_data(self, answer: Answer, data: bytearray) -> float | None:
+    def _take_data(self, answer: StreamedAnswer, data: bytearray) -> float | None:
         """Returns how much longer the stream is worth reading, once the answer is complete."""
         if data == b"[DONE]":
             if self._connection.endpoint.vendor.custom:  # a vendor always gives a finish reason; a small server may not
-                answer.ending = answer.ending or FINISHED
+                answer.ending = answer.ending or Ending.FINISHED
             return _DRAIN_SECONDS
         if data:
             event = json.loads(data)
@@ -79,7 +80,7 @@ class OpenAIStreams:
         return min(_LINGER_SECONDS, self._connection.silence_seconds) if data and answer.ending else None
 
 
-def take_usage(answer: Answer, usage: Json, read: str, written: str) -> None:
+def take_usage(answer: StreamedAnswer, usage: Json, read: str, written: str) -> None:
     """The two formats differ only in their names for the tokens read and written."""
     answer.input_tokens = count(usage, read)
     # xAI and Google count reasoning outside the tokens written, which shows in the total.

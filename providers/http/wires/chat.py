@@ -2,14 +2,13 @@
 
 from urllib.parse import quote
 
-from providers.connection import Connection
-from providers.types import Message
-from providers.wires.base import CUT_OFF, FINISHED, Answer, Json, Rejection, Request, present
-from providers.wires.openai_sdk import OpenAIStreams, take_usage
+from providers.http.connection import Connection
+from providers.http.wires.base import Ending, Json, Rejection, StreamedAnswer, WireRequest, Withheld, present
+from providers.http.wires.openai_sdk import OpenAIStreams, take_usage
+from providers.types import ChatMessage
 
 # The last two are vLLM's and DeepSeek's words for an answer that the server gave up on.
 _CUT_OFF_REASONS = ("length", "model_length", "max_tokens", "abort", "insufficient_system_resource")
-_ENDINGS = dict.fromkeys(_CUT_OFF_REASONS, CUT_OFF) | {"content_filter": "content_filter"}
 
 
 class ChatWire:
@@ -17,7 +16,7 @@ class ChatWire:
         self._endpoint = connection.endpoint
         self._streams = OpenAIStreams(connection, _take)
 
-    async def stream(self, request: Request, answer: Answer) -> None:
+    async def stream(self, request: WireRequest, answer: StreamedAnswer) -> None:
         system = [{"role": "system", "content": request.system}] if request.system else []
         schema = {"name": "answer", "strict": True, "schema": request.schema}
         body = present(
@@ -26,25 +25,28 @@ class ChatWire:
             temperature=request.temperature,
             response_format=request.schema and {"type": "json_schema", "json_schema": schema},
             stream_options=request.report_usage and {"include_usage": True},
-            **{request.limit_field: request.output_tokens},
         )
+        if request.output_tokens is not None:
+            body[request.limit_field] = request.output_tokens
         deployment = f"/deployments/{quote(request.model, safe=':')}" if self._endpoint.by_deployment else ""
         await self._streams.post(f"{deployment}/chat/completions", body | self._dialect(request), answer)
 
-    def _dialect(self, request: Request) -> Json:
-        vendor = self._endpoint.vendor.name
-        if vendor == "openrouter":
-            opt_in = request.cache_key and request.model.startswith("anthropic/")
-            return present(
-                reasoning=request.effort and {"effort": request.effort},
-                session_id=request.cache_key,
-                cache_control={"type": "ephemeral"} if opt_in else None,
-            )
-        cache_key = request.cache_key if vendor == "openai" else None
-        return present(reasoning_effort=request.effort, prompt_cache_key=cache_key)
+    def _dialect(self, request: WireRequest) -> Json:
+        """The fields for effort and prompt caching, which vendors spell differently."""
+        vendor = self._endpoint.vendor
+        fields: Json = {}
+        if request.effort and vendor.nests_effort:
+            fields["reasoning"] = {"effort": request.effort}
+        elif request.effort:
+            fields["reasoning_effort"] = request.effort
+        if request.cache_key and vendor.cache_key_field:
+            fields[vendor.cache_key_field] = request.cache_key
+        if request.cache_key and request.model.startswith(vendor.cache_opt_in_prefixes):
+            fields["cache_control"] = {"type": "ephemeral"}
+        return fields
 
 
-def _message(message: Message) -> Json:
+def _message(message: ChatMessage) -> Json:
     if not message.images:
         return {"role": message.role, "content": message.text}
     images = [{"type": "image_url", "image_url": {"url": image.data_url}} for image in message.images]
@@ -62,7 +64,7 @@ def _reasoning(delta: Json) -> object:
     return "".join(text for text in texts if isinstance(text, str))
 
 
-def _take(answer: Answer, chunk: Json) -> None:
+def _take(answer: StreamedAnswer, chunk: Json) -> None:
     if usage := chunk.get("usage"):
         take_usage(answer, usage, "prompt_tokens", "completion_tokens")
     for choice in chunk.get("choices") or ():
@@ -76,6 +78,12 @@ def _take(answer: Answer, chunk: Json) -> None:
         if finish == "error" or choice.get("error"):
             raise Rejection(choice.get("error") or "the answer ended with an error")
         if delta.get("refusal"):
-            answer.ending = "refusal"
+            answer.ending = Withheld("refusal")
         elif finish and not answer.ending:
-            answer.ending = _ENDINGS.get(finish, FINISHED)
+            answer.ending = _ending(finish)
+
+
+def _ending(finish_reason: str) -> Ending | Withheld:
+    if finish_reason == "content_filter":
+        return Withheld(finish_reason)
+    return Ending.CUT_OFF if finish_reason in _CUT_OFF_REASONS else Ending.FINISHED

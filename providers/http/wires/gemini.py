@@ -13,17 +13,18 @@ from google.genai import errors, types
 
 from conf.settings import Settings
 from foundation.errors import ConfigError
-from providers.connection import Connection, unused_tls
-from providers.types import Message
-from providers.wires.base import CUT_OFF, FINISHED, Answer, Json, Rejection, Request, present
+from providers.http.connection import Connection, unused_tls
+from providers.http.wires.base import Ending, Json, Rejection, StreamedAnswer, WireRequest, Withheld, present
+from providers.types import ChatMessage
 
-_ENDINGS = {"STOP": FINISHED, "MAX_TOKENS": CUT_OFF, "CONTINUATION": CUT_OFF}
+_ENDINGS = {"STOP": Ending.FINISHED, "MAX_TOKENS": Ending.CUT_OFF, "CONTINUATION": Ending.CUT_OFF}
 
 
 class GeminiWire:
     def __init__(self, connection: Connection, settings: Settings) -> None:
         endpoint = connection.endpoint
-        vertex = endpoint.vendor.name == "vertex"
+        project_variable = endpoint.vendor.project_variable
+        vertex = project_variable is not None
         options = types.HttpOptions(
             base_url=None if vertex and endpoint.url == endpoint.vendor.url else endpoint.url,  # Vertex's is regional
             api_version="v1" if vertex else "v1beta",
@@ -33,11 +34,13 @@ class GeminiWire:
             retry_options=types.HttpRetryOptions(attempts=1),
         )
         with _translated():
-            identity = {"api_key": endpoint.key} if endpoint.key else _cloud_identity(settings)
+            identity: Json = {"api_key": endpoint.key}
+            if project_variable and not endpoint.key:
+                identity = _cloud_identity(settings, project_variable)
             self._client = genai.Client(vertexai=vertex, http_options=options, **identity)
         self._models = self._client.aio.models
 
-    async def stream(self, request: Request, answer: Answer) -> None:
+    async def stream(self, request: WireRequest, answer: StreamedAnswer) -> None:
         thinking = present(thinking_level=request.effort, thinking_budget=request.thinking_tokens)
         config = present(
             system_instruction=request.system or None,
@@ -63,16 +66,16 @@ class GeminiWire:
             await self._models.count_tokens(model=model, contents="Hello")
 
 
-def _cloud_identity(settings: Settings) -> Json:
+def _cloud_identity(settings: Settings, project_variable: str) -> Json:
     from google import auth
 
     scopes = ["https://www.googleapis.com/auth/cloud-platform"]
     file = settings.variable("GOOGLE_APPLICATION_CREDENTIALS")
     load: Any = auth.load_credentials_from_file
     credentials, project = load(Path(file).expanduser(), scopes=scopes) if file else auth.default(scopes=scopes)
-    project = settings.variable("GOOGLE_CLOUD_PROJECT") or project
+    project = settings.variable(project_variable) or project
     if not project:
-        raise ConfigError("Vertex AI needs a project. Set GOOGLE_CLOUD_PROJECT.")
+        raise ConfigError(f"Vertex AI needs a project. Set {project_variable}.")
     location = settings.variable("GOOGLE_CLOUD_LOCATION") or "global"
     return {"credentials": credentials, "project": project, "location": location}
 
@@ -92,7 +95,7 @@ def _translated() -> Iterator[None]:
         ) from error
 
 
-def _content(message: Message) -> types.Content:
+def _content(message: ChatMessage) -> types.Content:
     images = [
         types.Part.from_bytes(data=base64.b64decode(image.base64), mime_type=image.media_type)
         for image in message.images
@@ -101,14 +104,14 @@ def _content(message: Message) -> types.Content:
     return types.Content(role=role, parts=[types.Part(text=message.text), *images])
 
 
-def _take(answer: Answer, chunk: types.GenerateContentResponse) -> None:
+def _take(answer: StreamedAnswer, chunk: types.GenerateContentResponse) -> None:
     if usage := chunk.usage_metadata:
         answer.input_tokens = usage.prompt_token_count or 0
         answer.cached_tokens = usage.cached_content_token_count or 0
         answer.reasoning_tokens = usage.thoughts_token_count or 0
         answer.output_tokens = (usage.candidates_token_count or 0) + answer.reasoning_tokens
     if chunk.prompt_feedback and chunk.prompt_feedback.block_reason:
-        answer.ending = f"prompt blocked: {chunk.prompt_feedback.block_reason.value}"
+        answer.ending = Withheld(f"prompt blocked: {chunk.prompt_feedback.block_reason.value}")
     for candidate in chunk.candidates or ():
         for part in (candidate.content and candidate.content.parts) or ():
             if part.thought:
@@ -116,4 +119,4 @@ def _take(answer: Answer, chunk: types.GenerateContentResponse) -> None:
             else:
                 answer.write(part.text)
         if reason := candidate.finish_reason:
-            answer.ending = _ENDINGS.get(reason.value, reason.value)
+            answer.ending = _ENDINGS.get(reason.value) or Withheld(reason.value)

@@ -8,27 +8,28 @@ from typing import cast, get_args
 
 from conf.settings import Settings, ThinkingMode
 from foundation.errors import ConfigError, InputError, RefusedError
-from providers.api import ApiProvider
-from providers.base import Provider
-from providers.choice import permits
-from providers.names import near_misses, suggestion
+from providers.base import CLI_PROVIDER, Provider
+from providers.catalogue.choice import permits
+from providers.catalogue.names import near_misses, suggestion
 from providers.types import Model
 from providers.vendors import VENDORS, Vendor
 
-PROGRAMS = "cli"  # its models run on this machine, so only their prefix selects them
-
-_ALSO_ON_OPENROUTER = ("openai", "google", "anthropic")
-_OPENROUTER_VARIANTS = ("free", "nitro", "floor", "online", "thinking", "extended", "exacto", "beta")
+_OTHER_PREFIXES = {prefix: vendor.name for vendor in VENDORS for prefix in vendor.other_prefixes}
+_ROUTER_VARIANTS = {variant for vendor in VENDORS for variant in vendor.variants}
 # A host or a file, as in `hf.co/maker/model` or `models/coder.gguf`. No vendor's id looks so.
 _PATH_OF_WEIGHTS = re.compile(r"^[^/]*\.[^/]*/|^/|\.gguf$", re.IGNORECASE)
 
 
-class Lookup:
-    def __init__(self, providers: Mapping[str, Provider], settings: Settings) -> None:
-        self._providers, self._settings = providers, settings
-        self._by_priority = [provider for provider in providers.values() if provider.name != PROGRAMS]
-        self._apis = [provider for provider in providers.values() if isinstance(provider, ApiProvider)]
-        self._custom = [provider for provider in self._apis if provider.vendor.custom]
+class ModelLookup:
+    def __init__(self, providers: Mapping[str, Provider], vendors: Mapping[str, Vendor], settings: Settings) -> None:
+        """`providers` come in order of priority. `vendors` has the row of each that is an HTTP API."""
+        self._providers = providers
+        self._vendors = vendors
+        self._settings = settings
+        self._by_priority = [provider for provider in providers.values() if provider.name != CLI_PROVIDER]
+        self._apis = [providers[name] for name in vendors]
+        self._custom = [providers[name] for name, vendor in vendors.items() if vendor.custom]
+        self._router = next((providers[name] for name, vendor in vendors.items() if vendor.router), None)
         self._aliases: dict[str, Vendor] = {}
 
     async def model(self, name: str) -> Model:
@@ -36,7 +37,7 @@ class Lookup:
         if base and option.lower() in get_args(ThinkingMode) and not await self._is_tag(name):
             return replace(await self.model(base), thinking_mode=cast(ThinkingMode, option.lower()))
         prefix, _, rest = name.partition("/")
-        provider = self._providers.get({"gemini": "google"}.get(prefix.lower(), prefix.lower()))
+        provider = self._providers.get(prefix.lower()) or self._providers.get(_OTHER_PREFIXES.get(prefix.lower(), ""))
         search = self._at(provider, rest, name) if provider and rest else self._anywhere(name)
         async for candidates in search:
             for model in candidates:
@@ -63,7 +64,7 @@ class Lookup:
         yield _some(*[await other.find(whole) for other in self._custom])
         await provider.refresh()
         yield _some(await provider.find(rest) or await provider.find(whole))
-        guess = await _without_option(provider, rest) or await provider.assume(rest)
+        guess = await self._without_option(provider, rest) or await provider.assume(rest)
         # The prefix may be a local model's maker instead of a provider.
         namesakes = [
             model for model in await self._local_models() if model.name.lower().startswith(f"{provider.name}/")
@@ -77,8 +78,8 @@ class Lookup:
         await asyncio.gather(*(provider.refresh() for provider in self._by_priority))
         yield await self._known(name)
         yield _some(*[await provider.find(name) for provider in self._apis])  # retired everywhere
-        optioned = _some(*[await _without_option(provider, name) for provider in self._by_priority])
-        if optioned and name.rpartition(":")[2] not in _OPENROUTER_VARIANTS:  # it may be a local model's tag
+        optioned = _some(*[await self._without_option(provider, name) for provider in self._by_priority])
+        if optioned and name.rpartition(":")[2] not in _ROUTER_VARIANTS:  # it may be a local model's tag
             _refuse_near_miss(name, optioned[0], await self._local_models())
         yield optioned
         provider = await self._likeliest(name)
@@ -88,15 +89,25 @@ class Lookup:
             await self._refuse_if_perhaps_local(name, guess)
             yield [guess]
 
+    async def _without_option(self, provider: Provider, name: str) -> Model | None:
+        """Find `model:option`. Zen ignores the option; at a router it is a variant, and on a custom server a tag."""
+        base = name.rpartition(":")[0]
+        vendor = self._vendors.get(provider.name)
+        if not base or vendor is None or vendor.custom:
+            return None
+        model = await provider.find(base)
+        return await provider.assume(name) if model and vendor.router else model
+
     async def _local_models(self) -> list[Model]:
         return [model for provider in self._custom for model in await provider.models() if model.local]
 
     async def _refuse_if_perhaps_local(self, name: str, guess: Model) -> None:
-        """Keep an id that OpenRouter does not list from going there, if the user's own server may be meant."""
-        if guess.provider != "openrouter":
+        """Keep an id that a router does not list from going there, if the user's own server may be meant."""
+        vendor = self._vendors.get(guess.provider)
+        if not (vendor and vendor.router):
             return
         for provider in self._custom:
-            remedy = f"Write {provider.name}/{name} for your own server, or {guess.id} for OpenRouter."
+            remedy = f"Write {provider.name}/{name} for your own server, or {guess.id} for {vendor.title}."
             if _PATH_OF_WEIGHTS.search(name):
                 raise InputError(f"No provider lists {name!r}, which looks like a local model. {remedy}")
             problem = await provider.refresh()
@@ -109,7 +120,8 @@ class Lookup:
         """The first provider's current model that is allowed; failing that, those that are not."""
         found = []
         for provider in self._by_priority:
-            if (model := await provider.find(name)) and not (model.runs_program or model.successor):
+            model = await provider.find(name)
+            if model and not (model.runs_program or model.successor):
                 if await permits(provider, model, self._settings):
                     return [model]
                 found.append(model)
@@ -118,19 +130,21 @@ class Lookup:
     async def _likeliest(self, name: str) -> Provider | None:
         """Where to send an id that no list has."""
         prefix, slash, _ = name.lower().partition("/")
-        if slash and prefix == PROGRAMS:
+        if slash and prefix == CLI_PROVIDER:
             raise ConfigError(f"{name} is not available: no such command-line model is installed.")
         named = next((vendor for vendor in VENDORS if slash and vendor.name == prefix), None)
-        if slash and "openrouter" in self._providers and (not named or prefix in _ALSO_ON_OPENROUTER):
-            return self._providers["openrouter"]
+        if slash and self._router and (not named or named.on_routers):
+            return self._router
         for provider in self._apis:
-            if provider.vendor.resembles(name):
+            if self._vendors[provider.name].resembles(name):
                 return provider
         owner = named or await self._owner(name)
         if owner and owner.name not in self._providers:
             elsewhere = f", or write {self._custom[0].name}/{name} for your own server" if self._custom else ""
             raise ConfigError(f"{name} needs {owner.title}, which is not configured. Set {owner.needs}{elsewhere}.")
-        return next(iter(self._custom), self._apis[0] if len(self._apis) == 1 else None)
+        if self._custom:
+            return self._custom[0]
+        return self._apis[0] if len(self._apis) == 1 else None
 
     async def _owner(self, name: str) -> Vendor | None:
         """The vendor that a name belongs to. A custom server may be a proxy for its ids, but not for our aliases."""
@@ -154,18 +168,9 @@ def _refuse_near_miss(name: str, guess: Model, local_models: list[Model]) -> Non
         raise InputError(f"No provider lists {name!r}. Did you mean the local model {' or '.join(near[:3])}?{remedy}")
 
 
-async def _without_option(provider: Provider, name: str) -> Model | None:
-    """Zen ignores what follows a colon. At OpenRouter it is a variant, and on a custom server a tag."""
-    base = name.rpartition(":")[0]
-    if not base or not isinstance(provider, ApiProvider) or provider.vendor.custom:
-        return None
-    model = await provider.find(base)
-    return await provider.assume(name) if model and provider.name == "openrouter" else model
-
-
 def _family_aliases() -> dict[str, Vendor]:
     """Blocks."""
-    from providers.catalogue import bundled_entries
+    from providers.catalogue.entries import bundled_entries
 
     makers = [vendor for vendor in reversed(VENDORS) if vendor.family]
     return {alias: vendor for vendor in makers for entry in bundled_entries(vendor) for alias in entry.aliases}

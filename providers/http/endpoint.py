@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from conf.settings import Settings
 from foundation.errors import ConfigError
-from providers.vendors import Vendor
+from providers.vendors import Deployments, Vendor
 
 _LOCAL_SUFFIXES = (".local", ".internal", ".lan", ".localhost")
 
@@ -44,25 +44,31 @@ def locate(vendor: Vendor, settings: Settings) -> Endpoint:
         raise ConfigError(f"{variable} is not an HTTP address. Write it like http://localhost:11434/v1.")
     loopback, local = _nearness(parts.hostname or "")
     origin = f"{parts.scheme or ('http' if local else 'https')}://{parts.netloc}"
-    path, query = parts.path.rstrip("/").removesuffix("/chat/completions"), dict(parse_qsl(parts.query))
-    version, other = None, None
-    if vendor.name in ("azure", "dial"):
-        version = _deployment_version(vendor, settings, path)
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    query = dict(parse_qsl(parts.query))
+    version = None
+    other = None
+    if vendor.deployments:
+        version = _deployment_version(vendor.deployments, settings, path)
         path = path.partition("/openai")[0] + ("/openai" if version else "/openai/v1")
         query = {"api-version": version} if version else {}
-    elif vendor.wire in ("gemini", "anthropic"):  # their SDKs add the version
+    elif vendor.sdk_adds_version:
         path = path.removesuffix("/v1").removesuffix("/v1beta")
+    elif not path:
+        path = "/v1"
+        other = origin
     elif not path.endswith("/v1"):
-        path, other = (path, f"{origin}{path}/v1") if path else ("/v1", origin)
+        other = f"{origin}{path}/v1"
     key = settings.variable(vendor.key_variable)
     headers = _headers(vendor, settings, key)
     return Endpoint(vendor, origin + path, other, variable, key, headers, query, bool(version), loopback, local)
 
 
-def _deployment_version(vendor: Vendor, settings: Settings, path: str) -> str | None:
-    if vendor.name == "dial":
-        return settings.variable("DIAL_API_VERSION") or "2024-12-01-preview"
-    version = settings.variable("AZURE_OPENAI_API_VERSION")
+def _deployment_version(deployments: Deployments, settings: Settings, path: str) -> str | None:
+    """The API version for the classic scheme, or None if the v1 API is to be used."""
+    version = settings.variable(deployments.version_variable)
+    if deployments.default_version:
+        return version or deployments.default_version
     return None if path.endswith("/v1") or version in ("v1", "preview") else version
 
 

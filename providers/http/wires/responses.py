@@ -1,16 +1,16 @@
 """OpenAI's Responses format."""
 
-from providers.connection import Connection
-from providers.types import Message
-from providers.wires.base import CUT_OFF, FINISHED, Answer, Json, Rejection, Request, present
-from providers.wires.openai_sdk import OpenAIStreams, take_usage
+from providers.http.connection import Connection
+from providers.http.wires.base import Ending, Json, Rejection, StreamedAnswer, WireRequest, Withheld, present
+from providers.http.wires.openai_sdk import OpenAIStreams, take_usage
+from providers.types import ChatMessage
 
 
 class ResponsesWire:
     def __init__(self, connection: Connection) -> None:
         self._streams = OpenAIStreams(connection, _take)
 
-    async def stream(self, request: Request, answer: Answer) -> None:
+    async def stream(self, request: WireRequest, answer: StreamedAnswer) -> None:
         schema = {"type": "json_schema", "name": "answer", "strict": True, "schema": request.schema}
         body = present(
             model=request.model,
@@ -26,14 +26,14 @@ class ResponsesWire:
         await self._streams.post("/responses", body, answer)
 
 
-def _message(message: Message) -> Json:
+def _message(message: ChatMessage) -> Json:
     if not message.images:
         return {"role": message.role, "content": message.text}
     images = [{"type": "input_image", "image_url": image.data_url, "detail": "auto"} for image in message.images]
     return {"role": message.role, "content": [{"type": "input_text", "text": message.text}, *images]}
 
 
-def _take(answer: Answer, event: Json) -> None:
+def _take(answer: StreamedAnswer, event: Json) -> None:
     match event.get("type"):
         case "response.output_text.delta":
             answer.write(event["delta"])
@@ -41,7 +41,7 @@ def _take(answer: Answer, event: Json) -> None:
             answer.think(event.get("delta"))
         case "response.refusal.delta":
             answer.write(event["delta"])
-            answer.ending = "refusal"
+            answer.ending = Withheld("refusal")
         case "response.completed" | "response.incomplete" | "response.failed":
             _finish(answer, event["response"])
         case "error":
@@ -50,7 +50,7 @@ def _take(answer: Answer, event: Json) -> None:
             _finish(answer, event)
 
 
-def _finish(answer: Answer, response: Json) -> None:
+def _finish(answer: StreamedAnswer, response: Json) -> None:
     take_usage(answer, response.get("usage") or {}, "input_tokens", "output_tokens")
     if response.get("status") == "failed":
         raise Rejection(response.get("error") or "the response failed")
@@ -59,5 +59,5 @@ def _finish(answer: Answer, response: Json) -> None:
             answer.write("".join(part.get("text", "") for part in message["content"]))
     if response.get("status") == "incomplete":
         reason = (response.get("incomplete_details") or {}).get("reason")
-        answer.ending = reason if reason == "content_filter" else CUT_OFF
-    answer.ending = answer.ending or FINISHED
+        answer.ending = Withheld(reason) if reason == "content_filter" else Ending.CUT_OFF
+    answer.ending = answer.ending or Ending.FINISHED

@@ -8,12 +8,12 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict
 
-from providers.catalogue import Effort, Entry
-from providers.connection import Connection
-from providers.failures import WIRE_ERRORS
-from providers.locality import has_cloud_tag
+from providers.catalogue.entries import CatalogueEntry, Effort
+from providers.catalogue.names import has_cloud_tag
+from providers.http.connection import Connection
+from providers.http.failures import WIRE_ERRORS
+from providers.http.wires.base import Json, Rejection, present
 from providers.vendors import WireName
-from providers.wires.base import Json, Rejection, present
 
 _NOT_FOR_CHAT = re.compile(
     r"embed|rerank|whisper|tts|dall-e|moderation|transcribe|realtime|audio|image|sora|veo-|davinci|babbage", re.I
@@ -22,14 +22,14 @@ _ANTHROPIC_VERSION = "2026-10-21"
 _OLLAMA_UNLOADED_WINDOW = 32_768  # Ollama chooses on loading; if it chooses less, it refuses the prompt and we refit
 
 
-class Listing(BaseModel):
+class ModelListing(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[CatalogueEntry, ...] = ()
     wire: WireName | None = None  # a better one than the vendor's
 
 
-async def discover(connection: Connection) -> Listing:
+async def discover(connection: Connection) -> ModelListing:
     """Raises one of WIRE_ERRORS."""
     endpoint = connection.endpoint
     if endpoint.vendor.wire == "gemini":
@@ -41,11 +41,12 @@ async def discover(connection: Connection) -> Listing:
         return _listing(_anthropic, [row for row in rows if row.get("lifecycle") != "retired"])
     body = await _get(connection, f"{endpoint.url}/models")
     rows = body if isinstance(body, list) else body["data"] or []
-    if endpoint.vendor.name == "azure":  # it lists what could be deployed, not what is
-        return Listing()
+    if not endpoint.vendor.lists_models:
+        return ModelListing()
     listing = _listing(_openai, rows)
     if endpoint.vendor.custom:
-        for probe in (_llama_cpp,) if any("meta" in row for row in rows) else (_ollama, _lm_studio):
+        probes = (_llama_cpp,) if any("meta" in row for row in rows) else (_ollama, _lm_studio)
+        for probe in probes:
             with suppress(*WIRE_ERRORS):  # it is another kind of server
                 return await probe(connection, endpoint.url.removesuffix("/v1"), listing)
     return listing
@@ -58,17 +59,18 @@ async def _get(connection: Connection, url: str, **options: Any) -> Any:
     return response.json()
 
 
-def _listing(read: Callable[[Json], Json], rows: list[Json]) -> Listing:
+def _listing(read: Callable[[Json], Json], rows: list[Json]) -> ModelListing:
     entries = []
     for row in rows:
         with suppress(*WIRE_ERRORS):  # one odd row must not cost the whole list
-            entries.append(Entry.model_validate(present(**read(row))))
-    return Listing(entries=tuple(entry for entry in entries if not _NOT_FOR_CHAT.search(entry.model_name)))
+            entries.append(CatalogueEntry.model_validate(present(**read(row))))
+    return ModelListing(entries=tuple(entry for entry in entries if not _NOT_FOR_CHAT.search(entry.model_name)))
 
 
 def _openai(row: Json) -> Json:
     """OpenAI's row, with whatever OpenRouter, DIAL, vLLM, Groq or llama.cpp add to it."""
-    limits, pricing = row.get("limits") or {}, row.get("pricing") or {}
+    limits = row.get("limits") or {}
+    pricing = row.get("pricing") or {}
     windows = [row.get(name) for name in ("context_length", "context_window", "max_model_len")]
     windows += [(row.get("meta") or {}).get("n_ctx"), limits.get("max_total_tokens")]
     facts = {
@@ -126,18 +128,18 @@ def _anthropic(row: Json) -> Json:
     }
 
 
-def _with(entry: Entry, **facts: object) -> Entry:
-    return Entry.model_validate(present(model_name=entry.model_name, **facts)).over(entry)
+def _with(entry: CatalogueEntry, **facts: object) -> CatalogueEntry:
+    return CatalogueEntry.model_validate(present(model_name=entry.model_name, **facts)).over(entry)
 
 
-async def _llama_cpp(connection: Connection, root: str, listing: Listing) -> Listing:
+async def _llama_cpp(connection: Connection, root: str, listing: ModelListing) -> ModelListing:
     properties = await _get(connection, f"{root}/props")
     window = properties["default_generation_settings"]["n_ctx"] or None
     vision = (properties.get("modalities") or {}).get("vision")
-    return Listing(entries=tuple(_with(e, context_window=window, supports_images=vision) for e in listing.entries))
+    return ModelListing(entries=tuple(_with(e, context_window=window, supports_images=vision) for e in listing.entries))
 
 
-async def _ollama(connection: Connection, root: str, listing: Listing) -> Listing:
+async def _ollama(connection: Connection, root: str, listing: ModelListing) -> ModelListing:
     loaded = {row["name"]: row.get("context_length") for row in (await _get(connection, f"{root}/api/ps"))["models"]}
 
     remote_hosts = {}
@@ -145,7 +147,7 @@ async def _ollama(connection: Connection, root: str, listing: Listing) -> Listin
         tags = await _get(connection, f"{root}/api/tags")
         remote_hosts = {row["name"]: row.get("remote_host") for row in tags["models"]}
 
-    async def describe(entry: Entry) -> Entry | None:
+    async def describe(entry: CatalogueEntry) -> CatalogueEntry | None:
         name = entry.model_name
         is_remote = bool(remote_hosts.get(name)) or has_cloud_tag(name)
         try:
@@ -164,7 +166,9 @@ async def _ollama(connection: Connection, root: str, listing: Listing) -> Listin
             supports_extended_thinking="thinking" in able,
         )
 
-    return Listing(entries=tuple(filter(None, await asyncio.gather(*map(describe, listing.entries)))), wire="ollama")
+    return ModelListing(
+        entries=tuple(filter(None, await asyncio.gather(*map(describe, listing.entries)))), wire="ollama"
+    )
 
 
 def _ollama_window(shown: Json, loaded: int | None, *, is_remote: bool) -> int | None:
@@ -176,14 +180,14 @@ def _ollama_window(shown: Json, loaded: int | None, *, is_remote: bool) -> int |
     return loaded or min([int(pinned[1]) if pinned else _OLLAMA_UNLOADED_WINDOW, *trained])
 
 
-async def _lm_studio(connection: Connection, root: str, listing: Listing) -> Listing:
+async def _lm_studio(connection: Connection, root: str, listing: ModelListing) -> ModelListing:
     rows = {row["key"]: row for row in (await _get(connection, f"{root}/api/v1/models"))["models"]}
 
-    def describe(entry: Entry) -> Entry:
+    def describe(entry: CatalogueEntry) -> CatalogueEntry:
         row = rows.get(entry.model_name, {})
         loaded = [instance["config"]["context_length"] for instance in row.get("loaded_instances", ())]
         window = min(loaded, default=row.get("max_context_length"))
         vision = (row.get("capabilities") or {}).get("vision")
         return _with(entry, context_window=window, supports_images=vision, runs_elsewhere=False if row else None)
 
-    return Listing(entries=tuple(map(describe, listing.entries)))
+    return ModelListing(entries=tuple(map(describe, listing.entries)))

@@ -7,9 +7,9 @@ from email.utils import parsedate_to_datetime
 
 import httpx2
 
-from providers.connection import Connection
-from providers.types import ProviderError, TransientError, WindowError
-from providers.wires.base import Rejection
+from providers.http.connection import Connection
+from providers.http.wires.base import Rejection
+from providers.types import MissingModelError, ProviderError, TransientError, WindowError
 
 # Besides the provider's own errors and the network's: what reading a reply of the wrong shape raises.
 WIRE_ERRORS = (Rejection, httpx2.HTTPError, OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError)
@@ -29,12 +29,6 @@ _NO_MODEL = re.compile(r"model_not_found|not a valid model|model.{0,80}(?:not fo
 _NO_IMAGES = re.compile(r"image.{0,60}not supported|not support.{0,30}image|that support image|mmproj", re.IGNORECASE)
 _FINAL_IN_STREAM = re.compile(r"invalid_|permission_error|not_found_error|content_(?:filter|policy)|moderation")
 _RETRY_DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
-
-
-class MissingModelError(ProviderError):
-    """The provider has no such model, or no such route."""
-
-    of_route = False
 
 
 def diagnose(error: Exception, subject: str, connection: Connection) -> ProviderError:
@@ -59,7 +53,9 @@ def diagnose(error: Exception, subject: str, connection: Connection) -> Provider
 
 
 def _rejected(error: Rejection, subject: str, connection: Connection) -> ProviderError:
-    endpoint, status, text = connection.endpoint, error.status, error.text
+    endpoint = connection.endpoint
+    status = error.status
+    text = error.text
     said = f"({f'HTTP {status}: ' if status else ''}{error})"
     wait = _wait_seconds(error)
     if _NO_CREDIT.search(text) or (status == 402 and wait is None):

@@ -3,8 +3,8 @@
 import json
 from contextlib import aclosing
 
-from providers.connection import Connection, lines
-from providers.wires.base import CUT_OFF, FINISHED, Answer, Json, Rejection, Request, count, present
+from providers.http.connection import Connection, lines
+from providers.http.wires.base import Ending, Json, Rejection, StreamedAnswer, WireRequest, count, present
 
 
 class OllamaWire:
@@ -12,7 +12,7 @@ class OllamaWire:
         self._connection = connection
         self._url = connection.endpoint.url.removesuffix("/v1") + "/api/chat"
 
-    async def stream(self, request: Request, answer: Answer) -> None:
+    async def stream(self, request: WireRequest, answer: StreamedAnswer) -> None:
         system = [{"role": "system", "content": request.system}] if request.system else []
         messages = [
             present(role=message.role, content=message.text, images=[image.base64 for image in message.images] or None)
@@ -37,11 +37,12 @@ class OllamaWire:
                     answer.report()
 
 
-def _take(answer: Answer, event: Json) -> None:
+def _take(answer: StreamedAnswer, event: Json) -> None:
     if "error" in event:
         raise Rejection(event)
     answer.think(event.get("message", {}).get("thinking"))
     answer.write(event.get("message", {}).get("content"))
     if event.get("done"):
-        answer.ending = CUT_OFF if event.get("done_reason") == "length" else FINISHED
-        answer.input_tokens, answer.output_tokens = count(event, "prompt_eval_count"), count(event, "eval_count")
+        answer.ending = Ending.CUT_OFF if event.get("done_reason") == "length" else Ending.FINISHED
+        answer.input_tokens = count(event, "prompt_eval_count")
+        answer.output_tokens = count(event, "eval_count")

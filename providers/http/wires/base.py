@@ -1,30 +1,39 @@
 """What every wire format is given, and what it fills in."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from enum import Enum, auto
+from typing import Any, NamedTuple, Protocol
 
 from foundation.text import estimate_tokens
-from providers.types import Listener, Message
-
-FINISHED = "finished"
-CUT_OFF = "cut off"
+from providers.types import ChatMessage, Listener
+from providers.vendors import LimitField
 
 Json = dict[str, Any]
 
-_THOUGHTS = re.compile(r"\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
+
+class Ending(Enum):
+    """How an answer ended, unless it was withheld."""
+
+    FINISHED = auto()
+    CUT_OFF = auto()
+
+
+class Withheld(NamedTuple):
+    """The ending of an answer that the provider would not give, such as one stopped by a content filter."""
+
+    reason: str  # in the provider's words
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class WireRequest:
     """A prompt in the terms that one model accepts. What is None is not sent."""
 
     model: str
     system: str
-    messages: Sequence[Message]
+    messages: Sequence[ChatMessage]
     temperature: float | None
     effort: str | None
     thinking_tokens: int | None
@@ -32,16 +41,16 @@ class Request:
     output_tokens: int | None
     cache_key: str | None
     report_usage: bool | None
-    limit_field: str = "max_tokens"  # what Chat Completions calls `output_tokens`
+    limit_field: LimitField  # what Chat Completions calls `output_tokens`
 
 
 @dataclass
-class Answer:
+class StreamedAnswer:
     """An answer as it arrives. Input includes the cached tokens, and output the reasoning tokens."""
 
     listener: Listener
     parts: list[str] = field(default_factory=list)
-    ending: str | None = None  # FINISHED, CUT_OFF, or the provider's reason for withholding the rest
+    ending: Ending | Withheld | None = None
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
@@ -85,21 +94,17 @@ class Rejection(Exception):
         error = body.get("error", body) if isinstance(body, dict) else body
         self.fields: Json = error if isinstance(error, dict) else {"message": error}
         code = self.fields.get("code")
-        self.status = status if status not in (None, 200) else code if isinstance(code, int) else None
+        if status in (None, 200):
+            status = code if isinstance(code, int) else None
+        self.status = status
         self.headers = headers or {}
         self.text = json.dumps(self.fields, default=str, ensure_ascii=False)  # every field, to search in
         super().__init__(" ".join(str(self.fields.get("message") or self.text).split())[:500])
 
 
 class Wire(Protocol):
-    async def stream(self, request: Request, answer: Answer) -> None:
+    async def stream(self, request: WireRequest, answer: StreamedAnswer) -> None:
         """Raises Rejection, or the HTTP client's own errors."""
-
-
-def without_thoughts(text: str) -> str:
-    """The answer alone. A server with no parser for its model's reasoning leaves that at the start."""
-    thoughts = _THOUGHTS.match(text)
-    return text[thoughts.end() :] if thoughts else text
 
 
 def present(**fields: object) -> Json:

@@ -9,13 +9,11 @@ import httpx2
 from conf.settings import Settings
 from conf.version import __version__
 from foundation.errors import ConfigError
-from providers.endpoint import Endpoint
+from providers.http.endpoint import Endpoint
 
 LONGEST_LINE_BYTES = 32 * 1024 * 1024  # of a reply; the last event of a stream may repeat the whole answer
 
 _FRAMING = ("content-length", "content-type", "transfer-encoding")
-# The openai SDK adds OPENAI_* headers from the process's environment to a request for any address.
-_SDK_HEADERS = {"anthropic": ("anthropic-version",), "vertex": ("authorization", "x-goog-user-project")}
 
 
 class Connection(httpx2.AsyncClient):
@@ -25,7 +23,8 @@ class Connection(httpx2.AsyncClient):
         either = (endpoint.url, endpoint.other_url) if endpoint.other_url else ()
         self._bases = [httpx2.URL(f"{url}/").path for url in either]
         self._proven_base: str | None = None
-        self._kept = _FRAMING + _SDK_HEADERS.get(endpoint.vendor.name, ())
+        # The openai SDK adds OPENAI_* headers from the process's environment to a request for any address.
+        self._allowed_headers = _FRAMING + endpoint.vendor.sdk_headers
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
         timeout = httpx2.Timeout(
             connect=settings.connect_seconds,
@@ -44,7 +43,7 @@ class Connection(httpx2.AsyncClient):
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         """Send only this endpoint's headers, and never follow a redirect with them."""
         headers = httpx2.Headers({"host": request.url.netloc.decode(), "user-agent": f"confer/{__version__}"})
-        headers.update({name: request.headers[name] for name in self._kept if name in request.headers})
+        headers.update({name: request.headers[name] for name in self._allowed_headers if name in request.headers})
         headers.update(self.endpoint.headers)
         request.headers = headers
         request.extensions["timeout"] = self.timeout.as_dict()
@@ -57,12 +56,13 @@ class Connection(httpx2.AsyncClient):
 
     async def _send_to_either(self, request: httpx2.Request, route: str, options: dict[str, Any]) -> httpx2.Response:
         """Try the base URL with and without /v1, until one has answered a prompt."""
-        misses, prompt = [], route.endswith(("completions", "responses"))
+        misses = []
+        is_prompt = route.endswith(("completions", "responses"))
         for base in [self._proven_base] if self._proven_base else self._bases:
             request.url = request.url.copy_with(path=base + route)
             response = await super().send(request, **options)
-            if response.status_code not in (404, 405) or (b"model" in await response.aread() and prompt):
-                if prompt and response.is_success:
+            if response.status_code not in (404, 405) or (b"model" in await response.aread() and is_prompt):
+                if is_prompt and response.is_success:
                     self._proven_base = base
                 return response
             misses.append(response)

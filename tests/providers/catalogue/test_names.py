@@ -126,7 +126,7 @@ async def test_allow_lists_bind_names_aliases_auto_and_panels(registry, endpoint
         assert (await models.resolve("auto", Category.REASONING)).name == "gemini-3.8-flash"
         allowed = {"gemini-3.8-flash", "gemini-helium", "beta", "anthropic/claude-opus-5.5"}
         assert {model.name for model in await models.strongest(9)} == allowed
-        assert {model.name for offer in await models.offers() for model in offer.models} == allowed
+        assert {model.name for offer in await models.list_models() for model in offer.models} == allowed
         assert (await models.resolve("gemini-3.8-flash:low", Category.FAST)).thinking_mode == "low"
 
 

@@ -13,7 +13,7 @@ from foundation.plugins import Plugins
 from providers.registry import Registry
 from tests.providers.vendors import NO_CUSTOM, catalogue, key_of, only, refusal, vendors
 from tests.support.clients import ROOT
-from tests.support.endpoint import scripted_endpoint
+from tests.support.request_types import checked_endpoint
 
 
 async def test_no_providers_credentials_or_headers_reach_another(spawn, endpoint):
@@ -46,7 +46,7 @@ async def test_no_providers_credentials_or_headers_reach_another(spawn, endpoint
 
 
 async def test_loopback_skips_the_proxy_and_other_hosts_use_it(spawn, endpoint):
-    async with scripted_endpoint() as proxy:
+    async with checked_endpoint() as proxy:
         far = {"CONFER_ENDPOINT_FAR_URL": "http://models.invalid/v1", "HTTP_PROXY": proxy.origin}
         async with spawn(**far) as confer:
             await confer("chat", prompt="Hello", model="alpha")

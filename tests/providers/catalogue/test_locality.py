@@ -4,7 +4,7 @@ import pytest
 
 from providers.types import Category
 from tests.providers.vendors import catalogue, listing, meanings, refusal, vendors
-from tests.support.endpoint import scripted_endpoint
+from tests.support.request_types import checked_endpoint
 
 FINDING = {"file": "a.py", "line": 1, "quote": "1 / 0", "severity": "high", "title": "Division by zero"}
 REVIEW = {"prompt": "Review", "inline_files": [{"path": "a.py", "content": "1 / 0\n"}]}
@@ -18,7 +18,7 @@ def _discovered_models_only(environment):
 
 @pytest.fixture
 async def cloud():
-    async with scripted_endpoint() as running:
+    async with checked_endpoint() as running:
         yield running
 
 
@@ -58,7 +58,7 @@ async def test_a_local_proxys_hosted_models_are_not_local(registry, endpoint, tm
     endpoint.pages["/v1/models"] = listing(*hosted, *own, priced, {"id": "gpt-4", "max_model_len": 8192})
     told = [{"model_name": "told", "runs_elsewhere": True}, {"model_name": "gpt-4o", "runs_elsewhere": False}]
     async with registry(CUSTOM_MODELS_CONFIG_PATH=catalogue(tmp_path, *told)) as models:
-        (offer,) = await models.offers()
+        (offer,) = await models.list_models()
     assert {model.name for model in offer.models if model.local} == {*own, "gpt-4"}
 
 

@@ -9,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from foundation.errors import ConferError
-from providers.discovery import Listing
-from providers.endpoint import Endpoint
+from providers.http.discovery import ModelListing
+from providers.http.endpoint import Endpoint
 from providers.types import TransientError
 
-_PATIENCE_SECONDS = 5
+_WAIT_SECONDS = 5
 _FETCH_SECONDS = 20
 _LOCAL_SECONDS = 60  # local models come and go, and a restart can change their window
 _CLOUD_SECONDS = 24 * 3600
@@ -21,34 +21,36 @@ _REFUSED_SECONDS = 300
 
 
 class LiveList:
-    def __init__(self, endpoint: Endpoint, folder: Path, fetch: Callable[[], Awaitable[Listing]]) -> None:
+    def __init__(self, endpoint: Endpoint, folder: Path, fetch: Callable[[], Awaitable[ModelListing]]) -> None:
         """Blocks, to read the copy on disk."""
-        self.listing: Listing | None = None
+        self.listing: ModelListing | None = None
         self.problem: ConferError | None = None  # why the last fetch failed
-        self._endpoint, self._fetch = endpoint, fetch
+        self._endpoint = endpoint
+        self._fetch = fetch
         self._lifetime = _LOCAL_SECONDS if endpoint.vendor.custom and endpoint.local else _CLOUD_SECONDS
         account = hashlib.sha256(f"{endpoint.url} {endpoint.key}".encode()).hexdigest()[:16]
         self._file = folder / "models" / f"{endpoint.vendor.name}-{account}.json"
         self._due = 0.0
         self._task: asyncio.Task[None] | None = None
-        self._patient_until = 0.0
+        self._wait_until = 0.0
         self.usable = False  # without waiting for a fetch
         with suppress(OSError, ValueError):  # missing, damaged, or from another version
-            self.listing = Listing.model_validate_json(self._file.read_bytes())
+            self.listing = ModelListing.model_validate_json(self._file.read_bytes())
             # A local server's old list only keeps its names from going to the cloud while it is down.
             if self._lifetime == _CLOUD_SECONDS:
-                self._due, self.usable = self._file.stat().st_mtime + self._lifetime, True
+                self._due = self._file.stat().st_mtime + self._lifetime
+                self.usable = True
 
     def renew(self, *, now: bool = False) -> None:
         """Start a fetch if one is due."""
         if self._task is None and (now or time.time() >= self._due):
             self._task = asyncio.create_task(self._renew())
-            self._patient_until = time.monotonic() + _PATIENCE_SECONDS
+            self._wait_until = time.monotonic() + _WAIT_SECONDS
 
     async def settle(self, *, fully: bool = False) -> None:
         """Wait for a fetch that is under way: for its first few seconds, or `fully`."""
         if self._task:
-            await asyncio.wait([self._task], timeout=None if fully else self._patient_until - time.monotonic())
+            await asyncio.wait([self._task], timeout=None if fully else self._wait_until - time.monotonic())
 
     async def aclose(self) -> None:
         if self._task:
@@ -59,8 +61,10 @@ class LiveList:
         started = time.time()
         try:
             async with asyncio.timeout(_FETCH_SECONDS):
-                self.listing, self.problem = await self._fetch(), None
-            self._due, self.usable = started + self._lifetime, True
+                self.listing = await self._fetch()
+                self.problem = None
+            self._due = started + self._lifetime
+            self.usable = True
             await asyncio.to_thread(self._save, self.listing)
         except TimeoutError:
             where = self._endpoint
@@ -74,7 +78,7 @@ class LiveList:
         finally:
             self._task = None
 
-    def _save(self, listing: Listing) -> None:
+    def _save(self, listing: ModelListing) -> None:
         with suppress(OSError):  # a cache that cannot be written only costs a fetch
             self._file.parent.mkdir(parents=True, exist_ok=True)
             draft = self._file.with_suffix(f".{os.getpid()}")
