@@ -176,9 +176,9 @@ async def test_another_users_repository_is_listed_once_a_variable_declares_it_sa
     repo.write("a.py", KEPT)
     os.chown(repo.path, 12345, 12345)
     async with connect(GIT_CONFIG_NOSYSTEM="1") as confer:
-        assert "safe.membership" in json.dumps(await confer.error("chat", prompt="?", files=[str(repo)]))
+        assert "safe.directory" in json.dumps(await confer.error("chat", prompt="?", files=[str(repo)]))
 
-    variables = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.membership", "GIT_CONFIG_VALUE_0": str(repo)}
+    variables = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": str(repo)}
     async with connect(GIT_CONFIG_NOSYSTEM="1", **variables) as confer:
         assert await would_send(confer, repo.path) == ["a.py"]
         change = await confer("precommit", path=str(repo), dry_run=True)

@@ -15,12 +15,12 @@ from foundation.processes import run_program
 from workspace.file_access import FileAccess, repository_of
 
 _SECONDS = 120
-# Enough to find the user's own ignore rules and safe.membership. No key, and nothing that redirects git.
+# Enough to find the user's own ignore rules and safe.directory. No key, and nothing that redirects git.
 _INHERITED = re.compile(
     r"PATH|HOME(?:DRIVE|PATH)?|USERPROFILE|SYSTEMROOT|XDG_CONFIG_HOME|GIT_CONFIG_(?:GLOBAL|SYSTEM|NOSYSTEM)", re.I
 )
 # What GIT_CONFIG_COUNT may pass on, as containers and CI do. Any other setting could name a program.
-_INHERITED_CONFIG = ("safe.membership", "core.excludesfile")
+_INHERITED_CONFIG = ("safe.directory", "core.excludesfile")
 _VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_LAZY_FETCH": "1",
