@@ -63,7 +63,9 @@ class Indexes:
         self.tasks: set[asyncio.Task[None]] = set()
         # Counting each as a share at least also bounds their number.
         least = _PROJECT_BYTES // _KEPT_PROJECTS
-        self._indexes: LRUCache[Path, _Index] = LRUCache(_PROJECT_BYTES, lambda index: max(index.size, least))
+        self._indexes: LRUCache[Path, _Index] = LRUCache(
+            _PROJECT_BYTES, lambda index: min(max(index.size, least), _PROJECT_BYTES)
+        )
 
     async def snapshot(self, project: Path, access: FileAccess, seconds: float) -> Snapshot:
         """The project as it is now; or, after `seconds`, as much of it as is ready, while the rest goes on."""
