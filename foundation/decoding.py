@@ -22,7 +22,7 @@ _LIKELY_ENCODINGS = (
     *_UNMARKED_UTF_16,
     *("utf_16", "utf_32"),
     *("cp1252", "latin_1", "cp1251", "koi8_r", "cp1253", "cp1255", "cp1256"),
-    *("cp932", "euc_jp", "gb18030", "cp950", "cp949"),
+    *("cp932", "euc_jp", "gb18030", "cp950", "euc_kr"),
 )
 _CONTROL = re.compile(r"[\x01-\x06\x0e-\x19\x1c-\x1f]")  # not those of layout, nor the escape of coloured logs
 _SAMPLE_SIZE = 8192
