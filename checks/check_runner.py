@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
 from checks.commands import Commands, trusted_commands
-from checks.edits import Tree
+from checks.edits import ProjectFiles
 from checks.patch import FileChange
-from checks.report import Changed, as_text, report
-from checks.results import Results
-from checks.runner import PYTHON_MARKS, Target, run_checks
+from checks.report import ChangedLines, CheckReport
+from checks.results import CheckResults
 from checks.sandbox import Isolation, find_isolation
 from checks.selection import selection, tests_among
+from checks.single_check import PYTHON_MARKS, Target, run_checks
 from conf.settings import Settings
 from foundation.errors import ConferError, ConfigError, InputError, RefusedError
 from foundation.text import first_of
@@ -46,12 +46,12 @@ class CheckRunner:
     """Runs one project's linter and tests on a copy, as it stands or with changes."""
 
     target: Target
-    tree: Tree
+    tree: ProjectFiles
     settings: Settings
     slots: asyncio.Semaphore
     notices: Notices
 
-    async def check(self, changes: Sequence[FileChange] = ()) -> Results:
+    async def check(self, changes: Sequence[FileChange] = ()) -> CheckResults:
         """Run the checks, with these changes applied to the copy."""
         self.notices.progress("running checks")
         overlay = {**self.tree.overlay, **{change.path: change.after for change in changes}}
@@ -72,7 +72,7 @@ class CheckRunner:
         tests = selection([*target.select, *written], target.root / target.folder) if target.select else ()
         return replace(self, target=replace(target, select=tests)) if tests else self
 
-    async def changed(self, under_review: Changed | None = None) -> Changed:
+    async def changed(self, under_review: ChangedLines | None = None) -> ChangedLines:
         """The lines that a report puts first: those under review, given by absolute path, else the uncommitted ones."""
         root = self.target.root
         if not under_review and self.target.tracked:
@@ -85,10 +85,13 @@ class CheckRunner:
             if Path(file).is_relative_to(root)
         }
 
-    def report_excerpt(self, title: str, results: Results, changed: Changed, before: Results | None = None) -> Excerpt:
+    def report_excerpt(
+        self, title: str, results: CheckResults, changed: ChangedLines, before: CheckResults | None = None
+    ) -> Excerpt:
         """The report of a check, as material for a model."""
         narrowed = "\nOnly selected tests were run, so coverage is partial." if self.target.select else ""
-        return Excerpt(title, as_text(report(results, changed, before)) + narrowed, start=0, origin="report")
+        report = CheckReport.of(results, changed, before)
+        return Excerpt(title, report.as_text() + narrowed, start=0, origin="report")
 
 
 class _Package(NamedTuple):
@@ -129,8 +132,8 @@ class CheckRunners:
             if is_home_or_drive(root):
                 raise InputError(f"{root} is a whole home folder or drive. Give a project's folder as `path`.")
             access = replace(project.access, roots=project.access.roots if project.folder else (root,))
-            package = await self._off_loop(self._find_package, Tree(root, access))
-            tree = await self._off_loop(_with_files, Tree(root, access), files or {})
+            package = await self._off_loop(self._find_package, ProjectFiles(root, access))
+            tree = await self._off_loop(_with_files, ProjectFiles(root, access), files or {})
             if select and package.commands.test:
                 raise InputError("`select` is for pytest, and this project has its own test command. Leave it out.")
             tracked = await self._tracked(tree, notices) if project.repository else ()
@@ -138,7 +141,7 @@ class CheckRunners:
             target = Target(root, package.folder, access, package.commands, isolation, tracked, tests)
             yield CheckRunner(target, tree, self._settings, self._slots, notices)
 
-    async def _tracked(self, tree: Tree, notices: Notices) -> list[str]:
+    async def _tracked(self, tree: ProjectFiles, notices: Notices) -> list[str]:
         try:
             git = await Git.open(tree.root, tree.access, self._settings.environment)
             return await git.names("ls-files", "-z")
@@ -159,7 +162,7 @@ class CheckRunners:
         notices.warn(f"The checks ran on a copy but without a sandbox, because {isolation.lack}.")
         return isolation
 
-    def _find_package(self, tree: Tree) -> _Package:
+    def _find_package(self, tree: ProjectFiles) -> _Package:
         """Find the nearest folder that says how it is checked, so that a monorepo's packages stand alone."""
         root = tree.root
         base = tree.access.base
@@ -173,6 +176,6 @@ class CheckRunners:
         return _Package(next(marked, root).relative_to(root), Commands())
 
 
-def _with_files(tree: Tree, files: Mapping[str, str]) -> Tree:
+def _with_files(tree: ProjectFiles, files: Mapping[str, str]) -> ProjectFiles:
     names = tree.writable(list(files))
     return replace(tree, overlay={name: text.encode() for name, text in zip(names, files.values(), strict=True)})

@@ -30,7 +30,7 @@ class _Edit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tree:
+class ProjectFiles:
     """A project's files, with those that came in the call laid over them. Its methods block."""
 
     root: Path
@@ -70,7 +70,7 @@ class Tree:
         return read_bytes(self.root / name, self.access, limits.FILE_BYTES)
 
 
-def changes_in(answer: str, tree: Tree) -> list[FileChange]:
+def changes_in(answer: str, tree: ProjectFiles) -> list[FileChange]:
     """All of an answer's edits, or none: raises InputError with words that the model can act on."""
     originals: dict[str, SourceText] = {}
     texts: dict[str, str | None] = {}

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from checks.commands import Commands
 from checks.patch import FileChange
-from checks.results import Results
+from checks.results import CheckResults
 from foundation.text import first_of
 from workspace.roles import family_of, is_test_path
 
@@ -30,7 +30,7 @@ _NEW_TEST = re.compile(rb"\s*(?:(?:async )?def |class |import |from |@|(?:test|i
 
 
 def flags(
-    changes: Sequence[FileChange], before: Results, after: Results | None, commands: Commands, folder: Path
+    changes: Sequence[FileChange], before: CheckResults, after: CheckResults | None, commands: Commands, folder: Path
 ) -> list[str]:
     """The reasons to read a patch before applying it. `folder` is where the checks started, from the top."""
     spelled = f"{commands.lint} {commands.test} {commands.coverage}"  # they may name scripts of the project's own

@@ -1,145 +1,241 @@
-"""Results as a compact report, and how they differ from earlier ones."""
+"""A check's results as a compact report: what a reply holds, and the same as text."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
-from checks.results import Case, Results, TestOutcome, Violation
+from pydantic import BaseModel, ConfigDict
 
-Changed = Mapping[str, Sequence[tuple[int, int]]]  # by file: the ranges of lines that changed
+from checks.results import CheckResults, CheckVerdict, Status, TestOutcome
 
-_VIOLATIONS, _FAILURES, _DETAILS, _FILES, _RANGES = 30, 30, 8, 15, 20
+ChangedLines = Mapping[str, Sequence[tuple[int, int]]]  # by file: the ranges of lines that changed
+
+_MOST_VIOLATIONS = 30
+_MOST_FAILURES = 30
+_MOST_TRACEBACKS = 8
+_MOST_FILES = 15
+_MOST_RANGES = 20
 _UNCHANGED_FILES = 3  # beside a change, gaps elsewhere are of little interest
 
 
-def report(results: Results, changed: Changed, before: Results | None = None, *, brief: bool = False) -> dict[str, Any]:
-    """With `before`, every fault says whether it is new. New and changed things come first, as lists are cut."""
-    parts = {
-        "lint": _lint(results.lint, changed, before),
-        "test": _tests(results.test, before, brief),
-        "coverage": _coverage(results.coverage, changed),
-    }
-    whole: dict[str, Any] = {"verdict": results.verdict, "isolation": results.isolation}
-    for name, part in parts.items():
-        outcome: TestOutcome = getattr(results, name)
-        whole[name] = _present({"status": outcome.status, **part, "detail": outcome.detail})
-    return whole
+class _Section(BaseModel):
+    """The fields are the keys of a reply, which leaves out those that have their default."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-def count_new(results: Results, before: Results) -> int:
-    """How many faults `before` did not have. Tests that vanished count as one, as does a command that broke anew."""
-    pairs = ((results.lint, before.lint), (results.test, before.test))
-    broke = sum(now.status in ("timed_out", "error") and now.detail != then.detail for now, then in pairs)
-    vanished = results.test.status == "no_tests" and bool(before.test.tests("passed") or before.test.tests("failed"))
-    listed = sum(new for _, new in (*_mark_violations(results.lint, before), *_mark_failures(results.test, before)))
-    return broke + vanished + listed
+class ListedViolation(_Section):
+    """One complaint of the linter."""
+
+    file: str
+    line: int
+    column: int
+    code: str
+    severity: str
+    message: str
+    new: bool | None = None  # None without an earlier check to compare with
 
 
-def _mark_violations(lint: TestOutcome, before: Results | None) -> list[tuple[Violation, bool]]:
-    # Not by line: an edit moves everything below it.
-    known = Counter((old.file, old.code, old.message) for old in (before.lint.violations if before else ()))
-    marked = []
-    for violation in lint.violations:
-        key = violation.file, violation.code, violation.message
-        known[key] -= 1
-        marked.append((violation, known[key] < 0))
-    return marked
+class ListedFailure(_Section):
+    """One test that failed."""
+
+    test: str
+    file: str = ""
+    line: int = 0
+    detail: str = ""
+    new: bool | None = None
 
 
-def _mark_failures(test: TestOutcome, before: Results | None) -> list[tuple[Case, bool]]:
-    known = {case.test for case in (before.test.tests("failed") if before else ())}
-    return [(case, case.test not in known) for case in test.tests("failed")]
+class CoverageGap(_Section):
+    """The lines of one file that no test ran, written as `3-5,9`."""
+
+    file: str
+    changed: str = ""  # those of them that changed
+    lines: str
 
 
-def _lint(lint: TestOutcome, changed: Changed, before: Results | None) -> dict[str, Any]:
-    if lint.status not in ("ok", "violations"):
-        return {}
-    marked = sorted(_mark_violations(lint, before), key=lambda pair: (not pair[1], pair[0].file not in changed))
-    listed = [violation._asdict() | ({"new": new} if before else {}) for violation, new in marked[:_VIOLATIONS]]
-    return {"count": len(marked), "violations": listed}
+class LintSection(_Section):
+    """How linting went, with the first violations."""
+
+    status: Status
+    count: int | None = None
+    violations: list[ListedViolation] = []
+    detail: str = ""
 
 
-def _tests(test: TestOutcome, before: Results | None, brief: bool) -> dict[str, Any]:
-    failures = []
-    traced: set[str] = set()  # one traceback speaks for all of a test's parameters
-    for case, new in sorted(_mark_failures(test, before), key=lambda pair: not pair[1])[:_FAILURES]:
-        name, detail = case.test.partition("[")[0], case.detail
-        if brief or name in traced or len(traced) == _DETAILS:
-            detail = _error_line(detail)
-        else:
-            traced.add(name)
-        failure = {"test": case.test, "file": case.file, "line": case.line or "", "detail": detail}
-        failures.append(_present(failure) | ({"new": new} if before else {}))
-    summary = {outcome: len(test.tests(outcome)) for outcome in ("passed", "failed", "skipped")}
-    return {"summary": summary, "failures": failures} if test.cases else {}
+class TestSection(_Section):
+    """How the tests went, with the first failures."""
+
+    status: Status
+    summary: dict[str, int] = {}  # how many passed, failed and were skipped
+    failures: list[ListedFailure] = []
+    detail: str = ""
 
 
-def _error_line(detail: str) -> str:
-    """pytest marks it with an E, and most other runners begin with it."""
-    lines = detail.strip().splitlines() or [""]
-    return next((line for line in lines if line.startswith("E ")), lines[0])[:200]
+class CoverageSection(_Section):
+    """How much of the code ran, with the largest gaps."""
+
+    status: Status
+    coverage_percent: float | None = None
+    missing_lines: list[CoverageGap] = []
+    more_files: int = 0
+    detail: str = ""
 
 
-def _coverage(coverage: TestOutcome, changed: Changed) -> dict[str, Any]:
-    gaps = []
-    for file, lines in coverage.lines.items():
-        if missing := sorted(number for number, ran in lines.items() if not ran):
-            fresh = [number for number in missing if any(a <= number <= b for a, b in changed.get(file, ()))]
-            gaps.append((file, missing, fresh, lines))
-    gaps.sort(key=lambda gap: (-len(gap[2]), gap[0] not in changed, -len(gap[1])))
-    most = min(_FILES, _UNCHANGED_FILES + sum(gap[0] in changed for gap in gaps)) if changed else _FILES
-    listed = [
-        _present({"file": file, "changed": _spans(fresh, lines), "lines": _spans(missing, lines)})
-        for file, missing, fresh, lines in gaps[:most]
-    ]
-    return {"coverage_percent": coverage.percent, "missing_lines": listed, "more_files": len(gaps[most:]) or None}
+class CheckReport(_Section):
+    """What one check found, cut to a size that suits a reply or a prompt."""
+
+    verdict: CheckVerdict
+    isolation: str
+    lint: LintSection
+    test: TestSection
+    coverage: CoverageSection
+
+    @classmethod
+    def of(
+        cls, results: CheckResults, changed: ChangedLines, before: CheckResults | None = None, *, brief: bool = False
+    ) -> "CheckReport":
+        """Summarise results. New and changed things come first, since the lists are cut.
+
+        With `before`, every fault says whether it is new. A `brief` report has no tracebacks.
+        """
+        return cls(
+            verdict=results.verdict,
+            isolation=results.isolation,
+            lint=_lint_section(results, changed, before),
+            test=_test_section(results, before, brief=brief),
+            coverage=_coverage_section(results.coverage, changed),
+        )
+
+    @classmethod
+    def from_json(cls, report: Mapping[str, Any]) -> "CheckReport":
+        """Read back what `to_json` gave. Other keys of a reply are ignored."""
+        return cls.model_validate(report)
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True)
+
+    def as_text(self) -> str:
+        """The report for a model or a terminal."""
+        verdict = f"Verdict: {self.verdict} (isolation: {self.isolation})"
+        return "\n".join([*_lint_lines(self.lint), *_test_lines(self.test), *_coverage_lines(self.coverage), verdict])
 
 
 def coverage_added(now: TestOutcome, before: TestOutcome) -> dict[str, Any]:
-    """The lines that run now and did not before, in files that have not changed."""
+    """The reply's account of the lines that run now and did not before, in files that have not changed."""
     gained = {
         file: sorted(number for number, ran in lines.items() if ran and not before.lines.get(file, {}).get(number))
         for file, lines in now.lines.items()
     }
     most_first = sorted(filter(gained.get, gained), key=lambda file: -len(gained[file]))
-    listed = [{"file": file, "lines": _spans(gained[file], now.lines[file])} for file in most_first[:_FILES]]
-    return _present({"percent_before": before.percent, "percent_after": now.percent}) | {"lines": listed}
+    listed = [{"file": file, "lines": _spans(gained[file], now.lines[file])} for file in most_first[:_MOST_FILES]]
+    percentages = {"percent_before": before.percent, "percent_after": now.percent}
+    return {key: value for key, value in percentages.items() if value is not None} | {"lines": listed}
+
+
+def _lint_section(results: CheckResults, changed: ChangedLines, before: CheckResults | None) -> LintSection:
+    lint = results.lint
+    if lint.status not in ("ok", "violations"):
+        return LintSection(status=lint.status, detail=lint.detail)
+    marked = sorted(results.mark_violations(before), key=lambda pair: (not pair[1], pair[0].file not in changed))
+    listed = [
+        ListedViolation(**violation._asdict(), new=is_new if before else None)
+        for violation, is_new in marked[:_MOST_VIOLATIONS]
+    ]
+    return LintSection(status=lint.status, count=len(marked), violations=listed, detail=lint.detail)
+
+
+def _test_section(results: CheckResults, before: CheckResults | None, *, brief: bool) -> TestSection:
+    test = results.test
+    failures = []
+    traced: set[str] = set()  # one traceback speaks for all of a test's parameters
+    for case, is_new in sorted(results.mark_failures(before), key=lambda pair: not pair[1])[:_MOST_FAILURES]:
+        name = case.test.partition("[")[0]
+        detail = case.detail
+        if brief or name in traced or len(traced) == _MOST_TRACEBACKS:
+            detail = _error_line(detail)
+        else:
+            traced.add(name)
+        new = is_new if before else None
+        failures.append(ListedFailure(test=case.test, file=case.file, line=case.line, detail=detail, new=new))
+    summary = {outcome: len(test.tests(outcome)) for outcome in ("passed", "failed", "skipped")}
+    return TestSection(status=test.status, summary=summary if test.cases else {}, failures=failures, detail=test.detail)
+
+
+def _error_line(traceback: str) -> str:
+    """The line that says what went wrong. pytest marks it with an E, and most other runners begin with it."""
+    lines = traceback.strip().splitlines() or [""]
+    return next((line for line in lines if line.startswith("E ")), lines[0])[:200]
+
+
+class _NotRun(NamedTuple):
+    file: str
+    lines: list[int]
+    changed_lines: list[int]
+
+
+def _coverage_section(coverage: TestOutcome, changed: ChangedLines) -> CoverageSection:
+    gaps = []
+    for file, lines in coverage.lines.items():
+        if missing := sorted(number for number, ran in lines.items() if not ran):
+            ranges = changed.get(file, ())
+            in_change = [number for number in missing if any(first <= number <= last for first, last in ranges)]
+            gaps.append(_NotRun(file, missing, in_change))
+    gaps.sort(key=lambda gap: (-len(gap.changed_lines), gap.file not in changed, -len(gap.lines)))
+    most = min(_MOST_FILES, _UNCHANGED_FILES + sum(gap.file in changed for gap in gaps)) if changed else _MOST_FILES
+    listed = []
+    for gap in gaps[:most]:
+        measured = coverage.lines[gap.file]
+        listed.append(
+            CoverageGap(file=gap.file, changed=_spans(gap.changed_lines, measured), lines=_spans(gap.lines, measured))
+        )
+    return CoverageSection(
+        status=coverage.status,
+        coverage_percent=coverage.percent,
+        missing_lines=listed,
+        more_files=len(gaps[most:]),
+        detail=coverage.detail,
+    )
 
 
 def _spans(numbers: Iterable[int], measured: Iterable[int]) -> str:
     """Line numbers as `3-5,9`. As in coverage.py's own report, a blank line or a comment does not end a span."""
     runs = [list(run) for wanted, run in groupby(sorted(measured), set(numbers).__contains__) if wanted]
     spelled = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-    return ",".join(spelled[:_RANGES]) + (",..." if len(spelled) > _RANGES else "")
+    return ",".join(spelled[:_MOST_RANGES]) + (",..." if len(spelled) > _MOST_RANGES else "")
 
 
-def _present(entries: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in entries.items() if value not in (None, "", [])}
+def _lint_lines(lint: LintSection) -> Iterator[str]:
+    yield f"Lint: {lint.status}" + (f" ({lint.count})" if lint.count else "")
+    yield from _indented(lint.detail)
+    for violation in lint.violations:
+        yield f"  {_place(violation)} {violation.code} {violation.message}{_age(violation)}"
 
 
-def as_text(whole: Mapping[str, Any]) -> str:
-    """A report for a model or a terminal."""
-    lint, test, coverage = whole["lint"], whole["test"], whole["coverage"]
+def _test_lines(test: TestSection) -> Iterator[str]:
+    counts = ", ".join(f"{count} {outcome}" for outcome, count in test.summary.items() if count)
+    yield f"Tests: {test.status}" + (f" ({counts})" if counts else "")
+    yield from _indented(test.detail)
+    for failure in test.failures:
+        yield f"  {failure.test} {_place(failure)}{_age(failure)}"
+        yield from _indented(failure.detail)
 
-    def place(fault: Mapping[str, Any]) -> str:
-        return ":".join(str(fault[key]) for key in ("file", "line") if fault.get(key))
 
-    def age(fault: Mapping[str, Any]) -> str:
-        return " (there before the patch)" if fault.get("new") is False else ""
+def _coverage_lines(coverage: CoverageSection) -> Iterator[str]:
+    figure = coverage.status if coverage.coverage_percent is None else f"{coverage.coverage_percent}%"
+    yield f"Coverage: {figure}"
+    yield from _indented(coverage.detail)
+    for gap in coverage.missing_lines:
+        yield f"  {gap.file} not run: {gap.lines}" + (f" (changed: {gap.changed})" if gap.changed else "")
 
-    def indented(part: Mapping[str, Any]) -> list[str]:
-        return [f"    {line}" for line in part.get("detail", "").splitlines()]
 
-    lines = [f"Lint: {lint['status']}" + (f" ({lint['count']})" if lint.get("count") else ""), *indented(lint)]
-    lines += [f"  {place(v)} {v['code']} {v['message']}{age(v)}" for v in lint.get("violations", ())]
-    counts = ", ".join(f"{count} {outcome}" for outcome, count in test.get("summary", {}).items() if count)
-    lines += [f"Tests: {test['status']}" + (f" ({counts})" if counts else ""), *indented(test)]
-    for failure in test.get("failures", ()):
-        lines += [f"  {failure['test']} {place(failure)}{age(failure)}", *indented(failure)]
-    figure = f"{coverage['coverage_percent']}%" if "coverage_percent" in coverage else coverage["status"]
-    lines += [f"Coverage: {figure}", *indented(coverage)]
-    for gap in coverage.get("missing_lines", ()):
-        fresh = f" (changed: {gap['changed']})" if "changed" in gap else ""
-        lines.append(f"  {gap['file']} not run: {gap['lines']}{fresh}")
-    return "\n".join([*lines, f"Verdict: {whole['verdict']} (isolation: {whole['isolation']})"])
+def _place(fault: ListedViolation | ListedFailure) -> str:
+    return ":".join(str(part) for part in (fault.file, fault.line) if part)
+
+
+def _age(fault: ListedViolation | ListedFailure) -> str:
+    return " (there before the patch)" if fault.new is False else ""
+
+
+def _indented(detail: str) -> list[str]:
+    return [f"    {line}" for line in detail.splitlines()]

@@ -1,5 +1,6 @@
 """What a check found. Paths start at the project's top, and all text is redacted."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -7,8 +8,8 @@ from workspace.excerpt import Omission
 
 _Unfinished = Literal["not_installed", "not_configured", "not_run", "timed_out", "error"]
 Status = Literal["ok", "violations", "passed", "failed", "no_tests"] | _Unfinished
-Verdict = Literal["passed", "failed", "incomplete"]
-BAD: frozenset[Status] = frozenset({"violations", "failed", "timed_out", "error"})
+CheckVerdict = Literal["passed", "failed", "incomplete"]
+FAILING: frozenset[Status] = frozenset({"violations", "failed", "timed_out", "error"})
 
 
 class Violation(NamedTuple):
@@ -49,7 +50,7 @@ class TestOutcome:
 
 
 @dataclass(frozen=True)
-class Results:
+class CheckResults:
     isolation: str
     lint: TestOutcome
     test: TestOutcome
@@ -58,10 +59,33 @@ class Results:
     lacks_tests: bool = False  # some could not be copied, so they did not run
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> CheckVerdict:
         """Coverage informs and never decides. A pass needs tests that ran, and the linter if there is to be one."""
-        if {self.lint.status, self.test.status} & BAD:
+        if {self.lint.status, self.test.status} & FAILING:
             return "failed"
         if self.lacks_tests:
             return "incomplete"
         return "passed" if self.test.status == "passed" and self.lint.status != "not_installed" else "incomplete"
+
+    def count_new(self, before: "CheckResults") -> int:
+        """How many faults `before` did not have. Tests that vanished count as one, as does a command that broke."""
+        pairs = ((self.lint, before.lint), (self.test, before.test))
+        broke = sum(now.status in ("timed_out", "error") and now.detail != then.detail for now, then in pairs)
+        vanished = self.test.status == "no_tests" and bool(before.test.tests("passed") or before.test.tests("failed"))
+        listed = sum(is_new for _, is_new in (*self.mark_violations(before), *self.mark_failures(before)))
+        return broke + vanished + listed
+
+    def mark_violations(self, before: "CheckResults | None") -> list[tuple[Violation, bool]]:
+        """Each violation, and whether it is new. Lines are not compared, since an edit moves everything below it."""
+        known = Counter((old.file, old.code, old.message) for old in (before.lint.violations if before else ()))
+        marked = []
+        for violation in self.lint.violations:
+            key = (violation.file, violation.code, violation.message)
+            known[key] -= 1
+            marked.append((violation, known[key] < 0))
+        return marked
+
+    def mark_failures(self, before: "CheckResults | None") -> list[tuple[Case, bool]]:
+        """Each failed test, and whether its failure is new."""
+        known = {case.test for case in (before.test.tests("failed") if before else ())}
+        return [(case, case.test not in known) for case in self.test.tests("failed")]

@@ -16,3 +16,7 @@ NESTING: Final = 64
 MESSAGE_CHARS: Final = 100_000
 ANSWER_CHARS: Final = 4_000_000
 REQUEST_BYTES: Final = 32 * MIB
+
+GIT_SECONDS: Final = 120
+GIT_LISTING_SECONDS: Final = 60  # for asking which files git ignores
+GIT_OUTPUT_BYTES: Final = 32 * MIB

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from accounting.spend import cost_of, dollars, summed
-from checks.report import as_text
+from checks.report import CheckReport
 from foundation.text import well_formed
 
 _MARKDOWN_CHARS = 200_000  # parsing more would hold up a worker for seconds
@@ -71,7 +71,7 @@ class Templates:
             "duration": _duration,
             "figure": "{:,}".format,
             "within": _within,
-            "report_text": as_text,
+            "report_text": lambda report: CheckReport.from_json(report).as_text(),
             "folder_name": lambda path: Path(path).name,
         }
 

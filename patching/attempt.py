@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from checks.patch import FileChange
-from checks.report import Changed, count_new
-from checks.results import Results
+from checks.report import ChangedLines
+from checks.results import CheckResults
 
 
 @dataclass(frozen=True)
@@ -14,11 +14,11 @@ class PatchAttempt:
 
     answer: str
     changes: Sequence[FileChange]
-    before: Results  # of the same selection of tests, without the patch
-    results: Results | None = None  # None if the checks could not be started
+    before: CheckResults  # of the same selection of tests, without the patch
+    results: CheckResults | None = None  # None if the checks could not be started
 
     @property
-    def changed(self) -> Changed:
+    def changed(self) -> ChangedLines:
         return {change.path: change.ranges for change in self.changes}
 
     def badness(self) -> tuple[int, ...]:
@@ -26,7 +26,7 @@ class PatchAttempt:
         if self.results is None:
             return (2,)
         tests = self.results.test
-        return tests.status in ("timed_out", "error"), count_new(self.results, self.before), len(tests.tests("failed"))
+        return tests.status in ("timed_out", "error"), self.results.count_new(self.before), len(tests.tests("failed"))
 
     def describe(self) -> str:
         """Say whether the patch passes, and if not, whose fault that is."""
@@ -39,7 +39,7 @@ class PatchAttempt:
             return "The patch is not proven: some tests could not be copied, so they did not run."
         if results.verdict == "incomplete":
             return f"The patch is not proven (lint: {results.lint.status}, tests: {results.test.status})."
-        new = count_new(results, self.before)
+        new = results.count_new(self.before)
         if new:
             return f"The patch FAILS the checks. New faults: {new}."
         if results.test.status in ("error", "timed_out"):

@@ -8,8 +8,7 @@ from typing import Final, NamedTuple
 from checks.check_runner import CheckRunner
 from checks.edits import changes_in, left_failing
 from checks.patch import FileChange
-from checks.report import count_new
-from checks.results import BAD, Results
+from checks.results import FAILING, CheckResults
 from consultation.consultant import Consultant
 from consultation.drafts import PreparedQuestion
 from consultation.plan import Plan
@@ -46,7 +45,7 @@ class PatchOutcome:
     """How a loop ended."""
 
     best: PatchAttempt | None
-    before: Results  # the project without the patch
+    before: CheckResults  # the project without the patch
     rounds: int
     last: PanelResult
     refusal: str  # why the last answer gave no patch, if it gave none
@@ -57,7 +56,7 @@ class CheckedPlan(NamedTuple):
     """A plan whose prompts hold the report of the project's checks, and those checks' results."""
 
     plan: Plan
-    results: Results
+    results: CheckResults
 
 
 class _Feedback(NamedTuple):
@@ -115,7 +114,7 @@ def _require_affordable(plan: Plan, consultant: Consultant, most_usd: float) -> 
 class PatchLoop:
     """The rounds of one patch. Each is a consultation of its own on the same thread."""
 
-    def __init__(self, runner: CheckRunner, before: Results, consultant: Consultant, limits: PatchLimits) -> None:
+    def __init__(self, runner: CheckRunner, before: CheckResults, consultant: Consultant, limits: PatchLimits) -> None:
         self._runner = runner
         self._before = before
         self._consultant = consultant
@@ -169,8 +168,8 @@ class PatchLoop:
             self._refusal = self._refusal or "The model made no edits."
             return None if was_reminded else _Feedback(_NO_EDITS)
         results = await self._try(answer.text, changes)
-        new_faults = count_new(results, self._before)
-        if not new_faults and (results.test.status not in BAD or self._only_old_failures(results, answer.text)):
+        new_faults = results.count_new(self._before)
+        if not new_faults and (results.test.status not in FAILING or self._only_old_failures(results, answer.text)):
             return None
         title = f"checks after round {self._rounds}"
         report = self._runner.report_excerpt(title, results, self._attempts[-1].changed, self._before)
@@ -186,7 +185,7 @@ class PatchLoop:
             raise InputError(f"Only tests may be written, and {stray[0]} is not a test file.")
         return changes
 
-    async def _try(self, answer: str, changes: list[FileChange]) -> Results:
+    async def _try(self, answer: str, changes: list[FileChange]) -> CheckResults:
         """Run the checks on a patch. It is kept first, so that it is not lost if they cannot be run."""
         self._attempts.append(PatchAttempt(answer, changes, self._before))
         wider = self._runner.with_tests_of(change for change in changes if change.before is not None)
@@ -197,7 +196,7 @@ class PatchLoop:
         self._attempts[-1] = PatchAttempt(answer, changes, self._before, results)
         return results
 
-    def _only_old_failures(self, results: Results, answer: str) -> bool:
+    def _only_old_failures(self, results: CheckResults, answer: str) -> bool:
         """Whether every failing test is one that the model said it leaves. New tests never have to mend any."""
         left = ("",) if self._limits.tests_only else left_failing(answer)
         failed = results.test.tests("failed")

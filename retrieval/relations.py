@@ -15,6 +15,7 @@ from retrieval.outline import Outline
 from retrieval.ranking import Corpus, Hit
 from retrieval.syntax import Unit
 from retrieval.terms import WORD, called, defined, is_compound, spelled
+from workspace.diffs.parser import file_diffs
 from workspace.roles import Role, family_of, module_of, role_of
 
 _CALLER, _TEST, _USED, _SIBLING = 1.0, 0.9, 0.95, 0.9
@@ -23,7 +24,7 @@ _FADING = 0.7  # each further caller, test or definition of the same name counts
 _MOST_EACH = 6
 _MOST_NAMES = 1500
 _PACKAGE_SCOPED = ("go", "java", "c", "cs", "swift")  # a folder's files see each other without naming each other
-_REMOVED = re.compile(r"^-[\w \t]{0,60}?\b(?:def|class|fn|function|func(?: \([^)\n]*\))?) (\w+)", re.MULTILINE)
+_DEFINITION = re.compile(r"[\w \t]{0,60}?\b(?:def|class|fn|function|func(?: \([^)\n]*\))?) (\w+)")
 
 
 class Seed(NamedTuple):
@@ -75,7 +76,9 @@ def siblings(outlines: Mapping[str, Outline], changed: Iterable[Hit]) -> Iterato
 
 def left_behind(outlines: Mapping[str, Outline], diffs: Iterable[str]) -> list[Hit]:
     """Code that still uses a name whose last definition a diff removes or renames."""
-    removed = list(dict.fromkeys(name for diff in diffs for name in _REMOVED.findall(diff)))[:_MOST_NAMES]
+    lines = (line for text in diffs for diff in file_diffs(text) for line in diff.lines)
+    definitions = (_DEFINITION.match(line.text) for line in lines if line.kind == "removed")
+    removed = list(dict.fromkeys(definition[1] for definition in definitions if definition))[:_MOST_NAMES]
     corpus = Corpus(outlines, [*map(_use, removed), *map(defined, removed)])
     hits: list[Hit] = []
     for name in (name for name in removed if not corpus.holders[defined(name)]):

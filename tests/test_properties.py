@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from checks.edits import Tree, changes_in
+from checks.edits import ProjectFiles, changes_in
 from consultation.code_requests import requested_files
 from conversation.fitting import fit
 from conversation.history import Seen, View, to_messages
@@ -170,7 +170,7 @@ def test_an_edit_changes_the_lines_that_it_quotes_and_no_other_byte(tmp_path, ol
     def text(part, ending="\n"):
         return "".join(line + ending for line in part)
 
-    tree = Tree(tmp_path, FileAccess(tmp_path), {"a.txt": text(old, newline).encode()})
+    tree = ProjectFiles(tmp_path, FileAccess(tmp_path), {"a.txt": text(old, newline).encode()})
     edit = f'<edit path="a.txt">\n<old>\n{text(old[start:end])}</old>\n<new>\n{text(new)}</new>\n</edit>'
 
     (change,) = changes_in(f"Done.\n{edit}", tree)
@@ -190,7 +190,7 @@ def test_any_edits_are_refused_or_stay_in_the_project_and_write_nothing(tmp_path
     answer = "".join(f'<{kind} path="{path}">\n{"".join(body)}\n</{kind}>\n' for kind, body in edits)
 
     with suppress(InputError):
-        changes = changes_in(answer, Tree(tmp_path, FileAccess(tmp_path), {"a.txt": b"a\n"}))
+        changes = changes_in(answer, ProjectFiles(tmp_path, FileAccess(tmp_path), {"a.txt": b"a\n"}))
         assert {change.path for change in changes} <= {"a.txt", "a.txt/d", "c.txt"}
 
     assert list(tmp_path.iterdir()) == []

@@ -5,10 +5,12 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Final
+from typing import Annotated, Any, Final
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from conf import limits
 from foundation.decoding import decode
@@ -19,14 +21,54 @@ from workspace.reading import UnreadableError, read_bytes
 
 NAME: Final = ".confer.toml"
 
-_SETTINGS = {"design": ("globs",), "knowledge": ("scope",), "check": None}  # `check` is validated where it is used
 _CREDENTIAL_NAME = re.compile(r"(?:^|[_-])(?:api[_-]?key|key|token|secret|password|url|endpoint)s?$", re.IGNORECASE)
 _URL = re.compile(r"[a-z]://", re.IGNORECASE)
 _OUTSIDE = re.compile(r"^!?(?:[/~]|[A-Za-z]:|\.\.(?:/|$))|/\.\.(?:/|$)")
-_SCOPE = re.compile(r"[^:\s]+:[^:\s]+")
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
 _MOST_GLOBS = 100
 _KEY_CHARS = 16
+_EXPECTED = {
+    "design.globs": f'globs must list at most {_MOST_GLOBS} patterns, as ["docs/**/*.md"].',
+    "knowledge.scope": 'scope must be "namespace:scope", such as "shop:default".',
+}
+_SETTING_NAMES = (*_EXPECTED, "check")
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, defer_build=True)
+
+
+def _as_list(given: object) -> object:
+    return [given] if isinstance(given, str) else given
+
+
+class _DesignTable(_Table):
+    globs: Annotated[tuple[str, ...] | None, Field(max_length=_MOST_GLOBS), BeforeValidator(_as_list)] = None
+
+    @field_validator("globs")
+    @classmethod
+    def _inside_the_project(cls, given: tuple[str, ...]) -> tuple[str, ...]:
+        from pathspec import GitIgnoreSpec
+
+        globs = tuple(re.sub(r"^(!?)\./", r"\1", glob.replace("\\", "/")) for glob in given if glob)
+        for glob in globs:
+            if _OUTSIDE.search(glob):
+                raise ValueError(f"{glob[:200]!r} leaves the project. Give a path inside it, without '..'.")
+            try:
+                GitIgnoreSpec.from_lines([glob])
+            except (ValueError, re.error):
+                raise ValueError(f"{glob[:200]!r} is not a glob. Write it as in .gitignore.") from None
+        return globs
+
+
+class _KnowledgeTable(_Table):
+    scope: str | None = Field(default=None, pattern=r"^[^:\s]+:[^:\s]+$")
+
+
+class _Settings(_Table):
+    design: _DesignTable = Field(default_factory=_DesignTable)
+    knowledge: _KnowledgeTable = Field(default_factory=_KnowledgeTable)
+    check: dict[str, Any] = {}  # validated where it is used, in checks/commands.py
 
 
 @dataclass(frozen=True)
@@ -61,12 +103,13 @@ def read_project_file(folder: Path, access: FileAccess) -> ProjectFile:
     decoded = decode(raw)
     if decoded is None:
         raise ConfigError(f"{path} is not a text file. Save it as UTF-8.")
-    text = decoded.text
-    source, tables = ProjectFile(path, text=text), _parse(path, text)
-    _refuse_credentials(source, tables, access)
-    _refuse_unknown(source, tables)
-    globs, scope = _globs(source, tables.get("design", {})), _scope(source, tables.get("knowledge", {}))
-    return ProjectFile(path, hashlib.sha256(raw).hexdigest(), globs, scope, tables.get("check", {}), text)
+    file = ProjectFile(path, hashlib.sha256(raw).hexdigest(), text=decoded.text)
+    tables = _parse(path, decoded.text)
+    _refuse_credentials(file, tables, access)
+    settings = _validate(file, tables)
+    return replace(
+        file, design_globs=settings.design.globs, knowledge_scope=settings.knowledge.scope, check=settings.check
+    )
 
 
 def _parse(path: Path, text: str) -> dict[str, Any]:
@@ -110,42 +153,18 @@ def _holds_key(value: str, access: FileAccess) -> bool:
     return any(len(secret) >= _KEY_CHARS or secret in access.secrets for secret in secrets)
 
 
-def _refuse_unknown(file: ProjectFile, tables: dict[str, Any]) -> None:
-    known = [f"{table}.{name}" if name else table for table, names in _SETTINGS.items() for name in names or ("",)]
-    for table, values in tables.items():
-        if table in _SETTINGS and not isinstance(values, dict):
-            raise file.fault(table, f"{table} must be a table. Start it with a line [{table}].")
-        if table not in _SETTINGS:
-            unknown = [table]
-        else:
-            unknown = [f"{table}.{name}" for name in values if name not in (_SETTINGS[table] or values)]
-        for name in unknown:
-            hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name[:80], known, 1, 0.45))
-            raise file.fault(name, f"there is no setting {name[:80]!r}.{hint} The file takes {', '.join(known)}.")
-
-
-def _globs(file: ProjectFile, table: dict[str, Any]) -> tuple[str, ...] | None:
-    if (given := table.get("globs")) is None:
-        return None
-    given = [given] if isinstance(given, str) else given
-    if not isinstance(given, list) or len(given) > _MOST_GLOBS or not all(isinstance(glob, str) for glob in given):
-        raise file.fault("design.globs", f'globs must list at most {_MOST_GLOBS} patterns, as ["docs/**/*.md"].')
-    from pathspec import GitIgnoreSpec
-
-    globs = tuple(re.sub(r"^(!?)\./", r"\1", glob.strip().replace("\\", "/")) for glob in given if glob.strip())
-    for glob in globs:
-        if _OUTSIDE.search(glob):
-            raise file.fault("design.globs", f"{glob[:200]!r} leaves the project. Give a path inside it, without '..'.")
-        try:
-            GitIgnoreSpec.from_lines([glob])
-        except (ValueError, re.error):
-            raise file.fault("design.globs", f"{glob[:200]!r} is not a glob. Write it as in .gitignore.") from None
-    return globs
-
-
-def _scope(file: ProjectFile, table: dict[str, Any]) -> str | None:
-    if (scope := table.get("scope")) is None:
-        return None
-    if not isinstance(scope, str) or not _SCOPE.fullmatch(scope.strip()):
-        raise file.fault("knowledge.scope", 'scope must be "namespace:scope", such as "shop:default".')
-    return scope.strip()
+def _validate(file: ProjectFile, tables: dict[str, Any]) -> _Settings:
+    """Check the tables, and word pydantic's first complaint for someone who edits the file."""
+    try:
+        return _Settings.model_validate(tables)
+    except ValidationError as error:
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")  # a misspelling comes first
+    name = ".".join(map(str, fault["loc"][:2]))
+    if fault["type"] == "extra_forbidden":
+        hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name[:80], _SETTING_NAMES, 1, 0.45))
+        message = f"there is no setting {name[:80]!r}.{hint} The file takes {', '.join(_SETTING_NAMES)}."
+    elif fault["type"] == "value_error":
+        message = str(fault["ctx"]["error"])
+    else:
+        message = _EXPECTED.get(name, f"{name} must be a table. Start it with a line [{name}].")
+    raise file.fault(name, message)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from checks.report import as_text
+from checks.report import CheckReport
 from cli import options
 from cli.calls import finish, run_tool
 from cli.commands.check import SelectOption
@@ -104,7 +104,7 @@ def _save_patch(reply: Reply) -> str:
 def _show(reply: Reply) -> None:
     if reply["task_type"] == "code_review":
         show_answer(reply)
-        say(as_text(reply["quality_report"]))
+        say(CheckReport.from_json(reply["quality_report"]).as_text())
         return
     if sys.stdout.isatty():
         print(plain(reply.get("patch", "")))
@@ -112,7 +112,9 @@ def _show(reply: Reply) -> None:
         sys.stdout.buffer.write(reply.get("patch", "").encode())
         sys.stdout.flush()
     note(
-        reply["content"], "\n\n", as_text(reply["quality_report"]) if "quality_report" in reply else reply["llm_output"]
+        reply["content"],
+        "\n\n",
+        CheckReport.from_json(reply["quality_report"]).as_text() if "quality_report" in reply else reply["llm_output"],
     )
     for flag in reply.get("flags", ()):
         warn(flag)

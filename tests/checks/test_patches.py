@@ -8,6 +8,10 @@ from tests.checks.projects import apply, edit, scripted, write
 
 TOKEN = "ghp_" + "a1B2" * 9
 
+JAPANESE = """# この関数は注文の合計金額を計算して、結果を呼び出し元に返します。
+# 割引がある場合は、税金を加える前に適用されます。
+# 金額が負になることはありません。"""
+
 
 @pytest.fixture
 def implement(repo, environment, confer, endpoint):
@@ -29,9 +33,7 @@ async def test_every_kind_of_file_keeps_its_form(repo, implement):
         "open-ended.txt": lambda text: text.rstrip("\n").encode(),
         "western.txt": lambda text: text.encode("cp1252"),
         "wide.txt": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
-        "japanese.py": lambda text: text.replace("café", "# この関数は注文の合計金額を計算して返します").encode(
-            "shift_jis"
-        ),
+        "japanese.py": lambda text: text.replace("café", JAPANESE).encode("shift_jis"),
         'a "name" with späces.txt': lambda text: text.replace("café", "form\ffeed\u2028").encode(),
     }
     middle = "café\n" + "filler\n" * 300

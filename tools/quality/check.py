@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from checks.report import report
+from checks.report import CheckReport
 from conf import limits
 from foundation.errors import InputError
 from tools.arguments import Arguments, InlineFiles, Selection
@@ -47,7 +47,7 @@ async def check(request: CheckRequest, call: Call) -> Reply:
     async with call.services.check_runners.open(
         project, call, files, is_remote=call.caller.remote, written=bool(files), select=request.select
     ) as runner:
-        return report(await runner.check(), await runner.changed())
+        return CheckReport.of(await runner.check(), await runner.changed()).to_json()
 
 
 TOOL = SimpleTool(

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from checks.check_runner import CheckRunner
-from checks.report import report
+from checks.report import CheckReport
 from consultation.consultant import Consultant
 from consultation.plan import Plan
 from consultation.question import Question
@@ -79,7 +79,7 @@ async def _review(plan: Plan, runner: CheckRunner, consultant: Consultant, most_
     result = await consultant.try_asking(checked.plan)
     review = await review_reply(result, ReviewOptions(), consultant)
     evidence = {
-        "quality_report": report(checked.results, await runner.changed()),
+        "quality_report": CheckReport.of(checked.results, await runner.changed()).to_json(),
         "llm_output": "\n\n".join(answer.text for answer in result.answers),
     }
     return {"verdict": checked.results.verdict} | review | evidence

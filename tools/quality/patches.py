@@ -4,7 +4,7 @@ from checks.check_runner import CheckRunner
 from checks.edits import prose_of
 from checks.flags import flags
 from checks.patch import diff
-from checks.report import Changed, report
+from checks.report import ChangedLines, CheckReport
 from consultation.consultant import Consultant
 from consultation.plan import Plan
 from patching.loop import PatchLimits, PatchLoop, PatchOutcome, plan_with_report
@@ -27,8 +27,11 @@ async def write_patch(plan: Plan, runner: CheckRunner, consultant: Consultant, l
 def patch_reply(outcome: PatchOutcome, consultant: Consultant) -> Reply:
     """The best patch, with its verdict and reports. This blocks."""
     best = outcome.best
-    touched: Changed = {change.path: () for change in best.changes} if best else {}
-    shared = {"rounds": outcome.rounds, "quality_before": report(outcome.before, touched, brief=bool(best))}
+    touched: ChangedLines = {change.path: () for change in best.changes} if best else {}
+    shared = {
+        "rounds": outcome.rounds,
+        "quality_before": CheckReport.of(outcome.before, touched, brief=bool(best)).to_json(),
+    }
     if best is None:
         said = {"content": f"There is no patch. {outcome.refusal}".strip(), "llm_output": outcome.last.answers[0].text}
         return {"verdict": "failed"} | said | shared | needs_files_reply(outcome.last, consultant)
@@ -50,6 +53,6 @@ def patch_reply(outcome: PatchOutcome, consultant: Consultant) -> Reply:
         "content": f"{summary}\n\n{prose_of(best.answer)}".strip(),
         "flags": flagged,
         "patch": patch,
-        "quality_report": best.results and report(best.results, best.changed, best.before),
+        "quality_report": best.results and CheckReport.of(best.results, best.changed, best.before).to_json(),
     }
     return {key: value for key, value in own.items() if value} | shared | {"llm_output": best.answer}

@@ -1,6 +1,7 @@
 """The one reader of diffs: git's, in every form that it prints, and those of `diff`.
 
-It is Confer's own because the libraries refuse combined diffs, and pasted ones that are indented or cut short.
+It is Confer's own because `unidiff` refuses word diffs and those that are cut short, and silently finds no lines in
+combined, graph, coloured, indented and quoted ones.
 """
 
 import os

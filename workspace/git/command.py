@@ -14,7 +14,6 @@ from foundation.errors import ConferError, ConfigError, InputError, RefusedError
 from foundation.processes import run_program
 from workspace.file_access import FileAccess, repository_of
 
-_SECONDS = 120
 # Enough to find the user's own ignore rules and safe.directory. No key, and nothing that redirects git.
 _INHERITED = re.compile(
     r"PATH|HOME(?:DRIVE|PATH)?|USERPROFILE|SYSTEMROOT|XDG_CONFIG_HOME|GIT_CONFIG_(?:GLOBAL|SYSTEM|NOSYSTEM)", re.I
@@ -64,8 +63,8 @@ class Git:
     @classmethod
     async def open(cls, folder: Path, access: FileAccess, environment: Mapping[str, str]) -> Self:
         """`folder` is resolved, and `environment` is the process's own."""
-        if refusal := access.denial_reason(folder):
-            raise RefusedError(f"The folder {folder} cannot be read: {refusal}.")
+        if denial := access.denial_reason(folder):
+            raise RefusedError(f"The folder {folder} cannot be read: {denial}.")
         variables = safe_environment(environment)
         program, top = await asyncio.to_thread(lambda: (find_git(variables.get("PATH")), repository_of(folder)))
         if top is None:
@@ -87,12 +86,17 @@ class Git:
         command = [self.program, "--no-pager", f"--work-tree={self.top}", *arguments]
         try:
             ran = await run_program(
-                command, environment=self.environment, folder=self.folder, stdin=stdin, seconds=_SECONDS
+                command,
+                environment=self.environment,
+                folder=self.folder,
+                stdin=stdin,
+                seconds=limits.GIT_SECONDS,
+                most_bytes=limits.GIT_OUTPUT_BYTES,
             )
         except OSError as error:
             raise GitError(f"git could not be started in {self.folder}: {error.strerror}.") from error
         if ran.timed_out or ran.overflowed:
-            excess = f"took over {_SECONDS} s" if ran.timed_out else "wrote more than one call can hold"
+            excess = f"took over {limits.GIT_SECONDS} s" if ran.timed_out else "wrote more than one call can hold"
             raise GitError(f"git {arguments[0]} {excess} in {self.folder}. Ask about a smaller change.")
         if ran.code:
             said = " ".join(ran.stderr.decode("utf-8", "replace").split())[:500]

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from conf import limits
 from foundation.errors import ConfigError
 from workspace.git.command import OVERRIDES, GitError, find_git, safe_environment
 
-_SECONDS = 60
 _CLOSED_FOLDER = re.compile(rb"^warning: could not open directory '(.*)': ", re.MULTILINE)
 
 
@@ -73,14 +73,14 @@ class WorkTree:
                     env=environment,
                     input=stdin,
                     capture_output=True,
-                    timeout=_SECONDS,
+                    timeout=limits.GIT_LISTING_SECONDS,
                     check=False,
                     creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
                 )
         except ConfigError:
             raise self._failure("git is not installed, or not on the server's PATH; install it") from None
         except subprocess.TimeoutExpired:
-            raise self._failure(f"it took over {_SECONDS} s; name a smaller folder") from None
+            raise self._failure(f"it took over {limits.GIT_LISTING_SECONDS} s; name a smaller folder") from None
         except OSError as error:
             raise self._failure((error.strerror or "it could not be started").lower()) from error
         nothing_matched = command == "check-ignore" and ran.returncode == 1

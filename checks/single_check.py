@@ -14,7 +14,7 @@ from pathlib import Path
 from checks import toolchain
 from checks.commands import Commands
 from checks.formats import ReportReader
-from checks.results import Results, TestOutcome
+from checks.results import CheckResults, TestOutcome
 from checks.sandbox import OUTPUT_BYTES, Isolation, Sandbox
 from checks.scratch import Scratch
 from conf.limits import MIB
@@ -58,7 +58,7 @@ class Target:
     select: Sequence[str] = ()
 
 
-async def run_checks(target: Target, settings: Settings, overlay: Mapping[str, bytes | None]) -> Results:
+async def run_checks(target: Target, settings: Settings, overlay: Mapping[str, bytes | None]) -> CheckResults:
     """Check the project as it would be with the files of `overlay`."""
     scratch = Scratch(target.root, target.access)
     filling = asyncio.ensure_future(asyncio.to_thread(scratch.fill, target.tracked, overlay))
@@ -77,7 +77,7 @@ class _Check:
     sandbox: Sandbox
     reader: ReportReader
 
-    async def run(self) -> Results:
+    async def run(self) -> CheckResults:
         commands = self.target.commands
         python = await self._find_python()
         await asyncio.to_thread(self._equip)
@@ -97,7 +97,7 @@ class _Check:
             coverage = TestOutcome(detail="No run wrote LCOV or Cobertura that covers the project's files.")
         scratch = self.sandbox.scratch
         lacks_tests = scratch.lacks_tests(self.target.folder) and not self.target.select
-        return Results(self.target.isolation.name, lint, test, coverage, scratch.omitted, lacks_tests)
+        return CheckResults(self.target.isolation.name, lint, test, coverage, scratch.omitted, lacks_tests)
 
     @property
     def _workplace(self) -> Path:
