@@ -10,16 +10,18 @@ from storage.base import Store, StoreError
 log = logging.getLogger("confer.audit")
 
 _PREFIX = "audit/"
-_KEPT = 400 * 86400
+_RETENTION_SECONDS = 400 * 86400
 _BATCH = 2000
 
 
 class Audit:
+    """Writes and reads the audit log."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
 
     async def record(self, event: str, agent: str, session_id: str | None = None, **metadata: object) -> None:
-        """The deed is already done, so if the store is down the entry goes to the log file instead."""
+        """Add an entry. If the store is down it goes to the log file, since the action has already happened."""
         entry = {
             "timestamp": time.time(),
             "event_type": event,
@@ -28,7 +30,7 @@ class Audit:
             "metadata": metadata,
         }
         try:
-            await self._store.append(_PREFIX + utc_day(), [entry], ttl=_KEPT)
+            await self._store.append(_PREFIX + utc_day(), [entry], ttl=_RETENTION_SECONDS)
         except StoreError:
             log.warning("audit entry not stored", extra={"fields": entry})
 

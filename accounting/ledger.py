@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from accounting.liveness import BEAT_SECONDS, Presence
+from accounting.liveness import BEAT_SECONDS, ProcessLock
 from accounting.runs import Run
 from conversation.caller import Caller
 from conversation.history import View, to_messages
@@ -19,10 +19,10 @@ DAY_PREFIX = "runs/"
 RUN_PREFIX = "run/"
 JOB_PREFIX = "job/"
 UNFINISHED_PREFIX = "unfinished-run/"
-UNKEPT_PREFIX = "unkept-answers/"  # marks a run whose answers are not yet in its thread
-_LOOK_SECONDS = 0.25
+UNSAVED_PREFIX = "unkept-answers/"  # marks a run whose answers are not yet in its thread
+_POLL_SECONDS = 0.25
 _THREAD_HEADER = ("id", "created_by", "created_at", "purpose", "stored")
-_FIGURES_KEPT = 400 * 86400
+_FIGURES_SECONDS = 400 * 86400
 
 
 def utc_day(moment: float | None = None) -> str:
@@ -30,67 +30,70 @@ def utc_day(moment: float | None = None) -> str:
 
 
 def first_day(days: int) -> str:
-    """The first of so many days that end with today."""
+    """The first day of a period of `days` days that ends with today."""
     return utc_day(max(0, time.time() - (days - 1) * 86400))
 
 
 def job_id_of(run_id: str) -> str:
+    """The id that a run has as a job."""
     return run_id.replace("run_", "job_", 1)
 
 
-def _unfinished(run: Run) -> str:
+def _unfinished_key(run: Run) -> str:
     return f"{UNFINISHED_PREFIX}{utc_day(run.created_at)}/{run.id}"
 
 
 class Ledger:
-    def __init__(self, store: Store, threads: Threads, presence: Presence) -> None:
+    """Writes runs to the store while they run and when they end, and reads them back."""
+
+    def __init__(self, store: Store, threads: Threads, process_lock: ProcessLock) -> None:
         self._store = store
         self._threads = threads
-        self._presence = presence
+        self._process_lock = process_lock
 
     async def follow(self, run: Run, thread: Thread) -> None:
         """Keep a running call's figures and finished answers in the store, in case this process is killed."""
-        saved: list[int] = []
+        noted: list[int] = []
         due = time.monotonic() + BEAT_SECONDS
         while True:
-            await asyncio.sleep(_LOOK_SECONDS)
-            unkept = run.unkept
+            await asyncio.sleep(_POLL_SECONDS)
+            unsaved = run.unsaved
             first_output = not run.noted and any(call.meter and call.meter.usage().output_tokens for call in run.calls)
-            if run.calls and (first_output or unkept != saved or time.monotonic() >= due):
+            if run.calls and (first_output or unsaved != noted or time.monotonic() >= due):
                 with suppress(StoreError):
-                    await self._note(run, thread, unkept, saved)
-                    saved = unkept
+                    await self._save_progress(run, thread, unsaved, noted)
+                    noted = unsaved
                     due = time.monotonic() + BEAT_SECONDS / 2
 
-    async def _note(self, run: Run, thread: Thread, unkept: list[int], saved: list[int]) -> None:
+    async def _save_progress(self, run: Run, thread: Thread, unsaved: list[int], noted: list[int]) -> None:
         async with run.writing:
             if run.seconds:  # it has ended, and its record must not be overwritten
                 return
             run.noted = True
             ttl = self._threads.ttl
             unfinished = {"status": "unfinished"}
-            beat = {"process": self._presence.identity(), "noted_at": time.time()}
-            if unkept and unkept != saved:
+            beat = {"process": self._process_lock.identity(), "noted_at": time.time()}
+            if unsaved and unsaved != noted:
                 await self._store.put(RUN_PREFIX + run.id, run.detail() | unfinished, ttl=ttl)
-            if unkept:
+            if unsaved:
                 run.marked = True
                 header = {name: getattr(thread, name) for name in _THREAD_HEADER}
-                await self._store.put(UNKEPT_PREFIX + run.id, beat | {"thread": header, "calls": unkept}, ttl=ttl)
-            elif saved:
-                await self._store.delete(UNKEPT_PREFIX + run.id)
-            await self._store.put(_unfinished(run), run.summary() | unfinished | beat, ttl=_FIGURES_KEPT)
+                await self._store.put(UNSAVED_PREFIX + run.id, beat | {"thread": header, "calls": unsaved}, ttl=ttl)
+            elif noted:
+                await self._store.delete(UNSAVED_PREFIX + run.id)
+            await self._store.put(_unfinished_key(run), run.summary() | unfinished | beat, ttl=_FIGURES_SECONDS)
 
     async def record(self, run: Run) -> None:
         """Store a run that has ended. If this raises, it may be called again."""
         async with run.writing:
             await asyncio.gather(
-                self._store.append(DAY_PREFIX + utc_day(), [run.summary()], ttl=_FIGURES_KEPT),
+                self._store.append(DAY_PREFIX + utc_day(), [run.summary()], ttl=_FIGURES_SECONDS),
                 self._store.put(RUN_PREFIX + run.id, run.detail(), ttl=self._threads.ttl),
             )
             if run.noted:
-                await self._store.delete(_unfinished(run))
+                await self._store.delete(_unfinished_key(run))
             if run.marked:
-                await self._store.delete(UNKEPT_PREFIX + run.id)
+                await self._store.delete(UNSAVED_PREFIX + run.id)
 
     async def summaries(self, caller: Caller, days: int | None = None) -> list[dict[str, Any]]:
         """The caller's `Run.summary` lines for today and the days before it, newest first."""
@@ -105,6 +108,7 @@ class Ledger:
         return [line for line in reversed(lines) if caller.owns(line["caller"])]
 
     async def detail(self, run_id: str, caller: Caller) -> dict[str, Any]:
+        """The stored `Run.detail` of one of the caller's runs. Raises NotFoundError."""
         record = await self._store.get(RUN_PREFIX + run_id) if run_id.isascii() else None
         if record is None or not caller.owns(record.value["caller"]):
             raise NotFoundError(f"There is no run {run_id[:80]!r}: the id is mistyped, or it expired or was deleted.")
@@ -128,6 +132,7 @@ class Ledger:
         await self._store.delete(JOB_PREFIX + job_id_of(run_id))
 
     async def erase_thread(self, thread: Thread) -> None:
+        """Erase a thread, and the text of every run on it."""
         days = int((time.time() - thread.created_at) // 86400) + 2
         for line in await self.summaries(Caller(thread.created_by), days):
             if line["thread"] == thread.id:

@@ -19,8 +19,11 @@ _LOCK_NAME: Final = re.compile(r"[0-9a-f]{32}\.lock")
 _STALE_SECONDS: Final = 86400
 
 
-class Presence:
-    """This process's lock. It is taken on first use, since a quick call leaves nothing behind to be judged."""
+class ProcessLock:
+    """A file that this process keeps locked, to show others that it is alive.
+
+    The lock is taken on first use, since a quick call leaves no record whose process anyone would ask about.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._file = folder.absolute() / f"{secrets.token_hex(16)}.lock"
@@ -37,6 +40,7 @@ class Presence:
         return str(self._file) if self._lock else ""
 
     def close(self) -> None:
+        """Release the lock and remove its file."""
         if self._lock:
             self._lock.close()
             with suppress(OSError):
@@ -66,7 +70,7 @@ def _lock(file: Path) -> sqlite3.Connection:
 
 
 def _is_locked(file: Path) -> bool | None:
-    """None if the file cannot be read from here."""
+    """Whether some process holds the file's lock, or None if the file cannot be read from here."""
     try:
         with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, timeout=0)) as connection:
             connection.execute("PRAGMA schema_version")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from accounting.jobs import Job, Jobs
-from accounting.ledger import RUN_PREFIX, UNKEPT_PREFIX, job_id_of
+from accounting.ledger import RUN_PREFIX, UNSAVED_PREFIX, job_id_of
 from accounting.liveness import is_alive
 from accounting.runs import Run
 from conversation.caller import Caller
@@ -19,40 +19,44 @@ from storage.base import ConflictError, Record, Store, StoreError
 
 _OPERATOR = Caller("confer")  # whoever happens to look, the answers go back to their owner's thread
 
-Detail = dict[str, Any]  # `Run.detail`
+RunDetail = dict[str, Any]  # `Run.detail`
 
 
 class Rescue:
+    """Saves paid answers to their thread when the call that asked for them could not."""
+
     def __init__(self, store: Store, threads: Threads, jobs: Jobs) -> None:
         self._store = store
         self._threads = threads
         self._jobs = jobs
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
-    async def keep(self, run: Run, thread: Thread) -> None:
-        """Append the answers that a call of this process ended without keeping."""
-        await self._append(run.detail(), run.unkept, thread)
+    async def save_answers(self, run: Run, thread: Thread) -> None:
+        """Append the answers that a call of this process ended without saving."""
+        await self._append(run.detail(), run.unsaved, thread)
 
     async def adopt_orphans(self) -> None:
-        """Do the same for processes that died. Call it before threads or jobs are listed, searched or continued."""
+        """Save the answers of processes that died. Call it before threads or jobs are read or continued."""
         with suppress(StoreError):  # whatever is read next reports the outage
-            async with self._turn:
-                for marker in await self._store.scan(UNKEPT_PREFIX):
+            async with self._lock:
+                for marker in await self._store.scan(UNSAVED_PREFIX):
                     if not is_alive(marker.value["process"], marker.value["noted_at"]):
                         with suppress(ConflictError):
                             await self._adopt(marker)
 
     async def _adopt(self, marker: Record) -> None:
+        """Claim one dead process's run, so that no other process does, and save its answers and its job."""
         # The claim names no process, so that it lapses by itself if this one fails.
         claim = marker.value | {"process": "", "noted_at": time.time()}
         await self._store.put(marker.key, claim, ttl=self._threads.ttl, version=marker.version)
-        if record := await self._store.get(RUN_PREFIX + marker.key.removeprefix(UNKEPT_PREFIX)):
+        if record := await self._store.get(RUN_PREFIX + marker.key.removeprefix(UNSAVED_PREFIX)):
             with suppress(NotFoundError):  # the thread was deleted
                 await self._append(record.value, claim["calls"], Thread(**claim["thread"]))
                 await self._save_job(record.value)
         await self._store.delete(marker.key)
 
-    async def _append(self, run: Detail, positions: list[int], thread: Thread) -> None:
+    async def _append(self, run: RunDetail, positions: list[int], thread: Thread) -> None:
+        """Add the answers at these positions in the run's calls to the thread, unless it has them already."""
         calls = [run["calls"][position] for position in positions]
         arrived = max(call["started_at"] + call["seconds"] for call in calls)
         with suppress(NotFoundError):
@@ -69,7 +73,7 @@ class Rescue:
         answer = Turn("assistant", text, run["tool"], sender, "model", data=TurnData(run=run["id"], answers=spans))
         await self._threads.append(thread, [*asked[:1], answer])
 
-    async def _save_job(self, run: Detail) -> None:
+    async def _save_job(self, run: RunDetail) -> None:
         """Let `job` list the call, whether or not it had become a job, with every answer that had arrived."""
         job_id = job_id_of(run["id"])
         done = [call for call in run["calls"] if call["outcome"] == "ok"]

@@ -36,9 +36,10 @@ class ModelCall:
     error: str = ""
     meter: Meter | None = None  # while it runs
     priced_usd: float = 0  # the cost of the attempts with a known price
-    kept: bool = False  # the thread has its answer, or what was made of it
+    saved: bool = False  # the thread has its answer, or what was made of it
 
     def summary(self) -> dict[str, Any]:
+        """Its figures, without text. While it runs, they are estimates from its meter."""
         names = ("label", "model", "provider", "purpose", "outcome", "started_at", "seconds", "estimated")
         figures = {name: getattr(self, name) for name in names}
         if self.meter:
@@ -53,6 +54,8 @@ class ModelCall:
 
 @dataclass
 class Run:
+    """The record of one tool call. It is filled in as the call goes on, and the ledger stores it."""
+
     tool: str
     caller: str
     id: str = field(default_factory=lambda: f"run_{secrets.token_hex(10)}")
@@ -68,21 +71,21 @@ class Run:
     calls: list[ModelCall] = field(default_factory=list)
     reply: dict[str, Any] = field(default_factory=dict)
     noted: bool = False  # the ledger holds it as unfinished
-    marked: bool = False  # the ledger has marked it as having unkept answers
+    marked: bool = False  # the ledger has marked it as having unsaved answers
     held: bool = False  # it has holds on the budget
     writing: asyncio.Lock = field(default_factory=asyncio.Lock, repr=False, compare=False)
 
     @property
-    def unkept(self) -> list[int]:
+    def unsaved(self) -> list[int]:
         """The positions in `calls` of the answers that were paid for and are not yet in the thread."""
-        return [position for position, call in enumerate(self.calls) if call.outcome == "ok" and not call.kept]
+        return [position for position, call in enumerate(self.calls) if call.outcome == "ok" and not call.saved]
 
     @property
     def spent_usd(self) -> float:
         return sum(call.priced_usd for call in self.calls)
 
     def summary(self) -> dict[str, Any]:
-        """Figures only, no text: this outlives the thread."""
+        """Its figures without any text, for the ledger's daily log, which outlives the thread."""
         names = ("id", "tool", "caller", "created_at", "seconds", "status", "thread", "project", "prompt_versions")
         figures = {"files": len(self.sent), "calls": [call.summary() for call in self.calls]}
         return {name: getattr(self, name) for name in names} | figures

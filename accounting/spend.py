@@ -19,6 +19,7 @@ def calls_of(runs: Iterable[Figures]) -> list[Figures]:
 
 
 def grouped(calls: Iterable[Figures], key: str) -> defaultdict[str, list[Figures]]:
+    """Group calls by their value for a key, such as `day` or `model`."""
     groups = defaultdict(list)
     for call in calls:
         groups[call[key]].append(call)
@@ -26,6 +27,7 @@ def grouped(calls: Iterable[Figures], key: str) -> defaultdict[str, list[Figures
 
 
 def summed(calls: Sequence[Figures]) -> Figures:
+    """Add up the calls' counts, tokens and cost."""
     return {
         "calls": len(calls),
         "failed": sum(call["outcome"] == "error" for call in calls),
@@ -36,11 +38,15 @@ def summed(calls: Sequence[Figures]) -> Figures:
 
 
 def cost_of(figures: Figures) -> str:
-    """What `summed` came to. A plus sign stands for calls whose price is unknown."""
+    """Format the cost in a result of `summed`. A plus sign stands for calls whose price is unknown."""
     if figures["unpriced"] and not figures["cost_usd"]:
         return dollars(None)
-    return dollars(figures["cost_usd"]) + "+" * bool(figures["unpriced"])
+    return dollars(figures["cost_usd"]) + ("+" if figures["unpriced"] else "")
 
 
 def dollars(usd: float | None) -> str:
-    return "unknown" if usd is None else f"${usd:,.{2 if usd >= 0.1 or usd == 0 else 4}f}"
+    """Format an amount, with four decimals if it is small."""
+    if usd is None:
+        return "unknown"
+    decimals = 2 if usd >= 0.1 or usd == 0 else 4
+    return f"${usd:,.{decimals}f}"

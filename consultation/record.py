@@ -49,12 +49,12 @@ async def record_result(
 
 async def _save_turns(thread: Thread, turns: Sequence[Turn], resources: Resources, log: CallLog) -> bool:
     """Append turns that were paid for. A failure is only a warning, so that the reply still goes out."""
-    answered = log.run.unkept
+    answered = log.run.unsaved
     try:
         await resources.threads.append(thread, turns)
     except (StoreError, NotFoundError) as error:
         log.warn(f"This answer was not saved, so the thread will not remember it. {error}")
         return False
     for position in answered:
-        log.run.calls[position].kept = True
+        log.run.calls[position].saved = True
     return True

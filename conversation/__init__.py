@@ -1,1 +1,1 @@
-"""Threads, and the records kept about them."""
+"""Threads and their turns: how they are stored, and how they become a model's prompt."""

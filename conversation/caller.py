@@ -9,7 +9,10 @@ Visibility = Literal["public", "private", "agent_only", "admin_only"]
 
 @dataclass(frozen=True)
 class Caller:
-    """A remote caller is whoever its token says. A local one names itself, which is no security boundary."""
+    """Who makes a call, and with which permissions.
+
+    A remote caller is whoever its token says. A local one names itself, which is no security boundary.
+    """
 
     name: str
     kind: str = "generic"
@@ -20,14 +23,18 @@ class Caller:
     daily_usd: float | None = None
 
     def may(self, permission: Permission) -> bool:
+        """Whether it has this permission. `admin` includes every other."""
         return permission in self.permissions or "admin" in self.permissions
 
     def owns(self, creator: str) -> bool:
-        """Threads, jobs and runs are their creator's. Local callers can open the store itself, so they own all."""
+        """Whether it may use a thread, job or run of this creator's.
+
+        Local callers can open the store itself, so they own everything.
+        """
         return not self.remote or creator == self.name or self.may("admin")
 
     def can_read(self, visibility: Visibility, sender: str, sender_type: str) -> bool:
-        """The one rule for messages, wherever they are read."""
+        """Whether it may read a message. Every way of reading messages uses this one rule."""
         match visibility:
             case "public":
                 return True

@@ -13,6 +13,8 @@ _OPTIONAL = ("found", "design", "knowledge")
 
 @dataclass(frozen=True)
 class Fitted:
+    """The history and the question as they fit one model's window, and what had to be left out."""
+
     view: View
     history: Sequence[Turn]
     question: Turn  # with only the excerpts that fit and that the history lacks
@@ -27,9 +29,10 @@ class Fitted:
 
 
 def fit(turns: Sequence[Turn], question: Turn, view: View, budget: int) -> Fitted:
-    """Keep `view` while everything fits. Otherwise superseded files go first, then the oldest turns.
+    """Fit a thread and a new question into `budget` tokens. Raises InputError if the bare question is too long.
 
-    The question's excerpts come best first. Those that the server chose never force a cut.
+    `view` is kept while everything fits. Otherwise superseded files go first, then the oldest turns. The question's
+    excerpts come best first, and those that the server chose never force a cut.
     """
     turns = View().apply(turns, question)
     bare = view.narrow(replace(question, excerpts=()))
@@ -60,11 +63,13 @@ def fit(turns: Sequence[Turn], question: Turn, view: View, budget: int) -> Fitte
 
 
 def _size(history: Sequence[Turn], wanted: Sequence[Excerpt]) -> int:
+    """The tokens of the history, and of the wanted excerpts that it lacks."""
     seen = Seen.of(history)
     return sum(map(tokens_of, history)) + sum(excerpt.tokens for excerpt in wanted if excerpt not in seen)
 
 
 def _pack(wanted: Sequence[Excerpt], seen: Seen, room: int) -> tuple[list[Excerpt], list[Excerpt], list[Excerpt]]:
+    """Sort excerpts into those to send, those that the model has already seen, and those too large for the room."""
     sent: list[Excerpt] = []
     repeated: list[Excerpt] = []
     too_large: list[Excerpt] = []
@@ -85,6 +90,7 @@ def _pack(wanted: Sequence[Excerpt], seen: Seen, room: int) -> tuple[list[Excerp
 
 
 def _cut(turns: Sequence[Turn], view: View, wanted: Sequence[Excerpt], room: int) -> View:
+    """Narrow the view until the history and the wanted excerpts fit."""
     view = replace(view, dropped=view.dropped | _superseded(view.apply(turns), wanted))
     history = view.apply(turns)
     if _size(history, wanted) <= room:
@@ -110,6 +116,7 @@ def _starting_at(view: View, first: int) -> View:
 
 
 def _superseded(history: Sequence[Turn], wanted: Sequence[Excerpt]) -> set[tuple[int, str]]:
+    """The excerpts in the history, by turn id and label, that a later version replaces."""
     seen = Seen.of(history)
     newer = Seen(excerpt for excerpt in wanted if excerpt not in seen)
     superseded = set()

@@ -31,7 +31,7 @@ class View:
         return cls(value["first"], dropped, value["blind"], value["images"])
 
     def apply(self, turns: Sequence[Turn], *coming: Turn) -> list[Turn]:
-        """The turns that go to the provider: only public ones, and no steps that a question folds into itself."""
+        """The turns that go to the provider: only public ones, and no steps that a later question sums up."""
         folded = {step for turn in (*turns, *coming) for step in turn.data.folds or ()}
         return [
             self.narrow(turn)
@@ -40,6 +40,7 @@ class View:
         ]
 
     def narrow(self, turn: Turn) -> Turn:
+        """The turn without the claims, images and excerpts that this view leaves out."""
         if self.blind and turn.claims:
             turn = replace(turn, claims="")
         if turn.pictures and not self.images:
@@ -67,8 +68,8 @@ def _paragraphs(excerpts: Iterable[Excerpt], words: Iterable[str]) -> str:
 
 
 def to_messages(turns: Iterable[Turn]) -> list[ChatMessage]:
-    """Alternating messages, the user's first."""
-    runs: list[list[ChatMessage]] = []
+    """Turn a thread's turns into alternating messages, the user's first."""
+    groups: list[list[ChatMessage]] = []  # of neighbours with the same role
     for turn in turns:
         images = [Image(picture.media_type, picture.base64) for picture in turn.pictures]
         spoken = [ChatMessage(turn.role, _paragraphs(turn.excerpts, _words(turn)), images)]
@@ -78,20 +79,23 @@ def to_messages(turns: Iterable[Turn]) -> list[ChatMessage]:
                 ChatMessage("user", _paragraphs(round_.excerpts, [round_.note])),
             ]
         for message in spoken:
-            if not message.text or (not runs and message.role == "assistant"):
+            if not message.text or (not groups and message.role == "assistant"):
                 continue
-            if runs and runs[-1][0].role == message.role:
-                runs[-1].append(message)
+            if groups and groups[-1][0].role == message.role:
+                groups[-1].append(message)
             else:
-                runs.append([message])
-    return [
-        ChatMessage(run[0].role, "\n\n".join(m.text for m in run), [image for m in run for image in m.images])
-        for run in runs
-    ]
+                groups.append([message])
+    return [_merged(group) for group in groups]
+
+
+def _merged(messages: Sequence[ChatMessage]) -> ChatMessage:
+    text = "\n\n".join(message.text for message in messages)
+    images = [image for message in messages for image in message.images]
+    return ChatMessage(messages[0].role, text, images)
 
 
 def tokens_of(turn: Turn) -> int:
-    """Never less than the estimate for the turn's messages."""
+    """Estimate a turn's tokens. The result is never less than the estimate for its messages."""
     words = [*_words(turn), *(text for round_ in turn.rounds for text in (round_.request, round_.note))]
     material = sum(excerpt.tokens for excerpt in turn.shown) + IMAGE_TOKENS * len(turn.pictures)
     return material + sum(estimate_tokens(text) + _FRAMING_TOKENS for text in words)
@@ -115,11 +119,11 @@ class Seen:
         self.by_path.setdefault(excerpt.path, []).append(excerpt)
 
     def current(self) -> list[Excerpt]:
-        """Without the versions that a later one replaced."""
+        """The excerpts, without the versions that a later one replaced."""
         return [excerpt for excerpt in self.excerpts if excerpt in self]
 
     def __contains__(self, excerpt: Excerpt) -> bool:
-        """Only the newest version counts: a file that changed and changed back must be sent again."""
+        """Whether the model has this excerpt. Only the newest version counts, so a change back is sent again."""
         for earlier in reversed(self.by_path.get(excerpt.path, ())):
             if earlier.contains(excerpt):
                 return True

@@ -11,6 +11,8 @@ _HEADING = re.compile(r"(?:^|\n\n)## (\S+)\n\n")
 
 
 class JoinedAnswers(NamedTuple):
+    """Several answers as one text, with the place of each."""
+
     text: str
     spans: list[AnswerSpan]
 

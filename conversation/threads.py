@@ -25,6 +25,8 @@ _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 @dataclass
 class Thread:
+    """A conversation. A session is a thread that any agent with its id may join."""
+
     id: str
     created_by: str
     created_at: float
@@ -48,24 +50,28 @@ class Thread:
         return next((value for value in values if value is not None), None)
 
 
-class Listed(NamedTuple):
+class ListedThread(NamedTuple):
+    """A thread as a listing shows it."""
+
     thread: Thread  # without its turns
     turn_count: int
     updated_at: float
 
 
 class Threads:
+    """Creates, loads, extends and lists the threads in the store."""
+
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._turn_cap = settings.thread_turns
         self.ttl = settings.thread_hours * 3600
 
     def new(self, caller: Caller, purpose: str = "", *, thread_id: str | None = None) -> Thread:
-        """A thread that exists only here until its first append."""
+        """Start a thread, which is not stored until its first append."""
         return Thread(thread_id or str(uuid.uuid4()), caller.name, time.time(), purpose)
 
     async def load(self, thread_id: str, caller: Caller, *, turns: bool = True) -> Thread:
-        """Every turn, whatever its visibility. A session opens for anyone who has its id."""
+        """Load a thread with every turn, whatever its visibility. A session opens for anyone who has its id."""
         valid = _ID.fullmatch(thread_id)
         entries = await self._store.read(LOG_PREFIX + thread_id, limit=None if turns else 1) if valid else []
         thread = Thread(thread_id, **entries[0].value, stored=True) if entries else None
@@ -97,16 +103,17 @@ class Threads:
         return None if thread.is_session else max(0, self._turn_cap - len(thread.turns))
 
     def require_room(self, thread: Thread) -> None:
+        """Raise InputError if the thread has reached its cap of turns."""
         if self.remaining(thread) == 0:
             raise InputError(
                 f"Thread {thread.id} has reached {self._turn_cap} turns. Start a new one by leaving out"
                 " continuation_id, or raise MAX_CONVERSATION_TURNS."
             )
 
-    async def listing(self, caller: Caller, limit: int | None = None) -> list[Listed]:
+    async def listing(self, caller: Caller, limit: int | None = None) -> list[ListedThread]:
         """The caller's own threads, most recently used first."""
         logs = sorted(await self._store.logs(LOG_PREFIX), key=lambda log: log.updated_at, reverse=True)
-        found: list[Listed] = []
+        found: list[ListedThread] = []
         for start in range(0, len(logs), 100):
             batch = await asyncio.gather(*map(self._listed, logs[start : start + 100]))
             found += [listed for listed in batch if listed and caller.owns(listed.thread.created_by)]
@@ -114,15 +121,15 @@ class Threads:
                 break
         return found[:limit]
 
-    async def _listed(self, log: LogInfo) -> Listed | None:
+    async def _listed(self, log: LogInfo) -> ListedThread | None:
         header = await self._store.read(log.name, limit=1)
         if not header:
             return None
         thread = Thread(log.name.removeprefix(LOG_PREFIX), **header[0].value, stored=True)
-        return Listed(thread, log.length - 1, log.updated_at)
+        return ListedThread(thread, log.length - 1, log.updated_at)
 
     async def starting_with(self, start: str) -> list[str]:
-        """Whole ids, for the short ones that the command line shows. Never for a remote caller: an id is a key."""
+        """The whole ids that begin like this. Never use it for a remote caller: an id grants access."""
         logs = await self._store.logs(LOG_PREFIX + start) if len(start) >= _SHORTEST_ID and start.isascii() else []
         return [log.name.removeprefix(LOG_PREFIX) for log in logs]
 

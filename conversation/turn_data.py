@@ -20,7 +20,10 @@ class AnswerSpan(NamedTuple):
 
 @dataclass(frozen=True)
 class TurnData:
-    """Each kind of turn sets a few of these. None means absent; the names are the stored keys, and stay."""
+    """What a turn records beside its words. Each kind of turn sets a few fields, and None means absent.
+
+    The fields' names are the stored keys, so they must not change.
+    """
 
     # Of a question, or a workflow's step
     folder: str | None = None  # where the call's relative paths start
@@ -51,6 +54,7 @@ class TurnData:
         return self.closes is not None
 
     def to_json(self) -> dict[str, Any]:
+        """The stored form: the fields that are set, with each view under a key of its own."""
         stored = {name: value for name, value in vars(self).items() if value is not None and name != "views"}
         if self.answers is not None:
             stored["answers"] = [list(span) for span in self.answers]
@@ -58,6 +62,7 @@ class TurnData:
 
     @classmethod
     def from_json(cls, value: JsonObject) -> Self:
+        """Read the stored form, ignoring keys that are not known."""
         known = {name: item for name, item in value.items() if name in _NAMES}
         if "answers" in known:
             known["answers"] = [AnswerSpan(*span) for span in known["answers"]]

@@ -41,9 +41,11 @@ class Turn:
 
     @property
     def shown(self) -> list[Excerpt]:
+        """Every excerpt that went with it, including those that the model asked for."""
         return [*self.excerpts, *(excerpt for round_ in self.rounds for excerpt in round_.excerpts)]
 
     def to_json(self) -> dict[str, Any]:
+        """The stored form, which leaves out empty fields."""
         optional = {
             "claims": self.claims,
             "excerpts": _excerpts_to_json(self.excerpts),
@@ -56,6 +58,7 @@ class Turn:
 
     @classmethod
     def from_json(cls, value: Mapping[str, Any], position: int = 0) -> Self:
+        """Read the stored form. `position` becomes its id."""
         fields: dict[str, Any] = dict(value, id=position)
         if "data" in value:
             fields["data"] = TurnData.from_json(value["data"])

@@ -97,7 +97,7 @@ class _AnswerGuard:
 
 
 class Attempts:
-    """All that is tried for one answer, on one model or several."""
+    """Makes the attempts at one answer, on one model or several, and adds up what they cost."""
 
     def __init__(self, settings: Settings, compose: Compose, listener: Display, meter: Meter) -> None:
         self._settings = settings
@@ -109,7 +109,7 @@ class Attempts:
         self._partial = ""
 
     async def ask(self, provider: Provider, model: Model) -> Completion:
-        """Retry passing failures, and refit once."""
+        """Get an answer from one model. Transient failures are retried, and an overflow is refitted once."""
         prompt = await self._compose(model)
         allowance = await self._admit(model, prompt)
         deadline = asyncio.get_running_loop().time() + self._settings.answer_seconds
@@ -118,7 +118,7 @@ class Attempts:
         while True:
             failure: ProviderError
             try:
-                return await self._once(provider, model, prompt, deadline, allowance)
+                return await self._attempt(provider, model, prompt, deadline, allowance)
             except WindowError as error:
                 if refitted or model.runs_program:
                     raise
@@ -160,31 +160,33 @@ class Attempts:
         allowance = await self._meter.admit(model, prompt) if self._meter.admit else None
         return allowance or Allowance(model, None, None)
 
-    async def _once(
+    async def _attempt(
         self, provider: Provider, model: Model, prompt: Prompt, deadline: float, allowance: Allowance
     ) -> Completion:
+        """Make one attempt within the deadline and the allowance, and bill it whether or not it succeeds."""
         if model.thinking_mode or allowance.output_limit:
             mode = model.thinking_mode or prompt.thinking_mode
             prompt = replace(prompt, thinking_mode=mode, output_limit=allowance.output_limit)
-        tally = self._meter.running = Tally(allowance.model, prompt)
+        tally = Tally(allowance.model, prompt)
+        self._meter.running = tally
         limit = asyncio.timeout_at(deadline)
-        watch = _AnswerGuard(self._listener, limit, tally, allowance.stop_tokens)
+        guard = _AnswerGuard(self._listener, limit, tally, allowance.stop_tokens)
         try:
             async with limit:
-                completion = await provider.stream(model, prompt, watch)
-            if watch.chars <= limits.ANSWER_CHARS:
+                completion = await provider.stream(model, prompt, guard)
+            if guard.chars <= limits.ANSWER_CHARS:
                 return self._accept(completion, allowance, limited=bool(completion.cut_off and allowance.output_limit))
-            error = self._endless(model, watch)
+            error = self._stopped_error(model, guard)
         except TimeoutError:
-            answer = without_thoughts("".join(watch.parts))
-            if watch.over_budget and answer.strip():
+            answer = without_thoughts("".join(guard.parts))
+            if guard.over_budget and answer.strip():
                 cut = Completion(model, answer, tally.usage(), cut_off=True, estimated=True)
                 return self._accept(cut, allowance, limited=True)
-            error = _spent_thinking(allowance) if watch.over_budget else self._endless(model, watch)
+            error = _budget_spent_thinking(allowance) if guard.over_budget else self._stopped_error(model, guard)
             error.usage = tally.usage()
             error.estimated = True
         except ProviderError as raised:
-            error = _spent_thinking(allowance) if raised.cut_off and allowance.output_limit else raised
+            error = _budget_spent_thinking(allowance) if raised.cut_off and allowance.output_limit else raised
             error.usage = raised.usage
             error.estimated = raised.estimated
         if tally.output_tokens and not error.usage:
@@ -194,7 +196,7 @@ class Attempts:
         if error.usage:
             self._meter.billed.append(_with_cost(error.usage, allowance.model))
             self._estimated |= error.estimated
-        self._partial = max(self._partial, "".join(watch.parts), key=len)
+        self._partial = max(self._partial, "".join(guard.parts), key=len)
         log.info("attempt failed", extra={"fields": {"model": model.id, "kind": type(error).__name__}})
         raise error
 
@@ -205,8 +207,8 @@ class Attempts:
             self._warnings.append(f"The answer was cut off by the daily budget, {_limit_and_remedy(allowance)}")
         return completion
 
-    def _endless(self, model: Model, watch: _AnswerGuard) -> ProviderError:
-        if watch.chars > limits.ANSWER_CHARS:
+    def _stopped_error(self, model: Model, guard: _AnswerGuard) -> ProviderError:
+        if guard.chars > limits.ANSWER_CHARS:
             return ProviderError(f"{model.id} was stopped after {limits.ANSWER_CHARS:,} characters. Ask for less.")
         return ProviderError(
             f"{model.id} had not finished after {self._settings.answer_seconds:g} s, and was stopped. "
@@ -214,6 +216,7 @@ class Attempts:
         )
 
     async def _pause(self, error: TransientError, retries: int, deadline: float) -> None:
+        """Wait before a retry, for as long as the provider asks or else by backoff. Raises if that is too long."""
         asked = error.wait_seconds
         if asked is not None and not asked <= _LONGEST_WAIT_SECONDS:
             raise ProviderError(f"{error} It asked for a wait of {asked:.0f} s, too long to hold the call.") from error
@@ -225,12 +228,13 @@ class Attempts:
         await asyncio.sleep(seconds)
 
     async def _refit(self, model: Model, prompt: Prompt, error: WindowError) -> tuple[Model, Prompt]:
+        """Build the prompt again for the smaller window that an overflow revealed."""
         room = (error.window or 0) * 3 // 4
         sent = prompt.tokens
-        prose = estimate_tokens(prompt.system)
-        if room > prose and error.counted and error.counted > sent:
+        system_tokens = estimate_tokens(prompt.system)
+        if room > system_tokens and error.counted and error.counted > sent:
             # The provider's tokens are smaller than ours. That comes from the material, not the system prompt.
-            room = prose + (room - prose) * (sent - prose) // (error.counted - prose)
+            room = system_tokens + (room - system_tokens) * (sent - system_tokens) // (error.counted - system_tokens)
         if not 0 < room < sent:
             room = sent // 2
         smaller = replace(model, input_tokens=room, context_window=error.window or model.context_window)
@@ -246,13 +250,13 @@ class Attempts:
 
 
 def _with_cost(usage: Usage, model: Model) -> Usage:
-    """A plugin may give prices and tokens, but no cost."""
+    """Fill in a missing cost from the model's prices. A plugin may give prices and tokens, but no cost."""
     if usage.cost_usd is not None:
         return usage
     return replace(usage, cost_usd=model.cost(usage.input_tokens, usage.output_tokens))
 
 
-def _spent_thinking(allowance: Allowance) -> ProviderError:
+def _budget_spent_thinking(allowance: Allowance) -> ProviderError:
     cause = f"The model was still thinking when it was cut off by the daily budget, {_limit_and_remedy(allowance)}"
     return ProviderError(cause, code="BUDGET_EXCEEDED")
 

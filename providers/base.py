@@ -9,11 +9,13 @@ CLI_PROVIDER = "cli"  # its models run programs on this machine, so only this pr
 
 
 class Provider(ABC):
+    """A source of models, such as one vendor's API. The registry adds allow-lists, retries and fallbacks."""
+
     name: str  # the prefix in `provider/model`
 
     @property
     def allowed_variable(self) -> str:
-        """The variable that holds its allow-list, which the registry enforces."""
+        """The name of the variable that holds its allow-list, which the registry enforces."""
         return f"{self.name.upper().replace('-', '_')}_ALLOWED_MODELS"
 
     @abstractmethod
@@ -22,8 +24,10 @@ class Provider(ABC):
 
     async def find(self, name: str) -> Model | None:
         """The model that this name or alias means here, if any."""
-        wanted = name.lower()
-        return next((m for m in await self.models() if wanted in map(str.lower, (m.name, *m.aliases))), None)
+        for model in await self.models():
+            if name.lower() in map(str.lower, (model.name, *model.aliases)):
+                return model
+        return None
 
     async def assume(self, name: str) -> Model | None:
         """A model that `find` does not offer, if this provider lets such names through."""
@@ -31,9 +35,9 @@ class Provider(ABC):
 
     @abstractmethod
     async def stream(self, model: Model, prompt: Prompt, listener: Listener) -> Completion:
-        """One attempt, with no retries. On cancellation, stops the work upstream.
+        """Make one attempt at an answer, with no retries. On cancellation, stop the work upstream.
 
-        Raises ProviderError: a TransientError is retried, and a WindowError refitted.
+        Raises ProviderError: a TransientError is retried, and after a WindowError the prompt is refitted.
         """
 
     async def refresh(self) -> str:

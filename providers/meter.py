@@ -1,5 +1,6 @@
 """What one model request has cost so far, over all its attempts, and how far the next attempt may go."""
 
+import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -37,7 +38,8 @@ class Tally:
 
     @property
     def output_tokens(self) -> int:
-        return max(-(-self.streamed_bytes // CHARS_PER_TOKEN), self.pieces, self.reported_output)
+        """A high estimate of the tokens written so far, or the provider's own count if that is higher."""
+        return max(math.ceil(self.streamed_bytes / CHARS_PER_TOKEN), self.pieces, self.reported_output)
 
     def usage(self) -> Usage:
         input_tokens = self.reported_input or self.prompt.tokens_with_images
@@ -46,7 +48,7 @@ class Tally:
 
 @dataclass
 class Meter:
-    """It can be read at any moment, and so also after a cancellation."""
+    """The running cost of one model request. It can be read at any moment, and so also after a cancellation."""
 
     admit: Admit | None = None
     billed: list[Usage] = field(default_factory=list)  # the attempts that have ended

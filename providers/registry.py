@@ -1,4 +1,4 @@
-"""The configured providers: the one door through which the layers above reach a model."""
+"""The configured providers. The layers above reach every model through this."""
 
 import asyncio
 import logging
@@ -23,6 +23,8 @@ log = logging.getLogger("confer.providers")
 
 
 class Registry:
+    """Holds the providers in order of priority, resolves models' names, and gets answers from them."""
+
     def __init__(self, settings: Settings, plugins: Plugins) -> None:
         self._settings = settings
         self._vendors = {vendor.name: vendor for vendor in configured_vendors(settings)}
@@ -62,7 +64,7 @@ class Registry:
     async def complete(
         self, model: Model, compose: Compose, listener: Display, *, programs: bool = True, meter: Meter | None = None
     ) -> Completion:
-        """One answer, with retries and the fallback models. Raises ProviderError."""
+        """Get one answer, with retries and then the fallback models. Raises ProviderError."""
         if model.runs_program:
             _require_programs(model.id, programs)
         attempts = Attempts(self._settings, compose, listener, meter or Meter())
@@ -96,8 +98,7 @@ class Registry:
             except ConferError as error:
                 problem = str(error)
                 models = []
-            words = search.lower().split()
-            found = [m for m in models if all(word in " ".join((m.id, *m.aliases)).lower() for word in words)]
+            found = [model for model in models if _matches(model, search)]
             return ProviderModels(provider.name, found, redact(problem, self._settings.secrets)[0])
 
         return list(await asyncio.gather(*map(usable_models, await self._present())))
@@ -129,6 +130,7 @@ class Registry:
         return vendor.priority if vendor else PLUGIN_PRIORITY
 
     async def _present(self) -> list[Provider]:
+        """The providers to show to the user: the command-line one only if a CLI is installed."""
         return [
             provider
             for provider in self._providers.values()
@@ -141,7 +143,8 @@ class Registry:
         groups: list[Sequence[Model]] = []
         retired: list[Model] = []
         for provider in self._providers.values():
-            models = [m for m in await permitted(provider, self._settings) if programs or not m.runs_program]
+            allowed = await permitted(provider, self._settings)
+            models = [model for model in allowed if programs or not model.runs_program]
             retired += [model for model in models if model.successor]
             if candidates := kept_local(current(models)):
                 groups.append(candidates)
@@ -171,6 +174,11 @@ class Registry:
         )
 
 
+def _matches(model: Model, search: str) -> bool:
+    names = " ".join((model.id, *model.aliases)).lower()
+    return all(word in names for word in search.lower().split())
+
+
 def _require_programs(name: str, programs: bool) -> None:
     if not programs:
         raise RefusedError(
@@ -179,6 +187,7 @@ def _require_programs(name: str, programs: bool) -> None:
 
 
 def _plugged_in(plugins: Plugins, taken: set[str]) -> Iterator[Provider]:
+    """The plugins' providers. One of the wrong kind, or with a name that is taken, is skipped and noted."""
     taken = {*taken, CLI_PROVIDER, *(vendor.name for vendor in VENDORS)}
     for name, provider in plugins.providers.items():
         if not isinstance(provider, Provider) or not re.fullmatch(r"[a-z0-9_-]+", getattr(provider, "name", "")):

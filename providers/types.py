@@ -24,6 +24,8 @@ class Category(Enum):
 
 
 class Image(NamedTuple):
+    """An image in a prompt."""
+
     media_type: str
     base64: str
 
@@ -33,6 +35,8 @@ class Image(NamedTuple):
 
 
 class ChatMessage(NamedTuple):
+    """One message of a prompt: what the user or the model said."""
+
     role: Literal["user", "assistant"]
     text: str
     images: Sequence[Image] = ()
@@ -50,7 +54,7 @@ class CliWorkspace:
 
 @dataclass(frozen=True)
 class Prompt:
-    """Messages alternate, and start and end with the user's."""
+    """All that is sent to a model for one answer. Messages alternate, and start and end with the user's."""
 
     system: str
     messages: Sequence[ChatMessage]
@@ -75,7 +79,10 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Usage:
-    """Input includes the cached tokens, and output the reasoning tokens. An unknown cost is None."""
+    """The tokens and cost of a request. An unknown cost is None.
+
+    Input includes the cached tokens, and output the reasoning tokens.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -85,7 +92,7 @@ class Usage:
 
 
 def total(usages: Iterable[Usage | None]) -> Usage | None:
-    """The sum, whose cost is unknown if any part's is."""
+    """Add usages up. The cost is unknown if any part's is, and the result is None if there are none."""
     known = [usage for usage in usages if usage]
     if not known:
         return None
@@ -180,7 +187,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Completion:
-    """An answer that is not empty."""
+    """A model's answer, which is never empty, with what it cost."""
 
     model: Model  # who answered: a fallback, perhaps
     text: str
@@ -227,6 +234,8 @@ class MissingModelError(ProviderError):
 
 @dataclass(frozen=True)
 class ProviderCheck:
+    """Whether a provider can be used, as `confer doctor` reports it."""
+
     name: str
     ok: bool
     detail: str
@@ -248,17 +257,17 @@ class Display(Protocol):
     def write(self, text: str) -> None: ...
 
     def restart(self, reason: str) -> None:
-        """Another attempt begins, so the text so far is void."""
+        """Discard the text so far, since another attempt begins."""
 
 
 class Listener(Display, Protocol):
-    """What a provider tells as an answer arrives, so that an attempt that never ends is still accounted for."""
+    """Receives all that a provider learns as an answer arrives, so that an unfinished one is accounted for too."""
 
     def think(self, text: str) -> None:
-        """Reasoning, which is billed but is no part of the answer."""
+        """Receive reasoning, which is billed but is no part of the answer."""
 
     def report(self, input_tokens: int, output_tokens: int, *, ended: bool) -> None:
-        """The provider's own count so far, and whether the answer has reached its end."""
+        """Receive the provider's own count so far, and whether the answer has reached its end."""
 
 
 # Builds the prompt for a model. It runs again for a fallback, and with a smaller `input_tokens` after an overflow.

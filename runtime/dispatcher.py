@@ -153,9 +153,9 @@ class Dispatcher:
     async def _store(self, log: CallLog) -> None:
         """Keep the answers that the tool did not, record the run, and only then release its holds."""
         run = log.run
-        if run.unkept and log.thread and run.status in ("cancelled", "error"):
+        if run.unsaved and log.thread and run.status in ("cancelled", "error"):
             with suppress(NotFoundError):  # the thread was deleted meanwhile
-                await self.services.rescue.keep(run, log.thread)
+                await self.services.rescue.save_answers(run, log.thread)
         if run.calls:
             await self.services.ledger.record(run)
         if run.held:

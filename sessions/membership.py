@@ -21,6 +21,8 @@ def thread_id_of(log: LogInfo) -> str:
 
 
 class ThreadMembership:
+    """Records which sessions a remote caller has joined, and lists the threads that it may find."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._joined: FIFOCache[str, float] = FIFOCache(_REMEMBERED)

@@ -14,7 +14,7 @@ _NOT_FILES = ("design", "knowledge", "report")
 
 
 class Audience(NamedTuple):
-    """The arguments of `Caller.can_read`."""
+    """Who may read a message: the arguments of `Caller.can_read`."""
 
     visibility: Visibility
     sender: str
@@ -27,6 +27,8 @@ class Audience(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class SessionMessage:
+    """One turn of a thread, as the session tools show and search it."""
+
     id: int
     session_id: str
     audience: Audience
@@ -44,6 +46,7 @@ class SessionMessage:
 
     @classmethod
     def of(cls, turn: Turn, session_id: str) -> Self:
+        """Make the message for a turn. An agent's words are shown as written, not as masked for a model."""
         if turn.tool == MESSAGE_TOOL:
             kind = "message"
             content = turn.data.verbatim or turn.text
@@ -76,7 +79,7 @@ def _review_of(turn: Turn) -> dict[str, Any]:
 
 
 class Filter(NamedTuple):
-    """Narrows what a caller can read. It is applied afterwards, so it can never widen it."""
+    """Conditions on messages. They apply after the caller's permissions, so they can only narrow what it reads."""
 
     visibility: Visibility | None = None
     sender: str | None = None
@@ -84,6 +87,7 @@ class Filter(NamedTuple):
     until: float | None = None
 
     def admits(self, message: SessionMessage) -> bool:
+        """Whether the message meets every condition that is set."""
         return (
             self.visibility in (None, message.audience.visibility)
             and (self.sender is None or self.sender.casefold() in map(str.casefold, _names(message.audience)))
@@ -97,6 +101,7 @@ def _names(audience: Audience) -> list[str]:
 
 
 def iso(moment: float | None, precision: str = "milliseconds") -> str | None:
+    """Format a time as ISO 8601, in UTC."""
     return None if moment is None else datetime.fromtimestamp(moment, UTC).isoformat(timespec=precision)
 
 
@@ -105,6 +110,7 @@ def clip(text: str, chars: int) -> str:
 
 
 def _values(value: Any) -> Iterator[str]:
+    """Every value nested in some JSON, as lower-case text."""
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _values(item)

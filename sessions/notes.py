@@ -19,6 +19,8 @@ _CHANGES_KEPT = 1000
 
 
 class Notes:
+    """Stores the values behind the memory tools. An agent sees only its own."""
+
     def __init__(self, store: Store, threads: Threads, audit: Audit) -> None:
         self._store = store
         self._threads = threads
@@ -35,11 +37,13 @@ class Notes:
         overwrite: bool = True,
         metadata: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
+        """Store a value under a key, for `seconds` if that is given, and describe the note without its value."""
         require_storable("value", value)
         require_storable("metadata", metadata)
         if session_id:
             await self._threads.load(session_id, caller, turns=False)
-        name, now = _scope(caller, session_id) + key, time.time()
+        name = _scope(caller, session_id) + key
+        now = time.time()
         note = {"key": key, "session_id": session_id, "value": value, "metadata": metadata or {}, "updated_at": now}
 
         def replacing(old: Any) -> Any:
@@ -48,8 +52,9 @@ class Notes:
         if overwrite:
             stored = await self._store.update(name, replacing, ttl=seconds)
         else:
+            stored = replacing(None)
             try:
-                await self._store.put(name, stored := replacing(None), ttl=seconds, version=0)
+                await self._store.put(name, stored, ttl=seconds, version=0)
             except ConflictError:
                 cause = f"The key {key!r} is already set, and overwrite is false."
                 raise InputError(f"{cause} Read it with get_memory, or choose another.", code="KEY_EXISTS") from None
@@ -57,6 +62,7 @@ class Notes:
         return _shown(Record(name, stored, 0, seconds and now + seconds), value=False)
 
     async def get(self, caller: Caller, key: str, session_id: str | None = None) -> dict[str, Any]:
+        """The note under a key in exactly this scope. Raises NotFoundError."""
         record = await self._store.get(_scope(caller, session_id) + key)
         if record is None:
             raise _missing(key, session_id)
@@ -65,7 +71,7 @@ class Notes:
     async def listing(
         self, caller: Caller, session_id: str | None = None, prefix: str = "", *, values: bool = False
     ) -> list[dict[str, Any]]:
-        """By key. `session_id` may be EVERY_SCOPE."""
+        """The caller's notes in a scope, sorted by key. `session_id` may be EVERY_SCOPE."""
         start = _owner(caller) if session_id == EVERY_SCOPE else _scope(caller, session_id) + prefix
         records = [record for record in await self._store.scan(start) if record.value["key"].startswith(prefix)]
         return [_shown(record, value=values) for record in sorted(records, key=lambda record: record.value["key"])]
@@ -76,7 +82,10 @@ class Notes:
         await self._changed("memory_deleted", caller, session_id, key)
 
     async def revision(self, caller: Caller, *, after: int = 0, seconds: float = 0) -> int:
-        """A number that differs after each change. It mostly rises, and with `seconds` this waits for that."""
+        """A number that differs after each change to the caller's notes.
+
+        It mostly rises. With `seconds`, this waits for it to pass `after`.
+        """
         return await self._store.wait(_owner(caller), after=after, timeout=seconds)
 
     async def _changed(self, event: str, caller: Caller, session_id: str | None, key: str) -> None:

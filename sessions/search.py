@@ -19,21 +19,26 @@ _CONTENT_CHARS = 1000
 
 
 class MessageHit(NamedTuple):
+    """A message that matches a search, with the view of its thread in which it was found."""
+
     score: float
     message: SessionMessage
-    reading: VisibleMessages
+    visible: VisibleMessages
 
 
 def similarity(query: str, text: str) -> float:
+    """How well the query matches some part of the text, from 0 to 100."""
     return next((score for _, score in _scores(query.lower(), [text.lower()], 0)), 0)
 
 
 def _scores(query: str, texts: Sequence[str], cutoff: float) -> Iterator[tuple[int, float]]:
     """The position and score of each text that reaches the cutoff."""
-    words, width = query.split(), len(query) + 1
+    words = query.split()
+    width = len(query) + 1
     # The shorter string is sought in the longer one, so unpadded, "ok" would be a perfect match for "token".
     padded = [text if len(text) >= width else text.ljust(width, "\0") for text in texts]
-    found = {i: s for _, s, i in process.extract_iter(query, padded, scorer=fuzz.partial_ratio, score_cutoff=cutoff)}
+    matches = process.extract_iter(query, padded, scorer=fuzz.partial_ratio, score_cutoff=cutoff)
+    found = {index: score for _, score, index in matches}
     if len(words) > 1 and cutoff <= _ALL_WORDS:
         longest = max(words, key=len)
         for index, text in enumerate(texts):
@@ -42,8 +47,14 @@ def _scores(query: str, texts: Sequence[str], cutoff: float) -> Iterator[tuple[i
     yield from found.items()
 
 
+def _relevance(score: float) -> str:
+    if score >= 80:
+        return "high"
+    return "medium" if score >= 60 else "low"
+
+
 class MessageSearch:
-    """The best hits so far, newest first among equals. Without a query, every message is a perfect hit."""
+    """One search, which keeps the best hits, newest first among equals. An empty query matches everything."""
 
     def __init__(self, query: str, *, threshold: float = 60, limit: int = 10, metadata: bool = True) -> None:
         self._query = query.strip().lower()
@@ -56,21 +67,23 @@ class MessageSearch:
     async def run(
         self, sessions: Sessions, caller: Caller, session_id: str | None = None, only: Filter | None = None
     ) -> list[dict[str, Any]]:
+        """Search one session, or every thread that the caller may find, and return the hits for the reply."""
         if session_id:
             await self._look_in(await sessions.read(session_id, caller), only)
         else:
-            async for reading in sessions.everything(caller):
-                await self._look_in(reading, only)
+            async for visible in sessions.everything(caller):
+                await self._look_in(visible, only)
         return [self._result(hit) for hit in self._hits]
 
-    async def _look_in(self, reading: VisibleMessages, only: Filter | None) -> None:
-        messages = reading.select(only)
+    async def _look_in(self, visible: VisibleMessages, only: Filter | None) -> None:
+        messages = visible.select(only)
         self.searched += len(messages)
         for batch in self._slices(messages):
-            self._rank(reading, batch)
+            self._rank(visible, batch)
             await asyncio.sleep(0)
 
     def _slices(self, messages: list[SessionMessage]) -> Iterator[list[SessionMessage]]:
+        """Split messages into batches, newest first, each small enough to score without stalling other calls."""
         batch: list[SessionMessage] = []
         size = 0
         for message in reversed(messages):
@@ -78,11 +91,12 @@ class MessageSearch:
             size += len(message.words_with_metadata) + len(self._query)
             if size > _SLICE_CHARS:
                 yield batch
-                batch, size = [], 0
+                batch = []
+                size = 0
         if batch:
             yield batch
 
-    def _rank(self, reading: VisibleMessages, messages: list[SessionMessage]) -> None:
+    def _rank(self, visible: VisibleMessages, messages: list[SessionMessage]) -> None:
         # Only what could displace the last hit matters, and a higher cutoff is much quicker to test.
         cutoff = self._threshold
         if len(self._hits) == self._limit:
@@ -92,18 +106,18 @@ class MessageSearch:
                 messages = [message for message in messages if message.at >= last.message.at]
         if self._query:
             scores = _scores(self._query, list(map(self._words, messages)), cutoff)
-            self._hits += [MessageHit(score, messages[index], reading) for index, score in scores]
+            self._hits += [MessageHit(score, messages[index], visible) for index, score in scores]
         else:
-            self._hits += [MessageHit(100, message, reading) for message in messages]
+            self._hits += [MessageHit(100, message, visible) for message in messages]
         self._hits.sort(key=lambda hit: (hit.score, hit.message.at, hit.message.id), reverse=True)
         del self._hits[self._limit :]
 
     def _result(self, hit: MessageHit) -> dict[str, Any]:
         return {
-            "message": hit.reading.show(hit.message, _CONTENT_CHARS),
+            "message": hit.visible.show(hit.message, _CONTENT_CHARS),
             "score": round(hit.score, 1),
             "match_preview": self._preview(hit.message.content),
-            "relevance": "high" if hit.score >= 80 else "medium" if hit.score >= 60 else "low",
+            "relevance": _relevance(hit.score),
         }
 
     def _preview(self, content: str) -> str:

@@ -28,6 +28,7 @@ _LOADED_AT_ONCE = 20
 
 
 def require_storable(name: str, value: Any) -> None:
+    """Raise InputError if an argument is too large to store, or is not valid JSON."""
     try:
         size = len(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, allow_nan=False))
     except ValueError:
@@ -49,7 +50,7 @@ def compose(
     metadata: Mapping[str, Any] | None = None,
     parent: int | None = None,
 ) -> Turn:
-    """An agent's message. Its `text` is what a provider may get, so the words as written are kept apart."""
+    """Make the turn for an agent's message. A provider may get its masked `text`, so the original is kept apart."""
     if not content.strip():
         raise InputError("`content` is empty. Say something in it.")
     require_storable("content", content)
@@ -60,6 +61,8 @@ def compose(
 
 
 class Sessions:
+    """The operations behind the session tools. Each shows a caller only what it may read."""
+
     def __init__(self, store: Store, threads: Threads, audit: Audit, rescue: Rescue) -> None:
         self._rescue = rescue
         self._store = store
@@ -69,6 +72,7 @@ class Sessions:
         self.membership = ThreadMembership(store)
 
     async def create(self, caller: Caller, purpose: str, metadata: Mapping[str, Any]) -> Thread:
+        """Start a session and store it at once, so that others can join it."""
         require_storable("metadata", metadata)
         thread = self._threads.new(caller, purpose, thread_id=SESSION_PREFIX + secrets.token_hex(8))
         thread.metadata = metadata
@@ -77,6 +81,7 @@ class Sessions:
         return thread
 
     async def add(self, session_id: str, caller: Caller, message: Turn) -> Turn:
+        """Append a message to a session or thread, and return it with its id."""
         if not caller.can_read(message.visibility, message.sender, message.sender_type):
             raise RefusedError("Only an admin may write admin_only messages. Choose another visibility.")
         # A session has no owner or cap to check, and appending finds out whether it exists.
@@ -84,7 +89,8 @@ class Sessions:
         if not thread.is_session:
             thread = await self._threads.load(session_id, caller)
             self._threads.require_room(thread)
-        if (parent := message.data.parent) and not (await self.read(session_id, caller)).has(parent):
+        parent = message.data.parent
+        if parent and not (await self.read(session_id, caller)).has(parent):
             raise NotFoundError(
                 f"There is no message {parent} in {session_id}. Take parent_message_id from get_messages.",
                 code="MESSAGE_NOT_FOUND",
@@ -97,6 +103,7 @@ class Sessions:
         return stored
 
     async def read(self, session_id: str, caller: Caller) -> VisibleMessages:
+        """The messages of a session or thread that the caller may read. Reading a session joins it."""
         if not session_id.startswith(SESSION_PREFIX):  # sessions are polled too often to look each time
             await self._rescue.adopt_orphans()
         transcript = await self._transcripts.load(session_id, caller)
@@ -106,31 +113,31 @@ class Sessions:
     async def wait(
         self, session_id: str, caller: Caller, after: int, seconds: float, only: Filter | None = None
     ) -> VisibleMessages:
-        """The thread, as soon as it has a later message that the caller can read, or when the time is up."""
+        """Wait until the thread has a later message that the caller may read, or the time is up, and return it."""
         deadline = time.monotonic() + seconds
         while True:
-            reading = await self.read(session_id, caller)
+            visible = await self.read(session_id, caller)
             left = deadline - time.monotonic()
-            if left <= 0 or reading.select(only, after):
-                return reading
-            await self._store.wait(reading.thread.log, after=reading.length + 1, timeout=min(left, RECHECK_SECONDS))
+            if left <= 0 or visible.select(only, after):
+                return visible
+            await self._store.wait(visible.thread.log, after=visible.length + 1, timeout=min(left, RECHECK_SECONDS))
 
     async def listing(
         self, caller: Caller, limit: int, *, matches: Callable[[Thread], bool] | None = None, id_prefix: str = ""
     ) -> list[VisibleMessages]:
-        """Those with the latest messages first."""
+        """The threads that the caller may find, those with the latest messages first."""
         found: list[VisibleMessages] = []
-        async for written_at, reading in self._recent(caller, id_prefix):
+        async for written_at, visible in self._recent(caller, id_prefix):
             if len(found) == limit and found[-1].updated_at >= written_at:
                 break  # no later thread can rank higher, whatever it hides
-            if matches is None or matches(reading.thread):
-                found = sorted([*found, reading], key=lambda each: each.updated_at, reverse=True)[:limit]
+            if matches is None or matches(visible.thread):
+                found = sorted([*found, visible], key=lambda each: each.updated_at, reverse=True)[:limit]
         return found
 
     async def everything(self, caller: Caller) -> AsyncIterator[VisibleMessages]:
         """Every thread that the caller may find, a few in memory at a time."""
-        async for _, reading in self._recent(caller, ""):
-            yield reading
+        async for _, visible in self._recent(caller, ""):
+            yield visible
 
     async def _recent(self, caller: Caller, id_prefix: str) -> AsyncIterator[tuple[float, VisibleMessages]]:
         async def load(log: LogInfo) -> VisibleMessages | None:
@@ -142,6 +149,6 @@ class Sessions:
         logs = await self.membership.logs(caller, id_prefix)
         for start in range(0, len(logs), _LOADED_AT_ONCE):
             batch = logs[start : start + _LOADED_AT_ONCE]
-            for log, reading in zip(batch, await asyncio.gather(*map(load, batch)), strict=True):
-                if reading:
-                    yield log.updated_at, reading
+            for log, visible in zip(batch, await asyncio.gather(*map(load, batch)), strict=True):
+                if visible:
+                    yield log.updated_at, visible

@@ -15,6 +15,8 @@ _PARTICIPANTS = 30
 
 
 class VisibleMessages:
+    """The messages of one thread that one caller may read."""
+
     def __init__(self, transcript: Transcript, caller: Caller) -> None:
         self.thread = transcript.thread
         self.length = len(transcript.messages)  # hidden messages too: for waiting, never for showing
@@ -30,6 +32,7 @@ class VisibleMessages:
         return self.messages[-1].at if self.messages else self.thread.created_at
 
     def select(self, only: Filter | None = None, after: int = 0) -> list[SessionMessage]:
+        """The messages after an id that pass the filter."""
         later = self.messages[bisect_right(self.messages, after, key=attrgetter("id")) :]
         return later if only is None or only == Filter() else list(filter(only.admits, later))
 
@@ -38,6 +41,7 @@ class VisibleMessages:
         return position > 0 and self.messages[position - 1].id == message_id
 
     def show(self, message: SessionMessage, chars: int | None = None) -> dict[str, Any]:
+        """A message as the keys of a reply, with its content cut to `chars` if that is given."""
         shown: dict[str, Any] = {
             "id": message.id,
             "session_id": message.session_id,
@@ -59,6 +63,7 @@ class VisibleMessages:
         return shown
 
     def summary(self) -> dict[str, Any]:
+        """The thread as the keys of a reply, without its messages."""
         return {
             "session_id": self.thread.id,
             "purpose": self.thread.purpose,
@@ -70,7 +75,7 @@ class VisibleMessages:
         }
 
     def recap(self) -> dict[str, Any]:
-        """Enough to pick the work up again: how it began, how it stands, and the files that it was about."""
+        """Sum the thread up for picking the work up again: how it began, how it stands, and its files."""
         chosen = self.messages[:1] + self.messages[1:][-_RECAP_MESSAGES:]
         files = list(dict.fromkeys(path for message in reversed(self.messages) for path in message.files))
         return {

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from accounting.budget import Budget
 from accounting.jobs import Jobs
 from accounting.ledger import Ledger
-from accounting.liveness import Presence
+from accounting.liveness import ProcessLock
 from accounting.rescue import Rescue
 from conf.settings import Settings
 from consultation.resources import Resources
@@ -25,11 +25,11 @@ class Services(Resources):
 
     def __init__(self, settings: Settings, plugins: Plugins | None = None) -> None:
         self.plugins = plugins or Plugins()
-        self._presence = Presence(settings.folders.data / "processes")
+        self._process_lock = ProcessLock(settings.folders.data / "processes")
         store = open_store(settings.store, self.plugins.stores)
-        super().__init__(settings, store, Registry(settings, self.plugins), Budget(store, settings, self._presence))
-        self.ledger = Ledger(store, self.threads, self._presence)
-        self.jobs = Jobs(store, self.threads.ttl, self._presence)
+        super().__init__(settings, store, Registry(settings, self.plugins), Budget(store, settings, self._process_lock))
+        self.ledger = Ledger(store, self.threads, self._process_lock)
+        self.jobs = Jobs(store, self.threads.ttl, self._process_lock)
         self.rescue = Rescue(store, self.threads, self.jobs)
         self.sessions = Sessions(store, self.threads, self.audit, self.rescue)
         self.notes = Notes(store, self.threads, self.audit)
@@ -44,5 +44,5 @@ class Services(Resources):
         await self.closing.aclose()
         await self.models.aclose()
         await self.store.aclose()
-        self._presence.close()
+        self._process_lock.close()
         self.off_loop.close()

@@ -24,7 +24,7 @@ from cli.terminal import (
 )
 from cli.thread_ids import load_threads
 from conversation.caller import Caller
-from conversation.threads import Listed, Thread
+from conversation.threads import ListedThread, Thread
 from conversation.turns import Turn
 from foundation.errors import InputError
 from foundation.text import counted
@@ -121,7 +121,7 @@ def delete(
         say(f"Erased {counted(len(chosen), 'thread')}.")
 
 
-def _row(listed: Listed) -> list[TextPiece]:
+def _row(listed: ListedThread) -> list[TextPiece]:
     thread, turns, updated_at = listed
     subject = clip(" ".join(thread.purpose.split()), _SUBJECT_CHARS)
     return [(short_id(thread.id), "cyan"), local_time(updated_at), str(turns), thread.created_by, subject]

@@ -22,6 +22,7 @@ async def allow_list(provider: Provider, settings: Settings) -> list[Model] | No
 
 
 async def permits(provider: Provider, model: Model, settings: Settings) -> bool:
+    """Whether the provider's allow-list lets this model be used."""
     allowed = await allow_list(provider, settings)
     return allowed is None or any(other.name.lower() == model.name.lower() for other in allowed)
 
@@ -38,23 +39,24 @@ async def permitted(provider: Provider, settings: Settings) -> Sequence[Model]:
 
 
 def best(models: Sequence[Model], category: Category) -> Model:
+    """Pick from models that come strongest first: a quick one for a quick question, else the first."""
     fast = (model for model in models if model.fast and not model.successor)
     return next(fast, models[0]) if category is Category.FAST else models[0]
 
 
 def current(models: Sequence[Model]) -> Sequence[Model]:
-    """Those that `auto` can rely on: not retired, and ranked if any is."""
+    """The models that `auto` can rely on: not retired, and ranked if any is."""
     ranked = [model for model in models if model.score]
     return [model for model in ranked or models if not model.successor]
 
 
 def kept_local(models: Sequence[Model]) -> Sequence[Model]:
-    """One provider's models for `auto`. If its first is local, the user did not choose it to reach the cloud."""
+    """Keep only a provider's local models if its first is local, since the user did not choose it for the cloud."""
     return [model for model in models if model.local] if models and models[0].local else models
 
 
 def diverse(groups: Iterable[Sequence[Model]], vendors: Mapping[str, Vendor]) -> list[Model]:
-    """Each maker's strongest model, then each one's second, and so on. A model on offer twice counts once."""
+    """Order models for a panel: each maker's strongest, then each one's second, and so on. None comes twice."""
     makers: dict[str, list[Model]] = {}
     seen: set[str] = set()
     for models in groups:

@@ -88,14 +88,14 @@ class CatalogueEntry(_Strict):
         return Prices(self.input_price, self.output_price, self.cached_price, self.cache_write_price, self.surcharge)
 
     def over(self, base: "CatalogueEntry | None") -> "CatalogueEntry":
-        """What this entry states, and the rest from `base`."""
+        """Lay this entry over `base`: the fields that it states win, and the rest come from there."""
         if base is None:
             return self
         return base.model_copy(update={name: getattr(self, name) for name in self.model_fields_set})
 
 
 class ModelIndex:
-    """Entries by name. An id beats an alias, and an exact spelling a loose one."""
+    """Finds entries by name. An id beats an alias, and an exact spelling a loose one."""
 
     def __init__(self, entries: Iterable[CatalogueEntry]) -> None:
         self.entries = sorted(entries, key=lambda entry: -entry.intelligence_score)
@@ -113,6 +113,7 @@ class ModelIndex:
 
 
 def bundled_entries(vendor: Vendor) -> list[CatalogueEntry]:
+    """Read the vendor's catalogue in conf/, if it has one."""
     return _read(INSTALL_FOLDER / "conf" / f"{vendor.catalogue}_models.json") if vendor.catalogue else []
 
 

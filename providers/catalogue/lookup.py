@@ -21,6 +21,8 @@ _PATH_OF_WEIGHTS = re.compile(r"^[^/]*\.[^/]*/|^/|\.gguf$", re.IGNORECASE)
 
 
 class ModelLookup:
+    """Searches the providers for the model that a name means."""
+
     def __init__(self, providers: Mapping[str, Provider], vendors: Mapping[str, Vendor], settings: Settings) -> None:
         """`providers` come in order of priority. `vendors` has the row of each that is an HTTP API."""
         self._providers = providers
@@ -33,12 +35,16 @@ class ModelLookup:
         self._aliases: dict[str, Vendor] = {}
 
     async def model(self, name: str) -> Model:
+        """The model for a name, alias or `provider/model`, each with an optional `:thinking_mode`.
+
+        Raises RefusedError if an allow-list bars it, and InputError or ConfigError if no provider can serve it.
+        """
         base, _, option = name.rpartition(":")
         if base and option.lower() in get_args(ThinkingMode) and not await self._is_tag(name):
             return replace(await self.model(base), thinking_mode=cast(ThinkingMode, option.lower()))
         prefix, _, rest = name.partition("/")
         provider = self._providers.get(prefix.lower()) or self._providers.get(_OTHER_PREFIXES.get(prefix.lower(), ""))
-        search = self._at(provider, rest, name) if provider and rest else self._anywhere(name)
+        search = self._search_provider(provider, rest, name) if provider and rest else self._search_all(name)
         async for candidates in search:
             for model in candidates:
                 if await permits(self._providers[model.provider], model, self._settings):
@@ -47,7 +53,8 @@ class ModelLookup:
                 variable = self._providers[candidates[0].provider].allowed_variable
                 allowed = ", ".join(self._settings.variable_list(variable))
                 raise RefusedError(f"{candidates[0].id} is not allowed by {variable}. Choose one of: {allowed}.")
-        known = [n for p in self._providers.values() for m in await p.models() for n in (m.name, m.id, *m.aliases)]
+        models = [model for provider in self._providers.values() for model in await provider.models()]
+        known = [each for model in models for each in (model.name, model.id, *model.aliases)]
         raise InputError(
             f"No configured provider has a model {name!r}.{suggestion(name, known)} listmodels shows the models; "
             f"provider/model sends any id to one of: {', '.join(self._providers)}."
@@ -57,13 +64,13 @@ class ModelLookup:
         """Whether the colon is part of a local model's name, as in `coder:max`."""
         return any([await provider.find(name.removeprefix(f"{provider.name}/")) for provider in self._custom])
 
-    async def _at(self, provider: Provider, rest: str, whole: str) -> AsyncIterator[list[Model]]:
-        """Each step is tried only if the one before it found nothing."""
-        yield _some(await provider.find(rest))
+    async def _search_provider(self, provider: Provider, rest: str, whole: str) -> AsyncIterator[list[Model]]:
+        """Yield the candidates for `provider/rest` step by step. The caller stops at the first step with any."""
+        yield _found(await provider.find(rest))
         # LM Studio's `openai/gpt-oss-20b` must not go to OpenAI, and `openrouter/auto` is an id in itself.
-        yield _some(*[await other.find(whole) for other in self._custom])
+        yield _found(*[await other.find(whole) for other in self._custom])
         await provider.refresh()
-        yield _some(await provider.find(rest) or await provider.find(whole))
+        yield _found(await provider.find(rest) or await provider.find(whole))
         guess = await self._without_option(provider, rest) or await provider.assume(rest)
         # The prefix may be a local model's maker instead of a provider.
         namesakes = [
@@ -71,14 +78,15 @@ class ModelLookup:
         ]
         if guess:
             _refuse_near_miss(whole, guess, namesakes)
-        yield _some(guess)
+        yield _found(guess)
 
-    async def _anywhere(self, name: str) -> AsyncIterator[list[Model]]:
+    async def _search_all(self, name: str) -> AsyncIterator[list[Model]]:
+        """Yield the candidates for a name with no prefix: known models, then live lists, then a guess."""
         yield await self._known(name)
         await asyncio.gather(*(provider.refresh() for provider in self._by_priority))
         yield await self._known(name)
-        yield _some(*[await provider.find(name) for provider in self._apis])  # retired everywhere
-        optioned = _some(*[await self._without_option(provider, name) for provider in self._by_priority])
+        yield _found(*[await provider.find(name) for provider in self._apis])  # retired everywhere
+        optioned = _found(*[await self._without_option(provider, name) for provider in self._by_priority])
         if optioned and name.rpartition(":")[2] not in _ROUTER_VARIANTS:  # it may be a local model's tag
             _refuse_near_miss(name, optioned[0], await self._local_models())
         yield optioned
@@ -153,7 +161,7 @@ class ModelLookup:
         return self._aliases.get(name.lower()) or next(alike, None)
 
 
-def _some(*models: Model | None) -> list[Model]:
+def _found(*models: Model | None) -> list[Model]:
     return [model for model in models if model]
 
 
@@ -169,7 +177,7 @@ def _refuse_near_miss(name: str, guess: Model, local_models: list[Model]) -> Non
 
 
 def _family_aliases() -> dict[str, Vendor]:
-    """Blocks."""
+    """Map each bundled alias, such as `opus`, to the vendor that makes the model. Blocks."""
     from providers.catalogue.entries import bundled_entries
 
     makers = [vendor for vendor in reversed(VENDORS) if vendor.family]

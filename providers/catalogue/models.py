@@ -19,8 +19,10 @@ _ZEN_DEFAULTS = {"supports_extended_thinking": False, "supports_json_mode": Fals
 
 
 class ModelCatalogue:
+    """One vendor's models, merged from every source. `models` lists those on offer, in `auto`'s order."""
+
     def __init__(self, vendor: Vendor, settings: Settings, *, on_own_network: bool) -> None:
-        """Blocks, to read the catalogues."""
+        """Read the bundled catalogue and the user's. Blocks."""
         self._vendor = vendor
         self._local = on_own_network and vendor.custom
         self._bundled = bundled_entries(vendor)
@@ -30,16 +32,17 @@ class ModelCatalogue:
         self.merge_live_models(())
 
     def merge_live_models(self, live: Sequence[CatalogueEntry]) -> None:
+        """Rebuild the index and `models` with the entries that the vendor itself lists."""
         self.live = live
         listed = {loose(entry.model_name): entry for entry in live}
         known = {loose(entry.model_name): entry for entry in self._bundled}
         if self._own is None:
-            described = {key: _under(entry, listed.get(key)) for key, entry in known.items()}
+            described = {key: _with_live_facts(entry, listed.get(key)) for key, entry in known.items()}
             current = (key for key, entry in described.items() if not entry.successor)
             offered = [key for key in current if key in listed or not live]
         else:
             own = {loose(entry.model_name): entry for entry in self._own}
-            described = {key: _own(entry, listed.get(key), known.get(key)) for key, entry in own.items()}
+            described = {key: _own_entry(entry, listed.get(key), known.get(key)) for key, entry in own.items()}
             offered = list(described)
         # What is known of a bundled model holds even when the user's catalogue leaves it out.
         self._facts = {key: entry.model_copy(update=_UNRANKED) for key, entry in known.items()}
@@ -67,10 +70,11 @@ class ModelCatalogue:
         self.models = [self.model(entry) for entry in on_offer]
 
     def find(self, name: str) -> CatalogueEntry | None:
+        """The entry for a name that is listed, or that the user chose as the default."""
         return self._index.get(name) or (self.entry(name) if name == self._preferred else None)
 
     def entry(self, name: str) -> CatalogueEntry:
-        """An id that no list has is still usable."""
+        """The entry for any name. One is made up for an id that no list has, since it may still work."""
         if known := self._index.get(name) or self._facts.get(loose(name)):
             return known
         # A variant such as `:nitro` is like its model, and llama.cpp answers to any name with the one that it has.
@@ -83,11 +87,12 @@ class ModelCatalogue:
         return unknown.over(alike)
 
     def learn_window(self, name: str, window: int) -> None:
+        """Remember the window that an overflow revealed."""
         self._windows[name] = window
         self.merge_live_models(self.live)
 
     def window(self, entry: CatalogueEntry) -> int:
-        """Zero if it is unknown."""
+        """The model's context window in tokens, or zero if it is unknown."""
         return min(filter(None, (entry.context_window, self._windows.get(entry.model_name))), default=0)
 
     def _runs_elsewhere(self, entry: CatalogueEntry) -> bool:
@@ -97,6 +102,7 @@ class ModelCatalogue:
         return is_hosted_name(entry.model_name) if entry.runs_elsewhere is None else entry.runs_elsewhere
 
     def model(self, entry: CatalogueEntry) -> Model:
+        """Turn an entry into a Model, working out how much prompt fits."""
         known = self.window(entry)
         elsewhere = self._runs_elsewhere(entry)
         guess = _GUESSED_CUSTOM_WINDOW if self._vendor.custom and not elsewhere else _GUESSED_WINDOW
@@ -123,15 +129,15 @@ class ModelCatalogue:
         )
 
 
-def _under(bundled: CatalogueEntry, live: CatalogueEntry | None) -> CatalogueEntry:
+def _with_live_facts(bundled: CatalogueEntry, live: CatalogueEntry | None) -> CatalogueEntry:
     return live.over(bundled) if live else bundled
 
 
-def _own(entry: CatalogueEntry, live: CatalogueEntry | None, bundled: CatalogueEntry | None) -> CatalogueEntry:
-    """The user's word counts, except that a window cannot be larger than the server's."""
+def _own_entry(entry: CatalogueEntry, live: CatalogueEntry | None, bundled: CatalogueEntry | None) -> CatalogueEntry:
+    """Complete an entry of the user's. What it states wins, but a window cannot exceed the server's."""
     assumed = _ZEN_DEFAULTS | {"fast": bool(_SOUNDS_FAST.search(entry.model_name))}
     base = bundled.model_copy(update={"aliases": ()}) if bundled else entry.model_copy(update=assumed)
-    base = _under(base, live)
+    base = _with_live_facts(base, live)
     windows = (entry.context_window, live.context_window if live else 0)
     window = min(filter(None, windows), default=base.context_window)
     return entry.over(base).model_copy(update={"context_window": window})

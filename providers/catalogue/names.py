@@ -1,4 +1,4 @@
-"""Model names as people type them."""
+"""Model names: how people type them, and what they tell about where a model runs."""
 
 import re
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ _SIGN_OF_WEIGHTS = re.compile(r"(?<![a-z\d])\d+(?:\.\d+)?b\b|gguf|distill", re.I
 
 
 def loose(name: str) -> str:
-    """One spelling for `GPT5.2` and `gpt-5-2`. `1.5b` and `15b` stay apart."""
+    """Normalise a name, so that `GPT5.2` and `gpt-5-2` are equal. `1.5b` and `15b` stay apart."""
     return _SEPARATOR.sub("", _BETWEEN_DIGITS.sub(".", name.lower()))
 
 
@@ -35,8 +35,9 @@ def unprefixed(name: str) -> str:
 
 
 def shorthand(name: str) -> list[str]:
-    """`flash3.8` and `3.8flash` for `gemini-3.8-flash`; `opus4.6` for `claude-opus-4-6`."""
-    if not (parts := _VERSIONED.fullmatch(name)):
+    """The short forms of an id: `flash3.8` and `3.8flash` for `gemini-3.8-flash`."""
+    parts = _VERSIONED.fullmatch(name)
+    if not parts:
         return []
     line = parts[1] or parts[3] or ""
     version = parts[2]
@@ -58,6 +59,7 @@ def near_misses(name: str, known: Iterable[str]) -> list[str]:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
+    """A "Did you mean" sentence to append to an error, or nothing if no known name is close."""
     close = get_close_matches(name.lower(), list(dict.fromkeys(known)), n=3)
     return f" Did you mean {' or '.join(close)}?" if close else ""
 

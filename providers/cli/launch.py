@@ -22,6 +22,8 @@ _AT_NOTE = "Every at sign here has been given a backslash, which is not part of 
 
 
 class Launch(NamedTuple):
+    """A CLI's process, ready to be started."""
+
     command: list[str]
     environment: dict[str, str]
     folder: Path
@@ -103,7 +105,7 @@ def _folder(access: CliAccess, profile: CliProfile, prompt: Prompt) -> Path | No
 
 
 def _private(access: CliAccess, prompt: Prompt) -> list[Path]:
-    """What must stay closed even if it lies among the system's files, as a project in /usr/src does."""
+    """The paths that must stay closed even if they lie among the system's files, as a project in /usr/src does."""
     if prompt.workspace is None:
         return []
     if access is CliAccess.READ:
@@ -165,6 +167,7 @@ def _warnings(profile: CliProfile, access: CliAccess, left_out: list[Option]) ->
 
 
 def _filled(words: list[str], **values: object) -> list[str]:
+    """Replace each `{name}` in the words by its value."""
     return [re.sub(r"\{(\w+)\}", lambda found: str(values.get(found[1], found[0])), word) for word in words]
 
 

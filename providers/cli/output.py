@@ -9,15 +9,18 @@ from providers.types import Listener, Usage
 
 
 def _usage(*counts: Any, cost_usd: Any = None) -> Usage | None:
-    """None unless the figures are numbers, so that an estimate takes their place."""
+    """Build a Usage from a CLI's figures, or None unless they are numbers, so that an estimate takes their place."""
     if not all(isinstance(count, int) for count in counts):
         return None
     return replace(Usage(*counts), cost_usd=cost_usd if isinstance(cost_usd, int | float) else None)
 
 
 class CliOutput:
+    """Collects the answer, error and usage from the events that a CLI prints."""
+
     def __init__(self, parser: str, listener: Listener) -> None:
-        self.answer = self.error = ""
+        self.answer = ""
+        self.error = ""
         self.usage: Usage | None = None
         self.has_events = False  # without any, the output is plain text
         self.complete = False  # the CLI reported success
@@ -28,6 +31,7 @@ class CliOutput:
         self._stale = False  # if more text comes, `answer` was only a remark on the way
 
     def feed(self, data: bytes) -> None:
+        """Take more of standard output, and read each line that is now complete."""
         self._pending += data
         if b"\n" in data:
             *lines, self._pending = self._pending.split(b"\n")

@@ -52,17 +52,23 @@ class _Section(BaseModel):
 
 
 class CliRole(_Section):
+    """A way of using a CLI through clink, with its own prompt and arguments."""
+
     prompt_path: Path | None = None
     role_args: CommandWords = []
     description: str | None = None
 
 
 class OutputFile(_Section):
+    """How to make a CLI write its answer to a file instead of printing it."""
+
     flag_template: CommandWords
     cleanup: bool = True
 
 
 class CliProfile(_Section):
+    """How to run one CLI. docs/subscriptions.md describes the fields."""
+
     name: str = Field(pattern=r"^[a-z0-9][a-z0-9_.-]*$")
     command: CommandWords = Field(min_length=1)
     args: CommandWords = []
@@ -128,7 +134,10 @@ class CliProfile(_Section):
         return self.roles[name or "default"]
 
     def program(self, settings: Settings) -> str | None:
-        """Blocks. A relative match does not count: the working directory may be somebody else's repository."""
+        """The path of the program, or None if it is not installed. Blocks.
+
+        A relative match does not count: the working directory may be somebody else's repository.
+        """
         name = os.path.expanduser(self.command[0])  # noqa: PTH111 - never raises
         found = shutil.which(name, path=self.env.get("PATH") or settings.environment.get("PATH", ""))
         return found if found and Path(found).is_absolute() else None
@@ -167,8 +176,10 @@ def _files(settings: Settings) -> Iterator[Path]:
 
 
 def _read(file: Path, earlier: dict[str, CliProfile]) -> CliProfile:
+    """Read a profile's file, and lay it over any earlier profile of the same name."""
     given = read_config_json(file)
-    if not isinstance(given, dict) or not (name := str(given.get("name", "")).lower()):
+    name = str(given.get("name", "")).lower() if isinstance(given, dict) else ""
+    if not isinstance(given, dict) or not name:
         raise ConfigError("it must hold an object with a `name`")
     roles = {
         role: CliRole(prompt_path=INSTALL_FOLDER / _PROMPTS / f"{role}.md") for role in ("planner", "codereviewer")

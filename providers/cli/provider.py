@@ -24,12 +24,16 @@ _CHOICE = re.compile(r"\w[\w.:/@\[\]-]{0,200}")  # a CLI's own model, which must
 
 
 class CliProvider(Provider):
+    """Offers each installed CLI as a model, and runs it for an answer."""
+
     name = CLI_PROVIDER
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
     async def models(self) -> list[Model]:
+        """One model for each profile whose program is installed."""
+
         def installed() -> list[Model]:
             profiles = load_profiles(self._settings)[0].values()
             return [self._model(profile, profile.name) for profile in profiles if profile.program(self._settings)]
@@ -37,7 +41,7 @@ class CliProvider(Provider):
         return await asyncio.to_thread(installed)
 
     async def assume(self, name: str) -> Model | None:
-        """`claude:opus`; or a CLI that is not installed, so that asking it says so."""
+        """A model for a name such as `claude:opus`, or for a CLI that is not installed, so that asking says so."""
         profiles, _ = await asyncio.to_thread(load_profiles, self._settings)
         cli, colon, choice = name.partition(":")
         profile = profiles.get(cli.lower())
@@ -49,15 +53,18 @@ class CliProvider(Provider):
         return " ".join((await asyncio.to_thread(load_profiles, self._settings))[1])
 
     async def check(self) -> ProviderCheck:
+        """Report faulty profiles, or else which CLIs are installed."""
         if problems := await self.refresh():
             return ProviderCheck(self.name, False, problems, "Correct or remove that file.")
         installed = ", ".join(model.id for model in await self.models())
         return ProviderCheck(self.name, True, f"{installed} installed; the login is not checked")
 
     async def stream(self, model: Model, prompt: Prompt, listener: Listener) -> Completion:
+        """Run the CLI once, with a scratch folder of its own, and read its answer."""
         profiles, warnings = await asyncio.to_thread(load_profiles, self._settings)
         name, _, choice = model.name.partition(":")
-        if (profile := profiles.get(name)) is None:
+        profile = profiles.get(name)
+        if profile is None:
             raise ProviderError(f"{model.id} no longer has a profile. {' '.join(warnings)}")
         output = CliOutput(profile.parser, listener)
         started = time.monotonic()
@@ -86,7 +93,8 @@ class CliProvider(Provider):
             failure = ProviderError(redact(f"{model.id} {cause}{advice}", secrets)[0])
             failure.usage = usage if output.usage else None
             raise failure
-        if cut_off := output.has_events and not output.complete:
+        cut_off = output.has_events and not output.complete
+        if cut_off:
             warnings.append(f"{model.id} ended without reporting success, so its answer may be incomplete.")
         warnings += [*self._cautions(profile, prompt, account), *launch.warnings]
         details = {
@@ -119,7 +127,7 @@ class CliProvider(Provider):
         return f' To charge {withheld[0]} instead, put "pass_env": ["{withheld[0]}"] in its profile.'
 
     def _model(self, profile: CliProfile, name: str) -> Model:
-        """Blocks, to read how the CLI is logged in."""
+        """Describe a CLI as a model, which is free if a subscription pays. Blocks, to read how it is logged in."""
         try:
             covered = _is_covered(profile, paid_account(profile, self._settings))
         except ConfigError:  # asking it will report the fault
@@ -159,6 +167,7 @@ def _answer(output: CliOutput, finished: Finished, file: Path) -> str:
 
 
 def _failure(output: CliOutput, finished: Finished, text: str) -> str | None:
+    """Why the run gave no usable answer, or None if it gave one."""
     if output.complete and text:
         return None
     if finished.timed_out:

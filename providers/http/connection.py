@@ -17,6 +17,8 @@ _FRAMING = ("content-length", "content-type", "transfer-encoding")
 
 
 class Connection(httpx2.AsyncClient):
+    """An HTTP client that sends only its own endpoint's credentials."""
+
     def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
         self.endpoint = endpoint
         self.silence_seconds = settings.read_seconds or (1800 if endpoint.local else 600)
@@ -70,12 +72,15 @@ class Connection(httpx2.AsyncClient):
 
 
 def unused_tls() -> ssl.SSLContext:
-    """For a client that will open no TLS connection. It trusts nobody, and so loads no certificates, which is slow."""
+    """A TLS context for a client that will open no TLS connection. It skips the slow loading of certificates."""
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 async def lines(response: httpx2.Response) -> AsyncGenerator[bytes, None]:
-    """httpx's own reader also breaks at characters such as U+0085, which JSON may hold unescaped."""
+    """Yield a response's lines, split only at line feeds.
+
+    httpx's own reader also breaks at characters such as U+0085, which JSON may hold unescaped.
+    """
     pending = bytearray()
     async for chunk in response.aiter_bytes():
         pending += chunk

@@ -23,6 +23,8 @@ _OLLAMA_UNLOADED_WINDOW = 32_768  # Ollama chooses on loading; if it chooses les
 
 
 class ModelListing(BaseModel):
+    """What a provider said of its own models. It is cached on disk in this form."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     entries: tuple[CatalogueEntry, ...] = ()
@@ -30,7 +32,7 @@ class ModelListing(BaseModel):
 
 
 async def discover(connection: Connection) -> ModelListing:
-    """Raises one of WIRE_ERRORS."""
+    """Fetch an endpoint's list of models, with what a local server adds about each. Raises one of WIRE_ERRORS."""
     endpoint = connection.endpoint
     if endpoint.vendor.wire == "gemini":
         rows = (await _get(connection, f"{endpoint.url}/v1beta/models?pageSize=1000"))["models"]
@@ -68,7 +70,7 @@ def _listing(read: Callable[[Json], Json], rows: list[Json]) -> ModelListing:
 
 
 def _openai(row: Json) -> Json:
-    """OpenAI's row, with whatever OpenRouter, DIAL, vLLM, Groq or llama.cpp add to it."""
+    """Read a row of OpenAI's list, with whatever OpenRouter, DIAL, vLLM, Groq or llama.cpp add to it."""
     limits = row.get("limits") or {}
     pricing = row.get("pricing") or {}
     windows = [row.get(name) for name in ("context_length", "context_window", "max_model_len")]
@@ -96,7 +98,7 @@ def _openai(row: Json) -> Json:
 
 
 def _per_million(price: str | float | None) -> float | None:
-    """A router whose price depends on the route gives -1."""
+    """Convert a price per token to one per million. A router whose price depends on the route gives -1."""
     return None if price is None or float(price) < 0 else round(float(price) * 1e6, 6)
 
 

@@ -14,6 +14,8 @@ _LOCAL_SUFFIXES = (".local", ".internal", ".lan", ".localhost")
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A vendor's address and credentials, as the user configured them."""
+
     vendor: Vendor
     url: str
     other_url: str | None  # tried after a 404, since people write a base URL with and without /v1
@@ -27,12 +29,13 @@ class Endpoint:
 
     @property
     def address(self) -> str:
-        """Fit to show: without a user, password or query."""
+        """The URL as it may be shown: without a user, password or query."""
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 def locate(vendor: Vendor, settings: Settings) -> Endpoint:
+    """Work out a vendor's endpoint from the settings. Raises ConfigError."""
     variable = next(filter(settings.variable, vendor.url_variables), vendor.url_variables[0])
     given = settings.variable(variable) or vendor.url or ""
     try:

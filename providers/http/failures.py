@@ -32,7 +32,7 @@ _RETRY_DELAY = re.compile(r'"retryDelay": "(\d+(?:\.\d+)?)s"')
 
 
 def diagnose(error: Exception, subject: str, connection: Connection) -> ProviderError:
-    """`subject` is the model's id or the provider's name."""
+    """Turn one of WIRE_ERRORS into a ProviderError with a remedy. `subject` names the model or the provider."""
     endpoint = connection.endpoint
     if isinstance(error, Rejection):
         return _rejected(error, subject, connection)
@@ -53,10 +53,11 @@ def diagnose(error: Exception, subject: str, connection: Connection) -> Provider
 
 
 def _rejected(error: Rejection, subject: str, connection: Connection) -> ProviderError:
+    """Classify an error that the provider sent, by its status and by the provider's own words."""
     endpoint = connection.endpoint
     status = error.status
     text = error.text
-    said = f"({f'HTTP {status}: ' if status else ''}{error})"
+    said = f"(HTTP {status}: {error})" if status else f"({error})"
     wait = _wait_seconds(error)
     if _NO_CREDIT.search(text) or (status == 402 and wait is None):
         return ProviderError(f"{subject} is out of credit or quota {said}. Add credit, or use another provider.")
@@ -64,7 +65,8 @@ def _rejected(error: Rejection, subject: str, connection: Connection) -> Provide
         return ProviderError(f"{subject} did not accept the key {said}. Check {endpoint.vendor.key_variable}.")
     if status == 413 or _OVERFLOW.search(text):
         overflow = WindowError(f"The prompt is too long for {subject} {said}. Send less, or choose a larger model.")
-        overflow.window, overflow.counted = (int(m[1]) if (m := p.search(text)) else None for p in (_WINDOW, _COUNTED))
+        overflow.window = _number(_WINDOW, text)
+        overflow.counted = _number(_COUNTED, text)
         return overflow
     if _NO_IMAGES.search(text):
         return ProviderError(f"{subject} does not take images {said}. Leave them out, or choose another model.")
@@ -76,19 +78,33 @@ def _rejected(error: Rejection, subject: str, connection: Connection) -> Provide
         return ProviderError(f"{subject} forbade the request {said}. Check the key's permissions, or reword it.")
     if status and 300 <= status < 400:
         return ProviderError(f"{endpoint.address} redirects elsewhere. Set {endpoint.variable} to the final address.")
-    if (status in (402, 408, 409, 429) or status >= 500) if status else not _FINAL_IN_STREAM.search(text):
+    if _is_transient(error):
         trouble = "is rate-limited" if status == 429 else "failed"
-        passing = TransientError(f"{subject} {trouble} {said}. Retry later, or choose another model.")
-        passing.wait_seconds = wait
-        return passing
+        transient = TransientError(f"{subject} {trouble} {said}. Retry later, or choose another model.")
+        transient.wait_seconds = wait
+        return transient
     return ProviderError(f"{subject} rejected the request {said}. Change it, or choose another model.")
 
 
+def _number(pattern: re.Pattern[str], text: str) -> int | None:
+    found = pattern.search(text)
+    return int(found[1]) if found else None
+
+
+def _is_transient(error: Rejection) -> bool:
+    """Whether another attempt may help: judged by the status, or by the provider's code inside a stream."""
+    if error.status:
+        return error.status in (402, 408, 409, 429) or error.status >= 500
+    return not _FINAL_IN_STREAM.search(error.text)
+
+
 def _wait_seconds(error: Rejection) -> float | None:
+    """How long the provider asks to be left alone, if it says."""
     with suppress(KeyError, ValueError):
         return float(error.headers["retry-after-ms"]) / 1000
     with suppress(KeyError, ValueError):
         return float(error.headers["retry-after"])
     with suppress(KeyError, ValueError):
         return parsedate_to_datetime(error.headers["retry-after"]).timestamp() - time.time()
-    return float(delay[1]) if (delay := _RETRY_DELAY.search(error.text)) else None
+    delay = _RETRY_DELAY.search(error.text)
+    return float(delay[1]) if delay else None

@@ -21,8 +21,10 @@ _REFUSED_SECONDS = 300
 
 
 class LiveList:
+    """Holds the latest list of one endpoint's models, and fetches a new one when that is due."""
+
     def __init__(self, endpoint: Endpoint, folder: Path, fetch: Callable[[], Awaitable[ModelListing]]) -> None:
-        """Blocks, to read the copy on disk."""
+        """Start from the copy on disk, if there is one. Blocks."""
         self.listing: ModelListing | None = None
         self.problem: ConferError | None = None  # why the last fetch failed
         self._endpoint = endpoint

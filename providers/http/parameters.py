@@ -1,4 +1,4 @@
-"""Turning a prompt into what one model accepts, and taking back what it refuses."""
+"""Turning a prompt into what one model accepts, and leaving out what it rejects."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Set
@@ -79,6 +79,7 @@ _OPTIONAL: Final = (
 
 
 def build_request(prompt: Prompt, entry: CatalogueEntry, vendor: Vendor, output_tokens: int | None) -> WireRequest:
+    """Translate a prompt into the parameters that this model is known or presumed to take."""
     system = prompt.system
     first, *rest = prompt.messages
     if not entry.supports_system_prompts:

@@ -1,4 +1,4 @@
-"""One request to a model over HTTP, and the judgement of what came back."""
+"""Sending one request to a model over HTTP, and checking what came back."""
 
 from dataclasses import replace
 
@@ -87,6 +87,7 @@ def _output_limit(model: Model, entry: CatalogueEntry, prompt: Prompt, vendor: V
 
 
 def _to_completion(answer: StreamedAnswer, model: Model, entry: CatalogueEntry, prompt: Prompt) -> Completion:
+    """Turn a streamed answer into a Completion, or raise if it is broken, withheld or empty."""
     text = without_thoughts("".join(answer.parts))
     usage = _usage(answer, entry, prompt)
     if error := _fault(answer, model, bool(text.strip())):
@@ -100,6 +101,7 @@ def _to_completion(answer: StreamedAnswer, model: Model, entry: CatalogueEntry, 
 
 
 def _with_usage(error: ProviderError, answer: StreamedAnswer, entry: CatalogueEntry, prompt: Prompt) -> ProviderError:
+    """Attach what the failed request cost to its error, if the provider got far enough to bill it."""
     if answer.input_tokens or answer.ending:
         error.usage = _usage(answer, entry, prompt)
         error.estimated = not (answer.input_tokens and answer.ending)

@@ -38,6 +38,8 @@ _VARIABLES = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
 
 
 class Claude(CliAgent):
+    """Confines Claude Code by its list of tools and a settings file written for the run."""
+
     harmless_options = (
         *("--model", "--fallback-model", "--effort", "--betas", "--max-budget-usd", "--max-turns", "--autocompact"),
         *("--system-prompt", "--append-system-prompt", "--disallowedTools", "--disallowed-tools"),
@@ -48,6 +50,7 @@ class Claude(CliAgent):
     )
 
     def invoke(self, run: CliRun) -> AgentCommand:
+        """Write the run's settings file, and allow only the tools that its access needs."""
         file = run.scratch / "settings.json"
         file.write_text(json.dumps(_settings(run)), encoding="utf-8")
         arguments = [*_ALWAYS, *_BY_ACCESS[run.access], "--settings", str(file)]
@@ -61,6 +64,7 @@ class Claude(CliAgent):
         return [name for name, value in section(_users_settings(login), "env").items() if value]
 
     def own_account(self, login: CliLogin) -> str | None:
+        """Name the key helper or the stored API key that Claude would charge, if there is one."""
         if _users_settings(login).get("apiKeyHelper"):
             return "apiKeyHelper"
         if read_settings(login.folder("CLAUDE_CONFIG_DIR") / ".claude.json").get("primaryApiKey"):

@@ -45,6 +45,8 @@ _CONFIG_FLAGS = ("-c", "--config")
 
 
 class Codex(CliAgent):
+    """Confines Codex by its own sandbox, with the user's config ignored except for the connection."""
+
     harmless_options = (
         *("-m", "--model", "--oss", "--local-provider", "-o", "--output-last-message"),
         *(f"{flag} {name}*" for flag in _CONFIG_FLAGS for name in ("model", *_CONNECTION_SETTINGS)),
@@ -52,6 +54,7 @@ class Codex(CliAgent):
     managed_options = (*_ALWAYS, "-", "-p", "--profile")
 
     def invoke(self, run: CliRun) -> AgentCommand:
+        """Pass the connection and the sandbox's rules as `--config` options."""
         connection, secrets = _connection(_users_config(run.login))
         unwanted = (*_EXTRAS, *_COMMAND_TOOLS) if run.access is CliAccess.NONE else _EXTRAS
         settings = connection | _PLAIN_SETTINGS | {"features": dict.fromkeys(unwanted, False)}
@@ -70,6 +73,7 @@ class Codex(CliAgent):
         return AgentCommand(arguments, run.folder, run.text, secrets)
 
     def own_account(self, login: CliLogin) -> str | None:
+        """Name the other provider or the stored API key that Codex would charge, if there is one."""
         config = _users_config(login)
         provider = config.get("model_provider", "openai")
         if provider != "openai" and not _provider(config).get("requires_openai_auth"):

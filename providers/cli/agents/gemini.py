@@ -23,10 +23,13 @@ _SEPARATOR = r"[/\\]+"  # in JSON, where a backslash is doubled
 
 
 class Gemini(CliAgent):
+    """Confines Gemini CLI by a policy file, in a home folder made for the run."""
+
     harmless_options = ("-m", "--model")
     managed_options = ("-o", "--output-format", "--skip-trust", "-p", "--prompt")
 
     def invoke(self, run: CliRun) -> AgentCommand:
+        """Make that home folder, with the user's login, the settings and the policy."""
         import tomlkit  # not at start-up
 
         home = run.scratch / ".gemini"
@@ -80,7 +83,10 @@ def _settings(run: CliRun) -> dict[str, Any]:
 
 
 def _rules(run: CliRun) -> list[dict[str, Any]]:
-    """The policy. Plan mode would not do: without a terminal, Gemini may leave it unasked, and then approves all."""
+    """The rules of the policy file, which allow only the tools that the run's access needs.
+
+    Plan mode would not do: without a terminal, Gemini may leave it unasked, and then approves everything.
+    """
     nothing = {"toolName": "*", "decision": "deny", "priority": 900}
     if run.access is CliAccess.NONE:
         # It sees an image only by opening it. The images' folder is all that it can reach.

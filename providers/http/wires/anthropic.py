@@ -19,6 +19,8 @@ _OUTPUT_TOKENS = 32_000  # the API requires a figure
 
 
 class AnthropicWire:
+    """Sends requests through the anthropic SDK."""
+
     def __init__(self, connection: Connection) -> None:
         self._client = anthropic.AsyncAnthropic(
             base_url=connection.endpoint.url, api_key="unused", http_client=connection, max_retries=0
@@ -36,7 +38,7 @@ class AnthropicWire:
             )
             async with events:
                 async for event in events:
-                    _take(answer, cast(Json, event), usage)
+                    _read_event(answer, cast(Json, event), usage)
                     answer.report()
         except anthropic.APIStatusError as error:
             raise Rejection(error.body, error.status_code, error.response.headers) from error
@@ -75,7 +77,7 @@ def _message(message: ChatMessage) -> Json:
     return {"role": message.role, "content": [*images, {"type": "text", "text": message.text}]}
 
 
-def _take(answer: StreamedAnswer, event: Json, usage: Json) -> None:
+def _read_event(answer: StreamedAnswer, event: Json, usage: Json) -> None:
     delta = event.get("delta") or {}
     answer.think(delta.get("thinking"))
     answer.write(delta.get("text"))

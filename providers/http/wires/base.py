@@ -60,6 +60,7 @@ class StreamedAnswer:
     thoughts: list[str] = field(default_factory=list)
 
     def write(self, text: str | None) -> None:
+        """Add a piece of the answer's text, and pass it on to the listener."""
         if text:
             if not isinstance(text, str):
                 raise TypeError("the answer is not text")
@@ -103,11 +104,14 @@ class Rejection(Exception):
 
 
 class Wire(Protocol):
+    """One format of request and reply, such as Chat Completions."""
+
     async def stream(self, request: WireRequest, answer: StreamedAnswer) -> None:
-        """Raises Rejection, or the HTTP client's own errors."""
+        """Send the request, and fill in `answer` as it arrives. Raises Rejection, or the HTTP client's errors."""
 
 
 def present(**fields: object) -> Json:
+    """The given fields, without those that are None."""
     return {name: value for name, value in fields.items() if value is not None}
 
 

@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from providers.http.connection import Connection
 from providers.http.wires.base import Ending, Json, Rejection, StreamedAnswer, WireRequest, Withheld, present
-from providers.http.wires.openai_sdk import OpenAIStreams, take_usage
+from providers.http.wires.openai_sdk import OpenAIStreams, read_usage
 from providers.types import ChatMessage
 
 # The last two are vLLM's and DeepSeek's words for an answer that the server gave up on.
@@ -12,9 +12,11 @@ _CUT_OFF_REASONS = ("length", "model_length", "max_tokens", "abort", "insufficie
 
 
 class ChatWire:
+    """Sends Chat Completions requests, in the vendor's dialect."""
+
     def __init__(self, connection: Connection) -> None:
         self._endpoint = connection.endpoint
-        self._streams = OpenAIStreams(connection, _take)
+        self._streams = OpenAIStreams(connection, _read_event)
 
     async def stream(self, request: WireRequest, answer: StreamedAnswer) -> None:
         system = [{"role": "system", "content": request.system}] if request.system else []
@@ -64,9 +66,9 @@ def _reasoning(delta: Json) -> object:
     return "".join(text for text in texts if isinstance(text, str))
 
 
-def _take(answer: StreamedAnswer, chunk: Json) -> None:
+def _read_event(answer: StreamedAnswer, chunk: Json) -> None:
     if usage := chunk.get("usage"):
-        take_usage(answer, usage, "prompt_tokens", "completion_tokens")
+        read_usage(answer, usage, "prompt_tokens", "completion_tokens")
     for choice in chunk.get("choices") or ():
         delta = choice.get("delta") or choice.get("message") or {}
         answer.think(_reasoning(delta))

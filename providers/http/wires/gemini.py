@@ -21,6 +21,8 @@ _ENDINGS = {"STOP": Ending.FINISHED, "MAX_TOKENS": Ending.CUT_OFF, "CONTINUATION
 
 
 class GeminiWire:
+    """Sends requests through the google-genai SDK."""
+
     def __init__(self, connection: Connection, settings: Settings) -> None:
         endpoint = connection.endpoint
         project_variable = endpoint.vendor.project_variable
@@ -57,11 +59,11 @@ class GeminiWire:
             async for chunk in await self._models.generate_content_stream(
                 model=request.model, contents=contents, config=types.GenerateContentConfig(**config)
             ):
-                _take(answer, chunk)
+                _read_event(answer, chunk)
                 answer.report()
 
     async def probe(self, model: str) -> None:
-        """Counting tokens is free, and unlike Vertex's list of models it works with either kind of credentials."""
+        """Test the credentials by counting tokens, which is free and works with both a key and a sign-in."""
         with _translated():
             await self._models.count_tokens(model=model, contents="Hello")
 
@@ -82,6 +84,7 @@ def _cloud_identity(settings: Settings, project_variable: str) -> Json:
 
 @contextmanager
 def _translated() -> Iterator[None]:
+    """Turn the SDK's errors into those that `diagnose` knows."""
     try:
         yield
     except errors.APIError as error:
@@ -104,7 +107,7 @@ def _content(message: ChatMessage) -> types.Content:
     return types.Content(role=role, parts=[types.Part(text=message.text), *images])
 
 
-def _take(answer: StreamedAnswer, chunk: types.GenerateContentResponse) -> None:
+def _read_event(answer: StreamedAnswer, chunk: types.GenerateContentResponse) -> None:
     if usage := chunk.usage_metadata:
         answer.input_tokens = usage.prompt_token_count or 0
         answer.cached_tokens = usage.cached_content_token_count or 0

@@ -8,6 +8,8 @@ from providers.http.wires.base import Ending, Json, Rejection, StreamedAnswer, W
 
 
 class OllamaWire:
+    """Sends requests to /api/chat, with truncation forbidden."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._url = connection.endpoint.url.removesuffix("/v1") + "/api/chat"
@@ -33,11 +35,11 @@ class OllamaWire:
                 raise Rejection(response.text, response.status_code, response.headers)
             async with aclosing(lines(response)) as reply:
                 async for line in reply:
-                    _take(answer, json.loads(line or b"{}"))
+                    _read_event(answer, json.loads(line or b"{}"))
                     answer.report()
 
 
-def _take(answer: StreamedAnswer, event: Json) -> None:
+def _read_event(answer: StreamedAnswer, event: Json) -> None:
     if "error" in event:
         raise Rejection(event)
     answer.think(event.get("message", {}).get("thinking"))

@@ -21,15 +21,18 @@ _DRAIN_SECONDS = 0.2  # reading to the end lets the connection be used again
 
 
 class OpenAIStreams:
-    def __init__(self, connection: Connection, take: Callable[[StreamedAnswer, Json], None]) -> None:
+    """Posts a request through the openai SDK, and hands each event of the reply to `read_event`."""
+
+    def __init__(self, connection: Connection, read_event: Callable[[StreamedAnswer, Json], None]) -> None:
         self._connection = connection
-        self._take = take
+        self._read_event = read_event
         # The connection sets the real credentials. A key here keeps the SDK from looking for OpenAI's.
         self._client = openai.AsyncOpenAI(
             base_url=connection.endpoint.url, api_key="unused", http_client=connection, max_retries=0
         )
 
     async def post(self, path: str, body: Json, answer: StreamedAnswer) -> None:
+        """Send a body and read the reply, whether it comes as a stream or as one JSON object."""
         try:
             events = await self._client.post(
                 path, body=body | {"stream": True}, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
@@ -46,7 +49,7 @@ class OpenAIStreams:
                     if line.startswith(b"data:") or (data and not line):
                         data += line.removeprefix(b"data:").strip()
                         try:
-                            seconds = self._take_data(answer, data)
+                            seconds = self._read_data(answer, data)
                         except json.JSONDecodeError as error:
                             # Simple servers omit the blank line, so an event is taken as soon as it is whole.
                             if line and error.pos == len(error.doc) and len(data) < _SPLIT_EVENT_BYTES:
@@ -61,12 +64,12 @@ class OpenAIStreams:
             whole = json.loads(unstreamed)
             if not (whole.get("choices") or whole.get("output")):
                 raise Rejection(whole)
-            self._take(answer, whole)
+            self._read_event(answer, whole)
             answer.ending = answer.ending or Ending.FINISHED
             answer.report()
 
-    def _take_data(self, answer: StreamedAnswer, data: bytearray) -> float | None:
-        """Returns how much longer the stream is worth reading, once the answer is complete."""
+    def _read_data(self, answer: StreamedAnswer, data: bytearray) -> float | None:
+        """Read one event. Once the answer is complete, return how much longer the stream is worth reading."""
         if data == b"[DONE]":
             if self._connection.endpoint.vendor.custom:  # a vendor always gives a finish reason; a small server may not
                 answer.ending = answer.ending or Ending.FINISHED
@@ -75,20 +78,21 @@ class OpenAIStreams:
             event = json.loads(data)
             if event.get("error"):
                 raise Rejection(event)
-            self._take(answer, event)
+            self._read_event(answer, event)
             answer.report()
         return min(_LINGER_SECONDS, self._connection.silence_seconds) if data and answer.ending else None
 
 
-def take_usage(answer: StreamedAnswer, usage: Json, read: str, written: str) -> None:
-    """The two formats differ only in their names for the tokens read and written."""
+def read_usage(answer: StreamedAnswer, usage: Json, read: str, written: str) -> None:
+    """Copy a usage report into the answer. `read` and `written` are the format's names for the token counts."""
     answer.input_tokens = count(usage, read)
     # xAI and Google count reasoning outside the tokens written, which shows in the total.
     answer.output_tokens = max(count(usage, written), count(usage, "total_tokens") - answer.input_tokens)
     answer.cached_tokens = count(usage, f"{read}_details", "cached_tokens")
     answer.cache_write_tokens = count(usage, f"{read}_details", "cache_write_tokens")
     answer.reasoning_tokens = count(usage, f"{written}_details", "reasoning_tokens")
-    if isinstance(cost := usage.get("cost"), int | float):
+    cost = usage.get("cost")
+    if isinstance(cost, int | float):
         # With the user's own vendor key, OpenRouter's `cost` is only its fee.
         upstream = usage.get("is_byok") and (usage.get("cost_details") or {}).get("upstream_inference_cost")
         answer.cost_usd = cost + (upstream or 0)

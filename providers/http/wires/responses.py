@@ -2,13 +2,15 @@
 
 from providers.http.connection import Connection
 from providers.http.wires.base import Ending, Json, Rejection, StreamedAnswer, WireRequest, Withheld, present
-from providers.http.wires.openai_sdk import OpenAIStreams, take_usage
+from providers.http.wires.openai_sdk import OpenAIStreams, read_usage
 from providers.types import ChatMessage
 
 
 class ResponsesWire:
+    """Sends Responses requests, which OpenAI is told not to store."""
+
     def __init__(self, connection: Connection) -> None:
-        self._streams = OpenAIStreams(connection, _take)
+        self._streams = OpenAIStreams(connection, _read_event)
 
     async def stream(self, request: WireRequest, answer: StreamedAnswer) -> None:
         schema = {"type": "json_schema", "name": "answer", "strict": True, "schema": request.schema}
@@ -33,7 +35,7 @@ def _message(message: ChatMessage) -> Json:
     return {"role": message.role, "content": [{"type": "input_text", "text": message.text}, *images]}
 
 
-def _take(answer: StreamedAnswer, event: Json) -> None:
+def _read_event(answer: StreamedAnswer, event: Json) -> None:
     match event.get("type"):
         case "response.output_text.delta":
             answer.write(event["delta"])
@@ -51,7 +53,7 @@ def _take(answer: StreamedAnswer, event: Json) -> None:
 
 
 def _finish(answer: StreamedAnswer, response: Json) -> None:
-    take_usage(answer, response.get("usage") or {}, "input_tokens", "output_tokens")
+    read_usage(answer, response.get("usage") or {}, "input_tokens", "output_tokens")
     if response.get("status") == "failed":
         raise Rejection(response.get("error") or "the response failed")
     if not answer.parts:
