@@ -12,6 +12,7 @@ from conversation.turns import Turn
 from providers.types import Category, CliWorkspace
 from workspace.context import Context
 from workspace.file_access import FileAccess
+from workspace.git.sides import Revision
 from workspace.project import Project
 
 Stance = Literal["for", "against", "neutral"]
@@ -66,6 +67,7 @@ class Question:
     inline_files: Sequence[InlineText] = ()
     images: Sequence[str] = ()
     evidence: Context = field(default_factory=Context)  # what the tool made itself, such as a diff or a test report
+    revision: Revision = field(default_factory=Revision)  # of that diff
     adds_context: bool = True  # False sends only what was named
     finds_code: bool = False  # search the project for related code
     code_tokens: int = 0  # the room for code that Confer finds, and again for each round of code that a model asks for

@@ -1,5 +1,7 @@
 """A git change as the subject of a review."""
 
+from dataclasses import replace
+
 from consultation.consultant import Consultant
 from consultation.question import Question
 from foundation.errors import InputError
@@ -9,11 +11,11 @@ from review.review import Review
 from workspace.context import Context, list_omissions
 from workspace.diffs.excerpts import is_diff_name, require_source
 from workspace.excerpt import Cause
-from workspace.git.change import read_change
+from workspace.git.change import Change, read_change
 from workspace.git.sides import ChangeScope
 
 
-async def change_to_review(question: Question, scope: ChangeScope, consultant: Consultant) -> Context | None:
+async def change_to_review(question: Question, scope: ChangeScope, consultant: Consultant) -> Change | None:
     """Read the change in a question's project. None if there is none, and the caller brought no diff of its own.
 
     Raises InputError if there is a change, but nothing of it can be sent.
@@ -22,7 +24,7 @@ async def change_to_review(question: Question, scope: ChangeScope, consultant: C
     log = consultant.log
     brought_diff = bool(question.inline_files) or any(map(is_diff_name, question.files))
     if brought_diff and not (project.repository or scope.compare_to):
-        return Context()
+        return Change(Context())
     if project.folder is None:
         raise InputError(f"{question.asker.tool} needs a git repository. Give its absolute path as `path`.")
     log.begin_stage("reading the change")
@@ -36,7 +38,7 @@ async def change_to_review(question: Question, scope: ChangeScope, consultant: C
     for warning in change.warnings:
         log.warn(warning)
     if context.excerpts or brought_diff:
-        return context.as_subject(is_change=True)
+        return replace(change, context=context.as_subject(is_change=True))
     if not context.omitted:
         return None
     require_source(context.omitted)

@@ -16,6 +16,7 @@ from tools.replies import dry_run_reply, review_reply
 from tools.steps import RunChecks, SelectedTests, StepRequest
 from tools.workflow import WorkflowTool
 from workspace.context import Context
+from workspace.git.change import Change
 from workspace.git.sides import ChangeScope
 
 
@@ -57,9 +58,10 @@ class ReviewTool(WorkflowTool[V]):
         return await review_reply(result, ReviewOptions(least, request.cross_check), consultant)
 
 
-def about_change(question: Question, change: Context) -> Question:
+def about_change(question: Question, change: Change) -> Question:
     """The question with a git change as its subject, and so something to find related code for."""
-    return replace(question, evidence=change, finds_code=question.finds_code or bool(change.excerpts))
+    finds_code = question.finds_code or bool(change.context.excerpts)
+    return replace(question, evidence=change.context, revision=change.revision, finds_code=finds_code)
 
 
 def no_changes_reply(question: Question, scope: ChangeScope) -> Reply:

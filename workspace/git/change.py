@@ -21,7 +21,7 @@ from workspace.git.command import Git
 from workspace.git.filters import encrypts, filters_of
 from workspace.git.ignore import WorkTree
 from workspace.git.patches import Patches, read_patches
-from workspace.git.sides import ChangeScope, find_sides
+from workspace.git.sides import ChangeScope, Revision, find_sides
 from workspace.reading import UnreadableError, is_own_output, read_bytes, read_text, refuse_lock_file
 from workspace.roles import Role, family_of, role_of
 
@@ -33,7 +33,8 @@ class Change:
     """A git change as material for a model, with what its author should be told about it."""
 
     context: Context
-    warnings: Sequence[str]
+    warnings: Sequence[str] = ()
+    revision: Revision = field(default_factory=Revision)  # of the first repository, if there are several
 
 
 async def read_change(folder: Path, scope: ChangeScope, access: FileAccess, environment: Mapping[str, str]) -> Change:
@@ -76,13 +77,15 @@ class _Reader:
     parts: list[Context] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     size: int = 0
+    revision: Revision | None = None
 
     def change(self) -> Change:
-        return Change(combine(self.parts), self.warnings)
+        return Change(combine(self.parts), self.warnings, self.revision or Revision())
 
     async def read(self, folder: Path, scope: ChangeScope) -> None:
         git = await Git.open(folder, self.access, self.environment)
         sides = await find_sides(git, scope)
+        self.revision = self.revision or Revision(sides.old, sides.head)
         excluded = (f"--exclude={name}/" for name in _INSTALLED)
         patches, tracked, others = await asyncio.gather(
             read_patches(git, scope, sides),

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from foundation.errors import InputError
 from workspace.git.command import Git
@@ -25,14 +26,23 @@ class ChangeScope:
 class Sides:
     old: str  # the id of a commit, or of the empty tree
     new: str | None  # None for the index or the work tree
+    head: str  # the newest commit of the change, or the one that it would be made on; empty if there is none
     warning: str | None = None
+
+
+class Revision(NamedTuple):
+    """Where a change lies in its repository's history. Both are empty for code that git did not show."""
+
+    base: str = ""
+    head: str = ""
 
 
 async def find_sides(git: Git, scope: ChangeScope) -> Sides:
     """Resolve a scope to commits. Raises InputError where the change cannot be told from other people's."""
     if not scope.compare_to:
         head = await git.commit("HEAD")
-        return Sides(head or (await git.run("hash-object", "-t", "tree", "--stdin")).decode().strip(), None)
+        old = head or (await git.run("hash-object", "-t", "tree", "--stdin")).decode().strip()
+        return Sides(old, None, head or "")
     spanned = _RANGE.fullmatch(scope.compare_to)
     base, dots, tip = spanned.groups() if spanned else (scope.compare_to, "", "")
     old = await _required_commit(git, base or "HEAD")
@@ -40,7 +50,7 @@ async def find_sides(git: Git, scope: ChangeScope) -> Sides:
     if dots != "..":  # what the other branch gained since the fork is not part of this change
         old = await _fork_point(git, old, new, base)
     is_committed = dots or not (scope.staged or scope.unstaged)
-    return Sides(old, new if is_committed else None, await _lag_warning(git, base))
+    return Sides(old, new if is_committed else None, new, await _lag_warning(git, base))
 
 
 async def _required_commit(git: Git, ref: str) -> str:
