@@ -11,7 +11,7 @@ from rich.text import Text
 from cli.terminal import console, markdown, plain, reading_width, say, short_path, show_markdown, styled
 from conf.settings import load_settings
 from foundation.text import counted
-from publish.wording import describe_incomplete, provenance, second_opinions
+from publish.wording import describe_incomplete, describe_suggestion, provenance, second_opinions
 from review.finding import SEVERITIES, Finding
 from review.follow_up import GoneFinding
 from review.review import Review
@@ -31,6 +31,8 @@ def show_review(review: Review) -> None:
     files = _cited_files(review.findings) if review.findings else {}
     for finding in review.findings:
         _show_finding(finding, files.get(finding.file, []))
+    for finding in review.set_aside:
+        _show_set_aside(finding)
     for gone in review.since_last.gone if review.since_last else ():
         _show_gone(gone)
     _show_counts(review)
@@ -47,8 +49,16 @@ def _show_finding(finding: Finding, lines: list[str]) -> None:
         console().print(code, no_wrap=True, overflow="ellipsis")
     _show_indented(finding.detail)
     _show_indented(finding.fix and f"Fix:{_gap(finding.fix)}{finding.fix}")
-    for opinion in second_opinions(finding):
+    _show_indented(describe_suggestion(finding))
+    for opinion in second_opinions(finding, short_path):
         _show_indented(opinion)
+    say("  ", (" · ".join(provenance(finding)), "dim"))
+
+
+def _show_set_aside(finding: Finding) -> None:
+    say("\n", ("SET ASIDE ", "bold"), f"{finding.severity}: {finding.title}", (f"  {_place(finding)}", "cyan"))
+    for paragraph in (finding.detail, *second_opinions(finding, short_path)):
+        _show_indented(paragraph)
     say("  ", (" · ".join(provenance(finding)), "dim"))
 
 
@@ -62,6 +72,8 @@ def _show_counts(review: Review) -> None:
     counts = Counter(finding.severity for finding in review.findings)
     spread = ", ".join(f"{counts[severity]} {severity}" for severity in SEVERITIES if counts[severity])
     totals = [f"{counted(len(review.findings), 'finding')}: {spread}."] if review.findings else []
+    if review.set_aside:
+        totals.append(f"{len(review.set_aside)} set aside by the cross-check.")
     if review.filtered_out:
         totals.append(f"{review.filtered_out} less severe not shown.")
     if totals:

@@ -13,7 +13,8 @@ from tools.base import Reply
 ReplyPrinter = Callable[[Reply], None]
 
 _ENVELOPE = ("continuation_id", "continuation_offer", "status", "code", "warnings", "files", "usage", "metadata")
-_BODY = ("content", "answers", "partial", "findings", "unparsed", "since_last", "filtered_out", "tally", "judge")
+_REVIEW = ("findings", "set_aside", "unparsed", "since_last", "filtered_out")
+_BODY = ("content", "answers", "partial", *_REVIEW, "tally", "judge")
 _VERDICT = ("incomplete", "coverage")
 _ADDITIONS = {"added": "related file", "rules": "rule file"}
 _FOR_AGENTS = ("next_steps", "files_needed")

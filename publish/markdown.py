@@ -1,6 +1,6 @@
 """A review as Markdown."""
 
-from publish.wording import describe_incomplete, provenance, second_opinions
+from publish.wording import describe_incomplete, describe_suggestion, provenance, second_opinions
 from review.finding import Finding
 from review.review import Review
 
@@ -8,6 +8,9 @@ from review.review import Review
 def to_markdown(review: Review) -> str:
     """The summary, each finding, and what was not reviewed."""
     blocks = [review.summary, *(block for finding in review.findings for block in _finding_blocks(finding))]
+    if review.set_aside:
+        blocks.append("**Set aside, because the cross-check found code that prevents them:**")
+        blocks += [block for finding in review.set_aside for block in _finding_blocks(finding)]
     if review.incomplete:
         headline, *details = describe_incomplete(review.coverage)
         blocks += [f"**{headline}**", "\n".join(f"- {detail}" for detail in details)]
@@ -20,6 +23,7 @@ def _finding_blocks(finding: Finding) -> list[str]:
         f"**{finding.severity}: {finding.title}**{place}",
         finding.detail,
         f"Fix:\n{finding.fix}" if finding.fix else "",
+        describe_suggestion(finding),
         *second_opinions(finding),
         f"*{' · '.join(provenance(finding))}*",
     ]

@@ -9,13 +9,13 @@ from typing import Any
 from urllib.parse import quote
 
 from conf.version import __version__
-from publish.wording import provenance
+from publish.wording import describe_other_report, provenance
 from review.finding import Finding
 from review.review import Review
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 _ROOT = "SRCROOT"
-_PROPERTIES = ("severity", "found_by", "citation", "cross_check")
+_PROPERTIES = ("severity", "found_by", "citation", "pre_existing", "cross_check")
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ def to_sarif(review: Review, about: SarifRun) -> dict[str, Any]:
         "invocations": [invocation],
         "properties": dict(about.properties),
     }
+    if review.set_aside:  # not as suppressed results, which some readers show as open
+        run["properties"]["set_aside"] = [finding.to_json() for finding in review.set_aside]
     # GitHub refuses a whole upload for one result without a place, so such a finding is put on a reviewed file.
     anchor = next((Path(file) for file in about.reviewed if Path(file).is_relative_to(root)), root)
     # An empty list says that the code is clean, and would close every open alert.
@@ -64,6 +66,7 @@ def _result(finding: Finding, root: Path, anchor: Path) -> dict[str, Any]:
     file = Path(os.path.normpath(root / finding.file))
     has_place = finding.citation != "missing" or (file.is_relative_to(root) and os.path.isfile(file))  # noqa: PTH113
     paragraphs = [finding.title, finding.detail, finding.fix and f"Fix: {finding.fix}"]
+    paragraphs += [paragraph for other in finding.also for paragraph in describe_other_report(other)]
     if not has_place:
         named = finding.file or "no file"
         paragraphs.append(f"This finding is not about the line that it is shown on: the reviewer named {named}.")
@@ -72,13 +75,26 @@ def _result(finding: Finding, root: Path, anchor: Path) -> dict[str, Any]:
     line = finding.line if has_place and finding.line else 1
     # From the code, since a model words one fault differently each time, and lines move.
     identity = f"{artifact['uri']}\n{''.join((finding.quote or finding.title).split())}"
-    return {
+    result = {
         "ruleId": f"confer/{finding.severity}",
         "level": _LEVELS[finding.severity],
         "message": _message("\n\n".join(filter(None, paragraphs))),
         "properties": {name: value for name, value in finding.to_json().items() if name in _PROPERTIES},
         "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": {"startLine": line}}}],
         "partialFingerprints": {"quote/v1": hashlib.sha256(identity.encode()).hexdigest()},
+    }
+    return result | {"fixes": [_fix(finding, artifact)]} if finding.suggestion else result
+
+
+def _fix(finding: Finding, artifact: Mapping[str, str]) -> dict[str, Any]:
+    """A finding's suggestion. A region without columns is whole lines, less the last one's line break."""
+    replacement = {
+        "deletedRegion": {"startLine": finding.line, "endLine": finding.end_line},
+        "insertedContent": {"text": finding.suggestion},
+    }
+    return {
+        "description": _message(finding.fix or finding.title),
+        "artifactChanges": [{"artifactLocation": artifact, "replacements": [replacement]}],
     }
 
 

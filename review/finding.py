@@ -9,23 +9,38 @@ SEVERITIES: Final[tuple[Severity, ...]] = get_args(Severity)  # the worst first
 Citation = Literal["exact", "moved", "missing"]
 Verdict = Literal["upheld", "refuted", "unsure"]
 
-_SHOWN = ("file", "line", "severity", "title", "detail", "fix", "quote", "found_by", "citation")
-_REMEMBERED = ("title", "severity", "file", "line", "quote", "detail", "fix", "citation", "kind")
+_SHOWN = ("file", "line", "end_line", "severity", "title", "detail", "fix", "suggestion", "quote")
+_REMEMBERED = ("title", "severity", "file", "line", "quote", "detail", "fix", "citation", "kind", "found_by")
 
 
 class CrossCheck(NamedTuple):
-    """What another model made of a finding when it tried to refute it."""
+    """What a checker made of a finding when it tried to refute it."""
 
     model: str
     verdict: Verdict
     reason: str
+    # Of a refutation: the code that prevents the fault, as Confer found it in what the checker was shown.
+    file: str = ""
+    line: int | None = None
+    quote: str = ""
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value or name == "reason"}
 
 
-class OtherTitle(NamedTuple):
-    """What another reviewer called the same fault. It stays in view, so that a wrong merge hides nothing."""
+class OtherReport(NamedTuple):
+    """Another reviewer's report of a finding, as far as it differs. It stays, so that a wrong merge hides nothing."""
 
     model: str
     title: str
+    detail: str = ""
+    fix: str = ""
+    line: int | None = None
+    end_line: int | None = None
+    suggestion: str = ""
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value}
 
 
 @dataclass(frozen=True)
@@ -42,9 +57,17 @@ class Finding:
     found_by: Sequence[str] = ()
     citation: Citation = "missing"  # until the quote has been found
     kind: str = ""  # as the reviewer classed it; only for merging
-    also: Sequence[OtherTitle] = ()
+    also: Sequence[OtherReport] = ()
     cross_check: CrossCheck | None = None
     since_last: Literal["new", "still_there"] | None = None
+    suggestion: str = ""  # the exact replacement for the lines from `line` to `end_line`
+    end_line: int | None = None
+    pre_existing: bool = False  # the change under review did not touch its line
+
+    @property
+    def is_refuted(self) -> bool:
+        """Whether a checker quoted code that prevents it. Older threads hold refutations without a quote."""
+        return bool(self.cross_check and self.cross_check.verdict == "refuted" and self.cross_check.quote)
 
     @property
     def rank(self) -> tuple[bool, int, int, str, int]:
@@ -66,21 +89,26 @@ class Finding:
         fields = vars(self)
         shown = {name: fields[name] for name in _SHOWN} | {
             "found_by": list(self.found_by),
-            "cross_check": self.cross_check and self.cross_check._asdict(),
+            "citation": self.citation,
+            "pre_existing": self.pre_existing,
+            "cross_check": self.cross_check and self.cross_check.to_json(),
             "since_last": self.since_last,
-            "also": [other._asdict() for other in self.also],
+            "also": [other.to_json() for other in self.also],
         }
         return {name: value for name, value in shown.items() if value}
 
     def to_remembered(self) -> dict[str, Any]:
         """The finding as a thread stores it for the next review to be compared with."""
-        return {name: vars(self)[name] for name in _REMEMBERED}
+        remembered = {name: vars(self)[name] for name in _REMEMBERED}
+        if self.cross_check and self.is_refuted:
+            remembered["cross_check"] = self.cross_check.to_json()
+        return remembered
 
     @classmethod
     def from_json(cls, value: Mapping[str, Any]) -> Self:
         """Read either of the two forms."""
         fields = dict(value)
-        fields["also"] = [OtherTitle(**other) for other in value.get("also", ())]
+        fields["also"] = [OtherReport(**other) for other in value.get("also", ())]
         if "cross_check" in value:
             fields["cross_check"] = CrossCheck(**value["cross_check"])
         return cls(**fields)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from review.finding import SEVERITIES, Finding, OtherTitle
+from review.finding import SEVERITIES, Finding, OtherReport
 from review.similarity import FindingFeatures, similarity
 
 
@@ -39,11 +39,35 @@ def _without_repeats(findings: Sequence[Finding]) -> list[Finding]:
 
 def _joined(reports: Sequence[Finding]) -> Finding:
     """Let the best-cited, fullest report speak for the rest, at the highest severity that any gave."""
-    best = min(reports, key=lambda f: (f.citation == "missing", f.citation == "moved", -len(f.detail + f.fix)))
+    best = min(reports, key=_fitness_to_lead)
+    others = (_what_it_adds(report, best) for report in reports if report is not best)
     return replace(
         best,
         severity=min((report.severity for report in reports), key=SEVERITIES.index),
         fix=best.fix or next((report.fix for report in reports if report.fix), ""),
         found_by=[report.found_by[0] for report in reports],
-        also=[OtherTitle(each.found_by[0], each.title) for each in reports if each.title.lower() != best.title.lower()],
+        also=[other for other in others if other],
     )
+
+
+def _fitness_to_lead(report: Finding) -> tuple[bool, bool, bool, int]:
+    """The key by which the best report is the least."""
+    length = len(report.detail + report.fix)
+    return report.citation == "missing", not report.suggestion, report.citation == "moved", -length
+
+
+def _what_it_adds(report: Finding, best: Finding) -> OtherReport | None:
+    """A merged report without what the leading one already says; None if that leaves nothing."""
+    edit = (report.line, report.end_line, report.suggestion)
+    has_own_edit = bool(report.suggestion) and edit != (best.line, best.end_line, best.suggestion)
+    other = OtherReport(
+        report.found_by[0],
+        report.title,
+        detail="" if report.detail == best.detail else report.detail,
+        fix="" if report.fix == best.fix else report.fix,
+        line=report.line if has_own_edit or report.line != best.line else None,
+        end_line=report.end_line if has_own_edit else None,
+        suggestion=report.suggestion if has_own_edit else "",
+    )
+    says_more = other.detail or other.fix or other.line or report.title.lower() != best.title.lower()
+    return other if says_more else None

@@ -23,6 +23,13 @@ class Review:
     filtered_out: int = 0  # how many lesser findings were hidden
     since_last: SinceLast | None = None
     unparsed: bool = False  # some answer could not be read as a whole list of findings
+    set_aside: Sequence[Finding] = ()  # refuted by code that the checker quoted; these fail no gate
+
+    def with_refuted_set_aside(self) -> Self:
+        """The review with its refuted findings moved to `set_aside`."""
+        standing = [finding for finding in self.findings if not finding.is_refuted]
+        refuted = [finding for finding in self.findings if finding.is_refuted]
+        return replace(self, findings=standing, set_aside=[*self.set_aside, *refuted])
 
     def down_to(self, level: Severity) -> Self:
         """The review with the findings below that severity hidden, and counted."""
@@ -35,6 +42,7 @@ class Review:
             "incomplete": self.incomplete,
             "content": self.summary,
             "findings": [finding.to_json() for finding in self.findings],
+            "set_aside": [finding.to_json() for finding in self.set_aside],
             "coverage": self.incomplete and self.coverage.to_json(),
             "filtered_out": self.filtered_out,
             "since_last": self.since_last and self.since_last.to_json(),
@@ -54,6 +62,7 @@ class Review:
             filtered_out=value.get("filtered_out", 0),
             since_last=SinceLast.from_json(value["since_last"]) if "since_last" in value else None,
             unparsed=bool(value.get("unparsed")),
+            set_aside=[Finding.from_json(finding) for finding in value.get("set_aside", ())],
         )
 
 

@@ -75,7 +75,7 @@ class SessionMessage:
 
 def _review_of(turn: Turn) -> dict[str, Any]:
     stored = turn.data.review or {"findings": turn.data.findings}
-    return {key: stored[key] for key in ("incomplete", "coverage", "findings") if stored.get(key)}
+    return {key: stored[key] for key in ("incomplete", "coverage", "findings", "set_aside") if stored.get(key)}
 
 
 class Filter(NamedTuple):

@@ -200,7 +200,7 @@ def _show(reply: Reply, *, staged: bool) -> None:
         return
     given = Review.from_json(reply)
     show_review(given)
-    if not (given.findings or given.filtered_out or _problem(reply)):
+    if not (given.findings or given.set_aside or given.filtered_out or _problem(reply)):
         say("\n", ("No findings.", "bold green"))
 
 
