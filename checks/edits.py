@@ -137,7 +137,8 @@ def _edited(kind: str, body: str, text: str | None, name: str) -> str | None:
         return None
     position = 0
     while swap := _SWAP.match(body, position):
-        text, position = _swap(text, swap[1], swap[2]), swap.end()
+        text = _swap(text, swap[1], swap[2])
+        position = swap.end()
     if not position or body[position:].strip():
         raise EditError("<edit> must hold pairs of <old> and <new>, and nothing else")
     return text

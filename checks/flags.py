@@ -87,5 +87,6 @@ def _opens_a_test(lines: Sequence[bytes], start: int, end: int) -> bool:
     while not _NEW_TEST.match(b"".join(lines[start:end])):
         if start == 0 or lines[start - 1] != lines[end - 1]:
             return False
-        start, end = start - 1, end - 1
+        start = start - 1
+        end = end - 1
     return True

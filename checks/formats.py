@@ -70,7 +70,8 @@ class ReportReader:
                 if result.get("suppressions") or result.get("kind", "fail") != "fail":
                     continue
                 place = (result.get("locations") or [{}])[0].get("physicalLocation", {})
-                uri, region = place.get("artifactLocation", {}).get("uri", ""), place.get("region", {})
+                uri = place.get("artifactLocation", {}).get("uri", "")
+                region = place.get("region", {})
                 file = uri and self.path(uri if uri.startswith("file:") else unquote(uri))
                 position = int(region.get("startLine", 0)), int(region.get("startColumn", 0))
                 words = result.get("ruleId") or "", result.get("level", "warning"), result["message"].get("text", "")
@@ -123,8 +124,10 @@ def _parse_xml(raw: bytes) -> Element:
     def refuse(*_: object) -> NoReturn:
         raise ValueError("it declares XML entities, which can exhaust memory")
 
-    builder, parser = TreeBuilder(), expat.ParserCreate()
-    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    builder = TreeBuilder()
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = builder.start
+    parser.EndElementHandler = builder.end
     parser.CharacterDataHandler = builder.data
     parser.EntityDeclHandler = parser.AttlistDeclHandler = refuse
     try:

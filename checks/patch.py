@@ -49,20 +49,24 @@ class FileChange:
 
 def diff(changes: Sequence[FileChange], root: Path, secrets: tuple[str, ...]) -> tuple[str, list[str]]:
     """The diff, and the files that it has in git's binary form because text could not carry them. This blocks."""
-    parts, encoded = [], []
+    parts = []
+    encoded = []
     for change in changes:
-        old, new = _quoted(f"a/{change.path}"), _quoted(f"b/{change.path}")
+        old = _quoted(f"a/{change.path}")
+        new = _quoted(f"b/{change.path}")
         parts.append(f"diff --git {old} {new}\n")
         if change.before is None:
             parts.append("new file mode 100644\n")
         elif change.after is None:
             runs = os.name == "posix" and os.access(root / change.path, os.X_OK)
             parts.append(f"deleted file mode {100755 if runs else 100644}\n")
-        if (hunks := _hunks(change, root, secrets)) is None:
+        hunks = _hunks(change, root, secrets)
+        if hunks is None:
             parts.append(_binary(change))
             encoded.append(change.path)
         elif hunks:
-            old, new = "/dev/null" if change.before is None else old, "/dev/null" if change.after is None else new
+            old = "/dev/null" if change.before is None else old
+            new = "/dev/null" if change.after is None else new
             parts.append(f"--- {old}\n+++ {new}\n{hunks}")
     return "".join(parts), encoded
 

@@ -41,7 +41,8 @@ async def find_isolation(settings: Settings) -> Isolation:
     """Bubblewrap counts only if it starts: containers and AppArmor often deny it the namespaces it needs."""
     if sys.platform != "linux":
         return Isolation(lack="this system has no supported sandbox")
-    if not (bwrap := shutil.which("bwrap", path=os.pathsep.join(search_path(settings)))):
+    bwrap = shutil.which("bwrap", path=os.pathsep.join(search_path(settings)))
+    if not bwrap:
         return Isolation(lack="bubblewrap is not installed")
     try:
         trial = await run_program([bwrap, *_ISOLATE, *_system(), "/bin/sh", "-c", ":"], environment={}, seconds=30)
@@ -99,7 +100,8 @@ class Sandbox:
             command = ["/bin/sh", "-c", f'{{ {bounds}; }} 2>/dev/null; exec "$@" 2>&1', "sh", *command]
         if self.isolation.bwrap:
             layout = await asyncio.to_thread(self._layout, temporary)
-            command, home = [self.isolation.bwrap, *layout, "--", *command], Path("/tmp")
+            command = [self.isolation.bwrap, *layout, "--", *command]
+            home = Path("/tmp")
         try:
             return await run_program(
                 command,

@@ -125,7 +125,8 @@ class Scratch:
             copy.symlink_to(link.readlink(), target.is_dir())
 
     def _copy(self, name: Path, *, tracked: bool) -> int:
-        source, copy = self.origin / name, self.tree / name
+        source = self.origin / name
+        copy = self.tree / name
         real = Path(os.path.realpath(source))
         if not real.is_relative_to(self.origin):
             if not os.path.exists(real / "pyvenv.cfg"):  # noqa: PTH110 - never raises

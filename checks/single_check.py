@@ -119,7 +119,8 @@ class _Check:
 
     def _equip(self) -> None:
         """Show the sandbox what the project's own commands need."""
-        sandbox, commands = self.sandbox, self.target.commands
+        sandbox = self.sandbox
+        commands = self.target.commands
         sandbox.mounts |= sandbox.scratch.lend_modules(sandbox.modules)
         sandbox.programs += [str(sandbox.tree / base / "node_modules" / ".bin") for base in (sandbox.folder, "")]
         if spelled := f"{commands.lint} {commands.test} {commands.coverage}".strip():
@@ -165,7 +166,8 @@ class _Check:
         return any(file.is_file() and pattern.search(file.read_bytes()) for file in files)
 
     async def _pytest(self, python: toolchain.Python) -> tuple[TestOutcome, TestOutcome]:
-        program, reports = str(python.executable), self.sandbox.reports
+        program = str(python.executable)
+        reports = self.sandbox.reports
         if python.fault:
             fault = self.reader.text(f"{program} does not start. {python.fault}", 1000)
             return TestOutcome("error", fault), TestOutcome("not_run")
@@ -226,7 +228,8 @@ class _Check:
         if finished.code in _NOT_FOUND:
             return TestOutcome("not_installed", output)
         outcome = TestOutcome("failed", f"Exit code {finished.code}. {output}") if finished.code else TestOutcome("ok")
-        room, root = _REPORT_BYTES, self.sandbox.scratch.root
+        room = _REPORT_BYTES
+        root = self.sandbox.scratch.root
         for file, _ in sorted(self._report_files().items() - earlier.items()):
             if not Path(os.path.realpath(file)).is_relative_to(root):
                 return TestOutcome("error", "A report is a link that leaves the copy, or lies behind one.")

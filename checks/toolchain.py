@@ -45,7 +45,8 @@ def find_environment(root: Path, folder: Path, access: FileAccess) -> Path | Non
 
 async def use_environment(sandbox: Sandbox, environment: Path) -> Python:
     """Its interpreter is the project's code like any other, so even the probe runs in the sandbox."""
-    executable, real = environment / _SCRIPTS / _PYTHON, environment.resolve()
+    executable = environment / _SCRIPTS / _PYTHON
+    real = environment.resolve()
     await asyncio.to_thread(sandbox.show, (p for p in needs(real / _SCRIPTS / _PYTHON) if not p.is_relative_to(real)))
     sandbox.mounts |= {environment: real, real: real}
     probed = await sandbox.run([str(executable), "-I", "-B", "-c", _PROBE])
@@ -57,7 +58,8 @@ async def use_environment(sandbox: Sandbox, environment: Path) -> Python:
 
 async def use_host_python(sandbox: Sandbox) -> Python:
     """The one on PATH if it has pytest, else Confer's own. Asking it sees through shims such as pyenv's."""
-    settings, python = sandbox.settings, Python(Path(sys.executable))
+    settings = sandbox.settings
+    python = Python(Path(sys.executable))
     variables = {name: value for name, value in settings.environment.items() if _FOR_SHIMS.fullmatch(name)}
     named = (shutil.which(name, path=os.pathsep.join(search_path(settings))) for name in ("python3", "python"))
     for candidate in filter(None, (next(filter(None, named), None), sys.executable)):
@@ -82,7 +84,8 @@ def _adopt(sandbox: Sandbox, python: Python) -> Python:
     sandbox.programs.append(str(python.executable.parent))
     if not sandbox.isolation.bwrap:
         # An editable install names the original. The same folders of the copy must come first.
-        origin, tree = sandbox.scratch.origin, sandbox.scratch.tree
+        origin = sandbox.scratch.origin
+        tree = sandbox.scratch.tree
         own = [tree / folder.relative_to(origin) for folder in python.imports_from if folder.is_relative_to(origin)]
         if copied := [str(folder) for folder in own if folder.is_dir()]:
             sandbox.variables["PYTHONPATH"] = os.pathsep.join(copied)

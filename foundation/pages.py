@@ -60,11 +60,13 @@ def _split_object(value: _Reply, room: int, later: int) -> Iterator[_Reply]:
         overhead = size_of(key) + 4
         if sizes[key] + 2 > room and room < later // 4:
             yield page
-            page, room = {}, later
+            page = {}
+            room = later
         for index, piece in enumerate(_split(value[key], room - overhead, later - overhead)):
             if index:
                 yield page
-                page, room = {}, later
+                page = {}
+                room = later
             if piece or not value[key]:  # an empty first part of `findings` would read as no findings
                 page[key] = piece
                 room -= size_of(piece) + overhead
@@ -94,7 +96,8 @@ def _split_text(text: str, room: int, later: int) -> Iterator[str]:
         if start + len(piece) < len(text) and (line_end := piece.rfind("\n")) > len(piece) * 0.8:
             piece = piece[: line_end + 1]
         yield piece
-        start, room = start + len(piece), later
+        start = start + len(piece)
+        room = later
 
 
 def _split_list(items: list[Any], room: int, later: int) -> Iterator[list[Any]]:
@@ -105,7 +108,8 @@ def _split_list(items: list[Any], room: int, later: int) -> Iterator[list[Any]]:
             size = size_of(marked) + 1
             if size > room:
                 yield batch
-                batch, room = [], later
+                batch = []
+                room = later
             batch.append(marked)
             room -= size
     yield batch

@@ -82,7 +82,8 @@ async def run_program(
             await asyncio.wait_for(output.closed.wait(), _DRAIN_SECONDS)
         transport.close()
     code = transport.get_returncode()
-    stdout, stderr = bytes(output.written[1]), bytes(output.written[2])
+    stdout = bytes(output.written[1])
+    stderr = bytes(output.written[2])
     return Finished(-1 if code is None else code, stdout, stderr, timed_out, output.overflowed)
 
 

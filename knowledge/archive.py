@@ -48,7 +48,9 @@ def restore(knowledge: Knowledge, archive: Archive, *, replacing: bool, overwrit
         _refuse_to_undo_edits(knowledge, archive)
     if replacing:
         empty = Knowledge()
-        knowledge.namespaces, knowledge.scopes, knowledge.entries = empty.namespaces, empty.scopes, empty.entries
+        knowledge.namespaces = empty.namespaces
+        knowledge.scopes = empty.scopes
+        knowledge.entries = empty.entries
     for name, description in archive.namespaces.items():
         knowledge.put_namespace(namespace_name(name), description)
     for name, scope in archive.scopes.items():

@@ -41,7 +41,10 @@ _PROSE = frozenset({".md", ".markdown", ".mdx", ".mdc", ".rst", ".adoc", ".txt"}
 _WITHDRAWN = re.compile(
     r"^[ \t#*_>-]*status[\s:*_\"'=-]{1,40}(?:superseded|deprecated|rejected|withdrawn)", re.I | re.M
 )
-_DOCUMENTS, _BYTES, _WALKED, _NESTED = 1000, 4 * limits.MIB, 50_000, 200
+_DOCUMENTS = 1000
+_BYTES = 4 * limits.MIB
+_WALKED = 50_000
+_NESTED = 200
 _RELIST_SECONDS = 60  # for what no stamp shows, such as a file in a folder that was deep and empty
 _TICK_NS = 50_000_000
 _LEAVES = "a link that leaves the project's own files"
@@ -68,7 +71,8 @@ class ProjectDocuments:
     """One project's documents. They came with a clone, so no link may lead out of it and nothing ignored is read."""
 
     def __init__(self, folder: Path, access: FileAccess) -> None:
-        self._folder, self._access = folder, access
+        self._folder = folder
+        self._access = access
         self._lock = threading.Lock()
         self._settings = ProjectFile(folder / NAME)
         self._listed: list[str] = []
@@ -128,13 +132,16 @@ class ProjectDocuments:
         return Design(context=Context.without(Omission("the project's rules", well_formed(str(error)))))
 
     def _relist(self) -> None:
-        self._listed_at, started = float("-inf"), time.time_ns()
+        self._listed_at = float("-inf")
+        started = time.time_ns()
         self._settings = read_project_file(self._folder, self._access)
         globs = _DEFAULT_GLOBS if self._settings.design_globs is None else self._settings.design_globs
         folders = {self._folder}
         unlisted: list[Omission] = []
         files = list(dict.fromkeys(_matching(self._access, globs, folders, unlisted)))
-        self._listed, left, size = [], list[str](), 0
+        self._listed = []
+        left = list[str]()
+        size = 0
         for path in map(str, files):
             weight = os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202 - never raises
             fits = len(self._listed) < _DOCUMENTS and weight <= limits.MIB and size + weight <= _BYTES
@@ -144,7 +151,8 @@ class ProjectDocuments:
         left_out = [Omission(well_formed(left[0]) if len(left) == 1 else f"{len(left)} files", reason)] if left else []
         left_out += [Omission("the project's rules", cause) for cause in dict.fromkeys(o.reason for o in unlisted)]
         if left_out != self._left_out:
-            self._left_out, self._design = left_out, None
+            self._left_out = left_out
+            self._design = None
         ignore_files = [file for folder in folders if os.path.lexists(file := folder / ".gitignore")]
         watched = [*folders, *ignore_files, self._folder / NAME, self._folder / ".git" / "info" / "exclude"]
         self._watched = {str(path): _stamp(str(path), started) for path in watched}

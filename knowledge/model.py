@@ -60,7 +60,8 @@ class KnowledgeEntry:
 
 
 def namespace_name(given: str) -> str:
-    if not _NAME.fullmatch(name := given.strip().lower()):
+    name = given.strip().lower()
+    if not _NAME.fullmatch(name):
         raise InputError(f"{given[:80]!r} is not a namespace name. Use {_NAME_RULE}.")
     return name
 
@@ -94,17 +95,20 @@ class Knowledge:
         return type(self)(dict(self.namespaces), dict(self.scopes), dict(self.entries))
 
     def namespace(self, given: str) -> str:
-        if (name := namespace_name(given)) not in self.namespaces:
+        name = namespace_name(given)
+        if name not in self.namespaces:
             raise _unknown("namespace", name, self.namespaces)
         return name
 
     def scope(self, given: str) -> str:
-        if (name := scope_name(given)) not in self.scopes:
+        name = scope_name(given)
+        if name not in self.scopes:
             raise _unknown("scope", name, self.scopes, namespace_of(name) in self.namespaces)
         return name
 
     def entry(self, given: str) -> KnowledgeEntry:
-        if (entry := self.entries.get(given.strip())) is None:
+        entry = self.entries.get(given.strip())
+        if entry is None:
             raise NotFoundError(f"There is no knowledge entry {given[:80]!r}. Find its id with get_task_context.")
         return entry
 
@@ -117,9 +121,11 @@ class Knowledge:
 
     def visible_from(self, scope: str) -> list[KnowledgeEntry]:
         """The entries of a scope, its ancestors and `global:default`, without the suppressed ones."""
-        lineage, pending = set[str](), [self.scope(scope), GLOBAL]
+        lineage = set[str]()
+        pending = [self.scope(scope), GLOBAL]
         while pending:
-            if (current := pending.pop()) not in lineage:
+            current = pending.pop()
+            if current not in lineage:
                 lineage.add(current)
                 pending += self.parents(current)
         return [entry for entry in self.entries.values() if entry.scope in lineage and not entry.suppressed_by]
@@ -175,7 +181,8 @@ class Knowledge:
         self, given: str, new_scope: str | None, description: str | None, parents: Sequence[str] | None
     ) -> str:
         old = self.scope(given)
-        name, before = scope_name(new_scope or old), self.scopes[old]
+        name = scope_name(new_scope or old)
+        before = self.scopes[old]
         self.put_scope(old, description or before.description, before.parents if parents is None else parents)
         if name != old:
             _refuse_if(old == default_of(old), f"{old} is a default scope, which keeps its name. Rename the namespace.")
@@ -206,7 +213,8 @@ class Knowledge:
 
     def resolve_conflict(self, active_id: str, suppressed_ids: Sequence[str]) -> tuple[str, list[str]]:
         """The latest word counts: a winner that had lost before is restored, so entries never hide each other."""
-        winner, losers = self.entry(active_id), {entry.id: entry for entry in map(self.entry, suppressed_ids)}
+        winner = self.entry(active_id)
+        losers = {entry.id: entry for entry in map(self.entry, suppressed_ids)}
         _refuse_if(winner.id in losers, f"{winner.id} cannot suppress itself. Take it out of suppressed_ids.")
         self.entries[winner.id] = replace(winner, suppressed_by=())
         for key, loser in losers.items():

@@ -55,7 +55,8 @@ class Passage:
 def split(path: str, text: str) -> list[Passage]:
     document = Excerpt(path, text, origin="design")
     front = _FRONT_MATTER.match(text)
-    passages, uses = [], Counter[tuple[str, ...]]()
+    passages = []
+    uses = Counter[tuple[str, ...]]()
     for headings, start, body, end in _sections(document.lines, front[0].count("\n") if front else 0):
         for first, last in _pieces(document.lines, start, body, end):
             uses[headings] += 1
@@ -71,15 +72,19 @@ def _sections(lines: list[str], start: int) -> Iterator[tuple[tuple[str, ...], i
     for index, level, title, height in _headings(lines, start):
         yield tuple(trail.values()), start, body, index
         trail = {above: name for above, name in trail.items() if above < level} | {level: title[:200]}
-        start, body = index, index + height
+        start = index
+        body = index + height
     yield tuple(trail.values()), start, body, len(lines)
 
 
 def _headings(lines: list[str], start: int) -> Iterator[tuple[int, int, str, int]]:
     """Each one's index, level, title and number of lines."""
-    fence, underlines, underlined = "", ["="], -1
+    fence = ""
+    underlines = ["="]
+    underlined = -1
     for index in range(start, len(lines)):
-        line, below = lines[index], lines[index + 1] if index + 1 < len(lines) else ""
+        line = lines[index]
+        below = lines[index + 1] if index + 1 < len(lines) else ""
         stands_alone = index == start or not lines[index - 1].strip() or _UNDERLINE.fullmatch(lines[index - 1])
         if index == underlined:
             continue
@@ -100,13 +105,16 @@ def _pieces(lines: list[str], start: int, body: int, end: int) -> Iterator[tuple
     filled = [index for index in range(body, end) if lines[index].strip()]
     if _POINTERS.fullmatch("".join(f"{lines[index]}\n" for index in filled)):
         return
-    first, last, pause = start if start < body else filled[0], filled[0], None
+    first = start if start < body else filled[0]
+    last = filled[0]
+    pause = None
     for index in filled[1:]:
         if index > last + 1 or _ITEM.match(lines[index]):
             pause = (last, index)
         if sum(len(line) + 1 for line in lines[first : index + 1]) > _CHARS:
             until, resume = pause or (last, index)
             yield first, until
-            first, pause = resume, None
+            first = resume
+            pause = None
         last = index
     yield first, last

@@ -21,7 +21,9 @@ _OF_SUBJECT = 0.8  # a rule that has nearly all of a short question bears on it,
 _KEYWORD_WEIGHT = 2
 _USUAL_WORDS = 60
 # Up to this many different words count in full; in a longer text, each is likelier to match by chance.
-_TEXT_WORDS, _PATH_WORDS, _CODE_WORDS = 6, 6, 10
+_TEXT_WORDS = 6
+_PATH_WORDS = 6
+_CODE_WORDS = 10
 _SAMPLE_CHARS = 60_000
 _STEMS = 150
 _HANDFUL = 20  # among fewer rules, a shared word is not yet a common one

@@ -71,5 +71,6 @@ def _parse(query: str) -> list[_Clause]:
 def _has(entry: KnowledgeEntry, run: list[str]) -> bool:
     if len(run) == 1:
         return run[0] in entry.keywords or run[0] in entry.words
-    phrase, texts = f" {' '.join(run)} ", (entry.context, entry.content)
+    phrase = f" {' '.join(run)} "
+    texts = (entry.context, entry.content)
     return all(_has(entry, [word]) for word in run) and any(phrase in f" {' '.join(stems(t))} " for t in texts)

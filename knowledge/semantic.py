@@ -32,7 +32,8 @@ class SemanticRanker:
         if self.embedder is None or not candidates or not questions:
             return ranked
         items = list(dict.fromkeys([*ranked, *candidates]))  # the likeliest are embedded first
-        gists, best = [item.gist for item in items], dict[int, float]()
+        gists = [item.gist for item in items]
+        best = dict[int, float]()
         try:
             for question in questions:
                 cosines = self.embedder.similarities_within(_SECONDS / len(questions), question, gists)

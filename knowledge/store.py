@@ -60,7 +60,8 @@ class KnowledgeStore:
     async def _current(self) -> _State:
         head = await self._store.get(_HEAD)
         while head and (head.version, head.value["stamp"]) != (self._state.version, self._state.stamp):
-            if (pages := await self._pages_of(head)) is not None:
+            pages = await self._pages_of(head)
+            if pages is not None:
                 self._state = _restore(head.version, head.value, pages)
                 return self._state
             newer = await self._store.get(_HEAD)  # a writer may have replaced a page meanwhile
@@ -72,7 +73,8 @@ class KnowledgeStore:
         return self._state
 
     async def _pages_of(self, head: Record) -> dict[str, _Page] | None:
-        listed, known = head.value["pages"], self._state.pages
+        listed = head.value["pages"]
+        known = self._state.pages
         wanted = {key for key in listed if key not in known}
         if len(wanted) > _FEW_PAGES or not known:
             records = await self._store.scan(_PAGES)
@@ -95,7 +97,8 @@ class KnowledgeStore:
                 key = f"{_PAGES}{state.version + 1}/{secrets.token_hex(6)}"
                 await self._store.put(key, [asdict(entry) for entry in page])
             pages[key] = page
-        stamp, scopes = secrets.token_hex(8), {name: vars(scope) for name, scope in draft.scopes.items()}
+        stamp = secrets.token_hex(8)
+        scopes = {name: vars(scope) for name, scope in draft.scopes.items()}
         head = {"stamp": stamp, "namespaces": draft.namespaces, "scopes": scopes, "pages": list(pages)}
         try:
             self._state = _restore(await self._store.put(_HEAD, head, version=state.version), head, pages)

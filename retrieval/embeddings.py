@@ -42,7 +42,8 @@ class Embedder:
 
     def similarities_within(self, seconds: float, query: str, texts: Sequence[str]) -> dict[int, float]:
         """By position, for the texts seen before and as many others as the time allows. Asking again gets further."""
-        asked, deadline = self._vector(query), time.monotonic() + seconds
+        asked = self._vector(query)
+        deadline = time.monotonic() + seconds
         return {
             position: float(asked @ self._vector(text))
             for position, text in enumerate(texts)
@@ -104,10 +105,12 @@ def _load(settings: Settings) -> tuple[Any, Any]:
             f"CONFER_SEMANTIC needs {error.name}, so ranking is by words alone. Install confer-mcp[semantic]."
         ) from error
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
     try:
         tokenizer = Tokenizer.from_file(vocabulary)
-        tokenizer.padding, tokenizer.truncation = None, Truncation(_WORD_PIECES)
+        tokenizer.padding = None
+        tokenizer.truncation = Truncation(_WORD_PIECES)
         return tokenizer.compile(), onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
     except (OSError, ValueError, Fail, InvalidArgument, InvalidGraph, InvalidProtobuf) as error:
         raise ConfigError(
@@ -121,7 +124,8 @@ def _fetch(name: str, settings: Settings) -> str:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cache = settings.variable("HF_HUB_CACHE")
-    if isinstance(cached := try_to_load_from_cache(MODEL, name, cache), str):
+    cached = try_to_load_from_cache(MODEL, name, cache)
+    if isinstance(cached, str):
         return cached
     offline = (settings.variable("HF_HUB_OFFLINE") or "").lower() in ("1", "true", "yes", "on")
     try:

@@ -129,9 +129,13 @@ class _Index:
         self.unlisted = listing.unlisted
         walked = islice(_indexable(self._access.base, listing.files), _WALKED_FILES)
         files = heapq.nsmallest(_PROJECT_FILES + 1, walked, key=lambda file: role_of(file[0]).value)
-        present, stale, size, now = set(), {}, 0, time.time_ns()
+        present = set()
+        stale = {}
+        size = 0
+        now = time.time_ns()
         for path, status in files[:_PROJECT_FILES]:
-            if (size := size + status.st_size) > _PROJECT_BYTES:
+            size = size + status.st_size
+            if size > _PROJECT_BYTES:
                 break
             present.add(path)
             stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
@@ -139,7 +143,8 @@ class _Index:
                 # Until the clock ticks, a further edit may leave the stamp as it is, so it cannot be trusted yet.
                 tick = _FINE_TICK if status.st_mtime_ns % 10**9 else _COARSE_TICK
                 stale[path] = _Stale("" if 0 <= now - status.st_mtime_ns < tick else stamp, status.st_size)
-        self.size, self.truncated = size, len(present) < len(files)
+        self.size = size
+        self.truncated = len(present) < len(files)
         if gone := self._stamps.keys() - present:
             self._stamps = {path: stamp for path, stamp in self._stamps.items() if path in present}
             self._cache.save({}, gone)
@@ -197,7 +202,8 @@ def _indexable(project: Path, files: Iterable[Path]) -> Iterator[tuple[str, os.s
     prefix = len(str(project / "x")) - 1
     for file in files:
         path = str(file)[prefix:].replace(os.sep, "/")
-        if (role := role_of(path)) is Role.NOISE:
+        role = role_of(path)
+        if role is Role.NOISE:
             continue
         try:
             status = file.lstat()
@@ -208,11 +214,14 @@ def _indexable(project: Path, files: Iterable[Path]) -> Iterator[tuple[str, os.s
 
 
 def _batches(files: dict[str, _Stale]) -> Iterator[dict[str, _Stale]]:
-    batch, size = {}, 0
+    batch = {}
+    size = 0
     for path, file in files.items():
-        batch[path], size = file, size + file.size
+        batch[path] = file
+        size = size + file.size
         if size >= _BATCH_BYTES:
             yield batch
-            batch, size = {}, 0
+            batch = {}
+            size = 0
     if batch:
         yield batch

@@ -35,11 +35,13 @@ class Outline:
     @classmethod
     def of(cls, path: str, text: str, *, parse: bool = True) -> Self:
         units, definitions = cut(path, text, parse=parse)
-        lines, sizes = [line[:LINE_CHARS] for line in text.split("\n")], array("I")
+        lines = [line[:LINE_CHARS] for line in text.split("\n")]
+        sizes = array("I")
         postings: defaultdict[int, list[int]] = defaultdict(list)
         for number, unit in enumerate(units):
             code = "\n".join(lines[unit.start - 1 : unit.end])
-            words, quoted = WORD_OR_CALL.findall(code), messages(code) if family_of(path) else ()
+            words = WORD_OR_CALL.findall(code)
+            quoted = messages(code) if family_of(path) else ()
             sizes.append(len(words))
             for term, count in Counter(chain(quoted, *map(terms_of, words))).items():
                 postings[term] += number, count

@@ -41,7 +41,8 @@ def pack(
     for excerpt in shown:
         taken.setdefault(excerpt.path, []).append(excerpt)
     owed = set(list(dict.fromkeys(hit.path for hit in hits))[:_BREADTH])
-    glimpse, room = max(_SMALLEST, tokens // _GLIMPSE), tokens
+    glimpse = max(_SMALLEST, tokens // _GLIMPSE)
+    room = tokens
     chosen: dict[int, Pick] = {}
     weak = {position for position, hit in enumerate(hits) if hit.score < floor and not hit.pinned}
     for position, hit in sorted(enumerate(hits), key=lambda ranked: not ranked[1].pinned):
@@ -52,7 +53,8 @@ def pack(
             continue
         if room < _SMALLEST // 4 or not (file := read(hit.path)) or hit.unit.start > file.end:
             continue
-        if not (piece := _unseen(file.part(hit.unit.start, hit.unit.end), taken.get(file.path, ()), hit.line)):
+        piece = _unseen(file.part(hit.unit.start, hit.unit.end), taken.get(file.path, ()), hit.line)
+        if not piece:
             continue
         allowed = min(max(allowed, glimpse if first else 0), room)
         # The best unit is worth sending whole from a small budget; none may take more than half of a large one.

@@ -114,7 +114,8 @@ class ParsedQuery:
     def _weigh(self, prose: str) -> None:
         opening = WORD.findall(prose.partition("\n")[0][:_OPENING_CHARS])
         marked = {word for groups in _MARKED_AS_CODE.findall(prose) for word in WORD.findall(" ".join(groups))}
-        counts, said = Counter(WORD.findall(prose)), set(WORD.findall(_QUOTED_CODE.sub("", prose)))
+        counts = Counter(WORD.findall(prose))
+        said = set(WORD.findall(_QUOTED_CODE.sub("", prose)))
         for word in sorted(counts, key=lambda word: (word not in opening, word not in said))[:_MOST_WORDS]:
             weight = _OPENING_WEIGHT if word in opening else 1 if word in said else _CODE_WEIGHT
             is_code = is_compound(word) or word in marked or len(counts) == 1

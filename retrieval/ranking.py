@@ -169,7 +169,8 @@ def _definitions(corpus: Corpus, clues: ParsedQuery, files: Mapping[str, _FileSc
         definers = corpus.holders[term]
         spread = max(1, sum(role_of(path) is Role.SOURCE for path in definers))
         for path in definers:
-            outline, strongest = corpus.outlines[path], 0.0
+            outline = corpus.outlines[path]
+            strongest = 0.0
             for number, _ in outline.places(term):
                 unit = outline.units[number]
                 qualified = (unit.owner, name) in clues.members
@@ -193,7 +194,8 @@ def _messages(corpus: Corpus, clues: ParsedQuery, files: Mapping[str, _FileScore
                 shared[path, number] += 1 / len(holders)
     scores: dict[str, float] = {}
     for (path, number), count in shared.items():
-        if (strength := min(1, (count - 1) / 4)) > 0:
+        strength = min(1, (count - 1) / 4)
+        if strength > 0:
             unit = corpus.outlines[path].units[number]
             files[path].point(number, Hit(path, unit, strength, f"{unit.title} holds the quoted message".lstrip()))
             scores[path] = max(strength, scores.get(path, 0))
@@ -207,7 +209,8 @@ def _frames(outlines: Mapping[str, Outline], frames: list[Place], files: Mapping
         numbers = list(outline.between(line, line))
         namesakes = [number for number, unit in enumerate(outline.units) if name and unit.name == name]
         if namesakes and not set(numbers) & set(namesakes):  # the traceback is from another version of the file
-            numbers, line = [min(namesakes, key=lambda number: abs(outline.units[number].start - line))], 0
+            numbers = [min(namesakes, key=lambda number: abs(outline.units[number].start - line))]
+            line = 0
         strength = 1 / (1 + depth / 3)
         scores.setdefault(path, strength)
         for number in numbers:

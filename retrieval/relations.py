@@ -18,7 +18,10 @@ from retrieval.terms import WORD, called, defined, is_compound, spelled
 from workspace.diffs.parser import file_diffs
 from workspace.roles import Role, family_of, module_of, role_of
 
-_CALLER, _TEST, _USED, _SIBLING = 1.0, 0.9, 0.95, 0.9
+_CALLER = 1.0
+_TEST = 0.9
+_USED = 0.95
+_SIBLING = 0.9
 _SMALL_CLASS = 120  # lines
 _FADING = 0.7  # each further caller, test or definition of the same name counts for this much of the one before
 _MOST_EACH = 6
@@ -124,7 +127,8 @@ def _users(corpus: Corpus, seed: Seed, unit: Unit) -> Iterator[Hit]:
     found: dict[bool, list[Hit]] = {False: [], True: []}
     for path in corpus.holders[_use(name)]:
         outline = corpus.outlines[path]
-        if not (closeness := _closeness(corpus, (path, outline), seed.path, unit, name)):
+        closeness = _closeness(corpus, (path, outline), seed.path, unit, name)
+        if not closeness:
             continue
         places = [(outline.units[number], number) for number, _ in outline.places(_use(name))]
         # The first paragraph of a file that uses the name elsewhere only imports it.

@@ -30,7 +30,8 @@ _CHANGELOGS = ("CHANGELOG.md", "CHANGELOG.rst", "CHANGES.md", "CHANGES.rst")
 _SHORT_FILE = 150  # lines; such a file comes whole if the question names it
 _FAILING_FILES = 5
 # On the scale of ranking.py, where a file that is best by all of the question's words has about 3.
-_CHANGED, _RELATED = 6.0, 4.0
+_CHANGED = 6.0
+_RELATED = 4.0
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class CodeSearch:
 
     def within_files(self, paths: Sequence[str], tokens: int) -> None:
         """The best parts of files that are too large to send; their beginnings, if the question points at none."""
-        outlines, size = {}, 0
+        outlines = {}
+        size = 0
         for path in dict.fromkeys(paths):
             if size < _OVERSIZED_BYTES and (file := self._read(Path(path), self.access)):
                 size += len(file.text)
@@ -116,7 +118,8 @@ class CodeSearch:
         seeds = []
         for path in list(paths)[:_FAILING_FILES]:
             if file := self._read(access.base / path, access):
-                outline, lines = outlines[path], [frame.line for frame in clues.frames if frame.path == path]
+                outline = outlines[path]
+                lines = [frame.line for frame in clues.frames if frame.path == path]
                 units = [outline.units[number] for line in lines for number in outline.between(line, line)]
                 seeds.append(_seed(path, outline, units, file))
         return seeds
@@ -174,6 +177,7 @@ def _around(outlines: Mapping[str, Outline], changed: Mapping[str, Sequence[tupl
                 unit = outlines[path].units[number]
                 # A diff shows all of a unit that is new, so its callers and tests come before a second copy.
                 known = not unit.name or (first <= unit.start < unit.end <= last)
-                score, reason = _CHANGED / 2 if known else _CHANGED, f"{unit.title} has changed lines".lstrip()
+                score = _CHANGED / 2 if known else _CHANGED
+                reason = f"{unit.title} has changed lines".lstrip()
                 hits.setdefault((path, number), Hit(path, unit, score, reason, max(first, unit.start), not known))
     return sorted(hits.values(), key=lambda hit: -hit.score)

@@ -20,6 +20,7 @@ def rerank(hits: Sequence[Hit], question: str, read: Callable[[str], Excerpt | N
         if hit.path not in best and len(best) < _FILES and (file := read(hit.path)):
             best[hit.path] = f"{hit.path} {hit.unit.title}\n{file.part(hit.unit.start, hit.unit.end).text}"
     nearness = dict(zip(best, embedder.similarities(question, list(best.values())), strict=True))
-    nearest, farthest = max(nearness.values(), default=0), min(nearness.values(), default=0)
+    nearest = max(nearness.values(), default=0)
+    farthest = min(nearness.values(), default=0)
     scaled = (replace(hit, score=hit.score * 2 ** (nearness.get(hit.path, farthest) - nearest)) for hit in hits)
     return sorted(scaled, key=lambda hit: -hit.score)

@@ -17,7 +17,8 @@ def stitch(picks: Sequence[Pick], shown: Sequence[Excerpt], tokens: int) -> list
 
     They stay apart, so that a small window can still take the best alone. Joined, they cost no more than `tokens`.
     """
-    pieces, files = [pick.piece for pick in picks], {pick.file.path: pick.file for pick in picks}
+    pieces = [pick.piece for pick in picks]
+    files = {pick.file.path: pick.file for pick in picks}
     _close_gaps(pieces, files, shown, tokens)
     room = tokens - _cost(pieces)
     for head in filter(None, map(_head, picks)):
@@ -45,11 +46,13 @@ def _close_gaps(pieces: list[Excerpt], files: dict[str, Excerpt], shown: Sequenc
     room = tokens - _cost(pieces)
     in_order = sorted(range(len(pieces)), key=lambda at: (pieces[at].path, pieces[at].start))
     for at, following in pairwise(in_order):
-        above, below = pieces[at], pieces[following]
+        above = pieces[at]
+        below = pieces[following]
         if above.path != below.path or not 1 < below.start - above.end <= _SMALL_GAP:
             continue
         gap = files[above.path].part(above.end + 1, below.start - 1)
         grown = replace(files[above.path].part(above.start, gap.end), reason=above.reason)
         extra = _cost([grown, below]) - above.tokens - below.tokens + 1  # each estimate is rounded
         if estimate_tokens(gap.text) <= _SMALL_GAP and extra <= room and not any(map(gap.overlaps, shown)):
-            pieces[at], room = grown, room - extra
+            pieces[at] = grown
+            room = room - extra

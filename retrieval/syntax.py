@@ -79,7 +79,8 @@ def cut(path: str, text: str, *, parse: bool = True) -> Structure:
     units: list[Unit] = []
     done = 0
     for unit in sorted(found.units, key=lambda unit: (unit.start, -unit.end)):
-        start, end = max(unit.start, done + 1), min(unit.end, len(lines))
+        start = max(unit.start, done + 1)
+        end = min(unit.end, len(lines))
         if start > end:
             continue  # it shares its line with the one before
         units += [*_paragraphs(lines, done + 1, start - 1), unit._replace(start=start, end=end)]
@@ -123,7 +124,8 @@ class _Definitions:
             self._define(node, name, scope.rpartition("::")[2] or owner, depth, members=False)
 
     def _define(self, node: "Node", name: str, owner: str, depth: int, *, members: bool) -> None:
-        start, end = node.start_point[0] + 1, node.end_point[0] + bool(node.end_point[1])
+        start = node.start_point[0] + 1
+        end = node.end_point[0] + bool(node.end_point[1])
         if node.type != "impl_item":
             self.names.append((name, start))
         if node.parent and node.parent.type == "decorated_definition":

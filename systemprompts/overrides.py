@@ -41,7 +41,8 @@ class PromptVersion(BaseModel):
 
     @property
     def text(self) -> str:
-        template, schema = self.template.strip(), self.output_schema
+        template = self.template.strip()
+        schema = self.output_schema
         for placeholder, pointer in _ELSEWHERE.items():
             template = template.replace(placeholder, pointer)
         rules = self.constraints if isinstance(self.constraints, str) else "\n".join(f"- {c}" for c in self.constraints)
@@ -50,7 +51,8 @@ class PromptVersion(BaseModel):
 
 
 def prompt_name(given: str) -> str:
-    if (name := _TASK_TYPES.get(given, given)) not in names():
+    name = _TASK_TYPES.get(given, given)
+    if name not in names():
         hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name[:80], names(), 1))
         raise InputError(f"There is no prompt {given[:80]!r}.{hint} Choose from {', '.join(names())}.")
     return name
@@ -70,7 +72,8 @@ def parse_version(fields: object) -> PromptVersion:
 
 def read_overrides(folder: Path) -> tuple[list[PromptVersion], list[str]]:
     """The files `NAME.VERSION.md`, and why any could not be used. `NAME.md` is versioned by its content."""
-    found, faults = [], []
+    found = []
+    faults = []
     for file in sorted(folder.glob("[!.]*.md")):
         name, _, version = file.stem.partition(".")
         try:

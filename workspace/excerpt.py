@@ -88,7 +88,8 @@ class Excerpt:
 
     def part(self, start: int, end: int) -> Self:
         """The lines from `start` to `end`, as far as this excerpt has them."""
-        start, end = max(start, self.start), min(end, self.end)
+        start = max(start, self.start)
+        end = min(end, self.end)
         text = "\n".join(self.lines[start - self.start : end - self.start + 1]) + "\n"
         whole = self.whole and (start, end) == (self.start, self.end)
         return type(self)(self.path, self.text if whole else text, start, whole, self.origin, self.reason)

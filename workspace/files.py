@@ -96,7 +96,8 @@ def _wanted(names: Iterable[str], access: FileAccess, omitted: list[Omission]) -
     for name in dict.fromkeys(one for given in names for one in _single_ranges(given)):
         try:
             path, lines = _split_lines(name, access)
-            if (listed := _expand(path, access, omitted)) is None:
+            listed = _expand(path, access, omitted)
+            if listed is None:
                 wanted.setdefault(path, []).append(lines)
                 continue
             found = list(islice(listed, limits.FOLDER_FILES + 1))

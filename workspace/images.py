@@ -36,7 +36,8 @@ def load_image(source: str, access: FileAccess, most_bytes: int | None = None) -
         with Image.open(io.BytesIO(raw), formats=_READABLE) as opened:
             if opened.width * opened.height > limits.IMAGE_PIXELS:
                 raise UnreadableError(f"over {limits.IMAGE_PIXELS // 10**6} megapixels; scale it down")
-            size, kind = opened.size, "JPEG" if opened.format in ("JPEG", "MPO") else "PNG"
+            size = opened.size
+            kind = "JPEG" if opened.format in ("JPEG", "MPO") else "PNG"
             opened.thumbnail((_LONG_EDGE, _LONG_EDGE))
             image = ImageOps.exif_transpose(opened)
             # Encoding afresh also leaves EXIF data, such as a location, at home.
@@ -50,7 +51,8 @@ def load_image(source: str, access: FileAccess, most_bytes: int | None = None) -
             break
         if kind == "JPEG":
             image.thumbnail((max(image.size) * 3 // 4,) * 2)
-        kind, image = "JPEG", image.convert("RGB")
+        kind = "JPEG"
+        image = image.convert("RGB")
     data = base64.b64encode(encoded.getvalue()).decode()
     return Picture(image_name(source), f"image/{kind.lower()}", data, max(image.size) < max(size))
 

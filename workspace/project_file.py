@@ -82,7 +82,8 @@ class ProjectFile:
 
     def fault(self, setting: str, message: str) -> ConfigError:
         """An error that points at the line of a dotted name, such as `check.test`."""
-        position, line = 0, ""
+        position = 0
+        line = ""
         for name in setting.split("."):
             pattern = re.compile(rf"^[^#\n]*?(?<![\w-]){re.escape(name)}[\"']?[ \t]*[=.\]]", re.MULTILINE)
             if found := pattern.search(self.text, position):
@@ -118,7 +119,8 @@ def _parse(path: Path, text: str) -> dict[str, Any]:
     except RecursionError:
         raise ConfigError(f"{path} is nested too deeply. Flatten it.") from None
     except ValueError as error:
-        lines, position = text.rstrip("\n").split("\n"), _POSITION.search(str(error))
+        lines = text.rstrip("\n").split("\n")
+        position = _POSITION.search(str(error))
         number = min(int(position[1]), len(lines)) if position and position[1] else len(lines)
         remedy = "Correct the TOML there."
         if re.search("[\u201c\u201d\u2018\u2019]", lines[number - 1]):

@@ -127,7 +127,8 @@ class _Reader:
                     yield from filter(None, diff.object_ids)
 
     def _add_all(self, repository: _Repository) -> None:
-        top, patches = repository.top, repository.patches
+        top = repository.top
+        patches = repository.patches
         for count, name in enumerate(dict.fromkeys([*patches.diffs, *repository.untracked])):
             path = top / name
             if name not in patches.stale and is_own_output(path):
@@ -152,7 +153,8 @@ class _Reader:
             self.warnings.append(f"What is staged differs from what is on disk, so stage again: {first_of(partly)}.")
 
     def _add_diffs(self, repository: _Repository, name: str) -> None:
-        path, diffs = repository.top / name, repository.patches.diffs[name]
+        path = repository.top / name
+        diffs = repository.patches.diffs[name]
         for each in (name, *(old for diff in diffs for old in diff.old_paths)):
             if denial := self.access.denial_reason(repository.top / each):
                 raise UnreadableError.denied(denial)
