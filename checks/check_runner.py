@@ -15,7 +15,7 @@ from checks.report import ChangedLines, CheckReport
 from checks.results import CheckResults
 from checks.sandbox import Isolation, find_isolation
 from checks.selection import selection, tests_among
-from checks.single_check import PYTHON_MARKS, Target, run_checks
+from checks.single_check import PYTHON_MARKS, CheckTarget, run_checks
 from conf.settings import Settings
 from foundation.errors import ConferError, ConfigError, InputError, RefusedError
 from foundation.text import first_of
@@ -45,7 +45,7 @@ class Notices(Protocol):
 class CheckRunner:
     """Runs one project's linter and tests on a copy, as it stands or with changes."""
 
-    target: Target
+    target: CheckTarget
     tree: ProjectFiles
     settings: Settings
     slots: asyncio.Semaphore
@@ -138,7 +138,7 @@ class CheckRunners:
                 raise InputError("`select` is for pytest, and this project has its own test command. Leave it out.")
             tracked = await self._tracked(tree, notices) if project.repository else ()
             tests = selection(select, root / package.folder)
-            target = Target(root, package.folder, access, package.commands, isolation, tracked, tests)
+            target = CheckTarget(root, package.folder, access, package.commands, isolation, tracked, tests)
             yield CheckRunner(target, tree, self._settings, self._slots, notices)
 
     async def _tracked(self, tree: ProjectFiles, notices: Notices) -> list[str]:
@@ -156,10 +156,10 @@ class CheckRunners:
         if (written or is_remote) and not self._settings.allow_unsandboxed:
             whose = "Model-written code" if written else "A remote caller's check"
             raise RefusedError(
-                f"{whose} runs only in a sandbox, and {isolation.lack}."
+                f"{whose} runs only in a sandbox, and {isolation.why_missing}."
                 " Make bubblewrap work, or set CONFER_ALLOW_UNSANDBOXED=true to run it with the user's own rights."
             )
-        notices.warn(f"The checks ran on a copy but without a sandbox, because {isolation.lack}.")
+        notices.warn(f"The checks ran on a copy but without a sandbox, because {isolation.why_missing}.")
         return isolation
 
     def _find_package(self, tree: ProjectFiles) -> _Package:

@@ -12,6 +12,8 @@ from workspace.project_file import ProjectFile
 
 
 class Commands(BaseModel):
+    """The `[check]` table: a project's own commands, and what they need."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     lint: str = ""
@@ -30,6 +32,7 @@ class Commands(BaseModel):
 
 
 def commands_in(file: ProjectFile) -> Commands:
+    """Validate a project's `[check]` table. Raises ConfigError, with the line."""
     try:
         return Commands.model_validate(file.check)
     except ValidationError as error:
@@ -38,8 +41,10 @@ def commands_in(file: ProjectFile) -> Commands:
 
 
 def trusted_commands(file: ProjectFile, folders: Folders) -> Commands:
+    """A project's commands, if the user has trusted this very file. Raises RefusedError otherwise."""
     commands = commands_in(file)
-    if file.check and (granted := _granted(file.path.parent, folders)) != file.sha256:
+    granted = _granted(file.path.parent, folders)
+    if file.check and granted != file.sha256:
         cause = "has changed since it was trusted" if granted else "has [check] commands that are not trusted yet"
         raise RefusedError(
             f"{file.path} {cause}, so nothing was run. The user must read them and run"
@@ -49,6 +54,7 @@ def trusted_commands(file: ProjectFile, folders: Folders) -> Commands:
 
 
 def grant(file: ProjectFile, folders: Folders) -> None:
+    """Record that the user trusts the file as it is now."""
     record = _record(file.path.parent, folders)
     try:
         record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -58,13 +64,14 @@ def grant(file: ProjectFile, folders: Folders) -> None:
 
 
 def revoke(folder: Path, folders: Folders) -> bool:
-    """Whether there was any trust to take back."""
+    """Take back the trust in a folder. Returns whether there was any."""
     was_trusted = _granted(folder, folders) is not None
     _record(folder, folders).unlink(missing_ok=True)
     return was_trusted
 
 
 def _granted(folder: Path, folders: Folders) -> str | None:
+    """The hash of the file that the user trusted in this folder, if any."""
     try:
         return _record(folder, folders).read_text("utf-8", "replace").partition("\n")[0]
     except OSError:
@@ -72,5 +79,8 @@ def _granted(folder: Path, folders: Folders) -> str | None:
 
 
 def _record(folder: Path, folders: Folders) -> Path:
-    """A file for each folder, so that two `confer trust` commands cannot lose each other's work."""
+    """Where a folder's trust is recorded.
+
+    A file for each folder, so that two `confer trust` commands cannot lose each other's work.
+    """
     return folders.config / "trusted" / hashlib.sha256(os.fsencode(folder)).hexdigest()

@@ -54,8 +54,8 @@ class ProjectFiles:
             raise InputError(f"{spelled} is outside the project. Give a path inside it.")
         name = file.relative_to(self.root)
         folders = [self.root / parent for parent in name.parents[:-1]]
-        if refusal := self.access.denial_reason(file):
-            raise InputError(f"{spelled} may not be changed ({refusal}).")
+        if denial := self.access.denial_reason(file):
+            raise InputError(f"{spelled} may not be changed ({denial}).")
         if file.name.lower() == NAME:
             raise InputError(f"{spelled} may not be changed: it decides which commands run.")
         if file.is_dir() or any(folder.is_file() for folder in folders):
@@ -65,13 +65,14 @@ class ProjectFiles:
         return file
 
     def read(self, name: str) -> bytes | None:
+        """A file's bytes, or None if there is no such file. Raises UnreadableError."""
         if name in self.overlay or not (self.root / name).exists():
             return self.overlay.get(name)
         return read_bytes(self.root / name, self.access, limits.FILE_BYTES)
 
 
 def changes_in(answer: str, tree: ProjectFiles) -> list[FileChange]:
-    """All of an answer's edits, or none: raises InputError with words that the model can act on."""
+    """Work out all of an answer's edits, or raise InputError with words that the model can act on."""
     originals: dict[str, SourceText] = {}
     texts: dict[str, str | None] = {}
     edits = list(_edits_in(answer.replace("\r\n", "\n")))
@@ -91,8 +92,9 @@ def changes_in(answer: str, tree: ProjectFiles) -> list[FileChange]:
             changes.append(FileChange(name, original.raw, None if text is None else original.rewritten(text)))
     except (EditError, UnreadableError) as error:
         raise InputError(f"{name}: {error}.") from None
-    if clash := next((c.path for c in changes if any(p.as_posix() in texts for p in Path(c.path).parents)), None):
-        raise InputError(f"{clash} lies under a file.")
+    for change in changes:
+        if any(folder.as_posix() in texts for folder in Path(change.path).parents):
+            raise InputError(f"{change.path} lies under a file.")
     return [change for change in changes if change.before != change.after]
 
 
@@ -145,7 +147,7 @@ def _edited(kind: str, body: str, text: str | None, name: str) -> str | None:
 
 
 def _swap(text: str, old: str, new: str) -> str:
-    """Whole lines first, whatever spaces end them; then a part of a line."""
+    """Replace the one place that `old` quotes: as whole lines, whatever spaces end them, or else as part of one."""
     if not old.strip():
         raise EditError("<old> is empty; quote a line next to the place")
     lines = "".join(rf"{re.escape(line.rstrip())}[ \t]*\n" for line in old.removesuffix("\n").split("\n"))

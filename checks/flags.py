@@ -24,7 +24,7 @@ _SILENCER = re.compile(
     rb"noqa|pragma: no cover|type: ignore|eslint-disable|@ts-(?:ignore|nocheck)|(?:c8|istanbul) ignore|nolint"
     rb"|(?:pytest|mark|unittest|test|it|describe)\.(?:skip|xfail|only|todo)|@Disabled|#\[ignore\]|t\.Skip"
 )
-_REACHED_BY_PYTEST = (None, "py", "sql", "sh")  # families of files; None is data and documents
+_TESTED_BY_PYTEST = (None, "py", "sql", "sh")  # families of files; None is data and documents
 _PYTHON_TEST = re.compile(rb"^[ \t]*(?:async )?def test", re.MULTILINE)
 _NEW_TEST = re.compile(rb"\s*(?:(?:async )?def |class |import |from |@|(?:test|it|describe)\(|func |#|//|\Z)")
 
@@ -55,7 +55,7 @@ def _is_unchecked(path: str, commands: Commands, folder: Path) -> bool:
     """Whether this is code of another package, or in a language that pytest alone says nothing about."""
     if not Path(path).is_relative_to(folder):
         return family_of(path) is not None
-    return not commands.test and family_of(path) not in _REACHED_BY_PYTEST
+    return not commands.test and family_of(path) not in _TESTED_BY_PYTEST
 
 
 def _adds_python_tests(change: FileChange) -> bool:
@@ -83,7 +83,10 @@ def _only_adds_tests(change: FileChange) -> bool:
 
 
 def _opens_a_test(lines: Sequence[bytes], start: int, end: int) -> bool:
-    """A diff may take a new test's first lines for those of the next, which are the same, and begin after them."""
+    """Whether these inserted lines begin a new test.
+
+    A diff may take a new test's first lines for those of the next, which are the same, and begin after them.
+    """
     while not _NEW_TEST.match(b"".join(lines[start:end])):
         if start == 0 or lines[start - 1] != lines[end - 1]:
             return False

@@ -1,4 +1,7 @@
-"""JUnit XML, SARIF, LCOV and Cobertura, told apart by content. The code under test wrote them, so none is trusted."""
+"""Reading the reports of checks: JUnit XML, SARIF, LCOV and Cobertura, told apart by content.
+
+The code under test wrote them, so none is trusted.
+"""
 
 import json
 import os
@@ -11,7 +14,7 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from checks.results import Case, TestOutcome, Violation
+from checks.results import CaseResult, TestOutcome, Violation
 from checks.sandbox import Sandbox
 from foundation.text import well_formed
 from workspace.diffs.masking import mask_text
@@ -26,13 +29,16 @@ _DETAIL_CHARS = 1500
 
 @dataclass(frozen=True)
 class ReportReader:
-    """Its methods block."""
+    """Reads the reports that one check's commands wrote. Its methods block."""
 
     sandbox: Sandbox
     secrets: tuple[str, ...]
 
     def text(self, raw: str, most: int = 300) -> str:
-        """Fit to show. Redaction comes before the cut, which could leave half a secret unrecognised."""
+        """Make a report's text fit to show: masked, with relative paths, and cut.
+
+        Masking comes before the cut, which could leave half a secret unrecognised.
+        """
         text = mask_text(_TERMINAL_CODES.sub("", well_formed(raw)), self.secrets)[0]
         for top in (self.sandbox.tree.as_uri(), self.sandbox.tree.as_posix(), str(self.sandbox.tree)):
             text = text.replace(f"{top}/", "").replace(f"{top}\\", "")
@@ -40,6 +46,7 @@ class ReportReader:
         return text if len(text) <= most else f"{text[: most // 3]}\n[...]\n{text[-most * 2 // 3 :]}"
 
     def path(self, spelled: str) -> str:
+        """A path or file URL from a report, as a path from the project's top."""
         if spelled.startswith("file:"):
             spelled = re.sub(r"^file:(?://)?(?:/(?=[A-Za-z]:))?", "", unquote(spelled))
         whole = posixpath.normpath((self.sandbox.tree / self.sandbox.folder / spelled).as_posix())
@@ -77,16 +84,16 @@ class ReportReader:
                 words = result.get("ruleId") or "", result.get("level", "warning"), result["message"].get("text", "")
                 into.violations.append(Violation(file, *position, *map(self.text, words)))
 
-    def _case(self, element: Element) -> Case:
+    def _case(self, element: Element) -> CaseResult:
         name = self.text("::".join(filter(None, (element.get("classname"), element.get("name")))))
         faults = [child for child in element if child.tag in ("failure", "error")]
         if not faults:
-            return Case(name, "passed" if element.find("skipped") is None else "skipped")
+            return CaseResult(name, "passed" if element.find("skipped") is None else "skipped")
         told = "\n".join((fault.text or "").strip() or fault.get("message", "") for fault in faults)
         detail = self.text(_LIBRARY_FRAME.sub("", self.text(told, 50 * _DETAIL_CHARS)), _DETAIL_CHARS)
         places = [(self._own_file(file), int(line)) for file, line in _PLACE.findall(detail)]
         declared = (self._own_file(element.get("file", "")), 0)
-        return Case(name, "failed", *next((place for place in places if place[0]), declared), detail)
+        return CaseResult(name, "failed", *next((place for place in places if place[0]), declared), detail)
 
     def _own_file(self, spelled: str) -> str:
         """The project's file that a traceback means, if it is one."""
@@ -116,7 +123,7 @@ class ReportReader:
                 lines[number] = lines.get(number) or float(line.get("hits", 0)) > 0
 
     def _lines_of(self, file: str, into: TestOutcome) -> dict[int, bool]:
-        """Tests cover themselves, so counting them would flatter the figure."""
+        """Where to record which lines of a file ran. Tests are left out, as they would flatter the figure."""
         return into.lines.setdefault(file, {}) if file and not is_test_path(file) else {}
 
 

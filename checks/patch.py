@@ -23,12 +23,17 @@ Steps = Sequence[tuple[str, int, int, int, int]]
 
 
 def steps_between(old: Sequence[Hashable], new: Sequence[Hashable]) -> Steps:
-    """difflib's shortcut takes repeated lines for changed ones, so only a long file gets it."""
+    """The steps that turn one sequence into the other, as difflib's opcodes.
+
+    difflib's shortcut takes repeated lines for changed ones, so only a long file gets it.
+    """
     return SequenceMatcher(None, old, new, autojunk=len(old) > 5000).get_opcodes()
 
 
 @dataclass(frozen=True)
 class FileChange:
+    """One file's bytes before and after a patch."""
+
     path: str  # from the project's top
     before: bytes | None  # None: the file is new
     after: bytes | None  # None: it is deleted
@@ -76,7 +81,7 @@ def _quoted(path: str) -> str:
 
 
 def _hunks(change: FileChange, root: Path, secrets: tuple[str, ...]) -> str | None:
-    """None if the file is not UTF-8, or if even one line of context would show a secret."""
+    """The text hunks of a change. None if the file is not UTF-8, or if even one line of context would show a secret."""
     try:
         old, new = ([line.decode() for line in side] for side in change.lines)
     except UnicodeDecodeError:
@@ -91,7 +96,10 @@ def _hunks(change: FileChange, root: Path, secrets: tuple[str, ...]) -> str | No
 
 
 def _binary(change: FileChange) -> str:
-    """A delta names the kept bytes by position, so it holds only what the model wrote."""
+    """A change in git's binary form.
+
+    A delta names the kept bytes by position, so it holds only what the model wrote.
+    """
     kind, payload = ("delta", b"".join(_delta(change))) if change.before and change.after else ("literal", change.after)
     packed = zlib.compress(payload or b"")
     chunks = (packed[at : at + len(_LENGTHS)] for at in range(0, len(packed), len(_LENGTHS)))
@@ -101,7 +109,7 @@ def _binary(change: FileChange) -> str:
 
 
 def _delta(change: FileChange) -> Iterator[bytes]:
-    """See "Deltified representation" in gitformat-pack(5)."""
+    """Encode a change as git's delta instructions. See "Deltified representation" in gitformat-pack(5)."""
     old, new = change.lines
     offsets = [0, *accumulate(map(len, old))]
     for size in (offsets[-1], sum(map(len, new))):

@@ -13,6 +13,8 @@ FAILING: frozenset[Status] = frozenset({"violations", "failed", "timed_out", "er
 
 
 class Violation(NamedTuple):
+    """One complaint of a linter."""
+
     file: str
     line: int
     column: int
@@ -21,7 +23,9 @@ class Violation(NamedTuple):
     message: str
 
 
-class Case(NamedTuple):
+class CaseResult(NamedTuple):
+    """How one test ended."""
+
     test: str
     outcome: Literal["passed", "failed", "skipped"]
     file: str = ""
@@ -37,10 +41,10 @@ class TestOutcome:
     detail: str = ""
     formats: set[str] = field(default_factory=set)
     violations: list[Violation] = field(default_factory=list)
-    cases: list[Case] = field(default_factory=list)
+    cases: list[CaseResult] = field(default_factory=list)
     lines: dict[str, dict[int, bool]] = field(default_factory=dict)  # by file: whether each line ran
 
-    def tests(self, outcome: str) -> list[Case]:
+    def tests(self, outcome: str) -> list[CaseResult]:
         return [case for case in self.cases if case.outcome == outcome]
 
     @property
@@ -51,6 +55,8 @@ class TestOutcome:
 
 @dataclass(frozen=True)
 class CheckResults:
+    """All that one check found, by its lint, test and coverage commands."""
+
     isolation: str
     lint: TestOutcome
     test: TestOutcome
@@ -60,7 +66,10 @@ class CheckResults:
 
     @property
     def verdict(self) -> CheckVerdict:
-        """Coverage informs and never decides. A pass needs tests that ran, and the linter if there is to be one."""
+        """Whether the check passed.
+
+        Coverage informs and never decides. A pass needs tests that ran, and the linter if there is to be one.
+        """
         if {self.lint.status, self.test.status} & FAILING:
             return "failed"
         if self.lacks_tests:
@@ -85,7 +94,7 @@ class CheckResults:
             marked.append((violation, known[key] < 0))
         return marked
 
-    def mark_failures(self, before: "CheckResults | None") -> list[tuple[Case, bool]]:
+    def mark_failures(self, before: "CheckResults | None") -> list[tuple[CaseResult, bool]]:
         """Each failed test, and whether its failure is new."""
         known = {case.test for case in (before.test.tests("failed") if before else ())}
         return [(case, case.test not in known) for case in self.test.tests("failed")]

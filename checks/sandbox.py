@@ -29,8 +29,10 @@ _ISOLATE = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--proc",
 
 @dataclass(frozen=True)
 class Isolation:
+    """The sandbox program that this machine has, or why it has none."""
+
     bwrap: str | None = None
-    lack: str = ""  # why there is no sandbox
+    why_missing: str = ""  # why there is no sandbox
 
     @property
     def name(self) -> str:
@@ -38,18 +40,18 @@ class Isolation:
 
 
 async def find_isolation(settings: Settings) -> Isolation:
-    """Bubblewrap counts only if it starts: containers and AppArmor often deny it the namespaces it needs."""
+    """Look for bubblewrap, and try it: containers and AppArmor often deny it the namespaces that it needs."""
     if sys.platform != "linux":
-        return Isolation(lack="this system has no supported sandbox")
+        return Isolation(why_missing="this system has no supported sandbox")
     bwrap = shutil.which("bwrap", path=os.pathsep.join(search_path(settings)))
     if not bwrap:
-        return Isolation(lack="bubblewrap is not installed")
+        return Isolation(why_missing="bubblewrap is not installed")
     try:
         trial = await run_program([bwrap, *_ISOLATE, *_system(), "/bin/sh", "-c", ":"], environment={}, seconds=30)
     except OSError as error:
-        return Isolation(lack=f"bubblewrap cannot start ({error.strerror})")
+        return Isolation(why_missing=f"bubblewrap cannot start ({error.strerror})")
     complaint = trial.stderr.decode(errors="replace").strip()[:200]
-    return Isolation(lack=f"bubblewrap cannot start ({complaint})") if trial.code else Isolation(bwrap)
+    return Isolation(why_missing=f"bubblewrap cannot start ({complaint})") if trial.code else Isolation(bwrap)
 
 
 def search_path(settings: Settings) -> list[str]:
@@ -64,7 +66,10 @@ def _system() -> list[str]:
 
 @dataclass
 class Sandbox:
-    """Bubblewrap shows the copy at the project's own path, so editable installs and tracebacks need no mending."""
+    """Runs commands on the copy of a project.
+
+    Bubblewrap shows the copy at the project's own path, so editable installs and tracebacks need no mending.
+    """
 
     isolation: Isolation
     scratch: Scratch
@@ -90,16 +95,18 @@ class Sandbox:
         return _INSIDE / "modules" if self.isolation.bwrap else self.scratch.origin
 
     def show(self, places: Iterable[Path]) -> None:
+        """Let commands read these places."""
         self.mounts |= {place: place for place in places if not any(map(place.is_relative_to, _SYSTEM))}
 
     async def run(self, command: Sequence[str], variables: Mapping[str, str] | None = None) -> Finished:
+        """Run a command under the limits on time, memory and output. One that cannot start exits with 127."""
         temporary = home = Path(tempfile.mkdtemp(prefix="tmp", dir=self.scratch.root))
         if sys.platform != "win32":
             # The data limit counts memory in use. An address-space limit would stop Node and the JVM at start-up.
             bounds = f"ulimit -d {self.settings.check_memory_mb * 1024}; ulimit -f {_FILE_BLOCKS}; ulimit -c 0"
             command = ["/bin/sh", "-c", f'{{ {bounds}; }} 2>/dev/null; exec "$@" 2>&1', "sh", *command]
         if self.isolation.bwrap:
-            layout = await asyncio.to_thread(self._layout, temporary)
+            layout = await asyncio.to_thread(self._bwrap_arguments, temporary)
             command = [self.isolation.bwrap, *layout, "--", *command]
             home = Path("/tmp")
         try:
@@ -120,7 +127,7 @@ class Sandbox:
         fixed = {"PATH": path, "CI": "true", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
         return passed | homes | fixed | self.variables
 
-    def _layout(self, temporary: Path) -> list[str]:
+    def _bwrap_arguments(self, temporary: Path) -> list[str]:
         origin = self.scratch.origin
         words: list[object] = [*_ISOLATE, *_system(), "--bind", temporary, "/tmp"]
         if Path("/usr/src").is_dir():  # where containers keep applications
@@ -128,7 +135,7 @@ class Sandbox:
         for place in sorted({*self.mounts, origin}):  # the outer ones first
             if place == origin:
                 words += ["--bind", self.scratch.tree, origin]
-            elif self._is_plain(place):
+            elif self._is_free_of_links(place):
                 words += ["--ro-bind-try", self.mounts[place], place]
         for secret in self.private:
             shown = any(map(secret.is_relative_to, [*map(Path, _SYSTEM), *self.mounts]))
@@ -137,8 +144,11 @@ class Sandbox:
         words += ["--bind", self.scratch.reports, self.reports, "--remount-ro", "/", "--chdir", origin / self.folder]
         return [str(word) for word in words]
 
-    def _is_plain(self, place: Path) -> bool:
-        """Bubblewrap follows links as it makes a mount point, and an earlier command may have planted one."""
+    def _is_free_of_links(self, place: Path) -> bool:
+        """Whether a mount point lies behind no link.
+
+        Bubblewrap follows links as it makes a mount point, and an earlier command may have planted one.
+        """
         if not place.is_relative_to(self.scratch.origin):
             return True
         in_copy = self.scratch.tree / place.relative_to(self.scratch.origin)

@@ -26,15 +26,15 @@ _FIXTURE = re.compile(r"(?:^|/)(?:tests?|testdata|__tests__)/(?:.*/)?(?:[._]netr
 
 
 class Scratch:
-    """Every method blocks."""
+    """A temporary folder that holds the copy of a project, and its reports. Every method blocks."""
 
     def __init__(self, origin: Path, access: FileAccess) -> None:
         self.origin = origin
         self.omitted: list[Omission] = []
         self._unlisted: list[Path] = []  # folders whose files are unknown, from the top
         self._access = access
-        self._holder = tempfile.TemporaryDirectory(prefix="confer-check-", ignore_cleanup_errors=True)
-        self.root = Path(self._holder.name).resolve()
+        self._folder = tempfile.TemporaryDirectory(prefix="confer-check-", ignore_cleanup_errors=True)
+        self.root = Path(self._folder.name).resolve()
         self.tree = self.root / "tree" / (origin.name or "project")
         self.reports = self.root / "reports"
         self._packages: list[Path] = []  # the folders that hold a package.json, from the top
@@ -42,13 +42,14 @@ class Scratch:
         self.reports.mkdir()
 
     def remove(self) -> None:
+        """Delete the folder, including what a command made read-only."""
         # Before Python 3.11.8, cleanup meets a locked folder with a chmod that follows the links inside it.
         for folder, inner, _ in os.walk(self.root):
             for path in (Path(folder, name) for name in inner):
                 with suppress(OSError):
                     if not path.is_symlink():
                         path.chmod(0o700)
-        self._holder.cleanup()
+        self._folder.cleanup()
 
     def fill(self, tracked: Iterable[str], overlay: Mapping[str, bytes | None]) -> None:
         """Copy what git would, then put `overlay` over it; None there deletes."""
@@ -89,12 +90,12 @@ class Scratch:
                 return True
         return False
 
-    def lend_modules(self, seen_at: Path) -> dict[Path, Path]:
+    def link_node_modules(self, seen_at: Path) -> dict[Path, Path]:
         """Link to each installed Node package, as found under `seen_at`. Returns those places, with their sources.
 
         The copy has node_modules folders of its own, so caches land in it and workspace links lead into it.
         """
-        lent = {}
+        linked = {}
         for package in self._packages:
             name = package / "node_modules"
             source = Path(os.path.realpath(self.origin / name))
@@ -102,10 +103,10 @@ class Scratch:
                 continue
             try:
                 self._link_modules(source, self.tree / name, seen_at / name)
-                lent[seen_at / name] = source
+                linked[seen_at / name] = source
             except OSError as error:
                 self._omit(name, f"cannot be linked: {error.strerror}")
-        return lent
+        return linked
 
     def _link_modules(self, source: Path, copy: Path, seen_at: Path) -> None:
         copy.mkdir(parents=True)
@@ -131,8 +132,8 @@ class Scratch:
         if not real.is_relative_to(self.origin):
             if not os.path.exists(real / "pyvenv.cfg"):  # noqa: PTH110 - never raises
                 self._omit(name, "a link that leaves the project")
-        elif refusal := self._refusal(name, real, tracked=tracked):
-            self._omit(name, refusal)
+        elif denial := self._denial(name, real, tracked=tracked):
+            self._omit(name, denial)
         elif "node_modules" not in name.parts:
             try:
                 copy.parent.mkdir(parents=True, exist_ok=True)
@@ -145,7 +146,7 @@ class Scratch:
                 self._omit(name, (error.strerror or "unreadable").lower())
         return 0
 
-    def _refusal(self, name: Path, real: Path, *, tracked: bool) -> str | None:
+    def _denial(self, name: Path, real: Path, *, tracked: bool) -> str | None:
         source = self.origin / name
         if tracked and real == source and _FIXTURE.search(name.as_posix()):
             return self._access.denial_reason(source.parent)

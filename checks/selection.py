@@ -9,7 +9,10 @@ _TEST_FILES = ("test_*.py", "*_test.py")
 
 
 def selection(tests: Iterable[str], folder: Path) -> list[str]:
-    """As pytest's arguments, from `folder`. None lies within another, or some versions would run only the narrower."""
+    """Turn the names of tests into pytest's arguments, from `folder`.
+
+    None lies within another, or some versions of pytest would run only the narrower.
+    """
     ids = list(dict.fromkeys(_node_id(test, folder) for test in tests))
     kept = [test for test in ids if not any(_lies_within(test, other) for other in ids if other != test)]
     return [f"./{test}" if test.startswith(("-", "@")) else test for test in kept]  # never an option
@@ -26,11 +29,15 @@ def _lies_within(test: str, other: str) -> bool:
 
 
 def _node_id(test: str, folder: Path) -> str:
-    """A report names a test as JUnit does, `tests.test_a.TestB::test_c`, and pytest takes only paths."""
+    """The id by which pytest knows a test.
+
+    A report names a test as JUnit does, `tests.test_a.TestB::test_c`, and pytest takes only paths.
+    """
     # An absolute path would lead an unsandboxed pytest out of the copy.
     place, *rest = test.removeprefix(f"{folder}{os.sep}").split("::")
     parts = place.split(".")
     for length in range(len(parts), 0, -1) if rest and not place.endswith(".py") else ():
-        if os.path.isfile(folder / (file := "/".join(parts[:length]) + ".py")):  # noqa: PTH113 - never raises
+        file = "/".join(parts[:length]) + ".py"
+        if os.path.isfile(folder / file):  # noqa: PTH113 - never raises
             return "::".join([file, *parts[length:], *rest])
     return "::".join([posixpath.normpath(place), *rest])

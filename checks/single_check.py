@@ -46,7 +46,7 @@ measured.xml_report(outfile=sys.argv[2], ignore_errors=True)
 
 
 @dataclass(frozen=True)
-class Target:
+class CheckTarget:
     """What to check, and how."""
 
     root: Path
@@ -58,29 +58,31 @@ class Target:
     select: Sequence[str] = ()
 
 
-async def run_checks(target: Target, settings: Settings, overlay: Mapping[str, bytes | None]) -> CheckResults:
+async def run_checks(target: CheckTarget, settings: Settings, overlay: Mapping[str, bytes | None]) -> CheckResults:
     """Check the project as it would be with the files of `overlay`."""
     scratch = Scratch(target.root, target.access)
     filling = asyncio.ensure_future(asyncio.to_thread(scratch.fill, target.tracked, overlay))
     try:
         await asyncio.shield(filling)
         sandbox = Sandbox(target.isolation, scratch, settings, target.folder, target.access.private)
-        return await _Check(target, sandbox, ReportReader(sandbox, target.access.secrets)).run()
+        return await _SingleCheck(target, sandbox, ReportReader(sandbox, target.access.secrets)).run()
     finally:
         await asyncio.wait([filling])  # a thread cannot be cancelled, and would put the folder back
         await asyncio.to_thread(scratch.remove)
 
 
 @dataclass(frozen=True)
-class _Check:
-    target: Target
+class _SingleCheck:
+    """Runs the commands of one check in its sandbox."""
+
+    target: CheckTarget
     sandbox: Sandbox
     reader: ReportReader
 
     async def run(self) -> CheckResults:
         commands = self.target.commands
         python = await self._find_python()
-        await asyncio.to_thread(self._equip)
+        await asyncio.to_thread(self._prepare_sandbox)
         lint = await self._lint(python)  # first, since tests may rewrite the copy
         if commands.test:
             test = coverage = _judge_tests(*await self._step(self._shell(commands.test)))
@@ -100,10 +102,10 @@ class _Check:
         return CheckResults(self.target.isolation.name, lint, test, coverage, scratch.omitted, lacks_tests)
 
     @property
-    def _workplace(self) -> Path:
+    def _working_folder(self) -> Path:
         return self.sandbox.scratch.tree / self.target.folder
 
-    async def _find_python(self) -> toolchain.Python | None:
+    async def _find_python(self) -> toolchain.Interpreter | None:
         target = self.target
         if environment := await asyncio.to_thread(
             toolchain.find_environment, target.root, target.folder, target.access
@@ -112,16 +114,16 @@ class _Check:
         return await toolchain.use_host_python(self.sandbox) if await asyncio.to_thread(self._is_python) else None
 
     def _is_python(self) -> bool:
-        if any((self._workplace / mark).exists() for mark in PYTHON_MARKS):
+        if any((self._working_folder / mark).exists() for mark in PYTHON_MARKS):
             return True
-        is_other = self.target.commands.test or (self._workplace / "package.json").exists()
-        return not is_other and any(self._workplace.rglob("*.py"))
+        is_other = self.target.commands.test or (self._working_folder / "package.json").exists()
+        return not is_other and any(self._working_folder.rglob("*.py"))
 
-    def _equip(self) -> None:
+    def _prepare_sandbox(self) -> None:
         """Show the sandbox what the project's own commands need."""
         sandbox = self.sandbox
         commands = self.target.commands
-        sandbox.mounts |= sandbox.scratch.lend_modules(sandbox.modules)
+        sandbox.mounts |= sandbox.scratch.link_node_modules(sandbox.modules)
         sandbox.programs += [str(sandbox.tree / base / "node_modules" / ".bin") for base in (sandbox.folder, "")]
         if spelled := f"{commands.lint} {commands.test} {commands.coverage}".strip():
             for word in {"node", *re.findall(r"(?<![\w./-])\w[\w.+-]*", spelled)}:
@@ -134,7 +136,7 @@ class _Check:
         sandbox.show(Path(os.path.normpath(self.target.root / expand(name))) for name in commands.read)
         sandbox.variables |= {name: expand(value) for name, value in commands.env.items()}
 
-    async def _lint(self, python: toolchain.Python | None) -> TestOutcome:
+    async def _lint(self, python: toolchain.Interpreter | None) -> TestOutcome:
         if self.target.commands.lint:
             command = self._shell(self.target.commands.lint)
         elif python is None or not await asyncio.to_thread(self._is_for_ruff):
@@ -152,7 +154,10 @@ class _Check:
         return replace(outcome, status="error") if outcome.status == "failed" else outcome
 
     def _is_for_ruff(self) -> bool:
-        """A project that chose another linter is not held to ruff's rules. Loose code has made no choice."""
+        """Whether ruff is this project's linter.
+
+        A project that chose another linter is not held to ruff's rules. Loose code has made no choice.
+        """
         folder = self.target.folder
         places = [self.sandbox.scratch.tree / place for place in (folder, *folder.parents)]
         if not any((place / mark).exists() for place in places for mark in PYTHON_MARKS):
@@ -161,11 +166,11 @@ class _Check:
         return has_settings or self._mentions(_RUFF, (*PYTHON_MARKS, *_TOOL_LISTS), (folder, *folder.parents))
 
     def _mentions(self, pattern: re.Pattern[bytes], names: Sequence[str], folders: Sequence[Path]) -> bool:
-        """In the original, where no command can have put a link or a pipe."""
+        """Whether one of these files matches. The originals are read, where no command can have put a link."""
         files = (self.target.root / folder / name for folder in folders for name in names)
         return any(file.is_file() and pattern.search(file.read_bytes()) for file in files)
 
-    async def _pytest(self, python: toolchain.Python) -> tuple[TestOutcome, TestOutcome]:
+    async def _pytest(self, python: toolchain.Interpreter) -> tuple[TestOutcome, TestOutcome]:
         program = str(python.executable)
         reports = self.sandbox.reports
         if python.fault:
@@ -208,10 +213,10 @@ class _Check:
         return await asyncio.to_thread(self._outcome, finished, earlier), finished.code
 
     def _report_files(self) -> dict[Path, int]:
-        """With their times: a committed report, or an earlier command's, is not evidence of this run."""
+        """The report files with their times, since one that was there before is no evidence of this run."""
         top = self.sandbox.scratch.reports
         written = (file for file in top.rglob("*") if file.parent == top or file.suffix in _REPORT_SUFFIXES)
-        places = [written, *map(self._workplace.glob, self.target.commands.reports)]
+        places = [written, *map(self._working_folder.glob, self.target.commands.reports)]
         files = islice((file for place in places for file in place), _MOST_REPORTS)
         return {file: file.lstat().st_mtime_ns for file in files if file.is_symlink() or not file.is_dir()}
 
@@ -243,7 +248,7 @@ class _Check:
 
 
 def _judge_tests(outcome: TestOutcome, code: int) -> TestOutcome:
-    """A pass needs both: a report of tests that passed, and an exit code that agrees."""
+    """Decide a test command's status. A pass needs a report of passed tests, and an exit code that agrees."""
     if outcome.status not in ("ok", "failed"):
         return outcome
     if outcome.tests("failed"):

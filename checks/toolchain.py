@@ -30,7 +30,9 @@ print(json.dumps([sys.executable, modules, sys.path + mapped]))
 
 
 @dataclass(frozen=True)
-class Python:
+class Interpreter:
+    """A Python that checks may run with."""
+
     executable: Path
     modules: Sequence[str] = ()  # those of the test tools that it has
     imports_from: Sequence[Path] = ()
@@ -39,48 +41,58 @@ class Python:
 
 def find_environment(root: Path, folder: Path, access: FileAccess) -> Path | None:
     """The project's virtual environment, which may be a link to one elsewhere."""
-    places = (base / name for base in (root / folder, root) for name in (".venv", "venv"))
-    return next((p for p in places if os.path.isfile(p / "pyvenv.cfg") and not access.denial_reason(p.resolve())), None)  # noqa: PTH113
+    for place in (base / name for base in (root / folder, root) for name in (".venv", "venv")):
+        is_environment = os.path.isfile(place / "pyvenv.cfg")  # noqa: PTH113 - never raises
+        if is_environment and not access.denial_reason(place.resolve()):
+            return place
+    return None
 
 
-async def use_environment(sandbox: Sandbox, environment: Path) -> Python:
-    """Its interpreter is the project's code like any other, so even the probe runs in the sandbox."""
+async def use_environment(sandbox: Sandbox, environment: Path) -> Interpreter:
+    """Show the sandbox a virtual environment, and probe its interpreter.
+
+    Its interpreter is the project's code like any other, so even the probe runs in the sandbox.
+    """
     executable = environment / _SCRIPTS / _PYTHON
     real = environment.resolve()
-    await asyncio.to_thread(sandbox.show, (p for p in needs(real / _SCRIPTS / _PYTHON) if not p.is_relative_to(real)))
+    await asyncio.to_thread(
+        sandbox.show, (p for p in installations_of(real / _SCRIPTS / _PYTHON) if not p.is_relative_to(real))
+    )
     sandbox.mounts |= {environment: real, real: real}
     probed = await sandbox.run([str(executable), "-I", "-B", "-c", _PROBE])
-    python = _described(probed.stdout)
+    python = _parse_probe(probed.stdout)
     if python is None:
-        return Python(executable, fault=(probed.stdout + probed.stderr).decode(errors="replace") or "It is silent.")
-    return _adopt(sandbox, Python(executable, python.modules, python.imports_from))
+        return Interpreter(
+            executable, fault=(probed.stdout + probed.stderr).decode(errors="replace") or "It is silent."
+        )
+    return _put_on_path(sandbox, Interpreter(executable, python.modules, python.imports_from))
 
 
-async def use_host_python(sandbox: Sandbox) -> Python:
-    """The one on PATH if it has pytest, else Confer's own. Asking it sees through shims such as pyenv's."""
+async def use_host_python(sandbox: Sandbox) -> Interpreter:
+    """Show the sandbox the Python on PATH if it has pytest, else Confer's own. Probing sees through shims."""
     settings = sandbox.settings
-    python = Python(Path(sys.executable))
+    python = Interpreter(Path(sys.executable))
     variables = {name: value for name, value in settings.environment.items() if _FOR_SHIMS.fullmatch(name)}
     named = (shutil.which(name, path=os.pathsep.join(search_path(settings))) for name in ("python3", "python"))
     for candidate in filter(None, (next(filter(None, named), None), sys.executable)):
         command = [candidate, "-I", "-B", "-c", _PROBE]
         probed = await run_program(command, environment=variables, folder=sandbox.scratch.root, seconds=60)
-        python = _described(probed.stdout) or python
+        python = _parse_probe(probed.stdout) or python
         if "pytest" in python.modules:
             break
-    await asyncio.to_thread(sandbox.show, needs(python.executable))
-    return _adopt(sandbox, python)
+    await asyncio.to_thread(sandbox.show, installations_of(python.executable))
+    return _put_on_path(sandbox, python)
 
 
-def _described(output: bytes) -> Python | None:
+def _parse_probe(output: bytes) -> Interpreter | None:
     try:
         executable, modules, folders = json.loads(output.splitlines()[-1])
-        return Python(Path(executable), list(modules), [Path(folder) for folder in folders])
+        return Interpreter(Path(executable), list(modules), [Path(folder) for folder in folders])
     except (ValueError, TypeError, IndexError):
         return None
 
 
-def _adopt(sandbox: Sandbox, python: Python) -> Python:
+def _put_on_path(sandbox: Sandbox, python: Interpreter) -> Interpreter:
     sandbox.programs.append(str(python.executable.parent))
     if not sandbox.isolation.bwrap:
         # An editable install names the original. The same folders of the copy must come first.
@@ -96,17 +108,18 @@ def use_program(sandbox: Sandbox, name: str, also_in: Sequence[str] = ()) -> str
     """Find a program as a command would, and let the sandbox see it."""
     found = shutil.which(name, path=os.pathsep.join([*sandbox.programs, *search_path(sandbox.settings), *also_in]))
     if found and not Path(found).is_relative_to(sandbox.scratch.origin):
-        places = list(needs(Path(found)))
+        places = list(installations_of(Path(found)))
         sandbox.show(places if any(map(Path(found).is_relative_to, places)) else [*places, Path(found)])
     return found
 
 
-def needs(program: Path) -> Iterator[Path]:
+def installations_of(program: Path) -> Iterator[Path]:
     """The installations along a program's chain of links: pyenv, uv and nvm keep theirs in the home folder."""
     for _ in range(_MOST_LINKS):
         prefix = program.parent.parent
         yield from _parts_of(prefix)
-        if (config := prefix / "pyvenv.cfg").is_file():
+        config = prefix / "pyvenv.cfg"
+        if config.is_file():
             homes = re.findall(r"^home *= *(.+?)\s*$", config.read_text("utf-8", "replace"), re.MULTILINE)
             yield from (part for home in homes for part in _parts_of(Path(home).parent))
         if not program.is_symlink():
@@ -115,7 +128,10 @@ def needs(program: Path) -> Iterator[Path]:
 
 
 def _parts_of(prefix: Path) -> Iterator[Path]:
-    """Never the whole prefix: it may be ~/.local, and a project can name any folder as its interpreter's."""
+    """The folders that make up an installation.
+
+    Never the whole prefix: it may be ~/.local, and a project can name any folder as its interpreter's.
+    """
     if prefix.is_absolute() and any(any(prefix.glob(mark)) for mark in _INSTALLATION_MARKS):
         for part in (prefix / name for name in _INSTALLATION_PARTS):
             if part.exists() and part.resolve().is_relative_to(prefix.resolve()):

@@ -1,1 +1,1 @@
-"""Settings, limits and model catalogues: what every other layer may import."""
+"""Configuration: settings, limits, folders and model catalogues."""

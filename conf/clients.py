@@ -6,15 +6,16 @@ from conf.settings import Settings
 
 
 class ClientLimits(NamedTuple):
+    """How long a call may keep a client waiting, and how long a page of a reply may be."""
+
     wait_seconds: float
     page_chars: int
 
 
 # By the start of the name in `clientInfo`; a little under each client's default limits.
 _KNOWN = {
-    "claude-code": ClientLimits(
-        50, 60_000
-    ),  # the CLI waits for hours, but its desktop build has the same name and 60 s
+    # The CLI waits for hours, but its desktop build has the same name and waits 60 s.
+    "claude-code": ClientLimits(50, 60_000),
     "claude-ai": ClientLimits(50, 60_000),
     "codex": ClientLimits(110, 9_000),
     "gemini-cli": ClientLimits(540, 36_000),
@@ -33,7 +34,8 @@ def client_limits(client: str, settings: Settings, *, is_remote: bool) -> Client
         # In doubt wait less: a job costs one more call, but a time-out cancels the answer.
         if (settings.variable("CLAUDE_CODE_ENTRYPOINT") or "").startswith(_CLAUDE_CODE_TERMINALS):
             wait = _CLAUDE_CODE_TERMINAL_SECONDS
-        if (limit_ms := settings.variable("MCP_TOOL_TIMEOUT") or "").isdecimal() and float(limit_ms):
+        limit_ms = settings.variable("MCP_TOOL_TIMEOUT") or ""
+        if limit_ms.isdecimal() and float(limit_ms):
             wait = min(wait, float(limit_ms) / 1000 * 0.8)
     if settings.max_output_tokens and name.startswith("claude"):
         page = int(settings.max_output_tokens * 2.4)

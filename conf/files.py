@@ -40,7 +40,7 @@ def read_config_json(path: Path) -> Any:
 
 
 def parse_json(text: str, path: Path) -> Any:
-    """JSON as people write it by hand: comments and trailing commas are fine."""
+    """Parse JSON as people write it by hand, with comments and trailing commas. Raises ConfigError."""
     try:
         return json.loads(without_trailing_commas(without_comments(text)))
     except json.JSONDecodeError as error:
@@ -50,7 +50,7 @@ def parse_json(text: str, path: Path) -> Any:
 
 
 def without_comments(text: str) -> str:
-    """Comments, and the spaces that come with text pasted from a web page, become blanks: every offset stays."""
+    """Blank out comments, and the odd spaces of text pasted from a web page. Every offset stays."""
     return _COMMENT.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
 
 

@@ -11,6 +11,8 @@ INSTALL_FOLDER: Final = Path(__file__).resolve().parent.parent
 
 @dataclass(frozen=True)
 class Folders:
+    """The per-user folders."""
+
     config: Path
     data: Path
     cache: Path

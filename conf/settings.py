@@ -167,6 +167,7 @@ class RawSettings(NamedTuple):
     folders: Folders
 
     def settings(self) -> Settings:
+        """Validate the variables. Raises ConfigError."""
         try:
             return Settings.model_validate({**self.variables, **self._asdict()})
         except ValidationError as error:
@@ -193,7 +194,7 @@ def read_sources(environment: Mapping[str, str] | None = None) -> RawSettings:
 
 
 def overrides_environment(env_file: Mapping[str, str]) -> bool:
-    """Zen's switch for a `.env` that shuts out the client's variables."""
+    """Whether a `.env` has Zen's switch that shuts out the client's variables."""
     return any(env_file.get(f"{name}_MCP_FORCE_ENV_OVERRIDE", "").lower() == "true" for name in ("PAL", "ZEN"))
 
 
@@ -206,4 +207,5 @@ def _server_env_file(variables: Mapping[str, str]) -> Path:
 
 
 def without_placeholders(variables: Mapping[str, str]) -> dict[str, str]:
+    """The variables, without those that are empty or still hold a template's stand-in."""
     return {name: value.strip() for name, value in variables.items() if not _PLACEHOLDER.fullmatch(value.strip())}

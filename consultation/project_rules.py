@@ -7,7 +7,7 @@ from typing import NamedTuple
 from consultation.context_query import ContextQuery
 from consultation.resources import Resources
 from foundation.errors import InputError
-from knowledge.documents import Design
+from knowledge.documents import DesignRules
 from knowledge.index_cache import RuleIndexCache
 from knowledge.model import GLOBAL, Knowledge, KnowledgeEntry
 from knowledge.passages import Passage
@@ -56,7 +56,7 @@ def _choose(
     named_files = [excerpt.path for excerpt in query.named if excerpt.start]
     files = [Path(path) for path in dict.fromkeys([*query.changed, *query.oversized_files, *named_files])]
     documents = indexes.documents(query.folder, query.access) if query.folder else None
-    designs = [documents.design(), documents.instructions_for(files)] if documents else [Design()]
+    designs = [documents.design(), documents.instructions_for(files)] if documents else [DesignRules()]
     entries = [indexes.entries(knowledge, _scope(knowledge, designs[0], ranker.warn))] if knowledge else []
     paths = [_relative_to_project(file, query.folder) for file in files]
     code = [excerpt.text for excerpt in query.named]
@@ -76,7 +76,7 @@ def _relative_to_project(file: Path, folder: Path | None) -> Path:
     return Path(file.name) if file.is_absolute() else file
 
 
-def _scope(knowledge: Knowledge, design: Design, warn: Callable[[str], None]) -> str:
+def _scope(knowledge: Knowledge, design: DesignRules, warn: Callable[[str], None]) -> str:
     """The scope of the team's knowledge that the project names, or else the global one."""
     try:
         return knowledge.scope(design.scope or GLOBAL)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from knowledge.project_memory import ProjectMemory
     from knowledge.store import KnowledgeStore
     from retrieval.embeddings import Embedder
-    from retrieval.index import Indexes
+    from retrieval.index import CodeIndexes
 
 
 class Resources:
@@ -57,10 +57,10 @@ class Resources:
         return not caller.remote or self.settings.remote_cli
 
     @cached_property
-    def code_indexes(self) -> "Indexes":
-        from retrieval.index import Indexes
+    def code_indexes(self) -> "CodeIndexes":
+        from retrieval.index import CodeIndexes
 
-        indexes = Indexes(self.settings, self.off_loop)
+        indexes = CodeIndexes(self.settings, self.off_loop)
         self.closing.push_async_callback(indexes.aclose)
         return indexes
 

@@ -19,7 +19,7 @@ class ConferError(Exception):
         self.details = details
 
     def reply(self, secrets: Iterable[str] = ()) -> dict[str, Any]:
-        """The same keys over MCP, HTTP and the command line."""
+        """The error as a reply, with the same keys over MCP, HTTP and the command line."""
         return {"status": "error", "content": redact(str(self), secrets)[0], "code": self.code, **self.details}
 
 
@@ -59,7 +59,7 @@ def describe_invalid(error: ValidationError) -> str:
 
 
 def unexpected(subject: str, error: BaseException) -> ConferError:
-    """For a bug. The exception's own text is left out, since it may quote a file or a key."""
+    """The error to show for a bug. The exception's own text is left out, since it may quote a file or a key."""
     return ConferError(
         f"{subject} met an unexpected {type(error).__name__}, which is a bug. Please report it with the last lines of"
         " confer.log; the version tool shows where that is.",

@@ -39,7 +39,7 @@ class _JsonFormatter(logging.Formatter):
 
 
 class _SharedFileHandler(RotatingFileHandler):
-    """Several servers write one log, so a file that another has rotated is reopened instead of rotated again."""
+    """A rotating log that several servers write. A file that another has rotated is reopened."""
 
     def shouldRollover(self, record: logging.LogRecord) -> bool:
         return self.stream is not None and self.stream.tell() >= self.maxBytes

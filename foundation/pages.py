@@ -27,15 +27,17 @@ def _encoded(value: Any) -> bytes:
 
 
 def to_text(value: Any) -> str:
+    """A value as compact JSON."""
     return _encoded(value).decode()
 
 
 def size_of(value: Any) -> int:
-    """In bytes, which is what the strictest clients count."""
+    """The size of a value as JSON, in bytes, which is what the strictest clients count."""
     return len(_encoded(value))
 
 
 def paginate(reply: _Reply, job_id: str, size: int) -> list[_Reply]:
+    """Split a reply into pages of at most `size` bytes. One that fits is its own only page."""
     if size_of(reply) <= size:
         return [reply]
     ids = {key: reply[key] for key in _ON_EVERY_PAGE if key in reply} | {"job_id": job_id}
@@ -91,9 +93,12 @@ def _split_text(text: str, room: int, later: int) -> Iterator[str]:
     start = 0
     while start < len(text):
         piece = text[start : start + max(room, 1)]
-        while len(piece) > 1 and (size := size_of(piece)) > room:
+        size = size_of(piece)
+        while len(piece) > 1 and size > room:
             piece = piece[: max(1, min(len(piece) - 1, len(piece) * room // size))]
-        if start + len(piece) < len(text) and (line_end := piece.rfind("\n")) > len(piece) * 0.8:
+            size = size_of(piece)
+        line_end = piece.rfind("\n")
+        if start + len(piece) < len(text) and line_end > len(piece) * 0.8:
             piece = piece[: line_end + 1]
         yield piece
         start = start + len(piece)

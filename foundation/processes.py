@@ -16,6 +16,8 @@ _MOST_BYTES = 32 * 1024 * 1024
 
 @dataclass(frozen=True)
 class Finished:
+    """How a program ended, and what it wrote."""
+
     code: int
     stdout: bytes
     stderr: bytes
@@ -59,7 +61,7 @@ async def run_program(
     most_bytes: int = _MOST_BYTES,
     on_stdout: Callable[[bytes], None] | None = None,
 ) -> Finished:
-    """Run without a shell. However it ends, cancellation included, its process group ends. Raises OSError."""
+    """Run a program without a shell, and end its process group afterwards, even if cancelled. Raises OSError."""
     transport, output = await asyncio.get_running_loop().subprocess_exec(
         lambda: _Output(most_bytes, on_stdout),
         *command,

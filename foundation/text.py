@@ -16,7 +16,7 @@ def well_formed(text: str) -> str:
 
 
 def estimate_tokens(text: str) -> int:
-    """A deliberately high estimate: every vendor counts differently, and an overflow costs a round trip."""
+    """Estimate a text's tokens, on the high side: vendors count differently, and an overflow costs a round trip."""
     size = len(text) if text.isascii() else len(text.encode("utf-8", "replace"))
     return -(-size // CHARS_PER_TOKEN)
 
@@ -27,5 +27,5 @@ def counted(count: int, noun: str) -> str:
 
 
 def first_of(names: Sequence[str], most: int = 5) -> str:
-    """A list for a message, which must stay short however long the list is."""
+    """The first few names and a count of the rest, for a message that must stay short."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

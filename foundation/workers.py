@@ -13,7 +13,7 @@ _THREADS = 8
 
 
 class Workers:
-    """Call it with a blocking function and its arguments, and await the result."""
+    """A pool of threads. Call it with a blocking function and its arguments, and await the result."""
 
     def __init__(self) -> None:
         # Apart from anyio's pool, which the transports need.

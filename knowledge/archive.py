@@ -11,6 +11,8 @@ from knowledge.model import Knowledge, KnowledgeEntry, Scope, namespace_name, sc
 
 
 class Archive(BaseModel):
+    """The document that `confer knowledge export` writes."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
     confer_knowledge: Literal[1]  # the format's version
@@ -20,6 +22,7 @@ class Archive(BaseModel):
 
 
 def export(knowledge: Knowledge) -> dict[str, Any]:
+    """All knowledge as an archive's JSON."""
     return {
         "confer_knowledge": 1,
         "namespaces": dict(sorted(knowledge.namespaces.items())),
@@ -29,6 +32,7 @@ def export(knowledge: Knowledge) -> dict[str, Any]:
 
 
 def parse(document: Any) -> Archive:
+    """Validate an archive's JSON. Raises InputError."""
     try:
         archive = Archive.model_validate(document)
     except ValidationError as error:

@@ -47,7 +47,7 @@ _WALKED = 50_000
 _NESTED = 200
 _RELIST_SECONDS = 60  # for what no stamp shows, such as a file in a folder that was deep and empty
 _TICK_NS = 50_000_000
-_LEAVES = "a link that leaves the project's own files"
+_LEAVES_PROJECT = "a link that leaves the project's own files"
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,9 @@ class _Document:
 
 
 @dataclass(frozen=True)
-class Design:
+class DesignRules:
+    """The rules in a project's design documents, and the knowledge scope that the project chose."""
+
     scope: str | None = None
     index: RuleIndex = field(default_factory=RuleIndex)
     context: Context = field(default_factory=Context)  # no excerpts: only what was omitted, masked or guessed
@@ -81,10 +83,10 @@ class ProjectDocuments:
         self._listed_at = float("-inf")
         self._documents: dict[str, _Document] = {}
         self._shown: dict[str, _Document] = {}
-        self._design: Design | None = None
+        self._design: DesignRules | None = None
 
-    def design(self, *, afresh: bool = False) -> Design:
-        """Raises ConfigError for a bad `.confer.toml`. This blocks."""
+    def design(self, *, afresh: bool = False) -> DesignRules:
+        """The rules of the documents as they are now. Raises ConfigError for a bad `.confer.toml`. This blocks."""
         with self._lock:
             aged = time.monotonic() - self._listed_at > _RELIST_SECONDS
             known = {} if afresh else self._documents
@@ -105,8 +107,8 @@ class ProjectDocuments:
         by_default = self._settings.design_globs is None  # else the project has said that they all count
         return by_default and bool(_MANUAL.match(Path(os.path.relpath(passage.excerpt.path, self._folder)).as_posix()))
 
-    def instructions_for(self, files: Iterable[Path]) -> Design:
-        """From the AGENTS.md and the like in the subfolders that hold these files, nearest first. This blocks."""
+    def instructions_for(self, files: Iterable[Path]) -> DesignRules:
+        """The rules of AGENTS.md and the like in the folders above these files, nearest first. This blocks."""
         above = {folder for file in islice(files, _NESTED) for folder in file.parents}
         inside = [folder for folder in above if folder != self._folder and folder.is_relative_to(self._folder)]
         found = [folder / name for folder in sorted(inside, reverse=True) for name in _AGENT_FILES]
@@ -119,19 +121,23 @@ class ProjectDocuments:
         return _assemble(shown, [], for_all_code=True)
 
     def _without_ignored(self, documents: dict[str, _Document]) -> dict[str, _Document]:
-        """Git is asked on every call, since its rules also lie in places that no stamp watches."""
+        """Drop the documents that git ignores.
+
+        Git is asked on every call, since its rules also lie in places that no stamp watches.
+        """
         paths = {*map(Path, documents), *(document.real for document in documents.values())}
         ignored = ignored_among(paths, self._folder, self._access)
         return {
-            path: _Document(each.stamp, each.real, fault=_LEAVES) if each.real in ignored else each
+            path: _Document(each.stamp, each.real, fault=_LEAVES_PROJECT) if each.real in ignored else each
             for path, each in documents.items()
             if Path(path) not in ignored
         }
 
-    def _unlisted(self, error: GitError) -> Design:
-        return Design(context=Context.without(Omission("the project's rules", well_formed(str(error)))))
+    def _unlisted(self, error: GitError) -> DesignRules:
+        return DesignRules(context=Context.without(Omission("the project's rules", well_formed(str(error)))))
 
     def _relist(self) -> None:
+        """List the documents again, and note what to watch for changes."""
         self._listed_at = float("-inf")
         started = time.time_ns()
         self._settings = read_project_file(self._folder, self._access)
@@ -145,15 +151,18 @@ class ProjectDocuments:
         for path in map(str, files):
             weight = os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202 - never raises
             fits = len(self._listed) < _DOCUMENTS and weight <= limits.MIB and size + weight <= _BYTES
-            (self._listed if fits else left).append(path)
-            size += weight * fits
+            if fits:
+                self._listed.append(path)
+                size += weight
+            else:
+                left.append(path)
         reason = f"beyond the limits for design documents; narrow the globs in {NAME}"
         left_out = [Omission(well_formed(left[0]) if len(left) == 1 else f"{len(left)} files", reason)] if left else []
         left_out += [Omission("the project's rules", cause) for cause in dict.fromkeys(o.reason for o in unlisted)]
         if left_out != self._left_out:
             self._left_out = left_out
             self._design = None
-        ignore_files = [file for folder in folders if os.path.lexists(file := folder / ".gitignore")]
+        ignore_files = filter(os.path.lexists, [folder / ".gitignore" for folder in folders])
         watched = [*folders, *ignore_files, self._folder / NAME, self._folder / ".git" / "info" / "exclude"]
         self._watched = {str(path): _stamp(str(path), started) for path in watched}
         if not unlisted:  # else the next call tries again
@@ -165,7 +174,7 @@ class ProjectDocuments:
             return known
         real = Path(os.path.realpath(path))
         if not real.is_relative_to(self._folder):
-            return _Document(stamp, real, fault=_LEAVES)
+            return _Document(stamp, real, fault=_LEAVES_PROJECT)
         try:
             read = read_text(Path(path), self._access)
         except UnreadableError as error:
@@ -174,7 +183,7 @@ class ProjectDocuments:
         return _Document(stamp, real, passages, read.secrets, read.guessed_encoding)
 
 
-def _assemble(documents: dict[str, _Document], left_out: list[Omission], *, for_all_code: bool = False) -> Design:
+def _assemble(documents: dict[str, _Document], left_out: list[Omission], *, for_all_code: bool = False) -> DesignRules:
     distinct: dict[str, Passage] = {}  # CLAUDE.md is often a link to AGENTS.md, or a copy of it
     for document in documents.values():
         for passage in document.passages:
@@ -186,11 +195,14 @@ def _assemble(documents: dict[str, _Document], left_out: list[Omission], *, for_
         redactions={path: each.secrets for path, each in by_path.items() if each.secrets},
         guessed_encodings={path: each.guessed_encoding for path, each in by_path.items() if each.guessed_encoding},
     )
-    return Design(None, RuleIndex(list(distinct.values()), for_all_code=for_all_code), context)
+    return DesignRules(None, RuleIndex(list(distinct.values()), for_all_code=for_all_code), context)
 
 
 def _stamp(path: str, read_at: int | None = None) -> object:
-    """Equal only while the file stays as it is. One written within a clock tick may change again unnoticed."""
+    """A value that is equal only while the file stays as it is.
+
+    A file written within a clock tick may change again unnoticed, so its stamp equals no other.
+    """
     try:
         status = os.stat(path)  # noqa: PTH116 - several times faster, on every call's path
     except OSError:
@@ -240,8 +252,8 @@ def _start(top: Path, glob: str) -> tuple[Path, bool]:
 
 
 def _folders_under(start: Path, files: list[Path]) -> set[Path]:
-    """Those that hold the files, and their empty subfolders."""
-    holders = {folder for near in {file.parent for file in files} for folder in (near, *near.parents)}
-    found = {start} | {folder for folder in holders if folder.is_relative_to(start)}
+    """The folders that hold these files, and their subfolders, where a new file could appear."""
+    containing = {folder for near in {file.parent for file in files} for folder in (near, *near.parents)}
+    found = {start} | {folder for folder in containing if folder.is_relative_to(start)}
     inner = [folder / name for folder in found for name in next(os.walk(folder), ("", [], []))[1]]
     return found | {folder for folder in inner if not folder.name.startswith(".")}

@@ -1,4 +1,4 @@
-"""The indexes that a process keeps, for the projects and scopes that it met lately."""
+"""The rule indexes that a process keeps, for the projects and scopes that it met lately."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,12 +14,14 @@ _KEPT = 16
 
 
 class RuleIndexCache:
+    """Keeps the indexes of design documents and of stored knowledge from call to call."""
+
     def __init__(self) -> None:
         self._documents = lru_cache(_KEPT)(ProjectDocuments)
         self._entries: tuple[Knowledge | None, Callable[[str], RuleIndex] | None] = (None, None)
 
     def documents(self, folder: Path, access: FileAccess) -> ProjectDocuments:
-        """For a folder that is within the caller's reach. Nothing outside it is read, so all callers share it."""
+        """The documents of a folder that the caller may read. Nothing outside it is read, so callers share them."""
         return self._documents(folder, replace(access, base=folder, roots=(folder,)))
 
     def entries(self, knowledge: Knowledge, scope: str) -> RuleIndex:

@@ -27,12 +27,16 @@ _NAME_RULE = "up to 64 letters, digits, '-', '_' or '.', starting with a letter 
 
 @dataclass(frozen=True)
 class Scope:
+    """A named group of entries, which also sees those of its parents."""
+
     description: str
     parents: tuple[str, ...] = ()  # besides its namespace's default scope
 
 
 @dataclass(frozen=True)
 class KnowledgeEntry:
+    """One stored rule or decision. `context` holds its keywords."""
+
     scope: str
     content: str
     context: str
@@ -52,6 +56,7 @@ class KnowledgeEntry:
 
     @property
     def gist(self) -> str:
+        """The text that is embedded."""
         return f"{self.context}. {self.content}"
 
     @property
@@ -60,6 +65,7 @@ class KnowledgeEntry:
 
 
 def namespace_name(given: str) -> str:
+    """A namespace's name in its stored form. Raises InputError."""
     name = given.strip().lower()
     if not _NAME.fullmatch(name):
         raise InputError(f"{given[:80]!r} is not a namespace name. Use {_NAME_RULE}.")
@@ -67,6 +73,7 @@ def namespace_name(given: str) -> str:
 
 
 def scope_name(given: str) -> str:
+    """A scope's name in its stored form. Raises InputError."""
     parts = given.strip().lower().split(":")
     if len(parts) != 2 or not all(map(_NAME.fullmatch, parts)):
         raise InputError(
@@ -85,7 +92,10 @@ def default_of(name: str) -> str:
 
 @dataclass
 class Knowledge:
-    """All of it at one moment. A change works on a copy, so one that raises half-way leaves no trace."""
+    """All namespaces, scopes and entries at one moment.
+
+    A change works on a copy, so one that raises half-way leaves no trace.
+    """
 
     namespaces: dict[str, str] = field(default_factory=lambda: {"global": "Knowledge for every project"})
     scopes: dict[str, Scope] = field(default_factory=lambda: {GLOBAL: Scope("Part of every search")})
@@ -95,12 +105,14 @@ class Knowledge:
         return type(self)(dict(self.namespaces), dict(self.scopes), dict(self.entries))
 
     def namespace(self, given: str) -> str:
+        """The stored name of a namespace. Raises NotFoundError."""
         name = namespace_name(given)
         if name not in self.namespaces:
             raise _unknown("namespace", name, self.namespaces)
         return name
 
     def scope(self, given: str) -> str:
+        """The stored name of a scope. Raises NotFoundError."""
         name = scope_name(given)
         if name not in self.scopes:
             raise _unknown("scope", name, self.scopes, namespace_of(name) in self.namespaces)
@@ -136,11 +148,13 @@ class Knowledge:
         return name
 
     def put_namespace(self, name: str, description: str) -> None:
+        """Add or describe a namespace, and give it its default scope."""
         self.namespaces[name] = _text("description", description, LABEL_CHARS)
         if default_of(name) not in self.scopes:
             self.put_scope(default_of(name), "Shared by every scope of the namespace", ())
 
     def update_namespace(self, given: str, new_name: str | None, description: str | None) -> str:
+        """Rename or describe a namespace, and return its name. Its scopes and entries follow it."""
         old = self.namespace(given)
         name = namespace_name(new_name or old)
         if name != old:
@@ -151,7 +165,7 @@ class Knowledge:
         return name
 
     def delete_namespace(self, given: str) -> tuple[int, int]:
-        """How many scopes and entries went with it."""
+        """Delete a namespace. Returns how many scopes and entries went with it."""
         name = self.namespace(given)
         _refuse_if(name == "global", "The namespace global cannot be deleted. Delete its entries or other scopes.")
         del self.namespaces[name]
@@ -159,13 +173,17 @@ class Knowledge:
         return len(scopes), self._delete_scopes(set(scopes))
 
     def create_scope(self, given: str, description: str, parents: Sequence[str]) -> str:
+        """Add a scope under a name that is not taken, and return that name."""
         name = _unused("scope", scope_name(given), self.scopes)
         self.put_scope(name, description, parents)
         self.check_scopes()
         return name
 
     def put_scope(self, name: str, description: str, parents: Sequence[str]) -> None:
-        """A parent without a namespace is in the scope's own. Follow this with `check_scopes`."""
+        """Add or replace a scope.
+
+        A parent without a namespace is in the scope's own. Follow this with `check_scopes`.
+        """
         self.namespace(namespace_of(name))
         implied = default_of(name) if name != default_of(name) else None
         full = [scope_name(given if ":" in given else f"{namespace_of(name)}:{given.strip()}") for given in parents]
@@ -175,11 +193,13 @@ class Knowledge:
         _refuse_if(len(self.scopes) > SCOPES, f"There can be at most {SCOPES:,} scopes. Delete some first.")
 
     def check_scopes(self) -> None:
+        """Raise if a parent is missing, or the parents form a cycle."""
         _refuse_cycles("parents", {name: list(map(self.scope, self.parents(name))) for name in self.scopes})
 
     def update_scope(
         self, given: str, new_scope: str | None, description: str | None, parents: Sequence[str] | None
     ) -> str:
+        """Change what is given of a scope, and return its name. Its entries and children follow a rename."""
         old = self.scope(given)
         name = scope_name(new_scope or old)
         before = self.scopes[old]
@@ -192,12 +212,13 @@ class Knowledge:
         return name
 
     def delete_scope(self, given: str) -> int:
-        """How many entries went with it."""
+        """Delete a scope. Returns how many entries went with it."""
         name = self.scope(given)
         _refuse_if(name == default_of(name), f"{name} is a default scope, which cannot be deleted on its own.")
         return self._delete_scopes({name})
 
     def put_entry(self, entry: KnowledgeEntry) -> KnowledgeEntry:
+        """Validate an entry, and add it or replace the one with its id."""
         _refuse_if(not _NAME.fullmatch(entry.id.lower()), f"{entry.id[:80]!r} is not an id. Use {_NAME_RULE}.")
         _text("content", entry.content, CONTENT_CHARS)
         _text("context", entry.context, LABEL_CHARS)
@@ -205,14 +226,17 @@ class Knowledge:
         return self.entries[entry.id]
 
     def delete_entries(self, ids: set[str]) -> None:
-        """Whatever they alone suppressed comes back."""
+        """Delete entries. Whatever they alone suppressed comes back."""
         self.entries = {key: entry for key, entry in self.entries.items() if key not in ids}
         for entry in [entry for entry in self.entries.values() if not ids.isdisjoint(entry.suppressed_by)]:
             others = tuple(winner for winner in entry.suppressed_by if winner not in ids)
             self.entries[entry.id] = replace(entry, suppressed_by=others)
 
     def resolve_conflict(self, active_id: str, suppressed_ids: Sequence[str]) -> tuple[str, list[str]]:
-        """The latest word counts: a winner that had lost before is restored, so entries never hide each other."""
+        """Let one entry suppress others, and return the ids of both.
+
+        The latest word counts: a winner that had lost before is restored, so entries never hide each other.
+        """
         winner = self.entry(active_id)
         losers = {entry.id: entry for entry in map(self.entry, suppressed_ids)}
         _refuse_if(winner.id in losers, f"{winner.id} cannot suppress itself. Take it out of suppressed_ids.")
@@ -222,6 +246,7 @@ class Knowledge:
         return winner.id, list(losers)
 
     def check_conflicts(self) -> None:
+        """Raise if a suppressing entry is missing, or entries suppress each other in a cycle."""
         winners = {key: [self.entry(by).id for by in entry.suppressed_by] for key, entry in self.entries.items()}
         _refuse_cycles("suppressed entries", winners)
 

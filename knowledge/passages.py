@@ -23,6 +23,8 @@ _ITEM = re.compile(r"[-*+|] |\d+[.)] ")
 
 @dataclass(frozen=True, eq=False)
 class Passage:
+    """A short run of a document's lines, under its headings."""
+
     id: str  # lasts while the file and the headings above it keep their names
     excerpt: Excerpt
     headings: tuple[str, ...]  # outermost first
@@ -37,6 +39,7 @@ class Passage:
 
     @property
     def gist(self) -> str:
+        """The text that is embedded and searched."""
         return ". ".join([*self.headings[:-1], self.content])
 
     @property
@@ -53,6 +56,7 @@ class Passage:
 
 
 def split(path: str, text: str) -> list[Passage]:
+    """Split a document into passages."""
     document = Excerpt(path, text, origin="design")
     front = _FRONT_MATTER.match(text)
     passages = []
@@ -66,7 +70,7 @@ def split(path: str, text: str) -> list[Passage]:
 
 
 def _sections(lines: list[str], start: int) -> Iterator[tuple[tuple[str, ...], int, int, int]]:
-    """Each one's headings, and the indices of its first line, its body and its end."""
+    """Each section's headings, and the indices of its first line, its body and its end."""
     trail: dict[int, str] = {}
     body = start
     for index, level, title, height in _headings(lines, start):
@@ -78,7 +82,7 @@ def _sections(lines: list[str], start: int) -> Iterator[tuple[tuple[str, ...], i
 
 
 def _headings(lines: list[str], start: int) -> Iterator[tuple[int, int, str, int]]:
-    """Each one's index, level, title and number of lines."""
+    """Each heading's index, level, title and number of lines."""
     fence = ""
     underlines = ["="]
     underlined = -1
@@ -95,7 +99,8 @@ def _headings(lines: list[str], start: int) -> Iterator[tuple[int, int, str, int
         elif marked := _MARKED.fullmatch(line):
             yield index, len(marked[1]), marked[2].rstrip(" #") or marked[2], 1
         elif stands_alone and line[:1].isalnum() and _UNDERLINE.fullmatch(below):
-            underlines += [] if below[0] in underlines else [below[0]]
+            if below[0] not in underlines:
+                underlines.append(below[0])
             underlined = index + 1
             yield index, underlines.index(below[0]) + 1, line.strip(), 2
 

@@ -12,12 +12,14 @@ from knowledge.semantic import SemanticRanker
 from knowledge.words import count_stems, stems
 
 # 1 is about what one rare word of a short question earns in a passage's text.
-_BEARS = 0.55
+_RELEVANT = 0.55
 _PER_DOUBLING = 0.14  # of the amount of text, in which some passage will match by chance
 _IN_CODE = 1.6  # what a long passage earns by chance from a long file
-_LONG_CODE, _LONG_RULE = 100, 40  # in different words
-_OF_BEST, _SURE = 0.35, 0.95  # beside a far better rule, only a sure one stays
-_OF_SUBJECT = 0.8  # a rule that has nearly all of a short question bears on it, however much text there is
+_LONG_CODE = 100  # different words
+_LONG_RULE = 40  # different words
+_OF_BEST = 0.35  # a rule with less than this share of the best score is dropped,
+_SURE = 0.95  # unless it has this score
+_OF_QUERY = 0.8  # a rule that has nearly all of a short question bears on it, however much text there is
 _KEYWORD_WEIGHT = 2
 _USUAL_WORDS = 60
 # Up to this many different words count in full; in a longer text, each is likelier to match by chance.
@@ -26,7 +28,7 @@ _PATH_WORDS = 6
 _CODE_WORDS = 10
 _SAMPLE_CHARS = 60_000
 _STEMS = 150
-_HANDFUL = 20  # among fewer rules, a shared word is not yet a common one
+_FEW_RULES = 20  # among fewer rules, a shared word is not yet a common one
 
 _EMPTY_WORDS = """
     code file line function method use using used make get set new need want please look see way thing work one two
@@ -88,23 +90,26 @@ class RuleQuery:
         }
         self.breadth = min(1, len(written) / _LONG_CODE)
         # "review" says nothing in a passage's text, and much in its heading.
-        self.tasks = dict.fromkeys(sorted(said.keys() & stems(_TASK_WORDS)), _BEARS)
+        self.tasks = dict.fromkeys(sorted(said.keys() & stems(_TASK_WORDS)), _RELEVANT)
         self.questions = [text] if asked else []
         self.has_code = bool(code) or finds_code
 
 
 def _weigh(counts: Counter[str], in_full: int) -> dict[str, float]:
+    """Weigh the informative stems of a text. Beyond `in_full` different ones, each counts for less."""
     unsaid = set(stems(_TASK_WORDS + _EMPTY_WORDS))
-    stress = {stem: 1 + math.log(n) for stem, n in counts.items() if _telling(stem) and stem not in unsaid}
+    stress = {stem: 1 + math.log(n) for stem, n in counts.items() if _is_informative(stem) and stem not in unsaid}
     length = math.hypot(*stress.values()) / math.sqrt(in_full)
     return {stem: min(1, value / length) for stem, value in stress.items()}
 
 
-def _telling(stem: str) -> bool:
+def _is_informative(stem: str) -> bool:
     return not stem.isdigit() and (len(stem) > 1 or not stem.isascii())
 
 
 class RuleIndex:
+    """A set of rules, searchable by their word stems."""
+
     def __init__(self, rules: Sequence[Rule] = (), *, for_all_code: bool = False) -> None:
         self.rules = rules
         self.general = [
@@ -114,30 +119,33 @@ class RuleIndex:
         ]
         self._damping = [0.25 + 0.75 * max(1, rule.words.total() / _USUAL_WORDS) for rule in rules]
         amount = sum(rule.words.total() for rule in rules) / _USUAL_WORDS
-        self._chance = _BEARS + _PER_DOUBLING * math.log2(max(1, amount / _HANDFUL))
+        self._chance_score = _RELEVANT + _PER_DOUBLING * math.log2(max(1, amount / _FEW_RULES))
         self._chance_in_code = [_IN_CODE * min(1, len(rule.words) / _LONG_RULE) for rule in rules]
-        self._holders: defaultdict[str, list[int]] = defaultdict(list)
+        self._rules_with: defaultdict[str, list[int]] = defaultdict(list)
         for position, rule in enumerate(rules):
             for stem in rule.keywords.keys() | rule.words.keys():
-                self._holders[stem].append(position)
+                self._rules_with[stem].append(position)
 
-    def bearing_on(self, subject: RuleQuery) -> dict[Rule, float]:
-        """BM25, with rarity scaled to at most 1, so that a score means the same among 3 rules as among 3,000."""
-        scores = self._scores(subject.named)
-        for at, score in self._scores(subject.tasks, in_text=False).items():
+    def relevant_to(self, query: RuleQuery) -> dict[Rule, float]:
+        """Score the rules that bear on a query, and leave out the rest.
+
+        BM25, with rarity scaled to at most 1, so that a score means the same among 3 rules as among 3,000.
+        """
+        scores = self._scores(query.named)
+        for at, score in self._scores(query.tasks, in_text=False).items():
             scores[at] += score
-        for at, score in self._scores(subject.in_code).items():
-            scores[at] += max(0, score - self._chance_in_code[at] * subject.breadth)
-        most = sum(weight * self._rarity(stem) for stem, weight in [*subject.named.items(), *subject.in_code.items()])
-        enough = min(self._chance, most * _OF_SUBJECT)
-        floor = max(_BEARS, enough, min(_SURE, max(scores.values(), default=0) * _OF_BEST))
+        for at, score in self._scores(query.in_code).items():
+            scores[at] += max(0, score - self._chance_in_code[at] * query.breadth)
+        most = sum(weight * self._rarity(stem) for stem, weight in [*query.named.items(), *query.in_code.items()])
+        enough = min(self._chance_score, most * _OF_QUERY)
+        floor = max(_RELEVANT, enough, min(_SURE, max(scores.values(), default=0) * _OF_BEST))
         return {self.rules[at]: scores[at] for at in sorted(scores) if scores[at] >= floor}
 
     def _scores(self, weights: dict[str, float], *, in_text: bool = True) -> defaultdict[int, float]:
         scores: defaultdict[int, float] = defaultdict(float)
-        shared = {stem: weights[stem] * self._rarity(stem) for stem in weights.keys() & self._holders.keys()}
+        shared = {stem: weights[stem] * self._rarity(stem) for stem in weights.keys() & self._rules_with.keys()}
         for stem in sorted(shared, key=lambda stem: (-shared[stem], stem))[:_STEMS]:
-            for at in self._holders[stem]:
+            for at in self._rules_with[stem]:
                 rule = self.rules[at]
                 times = rule.words[stem] if in_text else 0
                 strength = max(2 * times / (times + self._damping[at]), _KEYWORD_WEIGHT * (stem in rule.keywords))
@@ -145,14 +153,17 @@ class RuleIndex:
         return scores
 
     def _rarity(self, stem: str) -> float:
-        size = max(len(self.rules), _HANDFUL)
-        return math.log1p(size / max(len(self._holders.get(stem, ())), 1)) / math.log1p(size)
+        size = max(len(self.rules), _FEW_RULES)
+        return math.log1p(size / max(len(self._rules_with.get(stem, ())), 1)) / math.log1p(size)
 
 
-def choose(indexes: Sequence[RuleIndex], subject: RuleQuery, meaning: SemanticRanker) -> list[Rule]:
-    """Best first. Each index has its own floor: a strong passage is no reason to drop an entry. This blocks."""
-    scores = {rule: score for index in indexes for rule, score in index.bearing_on(subject).items()}
+def choose(indexes: Sequence[RuleIndex], query: RuleQuery, ranker: SemanticRanker) -> list[Rule]:
+    """The rules for a query, best first. This blocks.
+
+    Each index has its own least score: a strong passage is no reason to drop an entry.
+    """
+    scores = {rule: score for index in indexes for rule, score in index.relevant_to(query).items()}
     candidates = [rule for index in indexes for rule in index.rules]
-    ranked = meaning.widen(sorted(scores, key=lambda rule: -scores[rule]), candidates, subject.questions)
-    general = [rule for index in indexes for rule in index.general if subject.has_code]
+    ranked = ranker.widen(sorted(scores, key=lambda rule: -scores[rule]), candidates, query.questions)
+    general = [rule for index in indexes for rule in index.general if query.has_code]
     return list(dict.fromkeys([*ranked, *general]))

@@ -18,7 +18,7 @@ _SIZES = get_args(TaskSize)
 
 @dataclass
 class _Clause:
-    """Runs of stems, one word long unless they were quoted."""
+    """One alternative of a query: runs of stems, one word long unless they were quoted."""
 
     wanted: list[list[str]] = field(default_factory=list)
     unwanted: list[list[str]] = field(default_factory=list)
@@ -37,9 +37,12 @@ class _Clause:
 
 
 def search(
-    entries: Sequence[KnowledgeEntry], queries: Sequence[str], size: TaskSize | None, meaning: SemanticRanker
+    entries: Sequence[KnowledgeEntry], queries: Sequence[str], size: TaskSize | None, ranker: SemanticRanker
 ) -> list[KnowledgeEntry]:
-    """Best first, each by its best query. `size` keeps that size or larger, and the unsized. This blocks."""
+    """The entries that match, best first, each by its best query. This blocks.
+
+    `size` keeps the entries of that size or larger, and those without one.
+    """
     sizes = {None, *_SIZES[_SIZES.index(size) if size else 0 :]}
     sized = [entry for entry in entries if entry.task_size in sizes]
     if "*" in map(str.strip, queries):
@@ -48,7 +51,7 @@ def search(
     scores = {entry.id: max((clause.score(entry) for clause in clauses), default=(0, 0)) for entry in sized}
     ranked = sorted((entry for entry in sized if scores[entry.id][0]), key=lambda entry: scores[entry.id], reverse=True)
     # Operators ask for exact matches, so only plain queries are widened.
-    return meaning.widen(ranked, sized, [query for query in queries if _is_plain(query)])
+    return ranker.widen(ranked, sized, [query for query in queries if _is_plain(query)])
 
 
 def _is_plain(query: str) -> bool:

@@ -28,7 +28,7 @@ class SemanticRanker:
     warn: Callable[[str], None]
 
     def widen(self, ranked: list[T], candidates: Sequence[T], questions: Sequence[str]) -> list[T]:
-        """This blocks."""
+        """Add the candidates that embeddings find near a question, and fuse both rankings. This blocks."""
         if self.embedder is None or not candidates or not questions:
             return ranked
         items = list(dict.fromkeys([*ranked, *candidates]))  # the likeliest are embedded first

@@ -34,6 +34,8 @@ class _State:
 
 
 class KnowledgeStore:
+    """Reads and changes the knowledge that all processes share."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._state = _State()
@@ -52,7 +54,7 @@ class KnowledgeStore:
                 draft = state.knowledge.copy()
                 result = edit(draft)
                 committed = await self._commit(state, draft)
-                await self._tidy()
+                await self._delete_orphan_pages()
                 if committed:
                     return result
                 await asyncio.sleep(random.uniform(0, 0.01))
@@ -82,7 +84,7 @@ class KnowledgeStore:
             unlisted = {record.key for record in records} - set(listed)
             self._orphan_pages |= {key for key in unlisted if int(key.split("/")[2]) <= head.version}
         else:
-            records = [record for key in wanted if (record := await self._store.get(key))]
+            records = list(filter(None, [await self._store.get(key) for key in wanted]))
         pages = dict(known)
         for record in records:
             if record.key in wanted:
@@ -108,7 +110,7 @@ class KnowledgeStore:
         self._orphan_pages |= state.pages.keys() - pages.keys()
         return True
 
-    async def _tidy(self) -> None:
+    async def _delete_orphan_pages(self) -> None:
         with suppress(StoreError):  # the change stands, and the next one tries again
             for key in list(self._orphan_pages):
                 await self._store.delete(key)

@@ -21,17 +21,20 @@ _BUSY_SECONDS = 5
 
 
 class CachedOutline(NamedTuple):
+    """One file's row in the cache."""
+
     stamp: str  # the file's size and times when it was read
     packed: bytes  # its outline; empty for a file that cannot be indexed
 
 
-class Cache:
-    """Only ever a saving: a damaged file is begun again, and one that cannot be used is done without."""
+class OutlineCache:
+    """One project's outlines on disk. It only saves time, so no failure of it is an error."""
 
     def __init__(self, folder: Path, project: Path) -> None:
         self._file = folder / f"{hashlib.sha256(os.fsencode(project)).hexdigest()[:24]}-v{_FORMAT}.db"
 
     def load(self) -> dict[str, tuple[str, Outline | None]]:
+        """Each cached file's stamp and outline, by path."""
         loaded = {}
         with self._opened() as database:
             for path, stamp, packed in database.execute("SELECT path, stamp, outline FROM files"):
@@ -41,6 +44,7 @@ class Cache:
         return loaded
 
     def save(self, entries: Mapping[str, CachedOutline], gone: Iterable[str] = ()) -> None:
+        """Store these outlines, and delete those of the files that are gone."""
         with self._opened() as database, database:
             rows = [(os.fsencode(path), *entry) for path, entry in entries.items()]
             database.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", rows)

@@ -26,7 +26,10 @@ _FUSION_OFFSET = 60
 
 
 class Embedder:
-    """Loads the model on first use. Its methods block, are safe across threads, and raise ConfigError."""
+    """Compares texts by their embeddings.
+
+    It loads the model on first use. Its methods block, are safe across threads, and raise ConfigError.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -41,7 +44,7 @@ class Embedder:
         return [float(asked @ self._vector(text)) for text in texts]
 
     def similarities_within(self, seconds: float, query: str, texts: Sequence[str]) -> dict[int, float]:
-        """By position, for the texts seen before and as many others as the time allows. Asking again gets further."""
+        """The cosines, by position, of the texts seen before and of as many others as the time allows."""
         asked = self._vector(query)
         deadline = time.monotonic() + seconds
         return {
@@ -58,7 +61,7 @@ class Embedder:
             return self._vectors[key]
 
     def _embed(self, text: str) -> Any:
-        """One text at a time: a quantised model's output would otherwise depend on the rest of the batch."""
+        """Embed one text. In a batch, a quantised model's output would depend on the other texts."""
         tokenizer, session = self._loaded()
         import numpy
 

@@ -6,30 +6,29 @@ import logging
 import os
 import stat
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
 from conf.limits import MIB
 from conf.settings import Settings
-from retrieval.cache import Cache, CachedOutline
+from foundation.workers import Workers
+from retrieval.cache import CachedOutline, OutlineCache
 from retrieval.outline import Outline, digest_of
 from retrieval.syntax import is_minified
-from retrieval.worker import outline_apart
+from retrieval.worker import outline_in_subprocess
 from workspace.excerpt import Omission
 from workspace.file_access import FileAccess
 from workspace.reading import UnreadableError, read_text
-from workspace.roles import Role, role_of
+from workspace.roles import FileRole, role_of
 from workspace.walk import walk
 
 log = logging.getLogger("confer.context")
-
-OffLoop = Callable[..., Awaitable[Any]]
 
 _CODE_BYTES = MIB
 _TEXT_BYTES = MIB // 4
@@ -39,24 +38,28 @@ _WALKED_FILES = 3 * _PROJECT_FILES  # so that a folder of data does not hide the
 _KEPT_PROJECTS = 8
 _THREAD_BYTES = MIB // 2  # less than this is not worth starting a process for
 _BATCH_BYTES = 2 * MIB
-_FINE_TICK, _COARSE_TICK = 50 * 10**6, 2 * 10**9  # of file systems' clocks, in nanoseconds
+# The steps of file systems' clocks, in nanoseconds.
+_FINE_TICK = 50 * 10**6
+_COARSE_TICK = 2 * 10**9
 
 
-class _Stale(NamedTuple):
+class _StaleFile(NamedTuple):
     stamp: str
     size: int
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class IndexSnapshot:
+    """A project's outlines at one moment."""
+
     outlines: Mapping[str, Outline]  # by path relative to the project, with forward slashes
     warning: str | None  # why it does not cover the whole project
 
 
-class Indexes:
+class CodeIndexes:
     """The indexes of the projects used last. Together they hold no more than the largest that is allowed."""
 
-    def __init__(self, settings: Settings, off_loop: OffLoop) -> None:
+    def __init__(self, settings: Settings, off_loop: Workers) -> None:
         self.settings = settings
         self.off_loop = off_loop
         self.workers = asyncio.Semaphore(min(4, os.cpu_count() or 1))
@@ -67,7 +70,7 @@ class Indexes:
             _PROJECT_BYTES, lambda index: min(max(index.size, least), _PROJECT_BYTES)
         )
 
-    async def snapshot(self, project: Path, access: FileAccess, seconds: float) -> Snapshot:
+    async def snapshot(self, project: Path, access: FileAccess, seconds: float) -> IndexSnapshot:
         """The project as it is now; or, after `seconds`, as much of it as is ready, while the rest goes on."""
         index = self._indexes.get(project) or _Index(self, replace(access, base=project, roots=(project,)))
         self._indexes[project] = index
@@ -76,13 +79,15 @@ class Indexes:
         self._indexes[project] = index  # again, now that its size is known
         if not refresh.done():
             ready = f"{len(index.outlines):,} files were ready"
-            return Snapshot(index.outlines, f"The project is still being indexed: {ready}. A later call will see all.")
+            return IndexSnapshot(
+                index.outlines, f"The project is still being indexed: {ready}. A later call will see all."
+            )
         refresh.result()
         too_large = "The project is too large to index whole, so some files were not searched. Name those that matter."
         warnings = [f"{each.path} was not searched: {each.reason}." for each in index.unlisted[:3]]
         if index.truncated:
             warnings.append(too_large)
-        return Snapshot(index.outlines, " ".join(warnings) or None)
+        return IndexSnapshot(index.outlines, " ".join(warnings) or None)
 
     async def aclose(self) -> None:
         for task in self.tasks:
@@ -91,20 +96,25 @@ class Indexes:
 
 
 class _Index:
-    def __init__(self, shared: Indexes, access: FileAccess) -> None:
+    """One project's outlines."""
+
+    def __init__(self, shared: CodeIndexes, access: FileAccess) -> None:
         self.outlines: dict[str, Outline] = {}  # replaced, never changed: searches read it from other threads
         self.size = 0
         self.truncated = False
         self.unlisted: list[Omission] = []
         self._shared = shared
         self._access = access
-        self._cache = Cache(shared.settings.folders.cache / "index", access.base)
+        self._cache = OutlineCache(shared.settings.folders.cache / "index", access.base)
         self._stamps: dict[str, str] = {}
         self._lock = asyncio.Lock()
         self._next: asyncio.Task[None] | None = None
 
     def refresh(self) -> asyncio.Task[None]:
-        """Calls share a refresh that has yet to begin. One that has begun may have missed their edits."""
+        """Start bringing the outlines up to date.
+
+        Calls share a refresh that has yet to begin. One that has begun may have missed their edits.
+        """
         if self._next is None:
             self._next = asyncio.create_task(self._refresh())
             self._shared.tasks.add(self._next)
@@ -117,7 +127,7 @@ class _Index:
             stale = await self._shared.off_loop(self._scan)
             await asyncio.gather(*map(self._update, _batches(stale)))
 
-    def _scan(self) -> dict[str, _Stale]:
+    def _scan(self) -> dict[str, _StaleFile]:
         """Drop the files that are gone, and list those that may have changed, source code first."""
         if not self._stamps:
             loaded = self._cache.load()
@@ -134,15 +144,15 @@ class _Index:
         size = 0
         now = time.time_ns()
         for path, status in files[:_PROJECT_FILES]:
-            size = size + status.st_size
-            if size > _PROJECT_BYTES:
+            if size + status.st_size > _PROJECT_BYTES:
                 break
+            size += status.st_size
             present.add(path)
             stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
             if self._stamps.get(path) != stamp:
                 # Until the clock ticks, a further edit may leave the stamp as it is, so it cannot be trusted yet.
                 tick = _FINE_TICK if status.st_mtime_ns % 10**9 else _COARSE_TICK
-                stale[path] = _Stale("" if 0 <= now - status.st_mtime_ns < tick else stamp, status.st_size)
+                stale[path] = _StaleFile("" if 0 <= now - status.st_mtime_ns < tick else stamp, status.st_size)
         self.size = size
         self.truncated = len(present) < len(files)
         if gone := self._stamps.keys() - present:
@@ -151,24 +161,24 @@ class _Index:
         self.outlines = {path: outline for path, outline in outlines.items() if path in present}
         return stale
 
-    async def _update(self, files: dict[str, _Stale]) -> None:
+    async def _update(self, files: dict[str, _StaleFile]) -> None:
         held = self.outlines
         # A small batch does not queue behind another project's first index.
         large = sum(file.size for file in files.values()) > _THREAD_BYTES
         async with self._shared.workers if large else nullcontext():
             packed = await self._outline(await self._shared.off_loop(self._changed_texts, files, held))
 
-        def keep() -> dict[str, Outline]:
+        def save() -> dict[str, Outline]:
             fresh = {path: packed[path] if path in packed else held[path].pack() for path in files}
             self._cache.save({path: CachedOutline(files[path].stamp, outline) for path, outline in fresh.items()})
             return {path: Outline.unpack(outline) for path, outline in packed.items() if outline}
 
-        outlines = await self._shared.off_loop(keep)
+        outlines = await self._shared.off_loop(save)
         self.outlines = {path: outline for path, outline in self.outlines.items() if path not in packed} | outlines
         self._stamps |= {path: file.stamp for path, file in files.items()}
 
     def _changed_texts(self, paths: Iterable[str], held: Mapping[str, Outline]) -> dict[str, str]:
-        """Redacted, and empty for what cannot be indexed. A file that was only touched is left out."""
+        """The masked texts of the files that really changed. One that cannot be indexed is empty."""
         texts = {}
         for path in paths:
             try:
@@ -185,7 +195,7 @@ class _Index:
         parse = True
         if sum(map(len, texts.values())) > _THREAD_BYTES:
             try:
-                packed |= await outline_apart(texts, self._shared.settings.environment)
+                packed |= await outline_in_subprocess(texts, self._shared.settings.environment)
                 parse = False  # a file that crashed or hung a parser there would do the same here
             except OSError as error:
                 log.warning("the indexer could not be started: %s", error)
@@ -198,22 +208,26 @@ class _Index:
 
 
 def _indexable(project: Path, files: Iterable[Path]) -> Iterator[tuple[str, os.stat_result]]:
-    """Links are passed over: what they point at is either listed under its own name or not the project's."""
+    """The files that are worth indexing, with their status.
+
+    Links are passed over: what they point at is either listed under its own name or not the project's.
+    """
     prefix = len(str(project / "x")) - 1
     for file in files:
         path = str(file)[prefix:].replace(os.sep, "/")
         role = role_of(path)
-        if role is Role.NOISE:
+        if role is FileRole.NOISE:
             continue
         try:
             status = file.lstat()
         except OSError:
             continue
-        if stat.S_ISREG(status.st_mode) and status.st_size <= (_TEXT_BYTES if role is Role.TEXT else _CODE_BYTES):
+        if stat.S_ISREG(status.st_mode) and status.st_size <= (_TEXT_BYTES if role is FileRole.TEXT else _CODE_BYTES):
             yield path, status
 
 
-def _batches(files: dict[str, _Stale]) -> Iterator[dict[str, _Stale]]:
+def _batches(files: dict[str, _StaleFile]) -> Iterator[dict[str, _StaleFile]]:
+    """Group files into batches of about the same size."""
     batch = {}
     size = 0
     for path, file in files.items():

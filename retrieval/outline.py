@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import accumulate, chain
 from typing import Self
 
-from retrieval.syntax import Unit, cut
+from retrieval.syntax import Unit, split_into_units
 from retrieval.terms import LINE_CHARS, WORD_OR_CALL, defined, messages, terms_of
 from workspace.roles import family_of
 
@@ -22,7 +22,10 @@ def digest_of(text: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Outline:
-    """Each file has its own small inverted index, so that an edit replaces one value and readers need no lock."""
+    """One file's units and terms.
+
+    Each file has its own small inverted index, so that an edit replaces one value and readers need no lock.
+    """
 
     digest: str
     units: list[Unit]
@@ -34,7 +37,8 @@ class Outline:
 
     @classmethod
     def of(cls, path: str, text: str, *, parse: bool = True) -> Self:
-        units, definitions = cut(path, text, parse=parse)
+        """Index a file's text. Without `parse`, it is only cut into paragraphs."""
+        units, definitions = split_into_units(path, text, parse=parse)
         lines = [line[:LINE_CHARS] for line in text.split("\n")]
         sizes = array("I")
         postings: defaultdict[int, list[int]] = defaultdict(list)
@@ -47,7 +51,8 @@ class Outline:
                 postings[term] += number, count
         starts = [unit.start for unit in units]
         for name, line in definitions:
-            if name and (after := bisect_right(starts, line)):
+            after = bisect_right(starts, line)
+            if name and after:
                 postings[defined(name)] += after - 1, 1
         terms = sorted(postings)
         runs = [postings[term] for term in terms]
@@ -56,6 +61,7 @@ class Outline:
         return cls(digest_of(text), units, sizes, array("I", terms), totals, offsets, array("I", chain(*runs)))
 
     def count(self, term: int) -> int:
+        """How often the file holds a term."""
         at = bisect_left(self.terms, term)
         return self.totals[at] if at < len(self.terms) and self.terms[at] == term else 0
 
@@ -79,7 +85,7 @@ class Outline:
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
-        """Raises zlib.error if the bytes were damaged."""
+        """Read back what `pack` gave. Raises zlib.error if the bytes were damaged."""
         head, _, body = zlib.decompress(packed).partition(b"\n")
         digest, units, lengths = json.loads(head)
         numbers = array("I", body)

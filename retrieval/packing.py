@@ -11,19 +11,24 @@ from retrieval.terms import LINE_CHARS, WORD, terms_of
 from workspace.excerpt import Excerpt
 
 _BREADTH = 10  # files; a ranking is often wrong about the first, and seldom about all ten
-_GLIMPSE = 40  # each of them is sure of this fraction of the budget
+_FILE_SHARE = 40  # each of them is sure of this fraction of the budget
 _RELEVANT = 0.3  # of the best score
-_SMALLEST, _LONG = 100, 2000  # tokens of a glimpse, and of a unit that may be cut although it fits
+_SMALLEST = 100  # tokens of a file's least share
+_LONG = 2000  # tokens of a unit that may be cut although it fits
 _MOST_HITS = 600
 
 
 class Pick(NamedTuple):
+    """A piece of a file that was chosen to be sent."""
+
     file: Excerpt
     piece: Excerpt
     owner: str  # the type around it
 
 
 class Packed(NamedTuple):
+    """What fits the budget, and what would have come next."""
+
     picks: list[Pick]
     runners_up: list[Excerpt]  # matches too weak to send, from further files
 
@@ -35,32 +40,36 @@ def pack(
     terms: Mapping[int, float],
     shown: Sequence[Excerpt],
 ) -> Packed:
-    """Whole units, best first, apart from what is `shown` already. One too long for its share is cut to its core."""
+    """Choose whole units within a budget, best first, apart from what is `shown` already.
+
+    A unit that is too long for its share is cut to its best lines.
+    """
     floor = _RELEVANT * max((hit.score for hit in hits), default=0)
     taken: dict[str, list[Excerpt]] = {}
     for excerpt in shown:
         taken.setdefault(excerpt.path, []).append(excerpt)
-    owed = set(list(dict.fromkeys(hit.path for hit in hits))[:_BREADTH])
-    glimpse = max(_SMALLEST, tokens // _GLIMPSE)
+    awaiting_share = set(list(dict.fromkeys(hit.path for hit in hits))[:_BREADTH])
+    least_share = max(_SMALLEST, tokens // _FILE_SHARE)
     room = tokens
     chosen: dict[int, Pick] = {}
     weak = {position for position, hit in enumerate(hits) if hit.score < floor and not hit.pinned}
     for position, hit in sorted(enumerate(hits), key=lambda ranked: not ranked[1].pinned):
-        first = hit.path in owed
-        owed.discard(hit.path)
-        allowed = room - min(glimpse * len(owed), tokens * 2 // 3)
+        first = hit.path in awaiting_share
+        awaiting_share.discard(hit.path)
+        allowed = room - min(least_share * len(awaiting_share), tokens * 2 // 3)
         if not (first or hit.pinned) and (position in weak or position > _MOST_HITS or allowed < _SMALLEST // 2):
             continue
-        if room < _SMALLEST // 4 or not (file := read(hit.path)) or hit.unit.start > file.end:
+        file = read(hit.path) if room >= _SMALLEST // 4 else None
+        if not file or hit.unit.start > file.end:
             continue
         piece = _unseen(file.part(hit.unit.start, hit.unit.end), taken.get(file.path, ()), hit.line)
         if not piece:
             continue
-        allowed = min(max(allowed, glimpse if first else 0), room)
+        allowed = min(max(allowed, least_share if first else 0), room)
         # The best unit is worth sending whole from a small budget; none may take more than half of a large one.
         if piece.tokens > min(allowed if chosen else room, max(tokens // 2, _LONG)):
-            share = glimpse if chosen and not hit.pinned else max(tokens // 4, _LONG // 2)
-            piece = _core(piece, min(allowed, share), hit.line, terms) if first or hit.pinned else None
+            share = least_share if chosen and not hit.pinned else max(tokens // 4, _LONG // 2)
+            piece = _best_lines(piece, min(allowed, share), hit.line, terms) if first or hit.pinned else None
             hit = replace(hit, reason=f"{hit.reason} (in part)")
         if piece:
             chosen[position] = Pick(file, replace(piece, reason=hit.reason), hit.unit.owner)
@@ -71,6 +80,7 @@ def pack(
 
 
 def _unseen(piece: Excerpt, taken: Sequence[Excerpt], line: int) -> Excerpt | None:
+    """The part of a piece that is not taken yet; of two such parts, the one nearer to `line`."""
     for other in taken:
         if other.start <= piece.start and piece.end <= other.end:
             return None
@@ -80,7 +90,7 @@ def _unseen(piece: Excerpt, taken: Sequence[Excerpt], line: int) -> Excerpt | No
     return piece
 
 
-def _core(piece: Excerpt, tokens: int, line: int, terms: Mapping[int, float]) -> Excerpt | None:
+def _best_lines(piece: Excerpt, tokens: int, line: int, terms: Mapping[int, float]) -> Excerpt | None:
     """The lines around `line`, or else around the best match, that fit."""
     if not piece.start <= line <= piece.end:
         found = ({term for word in WORD.findall(text[:LINE_CHARS]) for term in terms_of(word)} for text in piece.lines)

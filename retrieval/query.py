@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from retrieval.english import STOP_WORDS
 from retrieval.terms import WORD, is_compound, parts, phrases, spelled, stemmed
 from workspace.diffs.parser import parse_diff
 
@@ -34,14 +35,11 @@ _MARKED_AS_CODE = re.compile(r"`([\w.]{2,200})(?:\(\))?`|\b(\w{2,80})\(|\.(\w{2,
 _COMMENT = re.compile(r"<!--[^<]{0,2000}?-->")  # the instructions of an issue template
 _PASSING = re.compile(r"^[ \t]*(?:[\u2713\u2714] |--- PASS: |PASS(?:ED)? ).*|^\S{1,500} PASSED\b.*", re.MULTILINE)
 _COMMAND = re.compile(r"(?:^|(?<=\. ))(?:Add|Write|Implement|Make|Create|Update|Remove) (?=an? |the |tests?\b)")
-_STOP_WORDS = frozenset(
-    """about after all also am an and any are as at be because been before being both but by can could did do does doesn
-    don each else for from had has have here how however if in into is isn it its just like may me might more most my no
-    not of on one only or other our out please same see seems should so some such than thanks that the their them then
-    there these they think this those to too up us very was we were what when where whether which while who why will
-    with would you your bug bugs issue issues problem review code change changes fix look wrong expected actual
-    traceback recent last self def return import""".split()  # noqa: SIM905 - as a list it would take 130 lines
-)
+_IN_ANY_REPORT = """
+    actual bug bugs change changes code def doesn else expected fix however import isn issue issues last like look
+    may might one out please problem recent return review see seems self thanks think traceback up whether wrong
+"""
+_STOP_WORDS = STOP_WORDS.union(_IN_ANY_REPORT.split())
 _LONGEST_TEXT = 60_000
 _MOST_WORDS = 400
 _MOST_FRAMES = 30
@@ -52,13 +50,15 @@ _QUOTED_CODE = re.compile(r"^```(?s:.*?)(?:^```|\Z)|^(?:>>>|\.\.\.|In \[|  |\t).
 _OPENING_CHARS = 200
 
 
-class Place(NamedTuple):
+class StackFrame(NamedTuple):
+    """A place in the project that a traceback names."""
+
     path: str
     line: int
     name: str = ""
 
 
-class Paths:
+class PathMatcher:
     """Finds a project's file from the way another machine, or a person, spelled it."""
 
     def __init__(self, paths: Iterable[str]) -> None:
@@ -91,7 +91,9 @@ class Paths:
 
 
 class ParsedQuery:
-    def __init__(self, text: str, paths: Paths, logs: Iterable[str] = ()) -> None:
+    """A question taken apart into changed lines, stack frames, paths, symbols and weighted terms."""
+
+    def __init__(self, text: str, paths: PathMatcher, logs: Iterable[str] = ()) -> None:
         """`logs` are searched for frames and nothing else."""
         self.changed, text = _split_diff(text, paths)
         text = _shortened(text)
@@ -142,7 +144,7 @@ def _dotted(text: str) -> list[list[str]]:
     return [re.split(r"\.|::", name) for name in dict.fromkeys(_DOTTED.findall(text))][:_MOST_WORDS]
 
 
-def _mentioned(text: str, paths: Paths) -> dict[str, float]:
+def _mentioned(text: str, paths: PathMatcher) -> dict[str, float]:
     """Files named by path or as modules. A name that fits several is shared among them."""
     spellings = list(dict.fromkeys(_MENTION.findall(text)))[:_MOST_WORDS]
     groups = [*map(paths.matching, spellings), *map(paths.of_module, _dotted(text))]
@@ -150,13 +152,14 @@ def _mentioned(text: str, paths: Paths) -> dict[str, float]:
 
 
 def _shortened(text: str) -> str:
-    """A long log says what matters at its start and its end."""
+    """The start and the end of a long text, which is where a log says what matters."""
     half = _LONGEST_TEXT // 2
     return text if len(text) <= _LONGEST_TEXT else f"{text[:half]}\n{text[-half:]}"
 
 
-def _frames(text: str, paths: Paths) -> Iterator[Place]:
-    found: dict[int, list[Place]] = {}
+def _frames(text: str, paths: PathMatcher) -> Iterator[StackFrame]:
+    """The project's stack frames in a text, innermost first."""
+    found: dict[int, list[StackFrame]] = {}
     for pattern in _FRAMES:
         for match in pattern.finditer(text):
             said = match.groupdict("")
@@ -164,7 +167,7 @@ def _frames(text: str, paths: Paths) -> Iterator[Place]:
             if package.startswith(("java/", "javax/", "jdk/", "sun/")):
                 continue
             files = paths.matching(package + said["path"])
-            places = [Place(path, int(said["line"]), said["name"]) for path in files]
+            places = [StackFrame(path, int(said["line"]), said["name"]) for path in files]
             found.setdefault(match.end("path"), places if len(places) <= 2 else [])
     frames = [place for _, places in sorted(found.items()) for place in places]
     # Python alone prints the innermost frame last.
@@ -172,7 +175,7 @@ def _frames(text: str, paths: Paths) -> Iterator[Place]:
     yield from (frame for frame in frames if not frame.path.endswith(".py"))
 
 
-def _split_diff(text: str, paths: Paths) -> tuple[dict[str, list[tuple[int, int]]], str]:
+def _split_diff(text: str, paths: PathMatcher) -> tuple[dict[str, list[tuple[int, int]]], str]:
     """The lines that a pasted diff changes, and the rest of the text. Changes to unknown files stay in it, as words."""
     changed: dict[str, list[tuple[int, int]]] = {}
     rest = []

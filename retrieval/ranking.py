@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from retrieval.outline import Outline
-from retrieval.query import ParsedQuery, Place
+from retrieval.query import ParsedQuery, StackFrame
 from retrieval.syntax import Unit
 from retrieval.terms import defined, stems_in
-from workspace.roles import Role, module_of, role_of, subject_of
+from workspace.roles import FileRole, module_of, role_of, subject_of
 
 # The most that each rule adds to a file's score.
 _FILE_WORDS = 1.0
@@ -22,25 +22,28 @@ _DEFINITION = 0.6
 _MESSAGE = 0.5
 _MENTION = 2.5
 _FRAME = 2.5
-_ROLES = {Role.SOURCE: 1.0, Role.TEST: 0.45, Role.ASIDE: 0.5, Role.TEXT: 0.4, Role.NOISE: 0.4}
+_ROLES = {FileRole.SOURCE: 1.0, FileRole.TEST: 0.45, FileRole.ASIDE: 0.5, FileRole.TEXT: 0.4, FileRole.NOISE: 0.4}
 
-_SATURATION, _LENGTH = 1.2, 0.75  # BM25's k1 and b
+_SATURATION = 1.2  # BM25's k1
+_LENGTH = 0.75  # BM25's b
 _UNIT_WORDS = 100  # the size of a usual function
 _SPREAD = 0.5  # below 1, more of a likely file comes before the best of an unlikely one
 _CANDIDATES = 40
-_TELLING_WORDS = 3
+_STRONG_WORDS = 3
 _COMMON_NAME = 8  # files that define it; beyond this, a name alone points nowhere
 
 
 @dataclass
 class Hit:
+    """A unit that may be worth sending, with its score and the reason."""
+
     path: str
     unit: Unit
     score: float
     reason: str
     line: int = 0  # the line to keep if the unit must be cut
     pinned: bool = False  # pointed at outright, so it is never crowded out by mere matches
-    telling: bool = True  # False if all it shares with the question is a word or two of prose
+    is_strong: bool = True  # False if all it shares with the question is a word or two of prose
 
 
 class Corpus:
@@ -48,15 +51,15 @@ class Corpus:
 
     def __init__(self, outlines: Mapping[str, Outline], terms: Iterable[int]) -> None:
         self.outlines = outlines
-        self.holders: defaultdict[int, list[str]] = defaultdict(list)
+        self.files_with: defaultdict[int, list[str]] = defaultdict(list)
         wanted = frozenset(terms)
         for path, outline in outlines.items() if wanted else ():
             for term in wanted.intersection(outline.terms):
-                self.holders[term].append(path)
+                self.files_with[term].append(path)
 
     def rarity(self, term: int) -> float:
-        holders = len(self.holders[term])
-        return math.log(1 + (len(self.outlines) - holders + 0.5) / (holders + 0.5))
+        files_with = len(self.files_with[term])
+        return math.log(1 + (len(self.outlines) - files_with + 0.5) / (files_with + 0.5))
 
 
 @dataclass
@@ -70,30 +73,30 @@ class _FileScore:
             self.pointers[number] = hit
 
 
-def rank(outlines: Mapping[str, Outline], clues: ParsedQuery) -> list[Hit]:
-    """Best first."""
-    corpus = Corpus(outlines, [*clues.terms, *clues.phrases, *map(defined, clues.symbols)])
-    weights = {term: weight * corpus.rarity(term) for term, weight in clues.terms.items() if corpus.holders[term]}
+def rank(outlines: Mapping[str, Outline], query: ParsedQuery) -> list[Hit]:
+    """Score the units that match a query, best first."""
+    corpus = Corpus(outlines, [*query.terms, *query.phrases, *map(defined, query.symbols)])
+    weights = {term: weight * corpus.rarity(term) for term, weight in query.terms.items() if corpus.files_with[term]}
     files: defaultdict[str, _FileScore] = defaultdict(_FileScore)
     by_words = _scaled(_match_files(corpus, weights))
     for share, scores in (
         (_FILE_WORDS, by_words),
         (_TESTED, _through_tests(by_words)),
-        (_PATH_WORDS, _scaled(_match_paths(outlines, clues))),
-        (_DEFINITION, _scaled(_definitions(corpus, clues, files), at_least=1)),
-        (_MESSAGE, _messages(corpus, clues, files)),
-        (_MENTION, clues.mentioned),
-        (_FRAME, _frames(outlines, clues.frames, files)),
+        (_PATH_WORDS, _scaled(_match_paths(outlines, query))),
+        (_DEFINITION, _scaled(_definitions(corpus, query, files), at_least=1)),
+        (_MESSAGE, _messages(corpus, query, files)),
+        (_MENTION, query.mentioned),
+        (_FRAME, _frames(outlines, query.frames, files)),
     ):
         for path, score in scores.items():
             files[path].score += share * score
     best = heapq.nlargest(_CANDIDATES, files, key=lambda path: (files[path].score * _ROLES[role_of(path)], path))
-    candidates = {path: files[path] for path in (*best, *(frame.path for frame in clues.frames))}
+    candidates = {path: files[path] for path in (*best, *(frame.path for frame in query.frames))}
     for path, file in candidates.items():
         file.matches = _match_units(outlines[path], weights)
     for path, score in _scaled({p: max(file.matches.values(), default=0) for p, file in candidates.items()}).items():
         files[path].score = (files[path].score + _BEST_UNIT * score) * _ROLES[role_of(path)]
-    hits = [hit for path, file in candidates.items() for hit in _hits(path, file, outlines[path], weights, clues)]
+    hits = [hit for path, file in candidates.items() for hit in _hits(path, file, outlines[path], weights, query)]
     return sorted(hits, key=lambda hit: (-hit.score, hit.path, hit.unit.start))
 
 
@@ -113,19 +116,19 @@ def _match_files(corpus: Corpus, weights: Mapping[int, float]) -> dict[str, floa
     damping = {path: _damping(size, usual) for path, size in sizes.items()}
     scores: defaultdict[str, float] = defaultdict(float)
     for term, weight in weights.items():
-        for path in corpus.holders[term]:
+        for path in corpus.files_with[term]:
             count = corpus.outlines[path].count(term)
             scores[path] += weight * count / (count + damping[path])
     return scores
 
 
 def _through_tests(scores: Mapping[str, float]) -> dict[str, float]:
-    """A report often reads more like a module's tests than like the module."""
+    """Score modules by their tests, since a report often reads more like those than like the module."""
     tests: dict[str, float] = {}
     for path, score in scores.items():
-        if role_of(path) is Role.TEST:
+        if role_of(path) is FileRole.TEST:
             tests[subject_of(path)] = max(score, tests.get(subject_of(path), 0))
-    return {path: tests.get(module_of(path), 0) for path in scores if role_of(path) is Role.SOURCE}
+    return {path: tests.get(module_of(path), 0) for path in scores if role_of(path) is FileRole.SOURCE}
 
 
 def _match_units(outline: Outline, weights: Mapping[int, float]) -> dict[int, float]:
@@ -146,52 +149,57 @@ def _stems(name: str) -> tuple[int, ...]:
     return tuple(stems_in(name))
 
 
-def _match_paths(outlines: Mapping[str, Outline], clues: ParsedQuery) -> dict[str, float]:
+def _match_paths(outlines: Mapping[str, Outline], query: ParsedQuery) -> dict[str, float]:
     """Words of the question in a file's name, and for half as much, in its folders' names."""
     matched = {}
     for path in outlines:
         folder, _, name = path.rpartition("/")
         in_name = _stems(name.partition(".")[0])
-        shares = {term: 0.5 for term in _stems(folder) if term in clues.terms}
-        if shares := shares | {term: len(in_name) ** -0.5 for term in in_name if term in clues.terms}:
+        shares = {term: 0.5 for term in _stems(folder) if term in query.terms}
+        if shares := shares | {term: len(in_name) ** -0.5 for term in in_name if term in query.terms}:
             matched[path] = shares
     spread = Counter(term for shares in matched.values() for term in shares)
-    weights = {term: clues.terms[term] * math.log(1 + len(outlines) / count) for term, count in spread.items()}
+    weights = {term: query.terms[term] * math.log(1 + len(outlines) / count) for term, count in spread.items()}
     return {path: sum(weights[term] * share for term, share in shares.items()) for path, shares in matched.items()}
 
 
-def _definitions(corpus: Corpus, clues: ParsedQuery, files: Mapping[str, _FileScore]) -> dict[str, float]:
-    """A name counts for more the fewer files define it."""
+def _definitions(corpus: Corpus, query: ParsedQuery, files: Mapping[str, _FileScore]) -> dict[str, float]:
+    """Score the files that define the query's symbols. A name counts for more the fewer files define it."""
     found: defaultdict[str, list[float]] = defaultdict(list)
-    for name, weight in clues.symbols.items():
+    for name, weight in query.symbols.items():
         term = defined(name)
-        telling = name in clues.names
-        definers = corpus.holders[term]
-        spread = max(1, sum(role_of(path) is Role.SOURCE for path in definers))
+        is_strong = name in query.names
+        definers = corpus.files_with[term]
+        spread = max(1, sum(role_of(path) is FileRole.SOURCE for path in definers))
         for path in definers:
             outline = corpus.outlines[path]
             strongest = 0.0
             for number, _ in outline.places(term):
                 unit = outline.units[number]
-                qualified = (unit.owner, name) in clues.members
+                qualified = (unit.owner, name) in query.members
                 if qualified or spread <= _COMMON_NAME:
                     strength = weight * (1.5 if qualified else 1 / spread)
                     reason = f"defines {unit.title if unit.name == name else name}"
-                    files[path].point(number, Hit(path, unit, min(1, strength) / 2, reason, telling=telling))
+                    files[path].point(number, Hit(path, unit, min(1, strength) / 2, reason, is_strong=is_strong))
                     strongest = max(strongest, strength)
             if strongest:
                 found[path].append(strongest)
-    return {p: sum(s / 2**n for n, s in enumerate(sorted(strengths, reverse=True))) for p, strengths in found.items()}
+    return {path: _diminishing_sum(strengths) for path, strengths in found.items()}
 
 
-def _messages(corpus: Corpus, clues: ParsedQuery, files: Mapping[str, _FileScore]) -> dict[str, float]:
+def _diminishing_sum(values: Iterable[float]) -> float:
+    """The largest value, half of the next, a quarter of the third, and so on."""
+    return sum(value / 2**position for position, value in enumerate(sorted(values, reverse=True)))
+
+
+def _messages(corpus: Corpus, query: ParsedQuery, files: Mapping[str, _FileScore]) -> dict[str, float]:
     """The code that holds a message which the question quotes. One shared phrase is chance; five are not."""
     shared: defaultdict[tuple[str, int], float] = defaultdict(float)
-    for term in clues.phrases:
-        holders = [path for path in corpus.holders[term] if role_of(path) is Role.SOURCE]
-        for path in holders if len(holders) <= _COMMON_NAME else ():
+    for term in query.phrases:
+        files_with = [path for path in corpus.files_with[term] if role_of(path) is FileRole.SOURCE]
+        for path in files_with if len(files_with) <= _COMMON_NAME else ():
             for number, _ in corpus.outlines[path].places(term):
-                shared[path, number] += 1 / len(holders)
+                shared[path, number] += 1 / len(files_with)
     scores: dict[str, float] = {}
     for (path, number), count in shared.items():
         strength = min(1, (count - 1) / 4)
@@ -202,7 +210,10 @@ def _messages(corpus: Corpus, clues: ParsedQuery, files: Mapping[str, _FileScore
     return scores
 
 
-def _frames(outlines: Mapping[str, Outline], frames: list[Place], files: Mapping[str, _FileScore]) -> dict[str, float]:
+def _frames(
+    outlines: Mapping[str, Outline], frames: list[StackFrame], files: Mapping[str, _FileScore]
+) -> dict[str, float]:
+    """Score the files of a traceback, the innermost frame highest."""
     scores: dict[str, float] = {}
     for depth, (path, line, name) in enumerate(frames):
         outline = outlines[path]
@@ -220,27 +231,27 @@ def _frames(outlines: Mapping[str, Outline], frames: list[Place], files: Mapping
     return scores
 
 
-def _hits(path: str, file: _FileScore, outline: Outline, weights: Mapping[int, float], clues: ParsedQuery) -> list[Hit]:
-    """A file's best unit has the file's score, and the others a share of it."""
+def _hits(path: str, file: _FileScore, outline: Outline, weights: Mapping[int, float], query: ParsedQuery) -> list[Hit]:
+    """One file's hits. Its best unit has the file's score, and the others a share of it."""
     best_match = max(file.matches.values(), default=0) or 1
     scores = {number: score / best_match for number, score in file.matches.items()}
     for number, pointer in file.pointers.items():
         scores[number] = scores.get(number, 0) + pointer.score
     # A file that was found by its name is read from the top.
-    for number in range(len(outline.units)) if path in clues.mentioned or not scores else ():
+    for number in range(len(outline.units)) if path in query.mentioned or not scores else ():
         scores.setdefault(number, 0.2 / (1 + number))
     numbers = heapq.nlargest(_CANDIDATES, scores, key=scores.__getitem__)
     matched: defaultdict[int, dict[str, None]] = defaultdict(dict)
     for term in sorted(weights, key=weights.__getitem__, reverse=True):
         for number, _ in outline.places(term):
-            matched[number][clues.words[term]] = None
+            matched[number][query.words[term]] = None
     hits = []
     for number in numbers:
         unit = outline.units[number]
         words = ", ".join(list(matched[number])[:3])
         reason = f"{unit.title} matches {words}".lstrip() if words else "its path matches"
-        hit = file.pointers.get(number) or Hit(path, unit, 0, reason, telling=False)
-        hit.telling |= path in clues.mentioned or len(matched[number]) >= _TELLING_WORDS
+        hit = file.pointers.get(number) or Hit(path, unit, 0, reason, is_strong=False)
+        hit.is_strong |= path in query.mentioned or len(matched[number]) >= _STRONG_WORDS
         hit.score = file.score * (scores[number] / scores[numbers[0]]) ** _SPREAD
         hits.append(hit)
     return hits

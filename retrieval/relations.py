@@ -16,14 +16,14 @@ from retrieval.ranking import Corpus, Hit
 from retrieval.syntax import Unit
 from retrieval.terms import WORD, called, defined, is_compound, spelled
 from workspace.diffs.parser import file_diffs
-from workspace.roles import Role, family_of, module_of, role_of
+from workspace.roles import FileRole, family_of, module_of, role_of
 
 _CALLER = 1.0
 _TEST = 0.9
 _USED = 0.95
 _SIBLING = 0.9
 _SMALL_CLASS = 120  # lines
-_FADING = 0.7  # each further caller, test or definition of the same name counts for this much of the one before
+_FALL_OFF = 0.7  # each further caller, test or definition of the same name counts for this much of the one before
 _MOST_EACH = 6
 _MOST_NAMES = 1500
 _PACKAGE_SCOPED = ("go", "java", "c", "cs", "swift")  # a folder's files see each other without naming each other
@@ -40,7 +40,7 @@ class Seed(NamedTuple):
 
 
 def related(outlines: Mapping[str, Outline], seeds: Sequence[Seed]) -> list[Hit]:
-    """Best first, with scores up to 1."""
+    """The callers and tests of the seeds, and the definitions that they use: best first, with scores up to 1."""
     share = _MOST_NAMES // max(1, len(seeds))
     offered = [[unit for unit in seed.units if unit.name][:share] for seed in seeds]
     used = [dict(Counter(WORD.findall(seed.text)).most_common(share)) for seed in seeds]
@@ -84,13 +84,13 @@ def left_behind(outlines: Mapping[str, Outline], diffs: Iterable[str]) -> list[H
     removed = list(dict.fromkeys(definition[1] for definition in definitions if definition))[:_MOST_NAMES]
     corpus = Corpus(outlines, [*map(_use, removed), *map(defined, removed)])
     hits: list[Hit] = []
-    for name in (name for name in removed if not corpus.holders[defined(name)]):
+    for name in (name for name in removed if not corpus.files_with[defined(name)]):
         users = [
             Hit(path, outlines[path].units[number], _CALLER, f"still uses {name}, which the diff removes")
-            for path in filter(family_of, corpus.holders[_use(name)])
+            for path in filter(family_of, corpus.files_with[_use(name)])
             for number, _ in outlines[path].places(_use(name))
         ]
-        hits += _faded(users)
+        hits += _with_falling_scores(users)
     return hits
 
 
@@ -99,7 +99,7 @@ def _called_as(unit: Unit) -> str:
 
 
 def _use(name: str) -> int:
-    """A name that is also an ordinary word counts only where it is called."""
+    """The term that marks a use of a name. A name that is also an ordinary word counts only where it is called."""
     return called(name) if name.islower() and not is_compound(name) else spelled(name)
 
 
@@ -110,7 +110,7 @@ def _closeness(corpus: Corpus, user: tuple[str, Outline], home: str, unit: Unit,
         return 1
     if family_of(path) != family_of(home) or not family_of(path):
         return 0
-    alone = len(corpus.holders[defined(name)]) <= 1
+    alone = len(corpus.files_with[defined(name)]) <= 1
     if outline.count(defined(name)) and not unit.owner:
         return 0  # it has one of its own
     if unit.owner and outline.count(spelled(unit.owner)):
@@ -123,9 +123,10 @@ def _closeness(corpus: Corpus, user: tuple[str, Outline], home: str, unit: Unit,
 
 
 def _users(corpus: Corpus, seed: Seed, unit: Unit) -> Iterator[Hit]:
+    """The units that call or test a unit."""
     name = _called_as(unit)
     found: dict[bool, list[Hit]] = {False: [], True: []}
-    for path in corpus.holders[_use(name)]:
+    for path in corpus.files_with[_use(name)]:
         outline = corpus.outlines[path]
         closeness = _closeness(corpus, (path, outline), seed.path, unit, name)
         if not closeness:
@@ -134,20 +135,21 @@ def _users(corpus: Corpus, seed: Seed, unit: Unit) -> Iterator[Hit]:
         # The first paragraph of a file that uses the name elsewhere only imports it.
         places = [(user, n) for user, n in places if (user.name or n or len(places) == 1) and user.name != name]
         for nth, (user, _) in enumerate(sorted(places, key=lambda place: not place[0].name)[:_MOST_EACH]):
-            is_test = role_of(path) is Role.TEST or user.name.lower().startswith("test")
+            is_test = role_of(path) is FileRole.TEST or user.name.lower().startswith("test")
             score = (_TEST if is_test else _CALLER) * closeness * (1 if user.name else 0.6) * 0.9**nth
-            score *= 0.5 if role_of(path) is Role.ASIDE else 1
+            score *= 0.5 if role_of(path) is FileRole.ASIDE else 1
             reason = f"{user.title} {'tests' if is_test else 'uses'} {unit.title}".lstrip()
             if path != seed.path or user not in seed.units:
                 found[is_test].append(Hit(path, user, score, reason))
     for hits in found.values():
-        yield from _faded(hits)
+        yield from _with_falling_scores(hits)
 
 
 def _definitions(corpus: Corpus, seed: Seed, name: str, uses: int) -> Iterator[Hit]:
+    """The units that define a name which the seed uses."""
     hits = []
-    for path in corpus.holders[defined(name)]:
-        if role_of(path) is not Role.SOURCE and role_of(path) is not role_of(seed.path):
+    for path in corpus.files_with[defined(name)]:
+        if role_of(path) is not FileRole.SOURCE and role_of(path) is not role_of(seed.path):
             continue
         outline = corpus.outlines[path]
         for number, _ in outline.places(defined(name)):
@@ -159,16 +161,20 @@ def _definitions(corpus: Corpus, seed: Seed, name: str, uses: int) -> Iterator[H
                 if not unit.owner and _is_only_a_member(name, seed.text, path):
                     score /= 4
                 hits.append(Hit(path, unit, score, f"defines {name}, used in {posixpath.basename(seed.path)}"))
-    yield from _faded(hits)
+    yield from _with_falling_scores(hits)
 
 
 def _is_only_a_member(name: str, text: str, home: str) -> bool:
-    """`file.read_bytes()` is not the function `read_bytes`, though `files.read_bytes()` may be."""
+    """Whether a text uses a name only as some object's attribute.
+
+    `file.read_bytes()` is not the function `read_bytes`, though `files.read_bytes()` may be.
+    """
     owners = (module_of(home), *home.split("/"))
     return text.count(f".{name}") == text.count(name) and not any(f"{o}.{name}" in text for o in owners)
 
 
-def _faded(hits: list[Hit]) -> Iterator[Hit]:
+def _with_falling_scores(hits: list[Hit]) -> Iterator[Hit]:
+    """The best few hits, each counting for less than the one before."""
     for nth, hit in enumerate(sorted(hits, key=lambda hit: (-hit.score, not hit.unit.name, hit.path))[:_MOST_EACH]):
-        hit.score *= _FADING**nth
+        hit.score *= _FALL_OFF**nth
         yield hit

@@ -1,6 +1,6 @@
 """One search, from a question and the code under review to excerpts. All of it blocks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,21 +11,21 @@ from foundation.text import well_formed
 from retrieval.embeddings import Embedder
 from retrieval.outline import Outline
 from retrieval.packing import pack
-from retrieval.query import ParsedQuery, Paths
+from retrieval.query import ParsedQuery, PathMatcher
 from retrieval.ranking import Hit, rank
 from retrieval.relations import Seed, left_behind, related, siblings, under_test
-from retrieval.semantic import rerank
 from retrieval.stitching import stitch
 from retrieval.syntax import Unit
 from workspace.context import Context, combine
 from workspace.excerpt import Excerpt
 from workspace.file_access import FileAccess
 from workspace.reading import UnreadableError, read_text
-from workspace.roles import Role, family_of, role_of
+from workspace.roles import FileRole, family_of, role_of
 
 _MOST_SEEDS = 40
 _OVERSIZED_BYTES = 12 * MIB
 _LOGS = 5
+_RERANKED_FILES = 12
 _CHANGELOGS = ("CHANGELOG.md", "CHANGELOG.rst", "CHANGES.md", "CHANGES.rst")
 _SHORT_FILE = 150  # lines; such a file comes whole if the question names it
 _FAILING_FILES = 5
@@ -44,6 +44,8 @@ class SearchResult:
 
 @dataclass
 class CodeSearch:
+    """One search. Each `within_` method adds what it finds to `result`."""
+
     text: str
     access: FileAccess
     named: Sequence[Excerpt]  # what the model is shown anyway
@@ -55,55 +57,59 @@ class CodeSearch:
     _files: dict[Path, Context] = field(default_factory=dict)
 
     def within_files(self, paths: Sequence[str], tokens: int) -> None:
-        """The best parts of files that are too large to send; their beginnings, if the question points at none."""
+        """Find the best parts of files too large to send, or their beginnings if the question points at none."""
         outlines = {}
         size = 0
         for path in dict.fromkeys(paths):
-            if size < _OVERSIZED_BYTES and (file := self._read(Path(path), self.access)):
+            file = self._read(Path(path), self.access) if size < _OVERSIZED_BYTES else None
+            if file:
                 size += len(file.text)
                 outlines[Path(path).as_posix()] = Outline.of(path, file.text)
-        clues = self._clues(outlines)
+        query = self._parse_query(outlines)
         changed = {Path(path).as_posix(): ranges for path, ranges in self.changed.items()}
-        hits = [*_around(outlines, {**clues.changed, **changed}), *rank(outlines, clues)]
-        if not any(hit.telling for hit in hits):
+        hits = [*_around(outlines, {**query.changed, **changed}), *rank(outlines, query)]
+        if not any(hit.is_strong for hit in hits):
             openings = (
                 Hit(p, unit, _RELATED / 2, "opens the file") for p, o in outlines.items() for unit in o.units[:200]
             )
             hits += sorted(openings, key=lambda hit: hit.unit.start)
-        self._keep(hits, clues, self.access, tokens)
+        self._add_to_result(hits, query, self.access, tokens)
 
     def within_project(self, project: Path, outlines: Mapping[str, Outline], tokens: int) -> None:
+        """Search a project's index for what the question, and the code under review, lead to."""
         access = replace(self.access, base=project, roots=(project,))
-        clues = self._clues(outlines)
-        changed = {**clues.changed, **{_relative(path, project): ranges for path, ranges in self.changed.items()}}
+        query = self._parse_query(outlines)
+        changed = {**query.changed, **{_relative(path, project): ranges for path, ranges in self.changed.items()}}
         around = _around(outlines, changed)
         seeds = self._changed_seeds(around, outlines, access) or self._named_seeds(outlines, project)
         diffs = [excerpt.text for excerpt in self.named if excerpt.origin == "diff"]
         linked = [*left_behind(outlines, [self.text, *diffs]), *related(outlines, seeds), *siblings(outlines, around)]
-        linked += under_test(outlines, self._failing_tests(clues, outlines, access))
+        linked += under_test(outlines, self._failing_tests(query, outlines, access))
         relations = [replace(hit, score=hit.score * _RELATED) for hit in linked]
         # Something always matches best, even "check for security faults". Beside code under review, that is padding.
-        matches = self._by_meaning([hit for hit in rank(outlines, clues) if hit.telling or not seeds], access)
+        matches = self._rerank_semantically(
+            [hit for hit in rank(outlines, query) if hit.is_strong or not seeds], access
+        )
         for hit in matches:
-            if clues.mentioned.get(hit.path) == 1 and hit.path not in changed:
+            if query.mentioned.get(hit.path) == 1 and hit.path not in changed:
                 hit.pinned |= outlines[hit.path].units[-1].end <= _SHORT_FILE
         whole = {_relative(excerpt.path, project) for excerpt in self.named if excerpt.whole and excerpt.start}
         hits = [
             hit for hit in (*around, *relations, *matches, *_changelog(outlines, self.text)) if hit.path not in whole
         ]
-        self._keep(sorted(hits, key=lambda hit: -hit.score), clues, access, tokens)
+        self._add_to_result(sorted(hits, key=lambda hit: -hit.score), query, access, tokens)
 
-    def _by_meaning(self, hits: list[Hit], access: FileAccess) -> list[Hit]:
+    def _rerank_semantically(self, hits: list[Hit], access: FileAccess) -> list[Hit]:
         if self.embedder and hits:
             try:
-                return rerank(hits, self.text, lambda path: self._read(access.base / path, access), self.embedder)
+                return _rerank(hits, self.text, lambda path: self._read(access.base / path, access), self.embedder)
             except ConfigError as error:
                 self.warnings.append(str(error))
         return hits
 
-    def _clues(self, outlines: Mapping[str, Outline]) -> ParsedQuery:
+    def _parse_query(self, outlines: Mapping[str, Outline]) -> ParsedQuery:
         logs = [e.text for e in self.named if e.origin == "report" or e.path.endswith((".log", ".txt", ".out"))]
-        return ParsedQuery(self.text, Paths(outlines), logs[:_LOGS])
+        return ParsedQuery(self.text, PathMatcher(outlines), logs[:_LOGS])
 
     def _changed_seeds(self, around: list[Hit], outlines: Mapping[str, Outline], access: FileAccess) -> list[Seed]:
         seeds = []
@@ -113,13 +119,13 @@ class CodeSearch:
                 seeds.append(_seed(path, outlines[path], units, file))
         return seeds
 
-    def _failing_tests(self, clues: ParsedQuery, outlines: Mapping[str, Outline], access: FileAccess) -> list[Seed]:
-        paths = dict.fromkeys(frame.path for frame in clues.frames if role_of(frame.path) is Role.TEST)
+    def _failing_tests(self, query: ParsedQuery, outlines: Mapping[str, Outline], access: FileAccess) -> list[Seed]:
+        paths = dict.fromkeys(frame.path for frame in query.frames if role_of(frame.path) is FileRole.TEST)
         seeds = []
         for path in list(paths)[:_FAILING_FILES]:
             if file := self._read(access.base / path, access):
                 outline = outlines[path]
-                lines = [frame.line for frame in clues.frames if frame.path == path]
+                lines = [frame.line for frame in query.frames if frame.path == path]
                 units = [outline.units[number] for line in lines for number in outline.between(line, line)]
                 seeds.append(_seed(path, outline, units, file))
         return seeds
@@ -135,16 +141,16 @@ class CodeSearch:
             seeds.append(Seed(path, outline, units, excerpt.text))
         return seeds
 
-    def _keep(self, hits: Sequence[Hit], clues: ParsedQuery, access: FileAccess, tokens: int) -> None:
+    def _add_to_result(self, hits: Sequence[Hit], query: ParsedQuery, access: FileAccess, tokens: int) -> None:
         shown = [excerpt for excerpt in (*self.named, *self.result.context.excerpts) if excerpt.start]
-        packed = pack(hits, lambda path: self._read(access.base / path, access), tokens, clues.terms, shown)
+        packed = pack(hits, lambda path: self._read(access.base / path, access), tokens, query.terms, shown)
         excerpts = stitch(packed.picks, shown, tokens) if self.stitched else [pick.piece for pick in packed.picks]
         read = combine(self._files.values())
         found = combine([self.result.context, *map(read.narrowed_to, excerpts)])
         self.result = SearchResult(found, [*self.result.runners_up, *packed.runners_up])
 
     def _read(self, path: Path, access: FileAccess) -> Excerpt | None:
-        """What is sent comes from the disk, under the caller's rules, and never from the index."""
+        """Read a file once. What is sent comes from the disk, under the caller's rules, and never from the index."""
         if path not in self._files:
             self._files[path] = Context()
             with suppress(UnreadableError):
@@ -152,6 +158,23 @@ class CodeSearch:
                 file = Excerpt(well_formed(str(path)), read.text, origin="found")
                 self._files[path] = Context.of(file, read.secrets, read.guessed_encoding)
         return next(iter(self._files[path].excerpts), None)
+
+
+def _rerank(hits: Sequence[Hit], question: str, read: Callable[[str], Excerpt | None], embedder: Embedder) -> list[Hit]:
+    """Scale each file's score by how near its best unit is to the question. Raises ConfigError.
+
+    Scores are scaled, where fusing would use ranks alone, so that a clear lead by words survives.
+    """
+    best: dict[str, str] = {}
+    for hit in hits:
+        file = read(hit.path) if hit.path not in best and len(best) < _RERANKED_FILES else None
+        if file:
+            best[hit.path] = f"{hit.path} {hit.unit.title}\n{file.part(hit.unit.start, hit.unit.end).text}"
+    nearness = dict(zip(best, embedder.similarities(question, list(best.values())), strict=True))
+    nearest = max(nearness.values(), default=0)
+    farthest = min(nearness.values(), default=0)
+    scaled = (replace(hit, score=hit.score * 2 ** (nearness.get(hit.path, farthest) - nearest)) for hit in hits)
+    return sorted(scaled, key=lambda hit: -hit.score)
 
 
 def _relative(path: str, project: Path) -> str:
@@ -163,7 +186,7 @@ def _seed(path: str, outline: Outline, units: Sequence[Unit], file: Excerpt) -> 
 
 
 def _changelog(outlines: Mapping[str, Outline], text: str) -> list[Hit]:
-    """Its top, where a new entry goes, for a task that speaks of it."""
+    """The top of the changelog, where a new entry goes, for a task that speaks of it."""
     found = [name for name in _CHANGELOGS if name in outlines] if "changelog" in text.lower() else []
     return [Hit(name, top, 0, "opens the changelog", pinned=True) for name in found for top in outlines[name].units[:1]]
 

@@ -21,7 +21,7 @@ def stitch(picks: Sequence[Pick], shown: Sequence[Excerpt], tokens: int) -> list
     files = {pick.file.path: pick.file for pick in picks}
     _close_gaps(pieces, files, shown, tokens)
     room = tokens - _cost(pieces)
-    for head in filter(None, map(_head, picks)):
+    for head in filter(None, map(_class_line, picks)):
         if head.tokens <= room and not any(map(head.overlaps, (*shown, *pieces))):
             pieces.append(head)
             room -= head.tokens
@@ -33,7 +33,7 @@ def _cost(pieces: Sequence[Excerpt]) -> int:
     return sum(excerpt.tokens for excerpt in joined(pieces))
 
 
-def _head(pick: Pick) -> Excerpt | None:
+def _class_line(pick: Pick) -> Excerpt | None:
     opening = re.compile(rf"\b(?:class|impl|interface|trait|struct|enum|record)\b[^=(\"']*\b{re.escape(pick.owner)}\b")
     for number in range(pick.piece.start, 0, -1) if pick.owner else ():
         line = pick.file.lines[number - 1]

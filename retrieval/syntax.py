@@ -49,6 +49,8 @@ _MINIFIED = 300  # characters in an average line
 
 
 class Unit(NamedTuple):
+    """A run of lines that is ranked and sent as one: a function, a type's head or a paragraph."""
+
     start: int
     end: int
     name: str = ""  # of the function, or of the type that begins here
@@ -60,6 +62,8 @@ class Unit(NamedTuple):
 
 
 class Structure(NamedTuple):
+    """A file's units, and the names that it defines."""
+
     units: list[Unit]  # in order, never overlapping
     definitions: list[tuple[str, int]]  # each name with its line
 
@@ -68,7 +72,8 @@ def is_minified(text: str) -> bool:
     return len(text) > _MINIFIED * (text.count("\n") + 10)
 
 
-def cut(path: str, text: str, *, parse: bool = True) -> Structure:
+def split_into_units(path: str, text: str, *, parse: bool = True) -> Structure:
+    """Cut a file into units. Without `parse`, or without a grammar, they are all paragraphs."""
     lines = text.removesuffix("\n").split("\n")
     found = _Definitions(lines)
     grammar = _GRAMMARS.get(PurePath(path).suffix.lower())
@@ -144,7 +149,10 @@ class _Definitions:
 
 
 def _defines_type(node: "Node") -> bool:
-    """In C, `struct s` may only refer to a type, and `struct { ... }` is named by what surrounds it."""
+    """Whether a node defines a named type.
+
+    In C, `struct s` may only refer to a type, and `struct { ... }` is named by what surrounds it.
+    """
     return not node.type.endswith("_specifier") or all(map(node.child_by_field_name, ("name", "body")))
 
 

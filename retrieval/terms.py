@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from zlib import crc32
 
+from retrieval.english import stem
+
 # Scripts without spaces are searched by pairs of characters.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 WORD = re.compile(r"[^\W\d]\w+")
@@ -21,34 +23,31 @@ def _term(text: str) -> int:
 
 
 def spelled(identifier: str) -> int:
-    """This very identifier, case and all."""
+    """The term for this very identifier, case and all."""
     return _term(f"={identifier}")
 
 
 def defined(identifier: str) -> int:
-    """The place where the identifier is defined."""
+    """The term that marks where an identifier is defined."""
     return _term(f":{identifier}")
 
 
 def called(identifier: str) -> int:
-    """The identifier with a bracket after it, as a word of prose seldom has."""
+    """The term for an identifier with a bracket after it, as a word of prose seldom has."""
     return _term(f"{identifier}(")
 
 
 def parts(word: str) -> list[str]:
-    """`parseHTTPHeader` and `parse_http_header` both give parse, http, header."""
+    """Split an identifier: `parseHTTPHeader` and `parse_http_header` both give parse, http, header."""
     found = [part.lower() for part in _PART.findall(word) if len(part) > 1]
     return found if word.isascii() else found + _PAIR.findall(word)
 
 
 @lru_cache(maxsize=50_000)
 def stemmed(part: str) -> int:
-    if part.isdigit():  # generated code has thousands of numbered names, and stemming is slow
-        return _term(part)
-    # Spelled as in knowledge/words.py: threads that import a package and its module in opposite orders deadlock.
-    from snowballstemmer.english_stemmer import EnglishStemmer
-
-    return _term(EnglishStemmer().stemWord(part))  # a stemmer has state, so threads cannot share one
+    """The term for a part of a word, in any of its forms."""
+    # Generated code has thousands of numbered names, and stemming is slow.
+    return _term(part if part.isdigit() else stem(part))
 
 
 @lru_cache(maxsize=100_000)
@@ -64,7 +63,7 @@ def stems_in(text: str) -> set[int]:
 
 
 def phrases(text: str) -> list[int]:
-    """Each three words in a row."""
+    """A term for each three words in a row."""
     words = _LETTERS.findall(text.lower())
     return [_term(" ".join(three)) for three in zip(words, words[1:], words[2:], strict=False)]
 

@@ -21,8 +21,11 @@ _MARK = "outline:"  # a site's start-up script may print too
 _TO_START_PYTHON = ("PATH", "PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "SYSTEMROOT")
 
 
-async def outline_apart(texts: Mapping[str, str], environment: Mapping[str, str]) -> dict[str, bytes]:
-    """Packed outlines; if the program fails, those that it had finished. Raises OSError if it cannot start."""
+async def outline_in_subprocess(texts: Mapping[str, str], environment: Mapping[str, str]) -> dict[str, bytes]:
+    """Outline texts in another process, and return them packed. Raises OSError if it cannot start.
+
+    If it fails, the outlines that it had finished are returned.
+    """
     passed = {name: value for name, value in environment.items() if name.upper() in _TO_START_PYTHON}
     finished = await run_program(
         [sys.executable, "-m", __name__],

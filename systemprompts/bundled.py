@@ -9,6 +9,8 @@ _FOLDER = Path(__file__).parent
 
 
 class SystemPrompt(NamedTuple):
+    """The text of a prompt, and the version that a run records."""
+
     name: str
     version: str
     text: str
@@ -20,5 +22,6 @@ def names() -> list[str]:
 
 @cache
 def bundled(name: str) -> SystemPrompt:
+    """The prompt of this name that ships with Confer. Its version is a hash of its text."""
     text = (_FOLDER / f"{name}.md").read_text(encoding="utf-8").strip()
     return SystemPrompt(name, f"bundled-{hashlib.sha256(text.encode()).hexdigest()[:8]}", text)

@@ -24,6 +24,8 @@ _Short = Annotated[str, StringConstraints(max_length=2000)]
 
 
 class PromptVersion(BaseModel):
+    """A user's version of a system prompt."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
     type: str  # a prompt's name, or a task type that stands for one
@@ -41,6 +43,7 @@ class PromptVersion(BaseModel):
 
     @property
     def text(self) -> str:
+        """The prompt as a model gets it: the role, the template, the constraints and the form of the answer."""
         template = self.template.strip()
         schema = self.output_schema
         for placeholder, pointer in _ELSEWHERE.items():
@@ -51,6 +54,7 @@ class PromptVersion(BaseModel):
 
 
 def prompt_name(given: str) -> str:
+    """The name of the prompt that a name or a task type stands for. Raises InputError."""
     name = _TASK_TYPES.get(given, given)
     if name not in names():
         hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name[:80], names(), 1))
@@ -59,6 +63,7 @@ def prompt_name(given: str) -> str:
 
 
 def parse_version(fields: object) -> PromptVersion:
+    """Validate the fields of a version. Raises InputError."""
     given = {key: value for key, value in fields.items() if value is not None} if isinstance(fields, dict) else fields
     try:
         prompt = PromptVersion.model_validate(given)
@@ -71,7 +76,7 @@ def parse_version(fields: object) -> PromptVersion:
 
 
 def read_overrides(folder: Path) -> tuple[list[PromptVersion], list[str]]:
-    """The files `NAME.VERSION.md`, and why any could not be used. `NAME.md` is versioned by its content."""
+    """Read the files `NAME.VERSION.md`, and say why any could not be used. `NAME.md` is versioned by content."""
     found = []
     faults = []
     for file in sorted(folder.glob("[!.]*.md")):
@@ -86,7 +91,7 @@ def read_overrides(folder: Path) -> tuple[list[PromptVersion], list[str]]:
 
 
 def newest(versions: Iterable[str]) -> str:
-    """Numbers compare as numbers, so v10 follows v9, and a leading v does not count."""
+    """The highest version. Numbers compare as numbers, so v10 follows v9, and a leading v does not count."""
 
     def order(version: str) -> list[str]:
         return [part.zfill(40) if part.isdigit() else part for part in re.findall(r"\d+|\D+", version.lstrip("vV"))]

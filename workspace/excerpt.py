@@ -72,6 +72,7 @@ class Excerpt:
 
     @cached_property
     def rendered(self) -> str:
+        """The excerpt as a model sees it: in tags, and with line numbers if it has any."""
         path = escape(self.path).replace("\n", "&#10;")
         if not self.start:
             body = self.text.rstrip("\n").replace("</material>", "<\\/material>")
@@ -115,7 +116,7 @@ class Excerpt:
 
 
 def joined(excerpts: Sequence[Excerpt]) -> list[Excerpt]:
-    """Parts that the server chose and that touch become one, with the place and the reason of the first given."""
+    """Join the found or requested parts that touch. A joined part has the place and reason of the first given."""
     runs: list[tuple[int, Excerpt]] = []
     for place, excerpt in sorted(enumerate(excerpts), key=lambda item: (item[1].path, item[1].start)):
         first, above = runs[-1] if runs else (place, excerpt)

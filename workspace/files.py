@@ -30,7 +30,7 @@ _WHOLE = (1, _END)
 
 
 def text_context(name: str, text: str, access: FileAccess, origin: Origin, *, numbered: bool = True) -> Context:
-    """Text that did not come from the disk, under the same rules on secrets."""
+    """A context for text that did not come from the disk, under the same rules on secrets."""
     if numbered and (is_credential_path(name) or is_private_key(text)):
         return Context.without(UnreadableError.denied(Denial.CREDENTIAL).omission(name))
     masked, secrets = mask_text(well_formed(text).replace("\r\n", "\n").lstrip("\ufeff"), access.secrets, name)
@@ -75,12 +75,10 @@ def nearest_file(given: str, access: FileAccess) -> str | None:
     """What a name that was not found probably meant. This blocks."""
     missing = access.locate(given)
     folder = Path(os.path.realpath(missing.parent))
+    if access.denial_reason(folder):
+        return None
     try:
-        names = (
-            []
-            if access.denial_reason(folder)
-            else [file.name for file in islice(folder.iterdir(), limits.FOLDER_FILES)]
-        )
+        names = [file.name for file in islice(folder.iterdir(), limits.FOLDER_FILES)]
     except OSError:
         return None
     name, symbol, _ = missing.name.partition("::")
@@ -112,19 +110,19 @@ def _wanted(names: Iterable[str], access: FileAccess, omitted: list[Omission]) -
 
 
 def _source_first(files: list[Path]) -> list[Path]:
-    """If not all fit, a licence and the docs should not take the room of the code."""
+    """Put source files first: if not all fit, a licence and the docs should not take the room of the code."""
     top = len(os.path.commonpath(files)) + 1 if len(files) > 1 else 0
     return sorted(files, key=lambda file: role_of(file.as_posix()[top:]).value)
 
 
 def _single_ranges(name: str) -> list[str]:
-    """`a.py:7-12,22-23` is how a reply lists the parts of a file."""
+    """Split `a.py:7-12,22-23`, as a reply lists the parts of a file, into one name for each range."""
     path, _, ranges = name.rpartition(":")
     return [f"{path}:{one}" for one in ranges.split(",")] if path and _RANGES.fullmatch(ranges) else [name]
 
 
 def merged_ranges(ranges: list[_Lines]) -> list[_Lines]:
-    """In order, with those that overlap made one, so that no line is sent twice."""
+    """Sort ranges and join those that overlap, so that no line is sent twice."""
     joined: list[_Lines] = []
     for first, last in sorted(ranges):
         if joined and first <= joined[-1][1]:
@@ -135,10 +133,12 @@ def merged_ranges(ranges: list[_Lines]) -> list[_Lines]:
 
 
 def _split_lines(name: str, access: FileAccess) -> tuple[Path, _Lines]:
+    """Split a name into its path and the lines that it asks for."""
     if not name.strip():
         raise UnreadableError("empty name")
     path = access.locate(name)
-    if os.path.lexists(path) or not (match := _LINES.fullmatch(name.strip())):
+    match = _LINES.fullmatch(name.strip())
+    if os.path.lexists(path) or not match:
         return path, _WHOLE
     first = int(match[2])
     lines = (first, int(match[3])) if match[3] else (first - _LINES_AROUND, first + _LINES_AROUND)
@@ -152,7 +152,8 @@ def _expand(path: Path, access: FileAccess, omitted: list[Omission]) -> Iterator
         plain = list(
             takewhile(lambda part: not WILDCARD.search(part.name) or os.path.lexists(part), path.parents[::-1])
         )
-        path, pattern = plain[-1], path.relative_to(plain[-1]).as_posix()
+        pattern = path.relative_to(plain[-1]).as_posix()
+        path = plain[-1]
     elif not os.path.isdir(path):  # noqa: PTH112 - never raises
         return None
     folder = Path(os.path.realpath(path))

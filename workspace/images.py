@@ -15,6 +15,8 @@ _READABLE = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
 
 
 class Picture(NamedTuple):
+    """An image that is ready to be sent."""
+
     name: str
     media_type: str
     base64: str
@@ -26,7 +28,7 @@ def image_name(source: str) -> str:
 
 
 def load_image(source: str, access: FileAccess, most_bytes: int | None = None) -> Picture:
-    """A path or data URL as PNG or JPEG. Raises UnreadableError. This blocks."""
+    """Read a path or a data URL, as a PNG or JPEG that providers take. Raises UnreadableError. This blocks."""
     from PIL import Image, ImageOps
 
     most_bytes = min(most_bytes or _MOST_BYTES, _MOST_BYTES)

@@ -10,6 +10,8 @@ _MOST_GROWTH = 100  # lines; a match that is further out of step than this is ch
 
 
 class LineTracker:
+    """Finds where the lines of an earlier excerpt are in the file as it is now."""
+
     def __init__(self, file: Excerpt) -> None:
         self.file = file
 

@@ -73,6 +73,8 @@ class _Settings(_Table):
 
 @dataclass(frozen=True)
 class ProjectFile:
+    """A project's validated `.confer.toml`, with its text, so that an error can name a line."""
+
     path: Path
     sha256: str | None = None  # of the very bytes that were parsed; None when there is no file
     design_globs: tuple[str, ...] | None = None  # None leaves the choice to Confer
@@ -130,19 +132,19 @@ def _parse(path: Path, text: str) -> dict[str, Any]:
         raise ConfigError(f"{path}, line {number}: {_POSITION.sub('', str(error))}. {remedy}") from None
 
 
-def _leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:
+def _named_values(value: Any, name: str) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _leaves(item, f"{name}.{key}" if name else key)
+            yield from _named_values(item, f"{name}.{key}" if name else key)
     elif isinstance(value, list):
         for item in value:
-            yield from _leaves(item, name)
+            yield from _named_values(item, name)
     else:
         yield name, value
 
 
 def _refuse_credentials(file: ProjectFile, tables: dict[str, Any], access: FileAccess) -> None:
-    for name, value in _leaves(tables, ""):
+    for name, value in _named_values(tables, ""):
         named_so = _CREDENTIAL_NAME.search(name.rpartition(".")[2])
         if named_so or (isinstance(value, str) and (_URL.search(value) or _holds_key(value, access))):
             remedy = "Set it in the environment or your own .env; a command that needs one can call a script."

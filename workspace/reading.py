@@ -39,7 +39,10 @@ class UnreadableError(Exception):
 
     @classmethod
     def binary(cls, path: Path, content: bytes = b"") -> Self:
-        """For content that is not text. Stray bytes must not take a source file out of a review unnoticed."""
+        """The error for content that is not text.
+
+        A source file with stray bytes counts as a gap, so that it cannot leave a review unnoticed.
+        """
         is_video = content[:1000:188].startswith(b"GGG")  # MPEG's packets; its ending is also TypeScript's
         if family_of(path.name) and not is_video:
             return cls("named as source code, but holds binary data")

@@ -5,8 +5,8 @@ from enum import Enum, auto
 from functools import lru_cache
 
 
-class Role(Enum):
-    """In order of importance."""
+class FileRole(Enum):
+    """What a file is for, in order of importance."""
 
     SOURCE = auto()
     TEST = auto()
@@ -45,24 +45,25 @@ _ASIDE = re.compile(
 
 
 def is_test_path(path: str) -> bool:
-    """A test, or a file that tests use. Unlike `role_of`, which ranks, this flags a patch, so doubt counts as yes."""
+    """Whether a file is a test, or is used by tests. This flags a patch, so doubt counts as yes."""
     return bool(_TEST.search(path) or _PERHAPS_TEST.search(path))
 
 
 def family_of(path: str) -> str | None:
+    """The family of languages that a source file belongs to, or None for any other file."""
     return _FAMILIES.get(path.rpartition(".")[2].lower()) if "." in path else None
 
 
 @lru_cache(maxsize=100_000)
-def role_of(path: str) -> Role:
-    """`path` is relative to the project, with forward slashes."""
+def role_of(path: str) -> FileRole:
+    """A file's role. `path` is relative to the project, with forward slashes."""
     if _NOISE.search(path):
-        return Role.NOISE
+        return FileRole.NOISE
     if not family_of(path):
-        return Role.TEXT
+        return FileRole.TEXT
     if _TEST.search(path):
-        return Role.TEST
-    return Role.ASIDE if _ASIDE.search(path) else Role.SOURCE
+        return FileRole.TEST
+    return FileRole.ASIDE if _ASIDE.search(path) else FileRole.SOURCE
 
 
 @lru_cache(maxsize=100_000)

@@ -22,6 +22,8 @@ _MACHINERY = frozenset(
 
 @dataclass
 class FolderListing:
+    """The files that a walk found, and the folders that it could not list."""
+
     files: list[Path] = field(default_factory=list)
     unlisted: list[Omission] = field(default_factory=list)  # folders whose files are unknown, each with the cause
 
@@ -111,7 +113,7 @@ def _top_of(folder: Path, access: FileAccess) -> Path:
 
 
 def _ignored_in(tree: WorkTree, paths: Iterable[Path]) -> set[Path]:
-    """One question to this tree, and one to each nested repository that holds some of the paths."""
+    """The ignored paths, by one question to this tree and one to each nested repository that holds some."""
 
     @cache
     def nested_repository(folder: Path) -> Path | None:
@@ -195,7 +197,7 @@ def _is_folder(path: Path) -> bool:
 
 
 def _is_empty(folder: Path) -> bool:
-    """Inline code is checked in an empty folder, which must not need git."""
+    """Whether a folder is empty. Inline code is checked in such a folder, which must not need git."""
     return next(os.walk(folder), None) == (str(folder), [], [])
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 from foundation.redaction import literals
 from foundation.redaction.literals import CONNECTION_FIELD, ELEMENT, LINE, PROPERTY, QUERY_FIELD, WORD
-from foundation.redaction.names import PASSWORD, STEMS, Name, Proof, secret_name
+from foundation.redaction.names import PASSWORD, STEMS, Proof, SecretName, secret_name
 from foundation.redaction.source import MASK, Source, Span, Syntax
 from foundation.redaction.values import JUDGED_CHARS
 
@@ -53,7 +53,7 @@ class Mention:
 
     source: Source
     spelled: str
-    name: Name
+    name: SecretName
     before: str  # what leads up to it on its line
 
     @property

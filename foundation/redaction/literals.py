@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from foundation.redaction.names import Name, Proof
+from foundation.redaction.names import Proof, SecretName
 from foundation.redaction.source import Source, Span, Syntax
 from foundation.redaction.values import JUDGED_CHARS, is_mixed, is_reference, is_secret, looks_random
 
@@ -78,7 +78,7 @@ def open_quote(before: str) -> str:
     return next((found[1] for found in _STRING_OR_QUOTE.finditer(before) if found[1]), "")
 
 
-def quoted(source: Source, position: int, name: Name) -> list[Span]:
+def quoted(source: Source, position: int, name: SecretName) -> list[Span]:
     """The secret in the string literal that starts here, with the literals that continue it."""
     body, end = _string_at(source, position)
     spans = judged(source, body, name) if body else []
@@ -93,7 +93,7 @@ def quoted(source: Source, position: int, name: Name) -> list[Span]:
     return spans
 
 
-def quoted_list(source: Source, position: int, name: Name) -> list[Span]:
+def quoted_list(source: Source, position: int, name: SecretName) -> list[Span]:
     """The secrets among string literals that are separated by commas."""
     spans = []
     while True:
@@ -121,7 +121,7 @@ def _is_between_strings(body: str) -> bool:
     return bool(_BETWEEN_STRINGS.match(body)) and not (looks_random(body) and not body.endswith(("+", ".", "=")))
 
 
-def judged(source: Source, span: Span, name: Name) -> list[Span]:
+def judged(source: Source, span: Span, name: SecretName) -> list[Span]:
     """The span if it holds a secret. Of `${VARIABLE:-default}`, only the default can be one."""
     default = _DEFAULT.match(source.text, span.start, span.end)
     if default:
@@ -130,7 +130,7 @@ def judged(source: Source, span: Span, name: Name) -> list[Span]:
     return [span] if is_secret(value, name, source) else []
 
 
-def bare(source: Source, position: int, name: Name, extent: Extent) -> list[Span]:
+def bare(source: Source, position: int, name: SecretName, extent: Extent) -> list[Span]:
     """The secret that starts here, in a place where a value without quotes is a literal."""
     if _DEFAULT.match(source.text, position):
         return judged(source, Span(position, len(source.text)), name)
@@ -141,7 +141,7 @@ def bare(source: Source, position: int, name: Name, extent: Extent) -> list[Span
     return [extent.span(source.text, position)] if is_secret(value, name, source) else []
 
 
-def bare_or_variable(source: Source, position: int, name: Name, extent: Extent) -> list[Span]:
+def bare_or_variable(source: Source, position: int, name: SecretName, extent: Extent) -> list[Span]:
     """The secret that starts here, in a place where a value without quotes may be an expression."""
     value = extent.start_of(source.text, position)
     if _EXPRESSION.fullmatch(value):
@@ -157,7 +157,7 @@ def bare_or_variable(source: Source, position: int, name: Name, extent: Extent) 
     return bare(source, position, name.needing(Proof.MIXED), extent)
 
 
-def literal(source: Source, position: int, name: Name, extent: Extent) -> list[Span]:
+def literal(source: Source, position: int, name: SecretName, extent: Extent) -> list[Span]:
     """The secret that starts here, with or without quotes."""
     if opens_quote(source, position):
         return quoted(source, position, name)

@@ -15,22 +15,24 @@ class Proof(IntEnum):
     LONG_RANDOM = 3  # generated and long: `key`
 
 
-class Name(NamedTuple):
+class SecretName(NamedTuple):
+    """An identifier that suggests a secret: its words, and what its value must look like to be one."""
+
     words: tuple[str, ...]
     proof: Proof
 
-    def needing(self, proof: Proof) -> "Name":
+    def needing(self, proof: Proof) -> "SecretName":
         """The same name in a place that asks for at least that proof."""
-        return Name(self.words, max(self.proof, proof))
+        return SecretName(self.words, max(self.proof, proof))
 
-    def outside_code(self) -> "Name":
+    def outside_code(self) -> "SecretName":
         """The same name in configuration or prose, where `token` is no lexer's and `pass` no statement."""
         if self.words in (("pass",), ("pwd",)):
-            return Name(self.words, Proof.ANY)
-        return Name(self.words, Proof.MIXED) if self.proof is Proof.RANDOM and self.words[-1] != "key" else self
+            return SecretName(self.words, Proof.ANY)
+        return SecretName(self.words, Proof.MIXED) if self.proof is Proof.RANDOM and self.words[-1] != "key" else self
 
 
-PASSWORD = Name(("password",), Proof.ANY)  # for a value that its position alone shows to be a secret
+PASSWORD = SecretName(("password",), Proof.ANY)  # for a value that its position alone shows to be a secret
 STEMS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "salt", "pepper", "psk")  # every such name has one
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -81,7 +83,7 @@ def words_of(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def secret_name(spelled: str) -> Name | None:
+def secret_name(spelled: str) -> SecretName | None:
     """What an identifier says of its value, or None if it does not suggest a secret."""
     words = words_of(spelled)
     while words and _VARIANT.fullmatch(words[-1]):
@@ -93,7 +95,7 @@ def secret_name(spelled: str) -> Name | None:
         proof = Proof.ANY
     if proof is Proof.LONG_RANDOM and spelled.endswith("_KEY"):
         proof = Proof.RANDOM
-    name = Name(tuple(words), proof)
+    name = SecretName(tuple(words), proof)
     own_words = words_of(spelled.rpartition(".")[2])
     return name.needing(Proof.MIXED) if any(map(_DOUBT.fullmatch, own_words)) else name
 

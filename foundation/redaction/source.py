@@ -9,6 +9,8 @@ MASK = "[REDACTED]"
 
 
 class Span(NamedTuple):
+    """A run of characters, by offsets. `end` is the first one after it."""
+
     start: int
     end: int
 
@@ -46,6 +48,8 @@ _LOOK_BACK = 200  # characters; a minified file is one line
 
 @dataclass(frozen=True)
 class Source:
+    """A text to search, with what its path says about its syntax."""
+
     text: str
     lower: str  # the text in lower case, with the same offsets
     path: str  # in lower case, with forward slashes
@@ -55,7 +59,7 @@ class Source:
 
     @classmethod
     def of(cls, text: str, name: str) -> "Source":
-        """`name` is the path of the text's file, or empty."""
+        """Prepare a text. `name` is the path of its file, or empty."""
         path = name.lower().replace("\\", "/")
         # Lower-casing bytes keeps every offset, which lower-casing Unicode does not.
         lower = text.encode("ascii", "replace").lower().decode()

@@ -56,5 +56,5 @@ def find(source: Source) -> Iterator[Span]:
 
 
 def _holds_key(body: str) -> bool:
-    """Code that parses keys also names both ends of the armour, and so do documents that leave the key out."""
+    """Whether there is key material inside the armour, which code that parses keys names too."""
     return bool(_KEY_MATERIAL.search(body))

@@ -2,7 +2,7 @@
 
 import re
 
-from foundation.redaction.names import Name, Proof, secret_name, words_of
+from foundation.redaction.names import Proof, SecretName, secret_name, words_of
 from foundation.redaction.source import MASK, Source, Syntax
 
 JUDGED_CHARS = 200  # of a longer value, the start decides
@@ -68,7 +68,7 @@ _ONE_WORD = re.compile(r"[A-Za-z][a-z]{0,15}|[A-Z]{1,16}")
 _COUNTING = "01234567890 abcdefghijklmnopqrstuvwxyz"
 
 
-def is_secret(value: str, name: Name, source: Source) -> bool:
+def is_secret(value: str, name: SecretName, source: Source) -> bool:
     """Whether a literal that is given to a name should be masked."""
     value = value[:JUDGED_CHARS].strip()
     proof = max(name.proof, Proof.RANDOM) if source.is_translation else name.proof
@@ -204,7 +204,7 @@ def _is_label(value: str) -> bool:
     return not is_mixed(value) and not re.fullmatch(r"[a-z ]+|(?:[A-Z][a-z]+ ?){4,}", value)
 
 
-def _names_a_field(value: str, name: Name, source: Source) -> bool:
+def _names_a_field(value: str, name: SecretName, source: Source) -> bool:
     """Whether the value repeats the name, as in `ACCESS_TOKEN = "oauth_access_token"`."""
     words = words_of(value)
     if source.syntax is Syntax.CODE and name.words[-1] == "token" and re.fullmatch(r"[a-z]{1,3}", value):

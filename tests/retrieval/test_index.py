@@ -12,7 +12,7 @@ import pytest
 
 from conf.limits import MIB
 from conf.settings import load_settings
-from retrieval.index import Indexes
+from retrieval.index import CodeIndexes
 from tests.retrieval.shop import files, filler, spans
 from workspace.file_access import FileAccess
 
@@ -161,7 +161,7 @@ async def test_the_indexing_program_is_given_no_key(connect, repo, tmp_path, at_
 
 async def test_a_caller_does_not_wait_beyond_its_patience_and_indexing_goes_on(environment, repo):
     write_large(repo)
-    indexes = Indexes(load_settings(environment), asyncio.to_thread)
+    indexes = CodeIndexes(load_settings(environment), asyncio.to_thread)
 
     early = await indexes.snapshot(repo.path, FileAccess(repo.path), seconds=0)
     await asyncio.gather(*indexes.tasks)
@@ -196,7 +196,7 @@ async def test_a_project_beyond_the_cap_keeps_its_source_and_says_so(confer, rep
 
 
 async def test_the_project_used_longest_ago_leaves_memory(environment, tmp_path):
-    indexes = Indexes(load_settings(environment), asyncio.to_thread)
+    indexes = CodeIndexes(load_settings(environment), asyncio.to_thread)
 
     async def outline(number):
         project = tmp_path / str(number)
@@ -218,3 +218,15 @@ async def test_binary_minified_and_lock_files_are_passed_over(confer, repo):
     repo.write("package-lock.json", '{"needle": 1}\n')
     repo.write("a.py", "needle = 1\n")
     assert files(await confer("context", prompt="needle", path=str(repo))) == ["a.py"]
+
+
+async def test_a_project_over_the_size_limit_is_searched_in_part(confer, repo):
+    repo.write("a.py", "def needle():\n    pass\n")
+    for number in range(130):
+        with (repo.path / f"test_{number}.py").open("wb") as sparse:
+            sparse.truncate(1024 * 1024)
+
+    reply = await confer("context", prompt="needle", path=str(repo))
+
+    assert [item["file"] for item in reply["items"]] == ["a.py"]
+    assert "too large to index whole" in reply["warnings"][0]

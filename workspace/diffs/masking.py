@@ -22,6 +22,8 @@ _Mask = Callable[[str], tuple[str, int]]
 
 
 class MaskedDiff(NamedTuple):
+    """A diff whose secrets are masked."""
+
     diff: FileDiff
     secrets: int  # how many were masked
 
@@ -128,7 +130,7 @@ def _stricter(plain: str, *versions: str | None) -> str:
 
 
 def _masked_heading(heading: str, known: Sequence[str], name: str, *, holds_key: bool) -> str:
-    """Git cuts a heading short, and half a secret cannot be recognised, so a long one that may hold one goes."""
+    """A hunk's heading, or nothing if it may hold a secret. Git cuts it short, and half a secret is not found."""
     if holds_key and _KEY_LINE.match(heading):
         return ""
     if any(secret[:8] in heading for secret in known):

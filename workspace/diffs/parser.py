@@ -40,6 +40,8 @@ _NO_FILE = "/dev/null"
 
 
 class DiffLine(NamedTuple):
+    """One line of a hunk."""
+
     kind: LineKind
     mark: str  # as printed: one column for each parent
     text: str
@@ -48,6 +50,8 @@ class DiffLine(NamedTuple):
 
 @dataclass(frozen=True)
 class Hunk:
+    """One run of changed lines, with their context."""
+
     ranges: str  # as printed: `@@ -1,3 +1,4 @@`
     heading: str  # the line of the file that git prints after the ranges
     lines: Sequence[DiffLine]
@@ -267,7 +271,10 @@ class _Parser:
         end = number + expected
         lines: list[DiffLine] = []
         in_form = True
-        while (line := self._peek()) is not None and not (self._at_hunk() or self._at_header()):
+        while True:
+            line = self._peek()
+            if line is None or self._at_hunk() or self._at_header():
+                break
             kind = _kind_of(line, columns)
             if line.startswith(_UNMERGED) or _NEXT_COMMIT.match(line):
                 break

@@ -23,7 +23,7 @@ from workspace.git.ignore import WorkTree
 from workspace.git.patches import Patches, read_patches
 from workspace.git.sides import ChangeScope, Revision, find_sides
 from workspace.reading import UnreadableError, is_own_output, read_bytes, read_text, refuse_lock_file
-from workspace.roles import Role, family_of, role_of
+from workspace.roles import FileRole, family_of, role_of
 
 _INSTALLED = ("node_modules", "__pycache__", ".venv")
 
@@ -181,7 +181,7 @@ class _Reader:
         if new is None and on_disk:
             new = read_bytes(path, self.access, limits.FILE_BYTES)
         if new is None or (old is None and not new):
-            if role_of(diff.path) is Role.NOISE:
+            if role_of(diff.path) is FileRole.NOISE:
                 raise UnreadableError.binary(path)
             raise UnreadableError(f"larger than {limits.FILE_BYTES // limits.MIB} MiB, or missing from this clone")
         before = decode(old or b"")

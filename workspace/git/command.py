@@ -62,7 +62,7 @@ class Git:
 
     @classmethod
     async def open(cls, folder: Path, access: FileAccess, environment: Mapping[str, str]) -> Self:
-        """`folder` is resolved, and `environment` is the process's own."""
+        """Prepare git for a resolved folder, with its config disarmed. `environment` is the process's own."""
         if denial := access.denial_reason(folder):
             raise RefusedError(f"The folder {folder} cannot be read: {denial}.")
         variables = safe_environment(environment)
@@ -130,14 +130,17 @@ class Git:
         return replace(self, environment=_add_config(self.environment, config.items()))
 
     async def _with_index(self, index: Path) -> Self:
-        """`git commit -a` gives its hooks a temporary index, which is meant for that repository alone."""
+        """Use the temporary index that `git commit -a` gives its hooks, if it belongs to this repository."""
         own = await self.lookup("rev-parse", "--absolute-git-dir")
         if own and os.path.realpath(index.parent) == os.path.realpath(own):
             return replace(self, environment={**self.environment, "GIT_INDEX_FILE": str(index)})
         return self
 
     async def _require_data_within(self, roots: tuple[Path, ...]) -> None:
-        """A `.git` file, a link or an alternate can lead to another repository's history."""
+        """Refuse git data outside the roots.
+
+        A `.git` file, a link or an alternate can lead to another repository's history.
+        """
         places = await self.run("rev-parse", "--path-format=absolute", "--git-dir", "--git-path", "objects")
         alternates = re.findall(rb'(?m)^alternate: "?(.*)', await self.run("count-objects", "-v"))
         for place in [*places.splitlines(), *alternates]:

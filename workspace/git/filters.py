@@ -60,11 +60,12 @@ async def compare_filtered(git: Git, names: Collection[str]) -> dict[str, Filter
     if not names:
         return {}
     listing = await git.run("ls-files", "-z", "--full-name", "--stage", "--debug")
-    entries = {
-        name: _IndexEntry(row["id"].decode(), int(row["seconds"]) * 10**9 + int(row["nanoseconds"]), int(row["size"]))
-        for row in _ENTRY.finditer(listing)
-        if (name := os.fsdecode(row["name"])) in names
-    }
+    entries = {}
+    for row in _ENTRY.finditer(listing):
+        name = os.fsdecode(row["name"])
+        if name in names:
+            modified_ns = int(row["seconds"]) * 10**9 + int(row["nanoseconds"])
+            entries[name] = _IndexEntry(row["id"].decode(), modified_ns, int(row["size"]))
     blobs = await read_blobs(git, (entry.object_id for entry in entries.values()))
 
     def compare_all() -> dict[str, Filtered]:

@@ -38,7 +38,7 @@ class WorkTree:
         return [name.rstrip("/") for name in _split(ran.stdout)], closed
 
     def ignored(self, names: Collection[str]) -> set[str]:
-        """Those that an ignore rule matches and that are not tracked. They need not exist."""
+        """The names that an ignore rule matches and that are not tracked. They need not exist."""
         if not names:
             return set()
         # check-ignore takes no literal names: "./" disarms a leading colon, and --no-index the wildcards.

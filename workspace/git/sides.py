@@ -24,6 +24,8 @@ class ChangeScope:
 
 @dataclass(frozen=True)
 class Sides:
+    """The old and the new state that a change lies between."""
+
     old: str  # the id of a commit, or of the empty tree
     new: str | None  # None for the index or the work tree
     head: str  # the newest commit of the change, or the one that it would be made on; empty if there is none
