@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from redis import exceptions
 from redis.asyncio import Redis, RedisCluster
-from redis.asyncio.connection import AbstractConnection, parse_url
+from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
@@ -32,7 +32,6 @@ class RedisLink:
         self._is_cluster = False
         self._connecting = asyncio.Lock()
         self._slots = asyncio.Semaphore(_CONNECTIONS)
-        self._idle: list[AbstractConnection] = []
         self._stalls = Stalls(_REPLY_SECONDS)
 
     async def client(self) -> Any:
@@ -59,17 +58,12 @@ class RedisLink:
         """
         client = await self.client()
         known = self._stalls.latest
-        exchange = self._exchange if type(client) is Redis else self._route
+        execute = self._execute_in_cluster if self._is_cluster else client.execute_command
         async with self._slots:
             self._stalls.raise_since(known)
             try:
                 async with asyncio.timeout(self._stalls.wait):
-                    try:
-                        reply = await exchange(*command)
-                    except exceptions.ConnectionError:
-                        for connection in self._idle.copy():  # whatever cut this one probably cut them too
-                            await connection.disconnect(nowait=True)
-                        reply = await exchange(*command)
+                    reply = await execute(*command)
             except exceptions.NoScriptError:
                 raise
             except FAILURES as error:
@@ -77,36 +71,27 @@ class RedisLink:
         self._stalls.clear()
         return reply
 
-    async def _exchange(self, *command: str | int) -> Any:
-        """Connections stay out of the client's pool, whose bookkeeping costs more than a command does.
-
-        One that fails or is cancelled closes itself, and opens again on its next use.
-        """
-        connection = self._idle.pop() if self._idle else await self._client.connection_pool.get_connection()
+    async def _execute_in_cluster(self, *command: str | int) -> Any:
         try:
-            await connection.send_command(*command)
-            return await connection.read_response()
-        finally:
-            self._idle.append(connection)
-
-    async def _route(self, *command: str | int) -> Any:
-        return await _in_own_task(self._client.execute_command(*command))
+            return await _in_own_task(self._client.execute_command(*command))
+        except exceptions.ConnectionError:
+            return await _in_own_task(self._client.execute_command(*command))
 
     async def _connect(self) -> Any:
         """Make the client that suits the server, and check the store's format."""
         options: dict[str, Any] = {
             "protocol": 2,
             "socket_connect_timeout": 2,
-            "retry": Retry(NoBackoff(), 0),
-            "driver_info": None,  # else each connection looks up the package's version, and sends it
+            "retry": Retry(NoBackoff(), 1, (exceptions.ConnectionError,)),
         }
-        client: Any = Redis.from_url(self._url, socket_timeout=None, **options)  # which would cost a task a command
+        client: Any = Redis.from_url(self._url, socket_timeout=None, **options)  # `send` has the time-out
         try:
             self._is_cluster = b"cluster" in await client.execute_command("HELLO", 2)
             if self._is_cluster:
                 await client.aclose()
                 # Only its own time-out makes this client look for a node's successor, so that must come before ours.
                 options |= {"socket_timeout": _REPLY_SECONDS - 1, "require_full_coverage": False}
+                options["retry"] = Retry(NoBackoff(), 0)  # it would retry after a time-out too
                 client = RedisCluster.from_url(self._url, **options)
             version = await client.get(_FORMAT_KEY)
             if version is None:

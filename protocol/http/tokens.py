@@ -1,4 +1,4 @@
-"""Tokens. A JWT proves who holds it; its record in the store says that it still stands, and with what limits."""
+"""Tokens. A JWT proves who the caller is; its record in the store says whether it is valid, and with what limits."""
 
 import re
 import secrets
@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import jwt
-from cachetools import LRUCache
 
 from conversation.caller import Caller, Permission
 from foundation.errors import ConferError, InputError, NotFoundError
@@ -21,11 +20,10 @@ _ALGORITHM = "HS256"
 _AUDIENCE = "confer"
 _NAME = re.compile(r"\w[\w.@+-]{0,99}")
 _KEPT_AFTER_EXPIRY = 30 * 86400
-_REMEMBERED = 10_000
 
 
 class TokenError(ConferError):
-    """The request has no token that stands."""
+    """The request has no valid token."""
 
     code = "UNAUTHENTICATED"
 
@@ -40,7 +38,7 @@ class TokenCaller(Caller):
 
 @dataclass(frozen=True)
 class Token:
-    """A limit of None follows the server's default."""
+    """What the store keeps of a token. A limit of None follows the server's default."""
 
     name: str
     agent_type: str
@@ -55,18 +53,22 @@ class Token:
 
     @property
     def state(self) -> Literal["active", "expired", "revoked"]:
-        return "revoked" if self.revoked_at else "expired" if self.expires_at <= time.time() else "active"
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at <= time.time() else "active"
 
 
 class Tokens:
+    """Issues, lists, revokes and verifies tokens."""
+
     def __init__(self, services: Services) -> None:
-        self._store, self._audit, self._settings = services.store, services.audit, services.settings
+        self._store = services.store
+        self._audit = services.audit
+        self._settings = services.settings
         self._secret = services.settings.signing_secret
-        # Ids by JWT, so that a signature is checked once. The token's record has the expiry.
-        self._proven: LRUCache[str, str] = LRUCache(_REMEMBERED)
 
     async def issue(self, token: Token, by: Caller) -> str:
-        """The JWT, which is not stored and so can be shown only now."""
+        """Store the token, and return its JWT, which is not stored and so can be shown only now."""
         for label in (token.name, token.agent_type):
             if not _NAME.fullmatch(label):
                 raise InputError(f"{label[:100]!r} cannot be used. Use up to 100 letters, digits and . _ @ + -")
@@ -92,18 +94,20 @@ class Tokens:
         return revoked
 
     async def verify(self, signed: str) -> TokenCaller:
-        if signed not in self._proven:
-            try:
-                claims = await self._claims(signed)
-            except jwt.ExpiredSignatureError:
-                raise TokenError("The token has expired. Ask the operator for a new one.") from None
-            except jwt.InvalidTokenError:
-                raise TokenError("The token is cut short, or was not issued by this server. Copy it again.") from None
-            self._proven[signed] = claims["jti"]
-        return await self.caller_for(self._proven[signed])
+        """The caller that a JWT proves. Raises TokenError unless it is genuine and its token is active."""
+        try:
+            claims = await self._claims(signed)
+        except jwt.ExpiredSignatureError:
+            raise TokenError("The token has expired. Ask the operator for a new one.") from None
+        except jwt.InvalidTokenError:
+            raise TokenError("The token is cut short, or was not issued by this server. Copy it again.") from None
+        return await self.caller_for(claims["jti"])
 
     async def caller_for(self, token_id: str) -> TokenCaller:
-        """Never cached, so a revocation holds at once on every replica, and a failing store admits nobody."""
+        """The caller of an active token, or TokenError.
+
+        The record is never cached, so a revocation holds at once on every replica, and a failing store admits nobody.
+        """
         record = await self._store.get(_PREFIX + token_id)
         token = Token(**record.value) if record else None
         if token is None or token.state != "active":
@@ -130,11 +134,14 @@ class Tokens:
         return decode(await self._current_secret())
 
     async def _current_secret(self) -> str:
+        """The signing secret: the configured one, or else the store's, which is made on first use."""
         if self._settings.signing_secret:
             return self._settings.signing_secret
-        while (record := await self._store.get(_SECRET)) is None:
-            with suppress(ConflictError):
+        record = await self._store.get(_SECRET)
+        while record is None:
+            with suppress(ConflictError):  # another replica made one first
                 await self._store.put(_SECRET, secrets.token_urlsafe(48), version=0)
+            record = await self._store.get(_SECRET)
         self._secret = str(record.value)
         return self._secret
 

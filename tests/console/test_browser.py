@@ -42,7 +42,7 @@ async def test_a_run_shows_its_answers_side_by_side_findings_on_their_code_and_t
 
     await sign_in(page, team)
     await page.get_by_role("link", name="Review the cart").click()
-    await expect(page.locator(".answer h2")).to_have_text(["alpha", "beta"])
+    await expect(page.locator(".answer h2")).to_have_text(["alpha", "beta", "Findings"])
     await page.get_by_role("link", name="See the run in full").click()
 
     await expect(page.locator(".model")).to_contain_text(["I saw: The total", "I saw: Card numbers"])
