@@ -23,7 +23,7 @@ class PipedInput:
 
     def __init__(self) -> None:
         self._received = bytearray()
-        self._spoke = threading.Event()  # something came, or the end
+        self._data_or_end = threading.Event()
         self.unread = False  # it was given up on while it was still open
         self.warnings: list[str] = []
 
@@ -43,7 +43,7 @@ class PipedInput:
         # A thread, because Windows cannot poll a pipe.
         reader = threading.Thread(target=self._receive, args=(descriptor,), daemon=True)
         reader.start()
-        if not (wait or self._spoke.wait(_FIRST_BYTE_SECONDS) or _is_pipeline(descriptor) or self._spoke.is_set()):
+        if not wait and self._stays_silent(descriptor):
             warn(f"Standard input was silent for {_FIRST_BYTE_SECONDS} s and was not read. Add - to wait for it.")
             self.unread = True
             return ""
@@ -63,12 +63,21 @@ class PipedInput:
         """The reply to a call that was given this input, with what there is to say about how it was read."""
         return reply | {"warnings": [*reply.get("warnings", ()), *self.warnings]} if self.warnings else reply
 
+    def _stays_silent(self, descriptor: int) -> bool:
+        """Whether nothing comes for a while, from a pipe that no other command of a pipeline writes to."""
+        if self._data_or_end.wait(_FIRST_BYTE_SECONDS) or _is_pipeline(descriptor):
+            return False
+        return not self._data_or_end.is_set()  # the writer may have ended while it was being looked for
+
     def _receive(self, descriptor: int) -> None:
         with suppress(OSError):
-            while len(self._received) <= limits.FILE_BYTES and (chunk := os.read(descriptor, limits.MIB)):
+            while len(self._received) <= limits.FILE_BYTES:
+                chunk = os.read(descriptor, limits.MIB)
+                if not chunk:
+                    break
                 self._received.extend(chunk)
-                self._spoke.set()
-        self._spoke.set()
+                self._data_or_end.set()
+        self._data_or_end.set()
 
 
 def _is_pipeline(descriptor: int) -> bool:
@@ -111,7 +120,8 @@ def prompt_from(words: list[str] | None, stdin: PipedInput, example: str) -> str
     """The words, then whatever is piped in."""
     typed = " ".join(word for word in words or [] if word != "-").strip()
     nothing_else = not typed and not (sys.stdin and sys.stdin.isatty())
-    prompt = f"{typed}\n\n{stdin.read(wait='-' in (words or []) or nothing_else)}".strip("\n")
+    piped = stdin.read(wait="-" in (words or []) or nothing_else)
+    prompt = f"{typed}\n\n{piped}".strip("\n")
     if not prompt:
         raise InputError(f"There is no prompt. Give one, or pipe it in: {example}")
     return prompt

@@ -49,6 +49,7 @@ class ClientApp:
     config: Callable[[Machine], Path]
     table: str = "mcpServers"
     defaults: Mapping[str, Any] = field(default_factory=dict)  # written only where the user has not chosen
+    is_toml: bool = False
 
 
 def _claude_desktop(machine: Machine) -> Path:
@@ -68,6 +69,7 @@ CLIENTS: Final = (
         lambda m: m.folder("CODEX_HOME", ".codex") / "config.toml",
         "mcp_servers",
         {"startup_timeout_sec": 60, "tool_timeout_sec": 300},  # older versions give up before a call becomes a job
+        is_toml=True,
     ),
     ClientApp("gemini", "Gemini CLI", lambda m: m.folder("GEMINI_CLI_HOME") / ".gemini/settings.json"),
     ClientApp("cursor", "Cursor", lambda m: m.home / ".cursor/mcp.json"),

@@ -14,10 +14,13 @@ from foundation.errors import ConfigError
 
 
 class ConfigFile:
+    """A client's JSON or TOML configuration, in which only Confer's entry is ever changed."""
+
     def __init__(self, client: ClientApp, path: Path) -> None:
-        """Raises ConfigError if the file is there and cannot be understood."""
-        self.path, self._table = path, client.table
-        self._is_toml = client.table == "mcp_servers"
+        """Read the file. Raises ConfigError if it is there and cannot be understood."""
+        self.path = path
+        self._table = client.table
+        self._is_toml = client.is_toml
         try:
             self.raw = path.read_bytes() if path.exists() else None
         except OSError as error:
@@ -31,9 +34,9 @@ class ConfigFile:
         self._text = exact.removeprefix("\ufeff")
         self._mark = exact.removesuffix(self._text)
         self._data = self._object(self._parse(self._text), "the file")
-        self.servers = self._object(self._data.get(client.table), client.table)
-        self.entry = self._object(self.servers.get(ENTRY), f"{client.table}.{ENTRY}")
-        self._object(self.entry.get("env"), f"{client.table}.{ENTRY}.env")
+        self.servers = self._optional_object(self._data.get(client.table), client.table)
+        self.entry = self._optional_object(self.servers.get(ENTRY), f"{client.table}.{ENTRY}")
+        self._optional_object(self.entry.get("env"), f"{client.table}.{ENTRY}.env")
 
     def with_entry(self, entry: Mapping[str, Any]) -> bytes:
         """The file's new bytes, which are parsed again to prove that nothing else changed."""
@@ -41,7 +44,8 @@ class ConfigFile:
         expected = _merged(self._data, changes)
         if expected == self._data and self.raw is not None:
             return self.raw
-        for text in self._toml_edits(changes) if self._is_toml else [merge_json(self._json_object(), changes)]:
+        edits = self._toml_edits(changes) if self._is_toml else [merge_json(self._json_object(), changes)]
+        for text in edits:
             with suppress(ConfigError):
                 if self._parse(text) == expected:
                     return (self._mark + text).encode(self._encoding, "surrogateescape")
@@ -59,24 +63,30 @@ class ConfigFile:
             raise ConfigError(f"{self.path}: {error}. Correct the TOML there.") from error
 
     def _object(self, value: Any, place: str) -> dict[str, Any]:
-        if not isinstance(value, dict) and (value is not None or place == "the file"):
+        if not isinstance(value, dict):
             raise ConfigError(f"{self.path}: {place} should hold named entries, not a list or a value. Correct it.")
-        return value or {}
+        return value
+
+    def _optional_object(self, value: Any, place: str) -> dict[str, Any]:
+        return {} if value is None else self._object(value, place)
 
     def _json_object(self) -> str:
-        return self._text if without_comments(self._text).strip() else f"{self._ended()}{{}}{line_end(self._text)}"
+        """The text, with an empty object added if it holds only comments or nothing."""
+        if without_comments(self._text).strip():
+            return self._text
+        return self._with_final_newline() + "{}" + line_end(self._text)
 
-    def _ended(self) -> str:
+    def _with_final_newline(self) -> str:
         return self._text + (line_end(self._text) if self._text and not self._text.endswith("\n") else "")
 
     def _toml_edits(self, changes: Mapping[str, Any]) -> Iterator[str]:
+        """Texts that may hold the changes, the least intrusive first."""
         import tomlkit
 
         newline = line_end(self._text)
         if not self.entry:
-            yield (
-                self._ended() + (newline if self._text.strip() else "") + tomlkit.dumps(changes).replace("\n", newline)
-            )
+            blank_line = newline if self._text.strip() else ""
+            yield self._with_final_newline() + blank_line + tomlkit.dumps(changes).replace("\n", newline)
         with suppress(tomlkit.exceptions.TOMLKitError, ValueError):
             document = tomlkit.parse(self._text)
             if document.as_string() == self._text:  # it reorders some layouts
