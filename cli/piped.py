@@ -52,6 +52,8 @@ class PipedInput:
         if len(self._received) > limits.FILE_BYTES:
             most = limits.FILE_BYTES // limits.MIB
             raise InputError(f"The piped input is over {most} MiB. Pipe the part that matters.")
+        if not self._received:
+            return ""
         decoded = decode_diff(bytes(self._received))
         if decoded is None:
             raise InputError("The piped input is not text. Give an image with --image.")

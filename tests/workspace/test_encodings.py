@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from conf import limits
 from foundation.decoding import decode
+from tests.support.clients import run_command
 
 COMMENT = "Эта функция вычисляет общую сумму заказа и возвращает результат"
 CODE = f"def order_total(order):\n    # {COMMENT}\n    return sum(order.prices)\n"
@@ -130,3 +131,17 @@ def test_odd_utf_8_is_read_as_utf_8(text):
 )
 def test_binary_data_is_not_text(raw):
     assert decode(raw) is None
+
+
+async def test_a_bare_chat_does_not_load_the_detector(environment, tmp_path):
+    settings = tmp_path / "settings.env"
+    settings.write_bytes(b"LOCALE=fr\n")
+    profiled = environment | {"PYTHONPROFILEIMPORTTIME": "1", "CONFER_ENV_FILE": str(settings)}
+    empty = tmp_path / "empty"
+    empty.mkdir()
+
+    done = await run_command(profiled, "ask", "Why?", stdin=b"", cwd=empty)
+
+    assert done.code == 0
+    assert "foundation.decoding" in done.err
+    assert not [line for line in done.err.splitlines() if line.endswith(" charset_normalizer")]
