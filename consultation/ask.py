@@ -53,8 +53,11 @@ class PanelistRun:
         self.answer = answer
 
     async def _ask(self, reservation: Reservation | None = None) -> Answer:
-        completion = await self._client.ask(self.panelist.label, self.draft, self._redraft, reservation=reservation)
-        read_requests = self._prepared.question.read_requests or requested_files
+        question = self._prepared.question
+        completion = await self._client.ask(
+            self.panelist.label, self.draft, self._redraft, purpose=question.purpose, reservation=reservation
+        )
+        read_requests = question.read_requests or requested_files
         return Answer(self.panelist, completion, self.draft, read_requests(completion.text))
 
     async def _redraft(self, model: Model) -> Draft:

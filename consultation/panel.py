@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from consultation.log import CallLog
 from consultation.question import Asker, Invitation, Question
 from consultation.resources import Resources
+from conversation.panels import members_of
+from conversation.turn_data import JsonObject
+from conversation.turns import Turn
 from foundation.errors import InputError
 from providers.types import Category, Model
 
@@ -53,6 +56,23 @@ async def resolve_panel(question: Question, resources: Resources, log: CallLog) 
         invitations *= len(picks)
     picked = iter(picks * len(invitations))
     return _labelled([(named.get(invitation.model) or next(picked), invitation) for invitation in invitations])
+
+
+def panel_to_json(panel: Sequence[Panelist]) -> list[JsonObject] | None:
+    """A panel as a turn stores it, for a follow-up to ask again. None for a lone model."""
+    if len(panel) == 1:
+        return None
+    return [vars(replace(member.invitation, model=member.model.id)) for member in panel]
+
+
+def panel_of(answer: Turn) -> list[Invitation]:
+    """The panel that was asked for an answer, with any members that failed. Empty for a lone model."""
+    if answer.data.panel:
+        return [Invitation(**member) for member in answer.data.panel]
+    if answer.data.model:
+        return []
+    # An older thread has only the names of those who answered.
+    return [Invitation(name) for name in members_of(answer.sender, answer.sender_type)]
 
 
 async def _pick(count: int, taken: Sequence[Model], asker: Asker, resources: Resources, log: CallLog) -> list[Model]:

@@ -81,5 +81,6 @@ class Question:
     temperature: float | None = None
     schema: Mapping[str, Any] | None = None
     read_requests: Callable[[str], list[str]] | None = None  # finds the requests for code in an answer of that schema
+    purpose: str = "answer"  # what the run calls its requests
     role: str | None = None  # for a CLI model
     workspace: CliWorkspace | None = None  # what a CLI model may explore

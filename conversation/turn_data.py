@@ -41,7 +41,7 @@ class TurnData:
     review: JsonObject | None = None
     findings: Sequence[JsonObject] | None = None  # those that a follow-up review is compared with
     consensus: JsonObject | None = None
-    panel: Sequence[JsonObject] | None = None  # the members of that consensus
+    panel: Sequence[JsonObject] | None = None  # the members of a consensus, or of a review's panel
 
     # Of an agent's message
     verbatim: str | None = None  # the words as written, if secrets were masked in the turn's text

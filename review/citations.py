@@ -1,28 +1,28 @@
 """Checking a finding's quote against the code as the reviewer was shown it."""
 
-import re
-from bisect import bisect_right
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate
+from typing import NamedTuple
 
 from conversation.history import Seen
 from review.finding import Finding
+from review.quotes import DISTINCTIVE_CHARS, Reading, SearchableCode, Span, plain_forms, readings, squeezed
 from workspace.diffs.parser import FileDiff, LineKind, file_diffs
 from workspace.excerpt import DIFF_SUFFIX, Excerpt
 
-_NUMBER_PREFIX = re.compile(r"^\s*\d+\s?[|│]")
-_ELLIPSIS = re.compile(r"\.\.\.|…")
-_QUOTE_MARKS = str.maketrans("'`\u201c\u201d\u2018\u2019", '""""""')
 _NEARBY = 10  # lines
-_GAP_LINES = 30  # what an ellipsis may skip
-_DISTINCTIVE_CHARS = 12  # a shorter quote, such as `return`, could be anywhere
 
 
-def _squeezed(code: str) -> str:
-    """Code without white space, and with one kind of quotation mark."""
-    return "".join(code.split()).translate(_QUOTE_MARKS)
+class _Place(NamedTuple):
+    """Where a quote occurs."""
+
+    path: str
+    first: int
+    last: int
+
+    def distance(self, line: int | None) -> tuple[int, int]:
+        """The key by which the place nearest to a line is the least, and of those that hold it the shortest."""
+        return max(self.first - (line or 0), (line or 0) - self.last, 0), self.last - self.first
 
 
 class _File:
@@ -45,63 +45,27 @@ class _File:
         return lines
 
     @cached_property
-    def _sides(self) -> list["_Code"]:
+    def present(self) -> SearchableCode:
+        """The code as it is now."""
+        return SearchableCode(sorted(self.lines.items()))
+
+    @cached_property
+    def _sides(self) -> list[SearchableCode]:
         """The present code; then both sides of the latest diff, since a finding may be about a line that is gone."""
         latest = next((excerpt for excerpt in reversed(self._excerpts) if not excerpt.start), None)
-        sides = [sorted(self.lines.items())]
+        sides = [self.present]
         for diff in file_diffs(latest.text) if latest else []:
-            sides += [_side(diff, without="added"), _side(diff, without="removed")]
-        return [_Code(side) for side in sides]
+            sides += [SearchableCode(_side(diff, without="added")), SearchableCode(_side(diff, without="removed"))]
+        return sides
 
-    def occurrences(self, pieces: list[str]) -> list[tuple[int, int]]:
-        """The first and last line of each place where the pieces occur in order."""
-        return next(filter(None, (list(side.matches(pieces)) for side in self._sides)), [])
+    def occurrences(self, reading: Reading) -> list[Span]:
+        """Each place where a quote occurs, on the first side that has any."""
+        return next(filter(None, (side.find(reading) for side in self._sides)), [])
 
 
 def _side(diff: FileDiff, without: LineKind) -> list[tuple[int, str]]:
     """One side of a diff, by line number in the new file."""
     return [(max(line.number, 1), line.text) for line in diff.lines if line.kind not in (without, "note")]
-
-
-class _Code:
-    """Lines without their white space, so that a search also finds a quote that was re-wrapped or re-indented."""
-
-    def __init__(self, lines: list[tuple[int, str]]) -> None:
-        rows = [(number, _squeezed(line)) for number, line in lines if line.strip()]
-        self._numbers = [number for number, _ in rows]
-        self._text = "".join(code for _, code in rows)
-        self._ends = list(accumulate(len(code) for _, code in rows))
-
-    def matches(self, pieces: list[str]) -> Iterator[tuple[int, int]]:
-        """Yield the first and last line of each place where the pieces occur in order."""
-        text = self._text
-        ends = self._ends
-        start = text.find(pieces[0])
-        while start >= 0:
-            end = start + len(pieces[0])
-            first = bisect_right(ends, start)
-            for piece in pieces[1:]:
-                horizon = ends[min(bisect_right(ends, end) + _GAP_LINES, len(ends) - 1)]
-                found = text.find(piece, end, horizon)
-                if found < 0:
-                    break
-                end = found + len(piece)
-            else:
-                yield self._numbers[first], self._numbers[bisect_right(ends, end - 1)]
-            start = text.find(pieces[0], ends[first])
-
-
-def _readings(quote: str) -> Iterator[list[str]]:
-    """The quote as it stands; then without the fences, numbers, diff marks and ellipses that models add."""
-    lines = [line for line in quote.strip().split("\n") if not line.lstrip().startswith("```")]
-    bare = [_NUMBER_PREFIX.sub("", line) for line in lines]
-    unmarked = [line[1:] if line.startswith(("+", "-")) else line for line in bare]
-    new_side = [line.removeprefix("+") for line in bare if not line.startswith("-")]
-    for candidate in dict.fromkeys("\n".join(form).strip("` ") for form in (lines, bare, unmarked, new_side)):
-        for pieces in ([candidate], _ELLIPSIS.split(candidate)):
-            squeezed = [_squeezed(piece) for piece in pieces if piece.strip()]
-            if squeezed:
-                yield squeezed
 
 
 class CitationChecker:
@@ -130,7 +94,7 @@ class CitationChecker:
             return {}
         first = min((start for _, start, _ in places), key=lambda start: abs(start - (finding.line or 0)))
         lines = self._files[finding.file].lines
-        return {n: _squeezed(lines[first + n]) for n in range(-_NEARBY, _NEARBY + 1) if first + n in lines}
+        return {n: squeezed(lines[first + n]) for n in range(-_NEARBY, _NEARBY + 1) if first + n in lines}
 
     def check(self, finding: Finding) -> Finding:
         """The finding with its citation checked, and its file and line corrected."""
@@ -138,20 +102,43 @@ class CitationChecker:
         if len(named) == 1:
             finding = replace(finding, file=named[0])
         places = self._search(finding.quote, named)
-        if not places and len(_squeezed(finding.quote)) >= _DISTINCTIVE_CHARS:
+        if not places and len(squeezed(finding.quote)) >= DISTINCTIVE_CHARS:
             elsewhere = self._search(finding.quote, [path for path in self._files if path not in named])
             places = elsewhere if len({path for path, _, _ in elsewhere}) == 1 else []
         if not places:
             return finding
         line = finding.line or 0
-        path, first, last = min(places, key=lambda place: max(place[1] - line, line - place[2], 0))
+        path, first, last = min(places, key=lambda place: place.distance(line))
         if path in named and first <= line <= last:
             return replace(finding, file=path, citation="exact")
         return replace(finding, file=path, line=first, citation="moved")
 
-    def _search(self, quote: str, paths: list[str]) -> list[tuple[str, int, int]]:
-        for pieces in _readings(quote):
-            if places := [(path, *span) for path in paths for span in self._files[path].occurrences(pieces)]:
+    def present_lines(self, finding: Finding) -> dict[int, str]:
+        """The lines, by number, that a checked quote spans. Empty if it is of code that the change removes."""
+        file = self._files.get(finding.file)
+        if file is None or finding.citation == "missing":
+            return {}
+        spans = (span for reading in readings(finding.quote) for span in file.present.find(reading))
+        cited = next((span for span in spans if span.first <= (finding.line or 0) <= span.last), None)
+        numbers = range(cited.first, cited.last + 1) if cited else ()
+        return {number: file.lines[number] for number in numbers if number in file.lines}
+
+    def whole_lines(self, finding: Finding) -> dict[int, str]:
+        """The same lines, but only if the quote is all of them, with none left out, and cannot mean others."""
+        lines = self.present_lines(finding)
+        if not lines or len(lines) != max(lines) - min(lines) + 1:
+            return {}
+        code = squeezed("".join(lines.values()))
+        # A quote loses the backticks around it, which may also be the code's own.
+        if code.strip('"') not in (squeezed(form).strip('"') for form in plain_forms(finding.quote)):
+            return {}
+        is_guess = finding.citation == "moved" and len(self._search(finding.quote, [finding.file])) > 1
+        return {} if is_guess else lines
+
+    def _search(self, quote: str, paths: list[str]) -> list[_Place]:
+        for reading in readings(quote):
+            places = [_Place(path, *span) for path in paths for span in self._files[path].occurrences(reading)]
+            if places:
                 return places
         return []
 

@@ -29,6 +29,13 @@ class SinceLast:
     gone: Sequence[GoneFinding]
     not_reviewed: int = 0  # earlier findings in files that this review did not see
 
+    def without(self, findings: Sequence[Finding]) -> Self:
+        """The counts without these findings."""
+        marks = [finding.since_last for finding in findings]
+        return replace(
+            self, new=self.new - marks.count("new"), still_there=self.still_there - marks.count("still_there")
+        )
+
     def to_json(self) -> dict[str, Any]:
         gone = [{name: value for name, value in vars(each).items() if value} for each in self.gone]
         counts = {"new": self.new, "still_there": self.still_there, "gone": gone}
@@ -45,7 +52,7 @@ class Comparison(NamedTuple):
 
     findings: list[Finding]  # the present ones, each marked as new or still there
     since_last: SinceLast
-    still_open: list[Finding]  # the earlier ones in files that this review did not see
+    still_open: list[Finding]  # the earlier ones to remember: in files that this review did not see, or set aside
 
 
 def compare_reviews(
@@ -55,25 +62,47 @@ def compare_reviews(
     seen_then: CitationChecker,
 ) -> Comparison:
     """Match a review's findings with the previous review's. `seen_now` is the code of each member that judged."""
-    matches = _match(findings, earlier)
+    matches = match_findings(findings, earlier)
     marked = [
-        replace(finding, since_last="still_there" if position in matches else "new")
+        _repeated(finding, earlier[matches[position]], seen_now, seen_then)
+        if position in matches
+        else replace(finding, since_last="new")
         for position, finding in enumerate(findings)
     ]
     gone = []
-    still_open = []
+    unseen = []
+    set_aside = []
     for position, finding in enumerate(earlier):
         if position in matches.values():
             continue
-        if finding.citation != "missing" and not any(finding.file in seen for seen in seen_now):
-            still_open.append(finding)
+        if finding.is_refuted:  # it was not open, so it cannot be gone
+            set_aside.append(finding)
+        elif finding.citation != "missing" and not any(finding.file in seen for seen in seen_now):
+            unseen.append(finding)
         else:
             gone.append(_gone(finding, seen_now, seen_then))
-    since_last = SinceLast(len(findings) - len(matches), len(matches), gone, len(still_open))
-    return Comparison(marked, since_last, still_open)
+    still_there = sum(finding.since_last == "still_there" for finding in marked)
+    since_last = SinceLast(len(findings) - len(matches), still_there, gone, len(unseen))
+    return Comparison(marked, since_last, [*unseen, *set_aside])
 
 
-def _match(findings: Sequence[Finding], earlier: Sequence[Finding]) -> dict[int, int]:
+def _repeated(
+    finding: Finding, earlier: Finding, seen_now: Sequence[CitationChecker], seen_then: CitationChecker
+) -> Finding:
+    """Mark a finding that the previous review had. One that was set aside stays so while the refutation holds."""
+    check = earlier.cross_check
+    still_there = replace(finding, since_last="still_there")
+    is_same_claim = FindingFeatures(finding).shares_code(FindingFeatures(earlier)) and earlier.reaches(finding.severity)
+    if not (check and earlier.is_refuted and is_same_claim):
+        return still_there
+    guard = Finding("", file=check.file, line=check.line, quote=check.quote)
+    for seen in seen_now:
+        if seen.still_has(earlier, seen_then) and seen.still_has(guard, seen_then):
+            return replace(finding, cross_check=check._replace(line=seen.check(guard).line))
+    return still_there
+
+
+def match_findings(findings: Sequence[Finding], earlier: Sequence[Finding]) -> dict[int, int]:
     """Pair positions in `findings` with positions in `earlier`, the most alike first."""
     then = [FindingFeatures(finding) for finding in earlier]
     now = [FindingFeatures(finding) for finding in findings]

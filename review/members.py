@@ -7,6 +7,7 @@ from consultation.result import Answer
 from review.citations import CitationChecker
 from review.finding import SEVERITIES, Finding
 from review.parsing import ParsedAnswer, parse_review
+from review.suggestions import check_suggestion
 
 _MOST_FINDINGS = 200  # from one reviewer; beyond that it is looping
 
@@ -49,7 +50,8 @@ def read_answer(answer: Answer) -> MemberReview:
     is_last_word = parsed.judged and not answer.missing_files
     findings = parsed.findings if parsed.findings or is_last_word else _found_before_asking(answer)
     code = CitationChecker(answer.seen)
-    return MemberReview(answer, parsed, [code.check(finding) for finding in findings], code)
+    checked = [check_suggestion(code.check(finding), code) for finding in findings]
+    return MemberReview(answer, parsed, checked, code)
 
 
 def _found_before_asking(answer: Answer) -> Sequence[Finding]:

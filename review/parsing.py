@@ -15,7 +15,7 @@ _SPELLINGS = {
     "quote": ("quote", "code", "snippet"),
     "title": ("title", "issue", "summary", "name", "message"),
     "detail": ("detail", "details", "description", "explanation"),
-    "fix": ("fix", "suggestion", "recommendation", "remediation"),
+    "fix": ("fix", "recommendation", "remediation"),
 }
 _SEVERITY_WORDS: dict[str, Severity] = {
     **{severity: severity for severity in SEVERITIES},
@@ -84,6 +84,7 @@ def _finding(item: Any, reviewer: str) -> Finding | None:
         return None
     fields = {name.lower(): value for name, value in item.items()} if isinstance(item, dict) else {"detail": item}
     words = {name: _take(fields, spellings) for name, spellings in _SPELLINGS.items()}
+    suggestion = _take_suggestion(fields)
     severity = _take_severity(fields)
     kind = fields.pop("kind") if fields.get("kind") in KINDS else ""
     line = _take_line(fields)
@@ -92,9 +93,9 @@ def _finding(item: Any, reviewer: str) -> Finding | None:
         words["file"] = place[1]
         line = line or int(place[2])
     detail = "\n".join(filter(None, [words["detail"], _spelled_out(fields)]))
-    if not (severity or detail or any(words.values())):
+    if not (severity or detail or suggestion or any(words.values())):
         return None
-    said = detail or words["fix"] or "(no description)"
+    said = detail or words["fix"] or suggestion.strip() or "(no description)"
     return Finding(
         words["title"] or said.partition("\n")[0][:_TITLE_CHARS],
         severity or "critical",  # doubt must not let a fault past a gate
@@ -105,7 +106,15 @@ def _finding(item: Any, reviewer: str) -> Finding | None:
         words["fix"],
         [reviewer],
         kind=kind,
+        suggestion=suggestion,
     )
+
+
+def _take_suggestion(fields: dict[str, Any]) -> str:
+    """Read a finding's replacement code, with its indentation. Whether it applies is checked later."""
+    if not isinstance(fields.get("suggestion"), str):
+        return ""
+    return str(fields.pop("suggestion")).rstrip()
 
 
 def _take_line(fields: dict[str, Any]) -> int | None:

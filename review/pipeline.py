@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from consultation.consultant import Consultant
-from consultation.question import Question
+from consultation.panel import panel_of, panel_to_json
+from consultation.question import Invitation, Question
 from consultation.result import PanelResult
 from conversation.history import Seen
 from conversation.turn_data import TurnData
 from conversation.turns import Turn
+from review.attribution import keep_attribution
 from review.citations import CitationChecker
 from review.coverage import Coverage, Reader, measure_coverage
 from review.cross_check import cross_check
@@ -18,6 +20,7 @@ from review.follow_up import compare_reviews
 from review.members import MemberReview, read_answer
 from review.merging import merge
 from review.parsing import requested_code
+from review.pre_existing import label_pre_existing
 from review.review import Review, stored_review
 from review.schemas import REVIEW_SCHEMA
 from workspace.context import Subject
@@ -36,12 +39,20 @@ class ReviewOptions:
 class _Assessment(NamedTuple):
     members: list[MemberReview]
     review: Review
-    remembered: list[Finding] | None  # what the next review is compared with; None if nobody judged
+    carried: list[Finding] | None  # earlier findings to remember beside this review's; None if nobody judged
 
 
 def as_review_question(question: Question, prompt: str) -> Question:
     """Make a question ask for findings. `prompt` names the system prompt that says what to look for."""
+    if not (question.model or question.panel):
+        question = replace(question, panel=_last_panel(question))
     return replace(question, prompts=(prompt, *REVIEW_PROMPTS), schema=REVIEW_SCHEMA, read_requests=requested_code)
+
+
+def _last_panel(question: Question) -> list[Invitation]:
+    """The panel of the thread's last review. A follow-up keeps it, or one model's silence would read as a fix."""
+    last = next((turn for turn in reversed(question.asker.thread.turns) if stored_review(turn)), None)
+    return panel_of(last) if last else []
 
 
 async def review_answers(result: PanelResult, options: ReviewOptions, consultant: Consultant) -> Review:
@@ -52,8 +63,8 @@ async def review_answers(result: PanelResult, options: ReviewOptions, consultant
         error.details |= Review(incomplete=True, coverage=_coverage(result, [])).to_json()
         raise error
     previous = _previous_review(result.prepared.question)
-    members, review, remembered = await consultant.resources.off_loop(_assess, result, previous)
-    for warning in _warnings(result, members, review, previous):
+    members, review, carried = await consultant.resources.off_loop(_assess, result, previous)
+    for warning in _warnings(members, review):
         log.warn(warning)
     try:
         if options.cross_check:
@@ -61,8 +72,10 @@ async def review_answers(result: PanelResult, options: ReviewOptions, consultant
             checked = await cross_check(review.findings, options.least_severity, result, consultant)
             review = replace(review, findings=checked)
     finally:  # the review is paid for, even if a later step is cancelled
-        findings = None if remembered is None else [finding.to_remembered() for finding in remembered]
-        await consultant.record(result, TurnData(review=review.to_json(), findings=findings))
+        findings = None if carried is None else [finding.to_remembered() for finding in (*review.findings, *carried)]
+        review = review.with_refuted_set_aside()
+        panel = panel_to_json(result.prepared.panel)
+        await consultant.record(result, TurnData(review=review.to_json(), findings=findings, panel=panel))
     return review.down_to(options.least_severity)
 
 
@@ -77,6 +90,8 @@ def _assess(result: PanelResult, previous: Turn | None) -> _Assessment:
     members = [read_answer(answer) for answer in result.answers]
     judges = [member for member in members if not member.shortcoming]
     findings = merge([finding for member in members for finding in member.findings])
+    findings = keep_attribution(findings, result.prepared.question.asker.thread.turns)
+    findings = label_pre_existing(findings, _subject(result))
     coverage = _coverage(result, members)
     # An answer that could not be read may hold a finding that a gate would never see.
     unparsed = not all(member.parsed.parsed for member in members)
@@ -86,12 +101,12 @@ def _assess(result: PanelResult, previous: Turn | None) -> _Assessment:
     if not judges:
         return _Assessment(members, review, None)
     if previous is None:
-        return _Assessment(members, review, findings)
+        return _Assessment(members, review, [])
     earlier = [Finding.from_json(finding) for finding in previous.data.findings or ()]
     seen_then = Seen.of(turn for turn in result.prepared.question.asker.thread.turns if turn.id < previous.id)
     comparison = compare_reviews(findings, earlier, [judge.code for judge in judges], CitationChecker(seen_then))
     review = replace(review, findings=comparison.findings, since_last=comparison.since_last)
-    return _Assessment(members, review, [*findings, *comparison.still_open])
+    return _Assessment(members, review, comparison.still_open)
 
 
 def _summary(result: PanelResult, members: Sequence[MemberReview]) -> str:
@@ -104,8 +119,12 @@ def _coverage(result: PanelResult, members: Sequence[MemberReview]) -> Coverage:
     for label, draft in result.sent.items():
         if label in result.failures:
             readers.append(Reader(label, Seen.of(draft.fitted.turns), "failed"))
+    return measure_coverage(_subject(result), readers)
+
+
+def _subject(result: PanelResult) -> Subject:
     subject = result.context.subject
-    return measure_coverage(subject if subject.excerpts else _inherited_subject(result), readers)
+    return subject if subject.excerpts else _inherited_subject(result)
 
 
 def _inherited_subject(result: PanelResult) -> Subject:
@@ -119,15 +138,8 @@ def _inherited_subject(result: PanelResult) -> Subject:
     return Subject(excerpts, [*result.context.subject.omitted, *lacking])
 
 
-def _warnings(result: PanelResult, members: Sequence[MemberReview], review: Review, previous: Turn | None) -> list[str]:
+def _warnings(members: Sequence[MemberReview], review: Review) -> list[str]:
     warnings = [member.warning for member in members if member.warning]
     if review.incomplete:
         warnings.append("The review is incomplete, so it does not show that the code is sound.")
-    question = result.prepared.question
-    # One reviewer's silence about another's finding would otherwise read as a fix.
-    if previous and previous.data.model is None and not (question.model or question.panel):
-        warnings.append(
-            f"The last review was by a panel ({previous.sender}), and this one by {result.answers[0].label} alone."
-            " To ask a panel again, name it in `models`, or with -m."
-        )
     return warnings

@@ -26,10 +26,12 @@ class Review:
     set_aside: Sequence[Finding] = ()  # refuted by code that the checker quoted; these fail no gate
 
     def with_refuted_set_aside(self) -> Self:
-        """The review with its refuted findings moved to `set_aside`."""
+        """The review with its refuted findings moved to `set_aside`, where they are neither new nor still there."""
         standing = [finding for finding in self.findings if not finding.is_refuted]
         refuted = [finding for finding in self.findings if finding.is_refuted]
-        return replace(self, findings=standing, set_aside=[*self.set_aside, *refuted])
+        set_aside = [*self.set_aside, *(replace(finding, since_last=None) for finding in refuted)]
+        since_last = self.since_last and self.since_last.without(refuted)
+        return replace(self, findings=standing, set_aside=set_aside, since_last=since_last)
 
     def down_to(self, level: Severity) -> Self:
         """The review with the findings below that severity hidden, and counted."""

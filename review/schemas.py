@@ -21,9 +21,15 @@ _FINDING: Final = _strict(
     title=_TEXT,
     detail=_TEXT,
     fix=_TEXT,
+    suggestion=_TEXT,
 )
 _VERDICT: Final = _strict(
-    id={"type": "integer"}, reason=_TEXT, verdict={"type": "string", "enum": list(get_args(Verdict))}
+    id={"type": "integer"},
+    reason=_TEXT,
+    verdict={"type": "string", "enum": list(get_args(Verdict))},
+    file=_TEXT,
+    line={"type": "integer"},
+    quote=_TEXT,
 )
 
 REVIEW_SCHEMA: Final = _strict(
@@ -32,4 +38,4 @@ REVIEW_SCHEMA: Final = _strict(
     need={"type": "array", "items": _TEXT},
     could_not_judge={"type": "boolean"},
 )
-VERDICT_SCHEMA: Final = _strict(verdicts={"type": "array", "items": _VERDICT})
+VERDICT_SCHEMA: Final = _strict(verdicts={"type": "array", "items": _VERDICT}, need={"type": "array", "items": _TEXT})

@@ -59,6 +59,10 @@ class FindingFeatures:
     def remedy(self) -> set[str]:
         return _stems(self.finding.fix)
 
+    def shares_code(self, other: "FindingFeatures") -> bool:
+        """Whether one's quote holds the other's."""
+        return bool(self.code and other.code) and (self.code in other.code or other.code in self.code)
+
 
 def _kinds(text: str) -> frozenset[str]:
     return kinds_of(text[:_TEXT_CHARS])
@@ -80,7 +84,7 @@ def similarity(one: FindingFeatures, other: FindingFeatures, *, across_edits: bo
     b = other.finding
     if a.file != b.file:
         return 0
-    same_code = bool(one.code and other.code) and (one.code in other.code or other.code in one.code)
+    same_code = one.shares_code(other)
     unplaced = a.line is None or b.line is None or "missing" in (a.citation, b.citation)
     distance = _FAR_LINES if a.line is None or b.line is None else abs(a.line - b.line)
     if distance == 0 or (across_edits and same_code):

@@ -240,7 +240,7 @@ async def test_a_cross_check_drops_no_finding_and_invents_no_verdict(confer, end
     assert sorted(checks) == [1, 2]
     for number, check in checks.items():
         stated = next((item for item in answer if item["id"] == number), {}) if readable else {}
-        assert check["verdict"] == (stated["verdict"] if stated.get("verdict") in get_args(Verdict) else "unsure")
+        assert check["verdict"] == ("upheld" if stated.get("verdict") == "upheld" else "unsure")  # none quotes a line
         assert stated.get("reason", "No verdict") in check["reason"]
     assert readable or answer.strip() in "".join(reply["warnings"])
 

@@ -140,8 +140,8 @@ async def test_continuing_a_review_of_files_says_what_is_gone(review, repo, endp
 
 async def test_a_cross_check_shows_its_verdict(review, endpoint):
     endpoint.say(found(FAULT), model="alpha")
-    endpoint.say(found(), {"verdicts": [{"id": 1, "verdict": "refuted", "reason": "Never empty."}]}, model="beta")
-    assert "Cross-check by beta: refuted. Never empty." in (await review("-m", "alpha,beta", "--cross-check")).out
+    endpoint.say(found(), {"verdicts": [{"id": 1, "verdict": "upheld", "reason": "Try []."}]}, model="beta")
+    assert "Cross-check by beta: upheld. Try []." in (await review("-m", "alpha,beta", "--cross-check")).out
 
 
 async def test_sarif_is_valid_and_relative_to_the_repository(cli, review, repo, endpoint, valid_run):

@@ -207,30 +207,6 @@ async def test_a_failed_member_is_named_and_the_rest_count(confer, endpoint, sho
     assert any(warning.startswith("beta failed") for warning in reply["warnings"])
 
 
-async def test_a_different_model_tries_to_refute_only_the_lone_findings(confer, endpoint, shop):
-    endpoint.say(review(finding("Division by zero"), finding("SQL injection", 5, QUERY)), model="alpha")
-    verdicts = {"verdicts": [{"id": 1, "verdict": "refuted", "reason": "user is a constant"}]}
-    endpoint.say(review(finding("Division by zero")), verdicts, model="beta")
-
-    reply = await confer("codereview", files=[str(shop)], models=["alpha", "beta"], cross_check=True)
-
-    agreed, lone = reply["findings"]
-    assert "cross_check" not in agreed
-    assert lone["cross_check"] == {"model": "beta", "verdict": "refuted", "reason": "user is a constant"}
-    assert (len(endpoint.requests), reply["usage"]["input_tokens"]) == (3, 300)
-    assert "1| import sqlite3" in endpoint.last.text
-    assert "Division by zero" not in endpoint.last.text
-
-
-async def test_a_failed_cross_check_loses_no_finding(confer, endpoint, shop):
-    endpoint.say(review(finding("Division by zero")), Say(status=400))
-
-    reply = await confer("codereview", files=[str(shop)], cross_check=True)
-
-    assert (len(reply["findings"]), [request.model for request in endpoint.requests]) == (1, ["alpha", "beta"])
-    assert "not cross-checked" in reply["warnings"][0]
-
-
 async def test_blind_withholds_the_callers_findings_on_earlier_turns_too(confer, endpoint, shop):
     first = await confer("codereview", files=[str(shop)], findings="my-first-hunch", confidence="almost_certain")
     assert "my-first-hunch" in endpoint.last.text

@@ -68,7 +68,7 @@ async def test_a_local_review_is_cross_checked_only_locally(connect, endpoint, s
     endpoint.say({"summary": "One fault.", "findings": [FINDING]})
     async with connect() as confer:
         await confer("codereview", **REVIEW, model="qwen3:8b", cross_check=True)
-    assert [request.model for request in endpoint.requests] == ["qwen3:8b", *second]
+    assert [request.model for request in endpoint.requests] == ["qwen3:8b", "qwen3:8b"]
 
 
 async def test_auto_takes_a_cloud_model_from_ollama_only_if_it_was_chosen(connect, endpoint):
