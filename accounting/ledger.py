@@ -18,6 +18,7 @@ from storage.base import Store, StoreError
 DAY_PREFIX = "runs/"
 RUN_PREFIX = "run/"
 JOB_PREFIX = "job/"
+FINDINGS_PREFIX = "findings/"  # then the repository, and the thread that reported them
 UNFINISHED_PREFIX = "unfinished-run/"
 UNSAVED_PREFIX = "unkept-answers/"  # marks a run whose answers are not yet in its thread
 _POLL_SECONDS = 0.25
@@ -137,5 +138,8 @@ class Ledger:
         for line in await self.summaries(Caller(thread.created_by), days):
             if line["thread"] == thread.id:
                 await self.erase_run(line["id"])
+        for record in await self._store.scan(FINDINGS_PREFIX):
+            if record.key.endswith(f"/{thread.id}"):
+                await self._store.delete(record.key)
         await self._store.drop(thread.log)
         await self._store.sweep()

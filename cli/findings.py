@@ -32,7 +32,9 @@ def show_review(review: Review) -> None:
     for finding in review.findings:
         _show_finding(finding, files.get(finding.file, []))
     for finding in review.set_aside:
-        _show_set_aside(finding)
+        _show_in_brief("SET ASIDE", finding)
+    for finding in review.dismissed_findings:
+        _show_in_brief("DISMISSED", finding)
     for gone in review.since_last.gone if review.since_last else ():
         _show_gone(gone)
     _show_counts(review)
@@ -55,8 +57,8 @@ def _show_finding(finding: Finding, lines: list[str]) -> None:
     say("  ", (" · ".join(provenance(finding)), "dim"))
 
 
-def _show_set_aside(finding: Finding) -> None:
-    say("\n", ("SET ASIDE ", "bold"), f"{finding.severity}: {finding.title}", (f"  {_place(finding)}", "cyan"))
+def _show_in_brief(label: str, finding: Finding) -> None:
+    say("\n", (f"{label} ", "bold"), f"{finding.severity}: {finding.title}", (f"  {_place(finding)}", "cyan"))
     for paragraph in (finding.detail, *second_opinions(finding, short_path)):
         _show_indented(paragraph)
     say("  ", (" · ".join(provenance(finding)), "dim"))
@@ -65,7 +67,7 @@ def _show_set_aside(finding: Finding) -> None:
 def _show_gone(gone: GoneFinding) -> None:
     remarks = ["not reported again", _GONE[gone.code]] if gone.code else ["not reported again"]
     say("\n", ("GONE ", "bold green"), gone.title, (f"  {_place(gone)}", "cyan"))
-    say("  ", (", ".join(remarks), "dim"))
+    say("  ", (", ".join(remarks), "dim"), (f" · id {gone.id}" if gone.id else "", "dim"))
 
 
 def _show_counts(review: Review) -> None:
@@ -74,6 +76,8 @@ def _show_counts(review: Review) -> None:
     totals = [f"{counted(len(review.findings), 'finding')}: {spread}."] if review.findings else []
     if review.set_aside:
         totals.append(f"{len(review.set_aside)} set aside by the cross-check.")
+    if review.dismissed:
+        totals.append(f"{review.dismissed} dismissed{'' if review.dismissed_findings else ' (--show-dismissed)'}.")
     if review.filtered_out:
         totals.append(f"{review.filtered_out} less severe not shown.")
     if totals:

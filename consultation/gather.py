@@ -45,6 +45,8 @@ async def gather_context(question: Question, models: Sequence[Model], resources:
     if scaled:
         log.warn(f"Scaled down to fit: {', '.join(scaled)}.")
     query = _query(question, context, models)
+    if question.find_notes:
+        context += await question.find_notes(question, context, resources, log.warn)
     if question.adds_context and (query.folder or query.named or query.oversized_files):
         context += await _find_context(query, resources, log)
     if question.needs_code:

@@ -1,10 +1,11 @@
 """What a tool wants to ask: the first value of the pipeline."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from conf.settings import ThinkingMode
+from consultation.resources import Resources
 from conversation.caller import Caller
 from conversation.threads import Thread
 from conversation.turn_data import TurnData
@@ -16,6 +17,8 @@ from workspace.git.sides import Revision
 from workspace.project import Project
 
 Stance = Literal["for", "against", "neutral"]
+# Further material about the context gathered so far. The last argument takes warnings.
+NoteSource = Callable[["Question", Context, Resources, Callable[[str], None]], Awaitable[Context]]
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class Question:
     adds_context: bool = True  # False sends only what was named
     finds_code: bool = False  # search the project for related code
     code_tokens: int = 0  # the room for code that Confer finds, and again for each round of code that a model asks for
+    find_notes: NoteSource | None = None  # for a review, what was dismissed in its files
     needs_code: bool = False  # refuse, before any spend, if there is none to show
 
     # Who is asked, and how

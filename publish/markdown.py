@@ -1,5 +1,6 @@
 """A review as Markdown."""
 
+from foundation.text import counted
 from publish.wording import describe_incomplete, describe_suggestion, provenance, second_opinions
 from review.finding import Finding
 from review.review import Review
@@ -11,6 +12,11 @@ def to_markdown(review: Review) -> str:
     if review.set_aside:
         blocks.append("**Set aside, because the cross-check found code that prevents them:**")
         blocks += [block for finding in review.set_aside for block in _finding_blocks(finding)]
+    if review.dismissed:
+        blocks.append(
+            f"**{counted(review.dismissed, 'dismissed finding')}{':' if review.dismissed_findings else '.'}**"
+        )
+        blocks += [block for finding in review.dismissed_findings for block in _finding_blocks(finding)]
     if review.incomplete:
         headline, *details = describe_incomplete(review.coverage)
         blocks += [f"**{headline}**", "\n".join(f"- {detail}" for detail in details)]

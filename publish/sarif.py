@@ -15,7 +15,7 @@ from review.review import Review
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 _ROOT = "SRCROOT"
-_PROPERTIES = ("severity", "found_by", "citation", "pre_existing", "cross_check")
+_PROPERTIES = ("id", "severity", "found_by", "citation", "pre_existing", "cross_check")
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,13 @@ def to_sarif(review: Review, about: SarifRun) -> dict[str, Any]:
     }
     if review.set_aside:  # not as suppressed results, which some readers show as open
         run["properties"]["set_aside"] = [finding.to_json() for finding in review.set_aside]
+    if review.dismissed:
+        run["properties"]["dismissed"] = review.dismissed
     # GitHub refuses a whole upload for one result without a place, so such a finding is put on a reviewed file.
     anchor = next((Path(file) for file in about.reviewed if Path(file).is_relative_to(root)), root)
     # An empty list says that the code is clean, and would close every open alert.
     if review.findings or not about.problem:
-        run["results"] = [_result(finding, root, anchor) for finding in review.findings]
+        run["results"] = [_result(finding, root, anchor) for finding in (*review.findings, *review.dismissed_findings)]
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
 
 
@@ -83,6 +85,8 @@ def _result(finding: Finding, root: Path, anchor: Path) -> dict[str, Any]:
         "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": {"startLine": line}}}],
         "partialFingerprints": {"quote/v1": hashlib.sha256(identity.encode()).hexdigest()},
     }
+    if finding.dismissed:
+        result["suppressions"] = [{"kind": "external", "status": "accepted", "justification": finding.dismissed.reason}]
     return result | {"fixes": [_fix(finding, artifact)]} if finding.suggestion else result
 
 

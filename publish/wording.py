@@ -13,7 +13,9 @@ _UNREVIEWED_LISTED = 20
 
 def provenance(finding: Finding) -> list[str]:
     """Short phrases on who made a finding, and how far it was checked."""
-    facts = [f"found by {', '.join(finding.found_by)}"] if finding.found_by else []
+    facts = [f"id {finding.id}"] if finding.id else []
+    if finding.found_by:
+        facts.append(f"found by {', '.join(finding.found_by)}")
     facts.append(_CITATIONS[finding.citation])
     if finding.pre_existing:
         facts.append("older than the change")
@@ -23,6 +25,8 @@ def provenance(finding: Finding) -> list[str]:
 def second_opinions(finding: Finding, show_path: Callable[[str], str] = str) -> list[str]:
     """Paragraphs of Markdown on what other reviewers said of a finding, and what a cross-check made of it."""
     paragraphs = [paragraph for other in finding.also for paragraph in describe_other_report(other)]
+    if finding.dismissed:
+        paragraphs.append(f"Dismissed by {finding.dismissed.by}: {finding.dismissed.reason}")
     check = finding.cross_check
     if check:
         paragraphs.append(f"Cross-check by {check.model}: {check.verdict}. {check.reason}")

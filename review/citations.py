@@ -81,6 +81,10 @@ class CitationChecker:
     def __contains__(self, path: str) -> bool:
         return path in self._files
 
+    def lines_of(self, path: str) -> dict[int, str]:
+        """The lines of a file that were shown, by number."""
+        return self._files[path].lines if path in self._files else {}
+
     def still_has(self, finding: Finding, earlier: "CitationChecker") -> bool:
         """Whether the quote is there amid the same lines. A fix often lies beside the line that was cited."""
         now = self._surroundings(finding)

@@ -9,8 +9,8 @@ SEVERITIES: Final[tuple[Severity, ...]] = get_args(Severity)  # the worst first
 Citation = Literal["exact", "moved", "missing"]
 Verdict = Literal["upheld", "refuted", "unsure"]
 
-_SHOWN = ("file", "line", "end_line", "severity", "title", "detail", "fix", "suggestion", "quote")
-_REMEMBERED = ("title", "severity", "file", "line", "quote", "detail", "fix", "citation", "kind", "found_by")
+_SHOWN = ("id", "file", "line", "end_line", "severity", "title", "detail", "fix", "suggestion", "quote")
+_REMEMBERED = ("id", "title", "severity", "file", "line", "quote", "detail", "fix", "citation", "kind", "found_by")
 
 
 class CrossCheck(NamedTuple):
@@ -43,6 +43,13 @@ class OtherReport(NamedTuple):
         return {name: value for name, value in self._asdict().items() if value}
 
 
+class Dismissed(NamedTuple):
+    """Who dismissed a finding, and why."""
+
+    by: str
+    reason: str
+
+
 @dataclass(frozen=True)
 class Finding:
     """One fault, where it is, and who reported it."""
@@ -63,6 +70,8 @@ class Finding:
     suggestion: str = ""  # the exact replacement for the lines from `line` to `end_line`
     end_line: int | None = None
     pre_existing: bool = False  # the change under review did not touch its line
+    id: str = ""  # given after merging; older threads hold findings without one
+    dismissed: Dismissed | None = None
 
     @property
     def is_refuted(self) -> bool:
@@ -93,6 +102,7 @@ class Finding:
             "pre_existing": self.pre_existing,
             "cross_check": self.cross_check and self.cross_check.to_json(),
             "since_last": self.since_last,
+            "dismissed": self.dismissed and self.dismissed._asdict(),
             "also": [other.to_json() for other in self.also],
         }
         return {name: value for name, value in shown.items() if value}
@@ -111,4 +121,6 @@ class Finding:
         fields["also"] = [OtherReport(**other) for other in value.get("also", ())]
         if "cross_check" in value:
             fields["cross_check"] = CrossCheck(**value["cross_check"])
+        if "dismissed" in value:
+            fields["dismissed"] = Dismissed(**value["dismissed"])
         return cls(**fields)

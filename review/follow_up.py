@@ -13,6 +13,7 @@ from review.similarity import FindingFeatures, similarity
 class GoneFinding:
     """An earlier finding that was not reported again. Silence is no proof of a fix, hence `code`."""
 
+    id: str = ""
     file: str = ""
     line: int | None = None
     severity: Severity
@@ -103,7 +104,7 @@ def _repeated(
 
 
 def match_findings(findings: Sequence[Finding], earlier: Sequence[Finding]) -> dict[int, int]:
-    """Pair positions in `findings` with positions in `earlier`, the most alike first."""
+    """Pair positions in `findings` with positions in `earlier`, by id, and then the most alike first."""
     then = [FindingFeatures(finding) for finding in earlier]
     now = [FindingFeatures(finding) for finding in findings]
     pairs = [
@@ -111,7 +112,8 @@ def match_findings(findings: Sequence[Finding], earlier: Sequence[Finding]) -> d
         for old in range(len(then))
         for new in range(len(now))
     ]
-    matches: dict[int, int] = {}
+    by_id = {finding.id: old for old, finding in enumerate(earlier) if finding.id}
+    matches = {new: by_id[finding.id] for new, finding in enumerate(findings) if finding.id in by_id}
     for score, old, new in sorted(pairs):
         if score and new not in matches and old not in matches.values():
             matches[new] = old
@@ -119,7 +121,9 @@ def match_findings(findings: Sequence[Finding], earlier: Sequence[Finding]) -> d
 
 
 def _gone(finding: Finding, seen_now: Sequence[CitationChecker], seen_then: CitationChecker) -> GoneFinding:
-    gone = GoneFinding(file=finding.file, line=finding.line, severity=finding.severity, title=finding.title)
+    gone = GoneFinding(
+        id=finding.id, file=finding.file, line=finding.line, severity=finding.severity, title=finding.title
+    )
     if finding.citation == "missing":
         return gone
     is_unchanged = any(seen.still_has(finding, seen_then) for seen in seen_now)

@@ -18,6 +18,9 @@ from review.cross_check import cross_check
 from review.finding import Finding, Severity
 from review.follow_up import compare_reviews
 from review.members import MemberReview, read_answer
+from review.memory.figures import record_outcomes
+from review.memory.notes import DismissalNotes
+from review.memory.recall import Recalled, recall
 from review.merging import merge
 from review.parsing import requested_code
 from review.pre_existing import label_pre_existing
@@ -34,10 +37,10 @@ class ReviewOptions:
 
     least_severity: Severity = "low"  # lesser ones are hidden, and counted
     cross_check: bool = False
+    show_dismissed: bool = False
 
 
 class _Assessment(NamedTuple):
-    members: list[MemberReview]
     review: Review
     carried: list[Finding] | None  # earlier findings to remember beside this review's; None if nobody judged
 
@@ -46,7 +49,9 @@ def as_review_question(question: Question, prompt: str) -> Question:
     """Make a question ask for findings. `prompt` names the system prompt that says what to look for."""
     if not (question.model or question.panel):
         question = replace(question, panel=_last_panel(question))
-    return replace(question, prompts=(prompt, *REVIEW_PROMPTS), schema=REVIEW_SCHEMA, read_requests=requested_code)
+    prompts = (prompt, *REVIEW_PROMPTS)
+    notes = DismissalNotes()
+    return replace(question, prompts=prompts, schema=REVIEW_SCHEMA, read_requests=requested_code, find_notes=notes)
 
 
 def _last_panel(question: Question) -> list[Invitation]:
@@ -62,8 +67,13 @@ async def review_answers(result: PanelResult, options: ReviewOptions, consultant
     if error:
         error.details |= Review(incomplete=True, coverage=_coverage(result, [])).to_json()
         raise error
-    previous = _previous_review(result.prepared.question)
-    members, review, carried = await consultant.resources.off_loop(_assess, result, previous)
+    question = result.prepared.question
+    previous = _previous_review(question)
+    members, merged = await consultant.resources.off_loop(_read_and_merge, result)
+    earlier = [Finding.from_json(finding) for finding in previous.data.findings or ()] if previous else []
+    seen = [*Seen.of(question.asker.thread.turns).excerpts, *result.context.excerpts]
+    recalled = await recall(merged, earlier, question, result.context.subject, seen, consultant)
+    review, carried = await consultant.resources.off_loop(_assess, result, members, recalled, previous)
     for warning in _warnings(members, review):
         log.warn(warning)
     try:
@@ -76,6 +86,9 @@ async def review_answers(result: PanelResult, options: ReviewOptions, consultant
         review = review.with_refuted_set_aside()
         panel = panel_to_json(result.prepared.panel)
         await consultant.record(result, TurnData(review=review.to_json(), findings=findings, panel=panel))
+    await record_outcomes(review, result.answers, consultant)
+    if not options.show_dismissed:
+        review = replace(review, dismissed_findings=())
     return review.down_to(options.least_severity)
 
 
@@ -85,28 +98,37 @@ def _previous_review(question: Question) -> Turn | None:
     return next((turn for turn in turns if turn.tool == question.asker.tool and turn.data.findings is not None), None)
 
 
-def _assess(result: PanelResult, previous: Turn | None) -> _Assessment:
-    """Read, check and merge the answers, measure their coverage, and compare with the last review. This blocks."""
+def _read_and_merge(result: PanelResult) -> tuple[list[MemberReview], list[Finding]]:
+    """Read and check each answer, and merge their findings. This blocks."""
     members = [read_answer(answer) for answer in result.answers]
-    judges = [member for member in members if not member.shortcoming]
     findings = merge([finding for member in members for finding in member.findings])
     findings = keep_attribution(findings, result.prepared.question.asker.thread.turns)
-    findings = label_pre_existing(findings, _subject(result))
+    return members, label_pre_existing(findings, _subject(result))
+
+
+def _assess(
+    result: PanelResult, members: Sequence[MemberReview], recalled: Recalled, previous: Turn | None
+) -> _Assessment:
+    """Measure the answers' coverage, and compare their findings with the last review's. This blocks."""
+    judges = [member for member in members if not member.shortcoming]
+    findings = recalled.findings
     coverage = _coverage(result, members)
     # An answer that could not be read may hold a finding that a gate would never see.
     unparsed = not all(member.parsed.parsed for member in members)
     incomplete = bool(coverage.unreviewed) or not judges or unparsed
-    summary = _summary(result, members) or ("" if findings or incomplete else "Nothing was found.")
+    is_clean = not (findings or recalled.dismissed or incomplete)
+    summary = _summary(result, members) or ("Nothing was found." if is_clean else "")
     review = Review(summary, findings, incomplete, coverage, unparsed=unparsed)
+    review = replace(review, dismissed=len(recalled.dismissed), dismissed_findings=recalled.dismissed)
     if not judges:
-        return _Assessment(members, review, None)
+        return _Assessment(review, None)
     if previous is None:
-        return _Assessment(members, review, [])
-    earlier = [Finding.from_json(finding) for finding in previous.data.findings or ()]
+        return _Assessment(review, [])
+    earlier = recalled.earlier
     seen_then = Seen.of(turn for turn in result.prepared.question.asker.thread.turns if turn.id < previous.id)
     comparison = compare_reviews(findings, earlier, [judge.code for judge in judges], CitationChecker(seen_then))
     review = replace(review, findings=comparison.findings, since_last=comparison.since_last)
-    return _Assessment(members, review, comparison.still_open)
+    return _Assessment(review, comparison.still_open)
 
 
 def _summary(result: PanelResult, members: Sequence[MemberReview]) -> str:

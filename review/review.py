@@ -24,6 +24,8 @@ class Review:
     since_last: SinceLast | None = None
     unparsed: bool = False  # some answer could not be read as a whole list of findings
     set_aside: Sequence[Finding] = ()  # refuted by code that the checker quoted; these fail no gate
+    dismissed: int = 0  # how many findings were left out because someone had dismissed them
+    dismissed_findings: Sequence[Finding] = ()  # those, if they are to be shown
 
     def with_refuted_set_aside(self) -> Self:
         """The review with its refuted findings moved to `set_aside`, where they are neither new nor still there."""
@@ -47,6 +49,8 @@ class Review:
             "set_aside": [finding.to_json() for finding in self.set_aside],
             "coverage": self.incomplete and self.coverage.to_json(),
             "filtered_out": self.filtered_out,
+            "dismissed": self.dismissed,
+            "dismissed_findings": [finding.to_json() for finding in self.dismissed_findings],
             "since_last": self.since_last and self.since_last.to_json(),
             "unparsed": self.unparsed,
         }
@@ -65,6 +69,8 @@ class Review:
             since_last=SinceLast.from_json(value["since_last"]) if "since_last" in value else None,
             unparsed=bool(value.get("unparsed")),
             set_aside=[Finding.from_json(finding) for finding in value.get("set_aside", ())],
+            dismissed=value.get("dismissed", 0),
+            dismissed_findings=[Finding.from_json(finding) for finding in value.get("dismissed_findings", ())],
         )
 
 

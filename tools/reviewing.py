@@ -26,6 +26,7 @@ class ReviewRequest(StepRequest):
     severity_filter: Annotated[Literal["critical", "high", "medium", "low", "all"], Mark.KEPT] = "all"
     cross_check: bool = Field(False, description="Refute lone findings")
     blind: bool = Field(False, description="Withhold your notes")
+    show_dismissed: Annotated[bool, Mark.UNLISTED] = False
 
 
 class CheckedReviewRequest(ReviewRequest):
@@ -55,7 +56,7 @@ class ReviewTool(WorkflowTool[V]):
             return reply
         least = "low" if request.severity_filter == "all" else request.severity_filter
         result = await consultant.try_asking(plan)
-        return await review_reply(result, ReviewOptions(least, request.cross_check), consultant)
+        return await review_reply(result, ReviewOptions(least, request.cross_check, request.show_dismissed), consultant)
 
 
 def about_change(question: Question, change: Change) -> Question:

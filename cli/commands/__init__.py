@@ -7,6 +7,7 @@ PANELS: Final = {
     "Consult": {
         "ask": ("ask", "Ask a model, or several side by side."),
         "review": ("review", "Review the uncommitted change, a branch, files or a diff."),
+        "dismiss": ("dismiss", "Dismiss a finding, so that it does not come back."),
         "debug": ("ask", "Find the root cause of a symptom or traceback."),
         "consensus": ("ask", "Put a proposal to a panel."),
         "call": ("call", "Call any tool with JSON arguments."),

@@ -55,6 +55,7 @@ def review(
     panel: options.PanelFlag = False,
     cross_check: Annotated[bool, typer.Option("--cross-check", help="Have lone findings challenged.")] = False,
     severity: Annotated[Severity, typer.Option(metavar="LEVEL", help="Hide findings below this.")] = "low",
+    show_dismissed: Annotated[bool, typer.Option("--show-dismissed", help="Also list dismissed findings.")] = False,
     fail_on: Annotated[
         Severity | None,
         typer.Option(metavar="LEVEL", help="critical, high, medium or low: exit with 1 at such a finding or worse."),
@@ -87,6 +88,7 @@ def review(
     if root and not files:  # a commit takes the whole repository, whichever of its folders one is in
         arguments["path"] = str(root)
     shown = max(severity, fail_on or severity, key=SEVERITIES.index)  # nothing that fails the run is hidden
+    arguments["show_dismissed"] = show_dismissed
     reply = run_tool(tool, arguments | {"prompt": prompt, "cross_check": cross_check, "severity_filter": shown})
     if reply.get("code") == "NO_SOURCE_CHANGED":  # a hook must let a new picture or lock file through
         reply = {"status": "complete", "no_changes": True, "warnings": [reply["content"]]}
@@ -200,7 +202,7 @@ def _show(reply: Reply, *, staged: bool) -> None:
         return
     given = Review.from_json(reply)
     show_review(given)
-    if not (given.findings or given.set_aside or given.filtered_out or _problem(reply)):
+    if not (given.findings or given.set_aside or given.dismissed or given.filtered_out or _problem(reply)):
         say("\n", ("No findings.", "bold green"))
 
 

@@ -1,11 +1,13 @@
-"""confer usage: model calls, tokens and cost, by day, model and tool."""
+"""confer usage: model calls, tokens and cost, by day, model and tool; and what became of findings."""
 
-from collections.abc import Sequence
-from typing import Annotated, Literal
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal, NamedTuple
 
 import typer
 
 from accounting.ledger import utc_day
+from accounting.outcomes import OUTCOMES, Outcomes
 from accounting.spend import Figures, calls_of, cost_of, dollars, grouped, summed
 from cli.dispatching import with_dispatcher
 from cli.options import JsonFlag
@@ -16,6 +18,13 @@ from runtime.dispatcher import Dispatcher
 
 _GROUPS = ("day", "model", "tool")
 _COLUMNS = {"Calls": "calls", "Failed": "failed", "Tokens in": "input_tokens", "Tokens out": "output_tokens"}
+_FINDINGS = ("findings", *OUTCOMES)
+
+
+class _Records(NamedTuple):
+    runs: list[Figures]
+    findings: Mapping[str, Counter[str]]  # by model
+    budget: float | None
 
 
 def usage(
@@ -23,16 +32,19 @@ def usage(
     by: Annotated[Literal["day", "model", "tool", "caller"] | None, typer.Option(help="Show one grouping.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show what model calls have cost."""
+    """Show what model calls have cost, and what became of each model's findings."""
 
-    async def read(dispatcher: Dispatcher, caller: Caller) -> tuple[list[Figures], float | None]:
+    async def read(dispatcher: Dispatcher, caller: Caller) -> _Records:
         services = dispatcher.services
-        return await services.ledger.summaries(caller, days), services.settings.daily_budget_usd
+        runs = await services.ledger.summaries(caller, days)
+        return _Records(runs, await Outcomes(services.store).by_model(days), services.settings.daily_budget_usd)
 
-    runs, budget = with_dispatcher(read)
+    runs, findings, budget = with_dispatcher(read)
     calls = calls_of(runs)
     total = summed(calls)
     groups = {group: _rows(calls, group) for group in ([by] if by else _GROUPS)}
+    for row in groups.get("model", ()):
+        row |= {name: findings.get(row["model"], Counter())[name] for name in _FINDINGS}
     today = summed(grouped(calls, "day")[utc_day()])["cost_usd"]
     if as_json:
         limit = {} if budget is None else {"budget": {"daily_usd": budget, "spent_today_usd": today}}
@@ -43,11 +55,22 @@ def usage(
             continue
         show_table((group.title(), *_COLUMNS, "Cost"), [_row(group, row) for row in rows], right=(*_COLUMNS, "Cost"))
         say()
+    _show_findings([row for row in groups.get("model", ()) if row["findings"]])
     say((f"{dollars(total['cost_usd'])} for {counted(total['calls'], 'call')} in {counted(days, 'day')}.", "bold"))
     if total["unpriced"]:
         say(f"That leaves out {counted(total['unpriced'], 'call')} to models whose price is unknown.")
     if budget is not None:
         say(f"Today: {dollars(today)} of the daily budget of {dollars(budget)}.")
+
+
+def _show_findings(rows: Sequence[Figures]) -> None:
+    if rows:
+        headings = [name.title() for name in _FINDINGS]
+        cells: list[list[TextPiece]] = [
+            [(row["model"], "cyan"), *(f"{row[name]:,}" for name in _FINDINGS)] for row in rows
+        ]
+        show_table(("Model", *headings), cells, right=headings)
+        say()
 
 
 def _rows(calls: Sequence[Figures], group: str) -> list[Figures]:

@@ -59,7 +59,7 @@ async def test_the_uncommitted_change_gets_findings_with_excerpts(review, endpoi
         "  >    4 │     return total / len(values)\n"
         "  An empty list fails.\n"
         "  Fix: Check for it.\n"
-        "  found by alpha, beta · citation checked, line corrected\n"
+        "  id f2c6e26b · found by alpha, beta · citation checked, line corrected\n"
         "\n1 finding: 1 high.\n"
     )
 

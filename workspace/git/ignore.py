@@ -53,7 +53,7 @@ class WorkTree:
 
     def is_own_worktree(self, nested: Path) -> bool:
         """Whether a nested repository is only another checkout of this one, made by `git worktree add`."""
-        return is_repository(self.top) and _shared_data(nested) == _shared_data(self.top)
+        return is_repository(self.top) and common_git_folder(nested) == common_git_folder(self.top)
 
     def _run(self, command: str, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         environment = safe_environment(self.environment)
@@ -115,7 +115,7 @@ def is_repository(folder: Path | str) -> bool:
         return os.path.lexists(f"{folder}/.git")
 
 
-def _shared_data(repository: Path) -> Path:
+def common_git_folder(repository: Path) -> Path:
     """The git folder that all the worktrees of a repository have in common."""
     data = repository / ".git"
     try:

@@ -55,6 +55,12 @@ async def find_sides(git: Git, scope: ChangeScope) -> Sides:
     return Sides(old, new if is_committed else None, new, await _lag_warning(git, base))
 
 
+def base_of(compare_to: str) -> str:
+    """The ref that a change is compared with: the one given, or the start of a range."""
+    spanned = _RANGE.fullmatch(compare_to)
+    return (spanned[1] if spanned else compare_to) or "HEAD"
+
+
 async def _required_commit(git: Git, ref: str) -> str:
     if commit := await git.commit(ref):
         return commit

@@ -1,0 +1,1 @@
+"""What outlasts a thread: the ids of findings, and which of them were dismissed."""

@@ -1,0 +1,150 @@
+"""Recognising a finding's code after it has moved, and noticing when it has changed. Only digests are kept."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import islice
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from review.finding import Finding
+
+_NEIGHBOURS = 3  # lines of code on each side
+_REACH = 60  # how many lines away a neighbour or a guard is looked for
+_DISTINCTIVE_CHARS = 12  # a shorter line, such as `return`, could be anywhere
+_GUARD = re.compile(r"[\s}]*(?:if|elif|elsif|else if|unless|guard|assert\w*|require|try|with|while)\b")
+_INNER_BLOCK = re.compile(r"[\s}]*(?:else|for|foreach|loop|do|switch|match|case|except|catch|finally|async with)\b")
+
+
+def digest(*parts: str, length: int = 10) -> str:
+    """A short hash of some texts that pays no heed to white space."""
+    squeezed = "\n".join("".join(part.split()) for part in parts)
+    return hashlib.sha256(squeezed.encode("utf-8", "replace")).hexdigest()[:length]
+
+
+class Anchor(BaseModel):
+    """The code that a finding is about."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    # lines: those that it cites. quote: a cited line that the change removed. file: all of it, for want of a citation.
+    of: Literal["lines", "quote", "file"]
+    code: str  # the digests of those, with spaces between them, as in the next two
+    neighbours: str = ""  # they tell equal lines apart
+    guards: str = ""  # the conditions above it in its function, on which a dismissal often rests
+    is_unique: bool = False  # the line was distinctive, and the only one of its kind in the file
+
+
+class SourceFile:
+    """A file's lines by number: all of them, or those that a diff shows."""
+
+    def __init__(self, lines: Mapping[int, str]) -> None:
+        self.lines = lines
+
+    @cached_property
+    def _digests(self) -> dict[int, str]:
+        return {number: digest(line) for number, line in sorted(self.lines.items()) if line.strip()}
+
+    @cached_property
+    def _numbers(self) -> dict[str, list[int]]:
+        numbers: dict[str, list[int]] = {}
+        for number, code in self._digests.items():
+            numbers.setdefault(code, []).append(number)
+        return numbers
+
+    def anchor(self, finding: Finding) -> Anchor:
+        """The anchor of a finding in this file."""
+        if finding.citation == "missing":
+            return Anchor(of="file", code=self._whole)
+        line = finding.line or 0
+        cited = self._cited(finding)
+        if not cited:
+            return Anchor(of="quote", code=digest(finding.quote))
+        is_distinctive = len("".join(self.lines[line].split())) >= _DISTINCTIVE_CHARS
+        return Anchor(
+            of="lines",
+            code=" ".join(self._digests[number] for number in cited),
+            neighbours=" ".join(self._neighbours(line)),
+            guards=" ".join(self._guards(line)),
+            is_unique=is_distinctive and len(self._numbers[self._digests[line]]) == 1,
+        )
+
+    def equal_lines_above(self, line: int) -> int:
+        """How many earlier lines have the same code as this one."""
+        return self._numbers[self._digests[line]].index(line)
+
+    def has_line_of(self, anchor: Anchor) -> bool:
+        """Whether the anchor's first line is anywhere in the file."""
+        return anchor.code.partition(" ")[0] in self._numbers
+
+    def locate(self, anchor: Anchor, old_line: int, *, is_same_file: bool) -> int | None:
+        """The line at which an anchor's code is now. Unless that line is one of a kind, its neighbours must agree."""
+        lines = self._numbers.get(anchor.code.partition(" ")[0], [])
+        if len(lines) == 1 and anchor.is_unique and is_same_file:
+            return lines[0]
+        then = set(anchor.neighbours.split())
+        shared = {line: len(then.intersection(self._neighbours(line))) for line in lines}
+        best = min(lines, key=lambda line: (-shared[line], abs(line - old_line)), default=None)
+        if best is None:
+            return None
+        # With an equal line gone from the file, the one that is left may be either of them.
+        needed = len(then) / 2 if anchor.is_unique else len(then) * 2 / 3
+        return best if shared[best] >= needed else None
+
+    def is_unchanged(self, anchor: Anchor, line: int) -> bool:
+        """Whether all the code of an anchor that was located at this line is as it was. New lines do not count."""
+        if anchor.of != "lines":
+            return anchor.of == "quote" or anchor.code == self._whole
+        cited = anchor.code.split()
+        if [self._digests[number] for number in islice(self._code_from(line, 1), len(cited))] != cited:
+            return False
+        above = {self._digests[number] for number in self._code_from(line - 1, -1)}
+        return above.issuperset(anchor.guards.split())
+
+    @cached_property
+    def _whole(self) -> str:
+        return digest(*self._digests.values())
+
+    def _cited(self, finding: Finding) -> list[int]:
+        """The lines that a finding quotes, from its own line on. Empty if it quotes a line that was removed."""
+        line = finding.line or 0
+        quoted = [text for text in finding.quote.split("\n") if text.strip()]
+        if line not in self._digests:
+            return []
+        following = list(islice(self._code_from(line, 1), len(quoted)))
+        words = set(re.findall(r"\w+", finding.quote))
+        own = set(re.findall(r"\w+", self.lines[line]))
+        if words and own and len(words & own) * 2 <= min(len(words), len(own)):
+            return []
+        quote = "".join(finding.quote.split())
+        last = max(
+            (at for at, number in enumerate(following) if "".join(self.lines[number].split()) in quote), default=0
+        )
+        return following[: last + 1]
+
+    def _code_from(self, line: int, step: int) -> Iterator[int]:
+        """The numbers of the lines that are not blank, going up or down from this one."""
+        return (number for number in range(line, line + step * _REACH, step) if number in self._digests)
+
+    def _neighbours(self, line: int) -> list[str]:
+        above = islice(self._code_from(line - 1, -1), _NEIGHBOURS)
+        below = islice(self._code_from(line + 1, 1), _NEIGHBOURS)
+        return [self._digests[number] for number in sorted([*above, *below])]
+
+    def _guards(self, line: int) -> Iterator[str]:
+        """The conditions between a line and the head of its function, which is found by indentation."""
+        depth = _indentation(self.lines[line])
+        for number in islice(self._code_from(line - 1, -1), _REACH // 3):
+            text = self.lines[number]
+            is_guard = bool(_GUARD.match(text))
+            if not depth or (_indentation(text) < depth and not (is_guard or _INNER_BLOCK.match(text))):
+                return
+            depth = min(depth, _indentation(text))
+            if is_guard:
+                yield self._digests[number]
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())
