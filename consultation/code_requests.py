@@ -15,10 +15,11 @@ from consultation.result import Answer
 from conversation.history import Seen
 from conversation.turns import Round
 from workspace.context import Context, combine
-from workspace.excerpt import Cause, Omission, joined
+from workspace.excerpt import DIFF_SUFFIX, Cause, Omission, joined
 from workspace.file_access import FileAccess
 from workspace.files import gather
 from workspace.git.command import GitError
+from workspace.path_names import PathNames
 from workspace.walk import ignored_among
 
 _MOST_REQUESTS = 12
@@ -69,9 +70,10 @@ async def fetch_requested(
     repository = question.project.repository
     assert repository
     wanted = answer.missing_files[:_MOST_REQUESTS]
-    names = [request for request in wanted if not is_search(request)]
-    searches = [request[len(_SEARCH) :].strip() for request in wanted if is_search(request)]
     seen = answer.seen
+    path_names = answer.draft.fitted.question.data.path_names
+    names = [_as_shown(request, seen, repository) for request in wanted if not is_search(request)]
+    searches = [request[len(_SEARCH) :].strip() for request in wanted if is_search(request)]
     found = await resources.off_loop(
         _read, names, replace(question.project.access, base=repository, roots=(repository,))
     )
@@ -85,10 +87,20 @@ async def fetch_requested(
     for words in searches:
         share = min(tokens // len(answer.missing_files), left // len(searches))
         found += await _search(words, share, question, resources, warn)
-    supplied, notes = _supply(found, seen, tokens)
-    notes += [f"Not supplied: {omission.path} ({omission.reason})." for omission in supplied.omitted]
+    supplied, notes = _supply(found, seen, tokens, path_names)
+    for omission in supplied.omitted:
+        reason = omission.reason.replace(str(repository), "the project")  # git's errors name it
+        notes.append(f"Not supplied: {path_names.shorten(omission.path)} ({reason}).")
     closing = "No more can be fetched. Answer now, and say what you could not check." if is_last else "Now answer."
     return Fetched(Round(answer.text, joined(supplied.excerpts), "\n".join([*notes[:_MOST_NOTES], closing])), supplied)
+
+
+def _as_shown(request: str, seen: Seen, repository: Path) -> str:
+    """A request, with the full path if the thread has shown a file of another project under that name."""
+    name, colon, lines = request.removesuffix(DIFF_SUFFIX).partition(":")
+    shown = (path for path in seen.paths_named(name) if path in seen.by_path or path + DIFF_SUFFIX in seen.by_path)
+    elsewhere = (path for path in shown if Path(path).is_absolute() and Path(path) != repository / name)
+    return next(elsewhere, name) + colon + lines
 
 
 async def _search(
@@ -106,7 +118,7 @@ async def _search(
     return replace(found, excerpts=joined(found.excerpts))
 
 
-def _supply(found: Context, seen: Seen, tokens: int) -> tuple[Context, list[str]]:
+def _supply(found: Context, seen: Seen, tokens: int, path_names: PathNames) -> tuple[Context, list[str]]:
     """Take what is new to the model and fits. Also returns notes on what it has already."""
     parts = [Context.without(*found.omitted)]
     notes = []
@@ -116,7 +128,7 @@ def _supply(found: Context, seen: Seen, tokens: int) -> tuple[Context, list[str]
             continue
         if excerpt in seen:
             if excerpt.origin == "requested":
-                notes.append(f"You already have {excerpt.label}.")
+                notes.append(f"You already have {path_names.shorten(excerpt.label)}.")
         elif excerpt.tokens > tokens:
             reason = f"no room left in context_tokens for its {len(excerpt.lines)} lines; ask for a shorter range"
             parts.append(Context.without(Omission(excerpt.label, reason)))

@@ -13,6 +13,7 @@ from consultation.estimate import Estimate
 from consultation.gather import gather_context
 from consultation.log import CallLog
 from consultation.model_client import ModelClient
+from consultation.naming import path_names_for
 from consultation.panel import Panelist, resolve_model, resolve_panel
 from consultation.plan import Plan, describe_failures, make_plan
 from consultation.question import Asker, Question
@@ -58,7 +59,8 @@ class Consultant:
         context = await gather_context(question, [panelist.model for panelist in panel], resources, self.log)
         masked = {"the prompt": in_text + in_claims, "stance_prompt": in_stances}
         context += Context(redactions={place: count for place, count in masked.items() if count})
-        data = replace(question.data, folder=str(project.working_folder) if project.working_folder else None)
+        folder = str(project.working_folder) if project.working_folder else None
+        data = replace(question.data, folder=folder, path_names=path_names_for(question))
         turn = replace(self.asker.turn(text, data, claims=claims), excerpts=context.excerpts, pictures=context.pictures)
         system = await self.system_prompt(*question.prompts, project=project.folder)
         return PreparedQuestion(question, panel, context, system, turn)

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from consultation.naming import describe_names
 from consultation.panel import Panelist
 from consultation.question import Question
 from conversation.fitting import Fitted, fit
 from conversation.history import View, to_messages
+from conversation.turn_data import TurnData
 from conversation.turns import Round, Turn
 from foundation.errors import InputError
 from foundation.redaction import redact
@@ -15,6 +17,7 @@ from foundation.workers import Workers
 from providers.types import Model, Prompt
 from workspace.context import Context, Subject
 from workspace.excerpt import Cause, Excerpt
+from workspace.path_names import PathNames
 
 _STANCES = {
     "for": "## Your stance\n\nMake the strongest honest case for the proposal, or for its first option.",
@@ -44,6 +47,16 @@ class PreparedQuestion:
     context: Context
     system: str
     turn: Turn  # the question as the thread will hold it, with every excerpt that is on offer
+
+    @property
+    def path_names(self) -> PathNames:
+        """How its prompts name files. Any words that Confer adds to them name files in the same way."""
+        return self.turn.data.path_names
+
+    def further_turn(self, text: str, excerpts: Sequence[Excerpt], *, claims: str = "") -> Turn:
+        """Another question about the same project, which calls its files by the same names."""
+        turn = self.question.asker.turn(text, TurnData(path_names=self.path_names), claims=claims)
+        return replace(turn, excerpts=excerpts)
 
 
 @dataclass(frozen=True)
@@ -96,10 +109,12 @@ def _draft(prepared: PreparedQuestion, panelist: Panelist, model: Model, rounds:
 def _fit_with_note(prepared: PreparedQuestion, turn: Turn, view: View, budget: int) -> tuple[Fitted, str]:
     """Fit a question that ends by saying what it holds and lacks. Those words take room too, so this may repeat."""
     asker = prepared.question.asker
+    names = prepared.path_names
+    about_names = describe_names(prepared.question, names)
     too_large: list[Excerpt] = []
     while True:
-        note = redact(_describe(prepared.context.subject, too_large, budget), asker.access.secrets)[0]
-        text = "\n\n".join(filter(None, (turn.text, note)))
+        note = redact(_describe(prepared.context.subject, too_large, budget, names), asker.access.secrets)[0]
+        text = "\n\n".join(filter(None, (turn.text, about_names, note)))
         cut = set(map(id, too_large))
         excerpts = [excerpt for excerpt in turn.excerpts if id(excerpt) not in cut]
         fitted = fit(asker.thread.turns, replace(turn, text=text, excerpts=excerpts), view, budget)
@@ -108,16 +123,16 @@ def _fit_with_note(prepared: PreparedQuestion, turn: Turn, view: View, budget: i
         too_large += fitted.too_large
 
 
-def _describe(subject: Subject, too_large: Sequence[Excerpt], budget: int) -> str:
+def _describe(subject: Subject, too_large: Sequence[Excerpt], budget: int, names: PathNames) -> str:
     """Tell a model which of the subject it has and lacks, given the excerpts that its prompt had no room for."""
     cut = dict.fromkeys(excerpt.label for excerpt in too_large)
     lines = []
     if subject.is_change:  # the thread may also hold an earlier state of it
-        shown = [excerpt.label for excerpt in subject.excerpts if excerpt.label not in cut]
+        shown = [names.shorten(excerpt.label) for excerpt in subject.excerpts if excerpt.label not in cut]
         lines.append(f"Under review: {first_of(shown, _MOST_SHOWN)}")
-    lacking = {Cause.NO_ROOM: list(cut)} if cut else {}
+    lacking = {Cause.NO_ROOM: list(map(names.shorten, cut))} if cut else {}
     for omission in subject.omitted:
-        lacking.setdefault(omission.cause, []).append(omission.path)
+        lacking.setdefault(omission.cause, []).append(names.shorten(omission.path))
     # In a small window, the names of what is missing must not crowd out what could be shown.
     most = max(1, min(_MOST_LACKING, budget // _WINDOW_TOKENS_PER_NAME))
     lines += [f"Not shown ({_WHY_NOT_SHOWN[cause]}): {first_of(paths, most)}" for cause, paths in lacking.items()]

@@ -9,8 +9,12 @@ from conversation.turns import MESSAGE_TOOL, Turn
 from foundation.text import estimate_tokens
 from providers.types import IMAGE_TOKENS, ChatMessage, Image
 from workspace.excerpt import Excerpt
+from workspace.path_names import PathNames
 
 _FRAMING_TOKENS: Final = 8
+
+# The latest diff of each file, by tool and path. A tool that is to edit a file gets all of it, whatever a review saw.
+_Diffs = dict[tuple[str, str], Excerpt]
 
 
 @dataclass(frozen=True)
@@ -62,21 +66,29 @@ def _words(turn: Turn) -> list[str]:
     return [*claims, turn.text] if turn.text else claims
 
 
-def _paragraphs(excerpts: Iterable[Excerpt], words: Iterable[str]) -> str:
+def _paragraphs(turn: Turn, excerpts: Iterable[Excerpt], words: Iterable[str], diffs: _Diffs) -> str:
+    material = []
+    for excerpt in excerpts:
+        # A rule keeps all of its words, even if the change touches them.
+        diff = diffs.get((turn.tool, excerpt.path)) if excerpt.start and excerpt.origin != "design" else None
+        name = turn.data.path_names.shorten(excerpt.path)
+        material.append(excerpt.render(name, excerpt.lines_in(diff) if diff else ()))
     # Material first and the question last: models attend best to the end of a long prompt.
-    return "\n\n".join([*(excerpt.rendered for excerpt in excerpts), *words])
+    return "\n\n".join([*material, *words])
 
 
 def to_messages(turns: Iterable[Turn]) -> list[ChatMessage]:
-    """Turn a thread's turns into alternating messages, the user's first."""
+    """Turn a thread's turns into alternating messages, the user's first. No file repeats the lines of its diff."""
     groups: list[list[ChatMessage]] = []  # of neighbours with the same role
+    diffs: _Diffs = {}
     for turn in turns:
+        diffs |= {(turn.tool, excerpt.file): excerpt for excerpt in turn.excerpts if excerpt.is_diff}
         images = [Image(picture.media_type, picture.base64) for picture in turn.pictures]
-        spoken = [ChatMessage(turn.role, _paragraphs(turn.excerpts, _words(turn)), images)]
+        spoken = [ChatMessage(turn.role, _paragraphs(turn, turn.excerpts, _words(turn), diffs), images)]
         for round_ in turn.rounds:
             spoken += [
                 ChatMessage("assistant", round_.request),
-                ChatMessage("user", _paragraphs(round_.excerpts, [round_.note])),
+                ChatMessage("user", _paragraphs(turn, round_.excerpts, [round_.note], diffs)),
             ]
         for message in spoken:
             if not message.text or (not groups and message.role == "assistant"):
@@ -104,7 +116,8 @@ def tokens_of(turn: Turn) -> int:
 class Seen:
     """The excerpts that a model has been shown, oldest first."""
 
-    def __init__(self, excerpts: Iterable[Excerpt] = ()) -> None:
+    def __init__(self, excerpts: Iterable[Excerpt] = (), path_names: Iterable[PathNames] = ()) -> None:
+        self._path_names = list(dict.fromkeys(path_names))
         self.excerpts: list[Excerpt] = []
         self.by_path: dict[str, list[Excerpt]] = {}
         for excerpt in excerpts:
@@ -112,7 +125,13 @@ class Seen:
 
     @classmethod
     def of(cls, turns: Iterable[Turn]) -> Self:
-        return cls(excerpt for turn in turns for excerpt in turn.shown)
+        turns = list(turns)
+        excerpts = (excerpt for turn in turns for excerpt in turn.shown)
+        return cls(excerpts, (turn.data.path_names for turn in turns))
+
+    def paths_named(self, name: str) -> list[str]:
+        """The paths that a model may mean by a name from these prompts, whether or not it was shown those files."""
+        return list(dict.fromkeys([name, *(names.expand(name) for names in self._path_names)]))
 
     def add(self, excerpt: Excerpt) -> None:
         self.excerpts.append(excerpt)

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
+from workspace.path_names import PathNames
+
 # A value that belongs to a layer above, which reads and writes it by a type of its own.
 JsonObject = Mapping[str, Any]
 
@@ -27,6 +29,7 @@ class TurnData:
 
     # Of a question, or a workflow's step
     folder: str | None = None  # where the call's relative paths start
+    path_names: PathNames = field(default_factory=PathNames)  # how its prompt names files
     step: JsonObject | None = None  # the step's arguments
     closes: bool | None = None  # whether the step ended its workflow; None if a model was asked
     options: JsonObject | None = None  # the arguments that a later call of the tool inherits
@@ -55,7 +58,10 @@ class TurnData:
 
     def to_json(self) -> dict[str, Any]:
         """The stored form: the fields that are set, with each view under a key of its own."""
-        stored = {name: value for name, value in vars(self).items() if value is not None and name != "views"}
+        stored = {name: value for name, value in vars(self).items() if value is not None}
+        del stored["views"], stored["path_names"]
+        if any(self.path_names):
+            stored["path_names"] = self.path_names._asdict()
         if self.answers is not None:
             stored["answers"] = [list(span) for span in self.answers]
         return stored | {_VIEW_PREFIX + model: view for model, view in self.views.items()}
@@ -64,6 +70,8 @@ class TurnData:
     def from_json(cls, value: JsonObject) -> Self:
         """Read the stored form, ignoring keys that are not known."""
         known = {name: item for name, item in value.items() if name in _NAMES}
+        if "path_names" in known:
+            known["path_names"] = PathNames(**known["path_names"])
         if "answers" in known:
             known["answers"] = [AnswerSpan(*span) for span in known["answers"]]
         views = {key.removeprefix(_VIEW_PREFIX): view for key, view in value.items() if key.startswith(_VIEW_PREFIX)}

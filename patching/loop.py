@@ -150,7 +150,7 @@ class PatchLoop:
     def _follow_up(self, first: PreparedQuestion, recap: str, feedback: _Feedback) -> PreparedQuestion:
         # Every file is offered again; fitting sends one only if the history no longer holds it.
         excerpts = [*first.context.excerpts, *filter(None, [feedback.report])]
-        return replace(first, turn=replace(self._consultant.asker.turn(recap + feedback.text), excerpts=excerpts))
+        return replace(first, turn=first.further_turn(recap + feedback.text, excerpts))
 
     async def _check_answer(self, answer: Answer) -> _Feedback | None:
         """Try an answer's edits. Returns what to tell the model, or None if there is no point in another round."""

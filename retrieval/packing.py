@@ -45,9 +45,11 @@ def pack(
     A unit that is too long for its share is cut to its best lines.
     """
     floor = _RELEVANT * max((hit.score for hit in hits), default=0)
+    diffs = {excerpt.file: excerpt for excerpt in shown if excerpt.is_diff}
     taken: dict[str, list[Excerpt]] = {}
     for excerpt in shown:
-        taken.setdefault(excerpt.path, []).append(excerpt)
+        if excerpt.start:
+            taken.setdefault(excerpt.path, []).append(excerpt)
     awaiting_share = set(list(dict.fromkeys(hit.path for hit in hits))[:_BREADTH])
     least_share = max(_SMALLEST, tokens // _FILE_SHARE)
     room = tokens
@@ -63,7 +65,7 @@ def pack(
         if not file or hit.unit.start > file.end:
             continue
         piece = _unseen(file.part(hit.unit.start, hit.unit.end), taken.get(file.path, ()), hit.line)
-        if not piece:
+        if not piece or _is_all_in(piece, diffs.get(file.path)):
             continue
         allowed = min(max(allowed, least_share if first else 0), room)
         # The best unit is worth sending whole from a small budget; none may take more than half of a large one.
@@ -88,6 +90,10 @@ def _unseen(piece: Excerpt, taken: Sequence[Excerpt], line: int) -> Excerpt | No
             before = piece.start < other.start and (line <= other.end or piece.end <= other.end)
             piece = piece.part(piece.start, other.start - 1) if before else piece.part(other.end + 1, piece.end)
     return piece
+
+
+def _is_all_in(piece: Excerpt, diff: Excerpt | None) -> bool:
+    return diff is not None and len(piece.lines_in(diff)) == len(piece.lines)
 
 
 def _best_lines(piece: Excerpt, tokens: int, line: int, terms: Mapping[int, float]) -> Excerpt | None:

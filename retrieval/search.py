@@ -143,7 +143,8 @@ class CodeSearch:
 
     def _add_to_result(self, hits: Sequence[Hit], query: ParsedQuery, access: FileAccess, tokens: int) -> None:
         shown = [excerpt for excerpt in (*self.named, *self.result.context.excerpts) if excerpt.start]
-        packed = pack(hits, lambda path: self._read(access.base / path, access), tokens, query.terms, shown)
+        diffs = [excerpt for excerpt in self.named if excerpt.is_diff]
+        packed = pack(hits, lambda path: self._read(access.base / path, access), tokens, query.terms, shown + diffs)
         excerpts = stitch(packed.picks, shown, tokens) if self.stitched else [pick.piece for pick in packed.picks]
         read = combine(self._files.values())
         found = combine([self.result.context, *map(read.narrowed_to, excerpts)])
@@ -198,7 +199,7 @@ def _around(outlines: Mapping[str, Outline], changed: Mapping[str, Sequence[tupl
         for first, last in ranges if path in outlines else ():
             for number in outlines[path].between(first, last):
                 unit = outlines[path].units[number]
-                # A diff shows all of a unit that is new, so its callers and tests come before a second copy.
+                # A diff shows all of a unit that is new, so only its callers and tests are wanted.
                 known = not unit.name or (first <= unit.start < unit.end <= last)
                 score = _CHANGED / 2 if known else _CHANGED
                 reason = f"{unit.title} has changed lines".lstrip()

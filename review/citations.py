@@ -1,5 +1,6 @@
 """Checking a finding's quote against the code as the reviewer was shown it."""
 
+import os
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -76,6 +77,7 @@ class CitationChecker:
         for excerpt in seen.excerpts:
             if excerpt.start or excerpt.origin == "diff":
                 grouped.setdefault(excerpt.file, []).append(excerpt)
+        self._seen = seen
         self._files = {path: _File(excerpts) for path, excerpts in grouped.items()}
 
     def __contains__(self, path: str) -> bool:
@@ -103,6 +105,7 @@ class CitationChecker:
     def check(self, finding: Finding) -> Finding:
         """The finding with its citation checked, and its file and line corrected."""
         named = self._named(finding.file)
+        unshown = self._unshown_file(finding.file)
         if len(named) == 1:
             finding = replace(finding, file=named[0])
         places = self._search(finding.quote, named)
@@ -110,7 +113,7 @@ class CitationChecker:
             elsewhere = self._search(finding.quote, [path for path in self._files if path not in named])
             places = elsewhere if len({path for path, _, _ in elsewhere}) == 1 else []
         if not places:
-            return finding
+            return replace(finding, file=unshown) if unshown else finding
         line = finding.line or 0
         path, first, last = min(places, key=lambda place: place.distance(line))
         if path in named and first <= line <= last:
@@ -146,11 +149,20 @@ class CitationChecker:
                 return places
         return []
 
+    def _unshown_file(self, name: str) -> str | None:
+        """The full path of a project's file that was cited by its relative one, but never shown."""
+        meant = self._seen.paths_named(name)
+        if ".." in name or name.startswith("~") or any(path in self._files for path in meant):
+            return None
+        return next((path for path in meant if path != name and os.path.isfile(path)), None)  # noqa: PTH113 - never raises
+
     def _named(self, name: str) -> list[str]:
-        """The files that a name may mean: those that share the longest tail with it."""
+        """The files that a name may mean: the one that was shown under it, else those that share the longest tail."""
         name = name.strip("`'\" ").removesuffix(DIFF_SUFFIX)
-        if name in self._files:
-            return [name]
+        meant = self._seen.paths_named(name)
+        shown = [path for path in meant if path in self._files]
+        if shown:
+            return shown
         parts = name.replace("\\", "/").strip("/").split("/")
         for start in range(max(0, len(parts) - 20), len(parts)):
             tail = "/" + "/".join(parts[start:])

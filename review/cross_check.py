@@ -91,15 +91,16 @@ async def _question(
     claims: Sequence[Finding], author: Answer, result: PanelResult, consultant: Consultant
 ) -> PreparedQuestion:
     """The claims and the code that their author saw, without its reasoning or the rest of the thread."""
+    shorten = result.prepared.path_names.shorten
     listed = [
-        {"id": number, "file": f.file, "line": f.line, "quote": f.quote, "title": f.title, "detail": f.detail}
+        {"id": number, "file": shorten(f.file), "line": f.line, "quote": f.quote, "title": f.title, "detail": f.detail}
         for number, f in enumerate(claims, 1)
     ]
     cited = {finding.file for finding in claims}
     cited_first = sorted(author.seen.current(), key=lambda excerpt: excerpt.file not in cited)
-    turn = consultant.asker.turn("Try to refute each claim.", claims=json.dumps(listed, indent=1))
+    turn = result.prepared.further_turn("Try to refute each claim.", cited_first, claims=json.dumps(listed, indent=1))
     question = replace(result.prepared.question, schema=VERDICT_SCHEMA, read_requests=requested_code, blind=False)
     model = _checker(author, result)
     checker = Panelist(f"{model.name} checking {author.label}", model, Invitation(model.id))
     system = await consultant.system_prompt(*_PROMPTS, project=question.project.folder)
-    return PreparedQuestion(question, [checker], Context(), system, replace(turn, excerpts=cited_first))
+    return PreparedQuestion(question, [checker], Context(), system, turn)

@@ -9,6 +9,8 @@ from typing import Final, NamedTuple
 
 DISTINCTIVE_CHARS: Final = 12  # a shorter quote, such as `return`, could be anywhere
 NUMBER_PREFIX: Final = re.compile(r"^\s*\d+\s?[|│] ?")
+MARKED_PREFIX: Final = re.compile(r"\s*\d+\s?[|│][+-]")  # of a line that a diff adds or removes
+_NUMBER = re.compile(r"^\s*\d+\s?[|│]")
 
 _DOTS = r"(?:\.\.\.+|…|⋯|⋮|\.\ \.\ \.)"
 _COMMENT_OPENING = r"(?://+|\#+|--|;+|%+|\{?/\*+|<!--|\(\*|\{\#)"
@@ -56,8 +58,19 @@ def plain_forms(quote: str) -> list[str]:
     bare = [NUMBER_PREFIX.sub("", line) for line in lines]
     unmarked = [line[1:] if line.startswith(("+", "-")) else line for line in bare]
     new_side = [line.removeprefix("+") for line in bare if not line.startswith("-")]
-    forms = ("\n".join(form).strip("` ") for form in (lines, bare, unmarked, new_side))
+    forms = ("\n".join(form).strip("` ") for form in (lines, bare, unmarked, new_side, *_diff_sides(lines)))
     return [form for form in dict.fromkeys(forms) if form.strip()]
+
+
+def _diff_sides(lines: Sequence[str]) -> Iterator[list[str]]:
+    """The new and the old side of lines that were copied from a numbered diff, which for a merge has two marks."""
+    if not any(map(_NUMBER.match, lines)):
+        return
+    marked = [_NUMBER.sub("", line) for line in lines]
+    for columns in (1, 2):
+        if not any(line[:columns].strip(" +-") for line in marked):
+            yield [line[columns:] for line in marked if "-" not in line[:columns]]
+            yield [line[columns:] for line in marked if "+" not in line[:columns]]
 
 
 def readings(quote: str) -> Iterator[Reading]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from foundation.redaction import MASK
 from review.citations import CitationChecker
 from review.finding import Finding
-from review.quotes import NUMBER_PREFIX
+from review.quotes import MARKED_PREFIX, NUMBER_PREFIX
 
 _ANY_MASK = MASK.removesuffix("]")  # a diff's masks have words before the bracket
 _FENCED = re.compile(r"\s*```[\w+-]*\n(.*)\n\s*```\s*", re.DOTALL)
@@ -33,7 +33,8 @@ def check_suggestion(finding: Finding, code: CitationChecker) -> Finding:
     replaced = code.whole_lines(finding)
     old = list(replaced.values())
     new = _indented_like(old, _code_lines(offered)) if old else []
-    if not _applies(old, new):
+    is_diff = any(map(MARKED_PREFIX.match, offered.split("\n")))
+    if is_diff or not _applies(old, new):
         return replace(without, fix=finding.fix or offered.strip())
     return replace(finding, line=min(replaced), end_line=max(replaced), suggestion="\n".join(new))
 

@@ -37,6 +37,9 @@ def needs_files_reply(result: PanelResult, consultant: Consultant) -> Reply:
             if answer.missing_files:
                 consultant.log.warn(f"{answer.label} did not answer; it asked for {', '.join(answer.missing_files)}.")
         return {}
+    project = result.prepared.question.project
+    if project.working_folder != project.folder:  # the model's relative paths start higher up than the caller's
+        needed = [name if is_search(name) else result.prepared.path_names.expand(name) for name in needed]
     advice = f"Call {consultant.asker.tool} again with this continuation_id, and what the model asked for in `files`."
     if any(map(is_search, needed)):
         advice += " For a `search:`, name the files that hold it."

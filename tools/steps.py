@@ -14,6 +14,7 @@ from foundation.errors import InputError, describe_invalid
 from tools.arguments import Mark, ModelRequest, Selection
 from workspace.diffs.masking import mask_text
 from workspace.file_access import FileAccess, is_credential_path
+from workspace.path_names import PathNames
 
 # These describe one call, so they are not carried from step to step.
 _PER_CALL = frozenset(
@@ -80,7 +81,7 @@ class WorkflowRun(Generic[S]):
     def numbered(self) -> list[tuple[int, S]]:
         return [(step.step_number or position, step) for position, step in enumerate(self.steps, 1)]
 
-    def claims(self, asked: Sequence[str]) -> str:
+    def claims(self, asked: Sequence[str], path_names: PathNames | None = None) -> str:
         """What the caller says that it found, apart from the prompts in `asked`, which are its question."""
         paragraphs = []
         for number, step in self.numbered:
@@ -93,7 +94,8 @@ class WorkflowRun(Generic[S]):
             parts = [issue] if isinstance(issue, str) else [f"{k}: {v}" for k, v in issue.items() if k != "confidence"]
             paragraphs.append(f"Suspected issue: {'; '.join(parts)}")
         if self.request.files_checked:
-            paragraphs.append(f"Files that the agent has read: {', '.join(self.request.files_checked)}")
+            files = map((path_names or PathNames()).shorten, self.request.files_checked)
+            paragraphs.append(f"Files that the agent has read: {', '.join(files)}")
         return "\n\n".join(paragraphs)
 
 

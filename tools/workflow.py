@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from consultation.consultant import Consultant
 from consultation.log import CallLog
+from consultation.naming import path_names_for
 from consultation.question import Question
 from conversation.turn_data import TurnData
 from conversation.turns import Turn
@@ -72,7 +73,8 @@ class WorkflowTool(Tool[S]):
         """Sum up the run's steps as one question."""
         # After the first, a numbered step tells what the caller did. That is a claim, not a question.
         asked = list(dict.fromkeys([run.request.prompt, "" if run.present.step_number else run.present.prompt]))
-        return await self.question_about(paragraphs(*asked), run.claims(asked), run, request, consultant)
+        question = await self.question_about(paragraphs(*asked), run.claims(asked), run, request, consultant)
+        return replace(question, claims=run.claims(asked, path_names_for(question)))
 
     async def question_about(
         self, subject: str, claims: str, run: WorkflowRun[S], request: S, consultant: Consultant

@@ -1,13 +1,15 @@
 """Text that a model is shown, and text that it was not."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from html import escape
+from itertools import groupby
 from typing import Literal, NamedTuple, Self
 
 from foundation.text import estimate_tokens
+from workspace.diffs.numbering import NumberedDiff, number_diff
 
 # named: by the caller. inline: its content came in the call. found: by retrieval. requested: by the model.
 # design, knowledge: the project's rules. diff, report: made by git or a check.
@@ -70,22 +72,68 @@ class Excerpt:
     def label(self) -> str:
         return self.path if self.whole or not self.start else f"{self.path}:{self.start}-{self.end}"
 
+    @property
+    def is_diff(self) -> bool:
+        """Whether its text is a unified diff. A change's new file may come whole instead."""
+        return self.origin == "diff" and not self.start
+
     @cached_property
     def rendered(self) -> str:
-        """The excerpt as a model sees it: in tags, and with line numbers if it has any."""
-        path = escape(self.path).replace("\n", "&#10;")
-        if not self.start:
-            body = self.text.rstrip("\n").replace("</material>", "<\\/material>")
-            return f'<material kind="{self.origin}" name="{path}">\n{body}\n</material>'
-        # The numbers also keep a file's own text from passing for the closing tag.
-        body = "\n".join(f"{number}| {line}" for number, line in enumerate(self.lines, self.start))
-        part = "" if self.whole else f' lines="{self.start}-{self.end}"'
-        kind = ' kind="design"' if self.origin == "design" else ""
-        return f'<file path="{path}"{part}{kind}>\n{body}\n</file>'
+        """The excerpt on its own, under its full path."""
+        return self.render(self.path)
 
     @cached_property
     def tokens(self) -> int:
+        """The most that it takes in a prompt, which may shorten its path and leave out lines that a diff shows."""
         return estimate_tokens(self.rendered) + 1
+
+    def render(self, name: str, in_diff: Collection[int] = ()) -> str:
+        """The excerpt as a model sees it: in tags, with line numbers, and a pointer in place of the lines `in_diff`."""
+        name = escape(name).replace("\n", "&#10;")
+        if not self.start:
+            text = self._numbered_diff.text if self.is_diff else self.text
+            body = text.rstrip("\n").replace("</material>", "<\\/material>")
+            return f'<material kind="{self.origin}" name="{name}">\n{body}\n</material>'
+        part = "" if self.whole else f' lines="{self.start}-{self.end}"'
+        kind = f' kind="{self.origin}"' if self.origin in ("design", "inline") else ""
+        body = self._without(in_diff) if in_diff else self._numbered_text
+        return f'<file path="{name}"{part}{kind}>\n{body}\n</file>'
+
+    def lines_in(self, diff: "Excerpt") -> set[int]:
+        """The numbers of its lines that a diff of the same file shows as well."""
+        shared = set()
+        end = self.end
+        for hunk in diff._numbered_diff.hunks:
+            numbers = range(max(self.start, hunk.start), min(end + 1, hunk.start + len(hunk.lines)))
+            same = [number for number in numbers if hunk.lines[number - hunk.start] == self.lines[number - self.start]]
+            # Otherwise the diff is of another version, such as the staged one, and a `}` agrees only by chance.
+            if len(same) * 2 > len(numbers):
+                shared.update(same)
+        return shared
+
+    @cached_property
+    def _numbered_diff(self) -> NumberedDiff:
+        return number_diff(self.text)
+
+    @cached_property
+    def _numbered_text(self) -> str:
+        return self._numbered(self.start, self.end)
+
+    def _numbered(self, first: int, last: int) -> str:
+        # The numbers also keep a file's own text from passing for the closing tag.
+        lines = self.lines[first - self.start : last - self.start + 1]
+        return "\n".join(f"{number}| {line}" for number, line in enumerate(lines, first))
+
+    def _without(self, in_diff: Collection[int]) -> str:
+        runs = []
+        for is_in_diff, numbers in groupby(range(self.start, self.end + 1), key=in_diff.__contains__):
+            run = list(numbers)
+            text = self._numbered(run[0], run[-1])
+            if is_in_diff:
+                pointer = f"({run[0]}-{run[-1]}: see the diff)"
+                text = pointer if len(pointer) <= len(text) else "..."  # never more than `tokens` allows for
+            runs.append(text)
+        return "\n".join(runs)
 
     def part(self, start: int, end: int) -> Self:
         """The lines from `start` to `end`, as far as this excerpt has them."""

@@ -21,6 +21,7 @@ INVENTED = {"file": "cart.py", "line": 9, "quote": "launch(missiles)", "severity
 VARYING = {
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}": "THREAD",
     r"\b(run|job)_[0-9a-f]{20}": r"\1_ID",
+    r'"home": "[^"]*"': '"home": "HOME"',
     r"\(\d+ s\)": "(N s)",
     r"127\.0\.0\.1:\d+": "ENDPOINT",
 }

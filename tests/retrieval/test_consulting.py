@@ -17,7 +17,7 @@ async def test_a_review_gets_related_code_once_with_true_line_numbers(confer, en
 
     lines = shown(endpoint.last)
     assert len(lines) == len(set(lines))
-    assert all(Path(path).read_text(encoding="utf-8").split("\n")[n - 1] == text for path, n, text in lines)
+    assert all(FILES[path].split("\n")[n - 1] == text for path, n, text in lines)
     related = {"shop/checkout.py": "8-10", "shop/money.py": "1-2", "tests/test_pricing.py": "4-5"}
     assert set(reply["files"]["added"]) == {f"{paths[name]}:{lines}" for name, lines in related.items()}
 
@@ -27,7 +27,7 @@ async def test_a_named_range_is_completed_but_not_repeated(confer, endpoint, rep
 
     await confer("debug", prompt="apply_discount is wrong", files=[f"{path}:6-7"])
 
-    assert [n for file, n, _ in shown(endpoint.last) if file == path and 6 <= n <= 9] == [6, 7, 8, 9]
+    assert [n for file, n, _ in shown(endpoint.last) if file == "shop/pricing.py" and 6 <= n <= 9] == [6, 7, 8, 9]
 
 
 async def test_precommit_gets_the_callers_and_tests_of_what_changed(confer, endpoint, repo):
@@ -52,19 +52,19 @@ async def test_precommit_gets_the_callers_that_a_rename_left_behind(confer, endp
 
 
 async def test_a_traceback_in_a_named_log_counts(confer, endpoint, repo):
-    paths = write_shop(repo)
+    write_shop(repo)
     log = repo.write("run.log", 'Traceback:\n  File "/srv/shop/mail.py", line 2, in send_newsletter\n')
 
     await confer("debug", prompt="Why?", files=[log])
 
-    assert paths["shop/mail.py"] in {path for path, _, _ in shown(endpoint.last)}
+    assert "shop/mail.py" in {path for path, _, _ in shown(endpoint.last)}
 
 
 @pytest.mark.parametrize("switch", [{"auto_context": False}, {"context_tokens": 0}])
 async def test_it_can_be_turned_off(confer, endpoint, repo, switch):
     path = write_shop(repo)["shop/pricing.py"]
     await confer("codereview", files=[path], **switch)
-    assert {file for file, _, _ in shown(endpoint.last)} == {path}
+    assert {file for file, _, _ in shown(endpoint.last)} == {"shop/pricing.py"}
 
 
 async def test_outside_a_repository_only_named_files_go(confer, endpoint, tmp_path):
@@ -182,13 +182,13 @@ async def test_a_task_that_asks_for_a_changelog_entry_gets_the_changelog(confer,
 
 
 async def test_a_failed_assertion_brings_what_the_test_calls_and_not_the_tests_that_passed(confer, endpoint, repo):
-    paths = write_shop(repo)
+    write_shop(repo)
     log = "\u2713 shop/mail.py (3)\n"
 
     await confer("debug", prompt=f"{log}tests/test_pricing.py:5: AssertionError", path=str(repo))
 
     assert "1 - rate" in endpoint.last.question
-    assert paths["shop/mail.py"] not in {path for path, _, _ in shown(endpoint.last)}
+    assert "shop/mail.py" not in {path for path, _, _ in shown(endpoint.last)}
 
 
 async def test_a_changed_method_brings_the_rest_of_its_small_class(confer, endpoint, repo):

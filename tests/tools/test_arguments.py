@@ -57,7 +57,7 @@ async def test_bad_input_is_refused_with_its_cause_before_any_spend(confer, endp
 async def test_inline_files_are_numbered_and_follow_the_secret_rules(confer, endpoint):
     reply = await confer("chat", prompt="?", inline_files={"a.py": "x = 1\r\ny = 2\r\n", ".env": "HIDDEN=1"})
 
-    assert '<file path="a.py">\n1| x = 1\n2| y = 2\n</file>' in endpoint.last.question
+    assert '<file path="a.py" kind="inline">\n1| x = 1\n2| y = 2\n</file>' in endpoint.last.question
     assert reply["files"] == {"sent": 1, "omitted": [{"path": ".env", "reason": "credential file"}]}
 
 

@@ -70,11 +70,11 @@ async def test_a_review_of_my_changes_gets_the_change(confer, endpoint, repo):
 
     reply = await confer("codereview", prompt="Please review my changes", path=str(repo))
 
-    assert "-x = 1\n+x = 2" in endpoint.last.question
+    assert "1|-x = 1\n1|+x = 2" in endpoint.last.question
     assert "uncommitted change was reviewed" in reply["warnings"][0]
     repo.write("a.py", "x = 3\n")
     await confer("codereview", prompt="I fixed it. Look again.", continuation_id=reply["continuation_id"])
-    assert "-x = 1\n+x = 3" in endpoint.last.question
+    assert "1|-x = 1\n1|+x = 3" in endpoint.last.question
     await confer("codereview", prompt="Review the password change handler", path=str(repo))
     assert "def change_password" in endpoint.last.question and "(diff)" not in endpoint.last.question
 

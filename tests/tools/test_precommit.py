@@ -66,7 +66,7 @@ async def test_the_kinds_of_change_can_be_chosen(review, dirty, arguments, expec
 
 async def test_a_diff_is_named_after_its_file_and_a_new_file_is_numbered(review, dirty):
     _, sent = await review(dirty)
-    assert f'name="{dirty.path / "staged.py"} (diff)"' in sent
+    assert 'name="staged.py (diff)"' in sent
     assert "@@ -1 +1 @@" in sent
     assert "1| brand_new = 1" in sent
 

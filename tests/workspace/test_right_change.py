@@ -36,7 +36,7 @@ async def test_text_that_git_is_told_to_treat_as_binary_is_reviewed(review, repo
 
     reply, sent = await review(repo, **arguments)
 
-    assert all(line in sent for line in ("-line 20\n+backdoor()", "+added = 1", "-check_permission()"))
+    assert all(line in sent for line in ("20|-line 20\n20|+backdoor()", "+added = 1", "-check_permission()"))
     assert ("incomplete" in reply, "line 2\n" in sent) == (False, False)
 
 
