@@ -45,10 +45,10 @@ class _ProgressView:
             for line in lines[3 - screen.height :]:
                 yield from (*line, Segment.line())
         rows = Table.grid(padding=(0, 1))
-        for stream in streams:
+        for stream in self._progress.listed:
             rows.add_row(*self._row(stream, screen.width))
-        if all(stream.state in _ENDINGS for stream in streams):
-            rows.add_row(self._spinner, styled((self._progress.stage, "dim")))
+        if self._progress.parts > 1 or all(stream.state in _ENDINGS for stream in streams):
+            rows.add_row(self._spinner, styled((self._progress.heading, "dim")))
         yield rows
 
     def _row(self, stream: Stream, width: int) -> list[Any]:

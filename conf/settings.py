@@ -90,6 +90,12 @@ class Settings(BaseModel):
         "CONFER_DESIGN_TOKENS", 1500, "Budget for design passages and knowledge; 0 turns them off.", ge=0
     )
     request_rounds: int = _variable("CONFER_REQUEST_ROUNDS", 2, "How often a model may ask for more code.", ge=0, le=8)
+    part_tokens: int = _variable(
+        "CONFER_PART_TOKENS", 32_000, "The most code in one review request; more is split into parts.", ge=1000
+    )
+    parallel_requests: int = _variable(
+        "CONFER_PARALLEL_REQUESTS", 8, "How many parts of a review one model is asked about at once.", ge=1, le=64
+    )
     semantic: bool = _variable("CONFER_SEMANTIC", False, "Rank with embeddings too; needs the `semantic` extra.")
 
     # Money

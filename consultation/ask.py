@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from consultation.code_requests import fetch_requested, requested_files
 from consultation.context_report import context_report
@@ -26,6 +28,13 @@ logger = logging.getLogger("confer.calls")
 _NOTE_TOKENS = 400  # for the words that come with requested code
 
 
+class AskHooks(NamedTuple):
+    """What a caller that asks several questions at once needs to hear of before an answer is returned."""
+
+    on_cancel: Callable[[PanelResult], None] | None = None  # is given what had arrived, which is then not recorded
+    on_rate_limit: Callable[[], None] | None = None
+
+
 class PanelistRun:
     """One member's requests. Its state can be read however it ends, so a cancellation hides nothing that went out."""
 
@@ -35,6 +44,7 @@ class PanelistRun:
         self.answer: Answer | None = None
         self.supplied = Context()  # what became of its requests for code
         self._prepared = prepared
+        self._label = prepared.label_for(panelist.label)
         self._client = client
         self._rounds: list[Round] = []
 
@@ -55,7 +65,7 @@ class PanelistRun:
     async def _ask(self, reservation: Reservation | None = None) -> Answer:
         question = self._prepared.question
         completion = await self._client.ask(
-            self.panelist.label, self.draft, self._redraft, purpose=question.purpose, reservation=reservation
+            self._label, self.draft, self._redraft, purpose=question.purpose, reservation=reservation
         )
         read_requests = question.read_requests or requested_files
         return Answer(self.panelist, completion, self.draft, read_requests(completion.text))
@@ -84,7 +94,7 @@ class PanelistRun:
         await self._redraft(self.draft.model)
 
 
-async def ask_panel(plan: Plan, resources: Resources, log: CallLog) -> PanelResult:
+async def ask_panel(plan: Plan, resources: Resources, log: CallLog, hooks: AskHooks) -> PanelResult:
     """Ask every member at once, none seeing another's answer. A member's failure is part of the result.
 
     If this is cancelled, the answers that have arrived are recorded on the thread first.
@@ -92,7 +102,7 @@ async def ask_panel(plan: Plan, resources: Resources, log: CallLog) -> PanelResu
     prepared = plan.prepared
     if not plan.drafts:
         return PanelResult(prepared, [], plan.unfit, {}, prepared.context)
-    client = ModelClient(prepared.question.asker, resources, log)
+    client = ModelClient(prepared.question.asker, resources, log, hooks.on_rate_limit)
     asked = [panelist for panelist in prepared.panel if panelist.label in plan.drafts]
     runs = [PanelistRun(prepared, panelist, plan.drafts[panelist.label], client) for panelist in asked]
     reservations = await client.reserve([run.draft for run in runs])
@@ -102,7 +112,9 @@ async def ask_panel(plan: Plan, resources: Resources, log: CallLog) -> PanelResu
         outcomes = await asyncio.gather(*map(PanelistRun.run, runs, reservations), return_exceptions=True)
     except asyncio.CancelledError:
         result = _collect_results(plan, runs, {}, log)
-        if result.answers:
+        if hooks.on_cancel:
+            hooks.on_cancel(result)
+        elif result.answers:
             await record_result(result, resources, log)
         raise
     failures = {run.panelist.label: _as_failure(error) for run, error in zip(runs, outcomes, strict=True) if error}

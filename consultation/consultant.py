@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from conf.settings import ThinkingMode
-from consultation.ask import ask_panel
+from consultation.ask import AskHooks, ask_panel
 from consultation.context_report import context_report
 from consultation.drafts import Draft, PreparedQuestion
 from consultation.estimate import Estimate
-from consultation.gather import gather_context
+from consultation.gather import gather_named, gather_related
 from consultation.log import CallLog
 from consultation.model_client import ModelClient
 from consultation.naming import path_names_for
@@ -30,6 +30,7 @@ from providers.types import Category, Completion, Model, Prompt
 from storage.base import StoreError
 from workspace.context import Context
 from workspace.diffs.masking import mask_text
+from workspace.excerpt import Excerpt
 
 
 class DryRun(NamedTuple):
@@ -49,6 +50,10 @@ class Consultant:
 
     async def prepare(self, question: Question) -> PreparedQuestion:
         """Resolve the panel, gather the context and mask the question's words."""
+        return await self.add_context(await self.prepare_subject(question))
+
+    async def prepare_subject(self, question: Question) -> PreparedQuestion:
+        """The first half of `prepare`: everything but the related code and the rules."""
         resources = self.resources
         resources.threads.require_room(self.asker.thread)
         panel, in_stances = self._with_stances_masked(await resolve_panel(question, resources, self.log))
@@ -56,7 +61,7 @@ class Consultant:
         claims, in_claims = mask_text(question.claims, resources.secrets)
         project = question.project
         self.log.add_question(text, project.folder)
-        context = await gather_context(question, [panelist.model for panelist in panel], resources, self.log)
+        context = await gather_named(question, [panelist.model for panelist in panel], resources, self.log)
         masked = {"the prompt": in_text + in_claims, "stance_prompt": in_stances}
         context += Context(redactions={place: count for place, count in masked.items() if count})
         folder = str(project.working_folder) if project.working_folder else None
@@ -65,9 +70,20 @@ class Consultant:
         system = await self.system_prompt(*question.prompts, project=project.folder)
         return PreparedQuestion(question, panel, context, system, turn)
 
+    async def add_context(self, prepared: PreparedQuestion) -> PreparedQuestion:
+        """The second half of `prepare`: find the code and the rules that bear on what a question holds."""
+        models = [panelist.model for panelist in prepared.panel]
+        context = await gather_related(prepared.question, prepared.context, models, self.resources, self.log)
+        return replace(prepared, context=context, turn=replace(prepared.turn, excerpts=context.excerpts))
+
     async def plan(self, prepared: PreparedQuestion) -> Plan:
         """Fit the question and the thread, as it is now, to each member's window."""
         return await make_plan(prepared, self.resources.off_loop)
+
+    async def plan_with(self, plan: Plan, excerpt: Excerpt) -> Plan:
+        """Plan the same question again, with one more excerpt."""
+        turn = plan.prepared.turn
+        return await self.plan(replace(plan.prepared, turn=replace(turn, excerpts=[*turn.excerpts, excerpt])))
 
     def dry_run(self, plan: Plan) -> DryRun:
         """Say what a plan would send and cost, and ask nobody."""
@@ -78,9 +94,9 @@ class Consultant:
             self.log.warn(failure)
         return DryRun(plan.estimate, report.sent)
 
-    async def try_asking(self, plan: Plan) -> PanelResult:
+    async def try_asking(self, plan: Plan, hooks: AskHooks | None = None) -> PanelResult:
         """Ask the panel. The result may hold nothing but failures."""
-        return await ask_panel(plan, self.resources, self.log)
+        return await ask_panel(plan, self.resources, self.log, hooks or AskHooks())
 
     async def ask(self, plan: Plan) -> PanelResult:
         """Ask the panel, and raise if nobody answers."""
@@ -90,10 +106,14 @@ class Consultant:
         return result
 
     async def record(
-        self, result: PanelResult, data: TurnData | None = None, sections: Sequence[tuple[str, str]] | None = None
+        self,
+        result: PanelResult,
+        data: TurnData | None = None,
+        sections: Sequence[tuple[str, str]] | None = None,
+        question: Turn | None = None,
     ) -> bool:
         """Append a question and its answers to the thread, and say whether that worked. See `record_result`."""
-        return await record_result(result, self.resources, self.log, data, sections)
+        return await record_result(result, self.resources, self.log, data, sections, question)
 
     async def ask_without_history(
         self,

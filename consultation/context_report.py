@@ -21,11 +21,12 @@ _RULES = ("design", "knowledge")
 class ContextReport:
     """What one consultation sent. A file counts as sent if any member got it; one who got less has a warning."""
 
-    fresh: Sequence[Excerpt]
-    repeated: Sequence[Excerpt]  # in the thread already, and unchanged
-    pictures: Sequence[str]
-    omitted: Sequence[Omission]
-    warnings: Sequence[str]
+    fresh: Sequence[Excerpt] = ()
+    repeated: Sequence[Excerpt] = ()  # in the thread already, and unchanged
+    pictures: Sequence[str] = ()
+    omitted: Sequence[Omission] = ()
+    warnings: Sequence[str] = ()
+    read_before: Sequence[str] = ()  # files that an earlier review read, and that were not sent again
 
     @property
     def sent(self) -> list[str]:
@@ -79,7 +80,8 @@ def files_json(reports: Sequence[ContextReport]) -> dict[str, Any]:
     """The `files` key of a reply, over all of a call's consultations. Empty if there is nothing to say."""
     shown = [excerpt for report in reports for excerpt in (*report.fresh, *report.repeated)]
     brought = {excerpt.path for excerpt in shown if excerpt.origin not in (*_ADDED, *_RULES, "report")}
-    fresh = {excerpt.path for report in reports for excerpt in report.fresh}
+    brought |= {file for report in reports for file in report.read_before}
+    fresh = {excerpt.path for report in reports for excerpt in report.fresh if excerpt.origin not in _ADDED}
     details = {
         "unchanged": len(brought - fresh),
         "images": max((len(report.pictures) for report in reports), default=0),

@@ -47,6 +47,11 @@ class PreparedQuestion:
     context: Context
     system: str
     turn: Turn  # the question as the thread will hold it, with every excerpt that is on offer
+    part: str = ""  # which of a call's several questions this is, such as "part 2 of 7"
+
+    def label_for(self, member: str) -> str:
+        """What a member's request is called in progress reports and in the run."""
+        return f"{member}, {self.part}" if self.part else member
 
     @property
     def path_names(self) -> PathNames:

@@ -26,8 +26,8 @@ logger = logging.getLogger("confer.context")
 _MOST_HINTS = 5
 
 
-async def gather_context(question: Question, models: Sequence[Model], resources: Resources, log: CallLog) -> Context:
-    """Collect all that goes with a question. Raises InputError, before any spend, if that leaves nothing to look at."""
+async def gather_named(question: Question, models: Sequence[Model], resources: Resources, log: CallLog) -> Context:
+    """Read what the question names or brings. Raises InputError, before any spend, if none of it can be sent."""
     context = question.evidence
     named = Context()
     earlier = earlier_code(question.asker, with_added=bool(question.code_tokens))
@@ -44,6 +44,13 @@ async def gather_context(question: Question, models: Sequence[Model], resources:
     scaled = [picture.name for picture in context.pictures if picture.scaled]
     if scaled:
         log.warn(f"Scaled down to fit: {', '.join(scaled)}.")
+    return context
+
+
+async def gather_related(
+    question: Question, context: Context, models: Sequence[Model], resources: Resources, log: CallLog
+) -> Context:
+    """Add related code and rules to what was named. Raises InputError if a question that needs code still has none."""
     query = _query(question, context, models)
     if question.find_notes:
         context += await question.find_notes(question, context, resources, log.warn)

@@ -29,6 +29,7 @@ class CallLog:
         self.reports: list[ContextReport] = []  # one for each consultation
         self.answered_by: list[Model] = []
         self.metadata: dict[str, Any] = {}
+        self.salvage: dict[str, Any] = {}
 
     def warn(self, warning: str) -> None:
         """Add a warning to the reply, once."""
@@ -71,3 +72,7 @@ class CallLog:
     def add_metadata(self, facts: Mapping[str, Any]) -> None:
         """Add keys to the reply's `metadata`."""
         self.metadata |= facts
+
+    def add_salvage(self, keys: Mapping[str, Any]) -> None:
+        """Add keys that the reply has even if the call is cancelled."""
+        self.salvage |= keys

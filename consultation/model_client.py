@@ -23,10 +23,13 @@ Redraft = Callable[[Model], Awaitable[Draft]]
 class ModelClient:
     """Sends prompts for one caller. Requests share nothing but the log, so any number may run at once."""
 
-    def __init__(self, asker: Asker, resources: Resources, log: CallLog) -> None:
+    def __init__(
+        self, asker: Asker, resources: Resources, log: CallLog, on_rate_limit: Callable[[], None] | None = None
+    ) -> None:
         self.resources = resources
         self.log = log
         self._asker = asker
+        self._on_rate_limit = on_rate_limit
         self._cache = AnswerCache(resources.store, resources.settings.cache_seconds, asker.caller)
         self._holds = Holds(resources, asker.caller, log.run)
 
@@ -63,7 +66,7 @@ class ModelClient:
         async def admit(model: Model, prompt: Prompt) -> Allowance | None:
             return await self._holds.admit(held, meter.priced_usd(), model, prompt)
 
-        meter = record.meter = Meter(admit if self._holds.apply else None)
+        meter = record.meter = Meter(admit if self._holds.apply else None, self._on_rate_limit)
         stream = self.log.progress.stream(label)
         self.log.run.calls.append(record)
         try:

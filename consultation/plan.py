@@ -21,7 +21,8 @@ class Plan:
 
     @property
     def estimate(self) -> Estimate:
-        return Estimate([RequestEstimate.of(label, draft.model, draft.prompt) for label, draft in self.drafts.items()])
+        drafts = {self.prepared.label_for(label): draft for label, draft in self.drafts.items()}
+        return Estimate([RequestEstimate.of(label, draft.model, draft.prompt) for label, draft in drafts.items()])
 
     def require_drafts(self) -> None:
         """Raise if the question fits no member of the panel."""

@@ -4,6 +4,8 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+_MOST_LISTED = 12
+
 
 @dataclass
 class Stream:
@@ -43,6 +45,8 @@ class Progress:
 
     stage: str = "starting"
     streams: list[Stream] = field(default_factory=list)
+    parts: int = 0  # of a review that is split
+    finished_parts: int = 0
     started: float = field(default_factory=time.monotonic)
 
     def stream(self, label: str) -> Stream:
@@ -59,9 +63,25 @@ class Progress:
     def seconds(self) -> float:
         return time.monotonic() - self.started
 
+    def finish_part(self) -> None:
+        self.finished_parts = min(self.finished_parts + 1, self.parts)
+
+    @property
+    def heading(self) -> str:
+        """The stage, with how many parts are done."""
+        return f"{self.stage}, {self.finished_parts} of {self.parts} parts done" if self.parts > 1 else self.stage
+
+    @property
+    def listed(self) -> list[Stream]:
+        """The streams that are worth a line. Of a review's parts, those that are done are only counted."""
+        if self.parts < 2:
+            return self.streams
+        return [stream for stream in self.streams if stream.state != "done"][-_MOST_LISTED:]
+
     def describe(self) -> str:
-        members = ", ".join(f"{stream.label} {stream.state}" for stream in self.streams)
-        return f"{self.stage}: {members} ({self.seconds:.0f} s)" if members else f"{self.stage} ({self.seconds:.0f} s)"
+        separator = "; " if self.parts > 1 else ", "  # a part's label has a comma of its own
+        members = separator.join(f"{stream.label} {stream.state}" for stream in self.listed)
+        return f"{self.heading}{': ' if members else ''}{members} ({self.seconds:.0f} s)"
 
     def snapshot(self) -> list[dict[str, Any]]:
         return [{"model": s.label, "status": s.state, "content": s.text} for s in self.streams]

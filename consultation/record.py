@@ -20,17 +20,15 @@ async def record_result(
     log: CallLog,
     data: TurnData | None = None,
     sections: Sequence[tuple[str, str]] | None = None,
+    question: Turn | None = None,
 ) -> bool:
     """Append the question and its answers to the thread in one write, and say whether that worked.
 
-    `data` is kept with the answer. `sections` are labelled texts to store in place of the members' answers.
+    `data` is kept with the answer. `sections` are labelled texts to store in place of the members' answers, and
+    `question` a turn to store in place of the fullest one that was sent.
     """
     prepared = result.prepared
     asker = prepared.question.asker
-    fullest = max((answer.draft for answer in result.answers), key=lambda draft: len(draft.fitted.question.shown))
-    shown = fullest.fitted.question
-    question = replace(prepared.turn, text=fullest.text, excerpts=shown.excerpts, rounds=shown.rounds)
-
     views = {answer.completion.model.id: answer.draft.fitted.view for answer in result.answers}
     data = replace(
         data or TurnData(),
@@ -44,7 +42,14 @@ async def record_result(
         data = replace(data, answers=spans)
     sender = ", ".join(dict.fromkeys(answer.completion.model.name for answer in result.answers))
     answer = Turn("assistant", text, asker.tool, sender, "model", data=data)
-    return await _save_turns(asker.thread, [question, answer], resources, log)
+    return await _save_turns(asker.thread, [question or _fullest_question(result), answer], resources, log)
+
+
+def _fullest_question(result: PanelResult) -> Turn:
+    """The question as it went to the member that was shown the most."""
+    fullest = max((answer.draft for answer in result.answers), key=lambda draft: len(draft.fitted.question.shown))
+    shown = fullest.fitted.question
+    return replace(result.prepared.turn, text=fullest.text, excerpts=shown.excerpts, rounds=shown.rounds)
 
 
 async def _save_turns(thread: Thread, turns: Sequence[Turn], resources: Resources, log: CallLog) -> bool:

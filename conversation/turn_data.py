@@ -43,6 +43,7 @@ class TurnData:
     views: Mapping[str, JsonObject] = field(default_factory=dict)  # what each model is shown of the thread, by its id
     review: JsonObject | None = None
     findings: Sequence[JsonObject] | None = None  # those that a follow-up review is compared with
+    progress: JsonObject | None = None  # what that review read, so that a follow-up need not
     consensus: JsonObject | None = None
     panel: Sequence[JsonObject] | None = None  # the members of a consensus, or of a review's panel
 

@@ -68,12 +68,10 @@ class _Feedback(NamedTuple):
 
 async def plan_with_report(plan: Plan, runner: CheckRunner, consultant: Consultant, most_usd: float) -> CheckedPlan:
     """Check the project as it stands, and add the report to a plan. What can be refused is, before anything runs."""
-    _require_affordable(plan, consultant, most_usd)
+    require_affordable(plan, consultant, most_usd)
     results = await runner.check()
     report = runner.report_excerpt("checks of the project as it stands", results, {})
-    turn = plan.prepared.turn
-    prepared = replace(plan.prepared, turn=replace(turn, excerpts=[*turn.excerpts, report]))
-    return CheckedPlan(await consultant.plan(prepared), results)
+    return CheckedPlan(await consultant.plan_with(plan, report), results)
 
 
 def with_existing_tests(runner: CheckRunner, task: str) -> CheckRunner:
@@ -89,7 +87,8 @@ def with_existing_tests(runner: CheckRunner, task: str) -> CheckRunner:
     return replace(runner, target=replace(target, select=existing)) if existing else runner
 
 
-def _require_affordable(plan: Plan, consultant: Consultant, most_usd: float) -> None:
+def require_affordable(plan: Plan, consultant: Consultant, most_usd: float) -> None:
+    """Refuse a plan that would take the call's spend past this."""
     plan.require_drafts()
     usd = plan.estimate.cost_usd
     spent = consultant.log.run.spent_usd
@@ -138,7 +137,7 @@ class PatchLoop:
                 # A thread that the store failed to keep cannot remind the model.
                 recap = "" if is_saved else f"{plan.prepared.turn.text}\n\nYou answered:\n{result.answers[0].text}\n\n"
                 following = await consultant.plan(self._follow_up(plan.prepared, recap, feedback))
-                _require_affordable(following, consultant, self._limits.most_usd)
+                require_affordable(following, consultant, self._limits.most_usd)
                 result = await consultant.ask(following)
         except ConferError as error:
             consultant.log.warn(f"Stopped after round {self._rounds}. {error}")

@@ -126,6 +126,8 @@ class Attempts:
                 refitted = True
                 failure = error
             except TransientError as error:
+                if error.is_rate_limit and self._meter.on_rate_limit:
+                    self._meter.on_rate_limit()
                 if model.runs_program or retries == self._settings.retries:
                     raise
                 await self._pause(error, retries, deadline)

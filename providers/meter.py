@@ -51,6 +51,7 @@ class Meter:
     """The running cost of one model request. It can be read at any moment, and so also after a cancellation."""
 
     admit: Admit | None = None
+    on_rate_limit: Callable[[], None] | None = None
     billed: list[Usage] = field(default_factory=list)  # the attempts that have ended
     running: Tally | None = None
 

@@ -217,6 +217,7 @@ class TransientError(ProviderError):
     """A failure that another attempt may not meet."""
 
     wait_seconds: float | None = None  # what the provider asked for
+    is_rate_limit = False
 
 
 class WindowError(ProviderError):

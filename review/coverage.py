@@ -10,6 +10,7 @@ from workspace.context import Subject
 from workspace.excerpt import Excerpt, Omission
 from workspace.reading import is_lock_file
 
+LAST_PASS = "the last pass across parts"  # stands for a path among those that were not reviewed
 _MOST_LISTED = 500
 
 
@@ -48,7 +49,7 @@ def measure_coverage(subject: Subject, readers: Sequence[Reader]) -> Coverage:
     unreviewed = {omission.path: omission for omission in subject.omitted if omission.is_gap}
     unread = set()
     for excerpt in subject.excerpts:
-        if reason := _why_unread(excerpt, readers):
+        if reason := why_unread(excerpt, readers):
             unread.add(excerpt.file)
             if not is_lock_file(Path(excerpt.file)):  # one that merely lies in a named folder
                 unreviewed.setdefault(excerpt.file, Omission(excerpt.file, reason))
@@ -56,7 +57,8 @@ def measure_coverage(subject: Subject, readers: Sequence[Reader]) -> Coverage:
     return Coverage(len(files - unread - unreviewed.keys()), list(unreviewed.values()))
 
 
-def _why_unread(excerpt: Excerpt, readers: Sequence[Reader]) -> str | None:
+def why_unread(excerpt: Excerpt, readers: Sequence[Reader]) -> str | None:
+    """Why no judge read an excerpt; None if one did."""
     shown_to = [reader for reader in readers if excerpt in reader.seen]
     if not shown_to:
         return "does not fit the model's window"

@@ -103,4 +103,4 @@ async def _question(
     model = _checker(author, result)
     checker = Panelist(f"{model.name} checking {author.label}", model, Invitation(model.id))
     system = await consultant.system_prompt(*_PROMPTS, project=question.project.folder)
-    return PreparedQuestion(question, [checker], Context(), system, turn)
+    return PreparedQuestion(question, [checker], Context(), system, turn, result.prepared.part)

@@ -79,6 +79,11 @@ class Finding:
         return bool(self.cross_check and self.cross_check.verdict == "refuted" and self.cross_check.quote)
 
     @property
+    def identity(self) -> tuple[str, int | None, str, str]:
+        """What tells it from the other findings of its review."""
+        return self.file, self.line, self.title, self.detail
+
+    @property
     def rank(self) -> tuple[bool, int, int, str, int]:
         """The key to sort by: cited findings first, then the worst, then those that most reviewers made."""
         return (

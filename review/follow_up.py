@@ -103,6 +103,15 @@ def _repeated(
     return still_there
 
 
+def with_carried(findings: Sequence[Finding], carried: Sequence[Finding]) -> list[Finding]:
+    """Add the earlier findings in code that was not read again. One that was also made anew is there once."""
+    remade = {
+        old for new, old in match_findings(findings, carried).items() if findings[new].reaches(carried[old].severity)
+    }
+    standing = [finding for position, finding in enumerate(carried) if position not in remade]
+    return sorted([*findings, *standing], key=lambda finding: finding.rank)
+
+
 def match_findings(findings: Sequence[Finding], earlier: Sequence[Finding]) -> dict[int, int]:
     """Pair positions in `findings` with positions in `earlier`, by id, and then the most alike first."""
     then = [FindingFeatures(finding) for finding in earlier]

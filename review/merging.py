@@ -8,20 +8,21 @@ from review.finding import SEVERITIES, Finding, OtherReport
 from review.similarity import FindingFeatures, similarity
 
 
-def merge(findings: Sequence[Finding]) -> list[Finding]:
-    """Join the reports of one fault, the most alike first. What one reviewer lists apart stays apart."""
-    distinct = _without_repeats(findings)
+def merge(answers: Sequence[Sequence[Finding]]) -> list[Finding]:
+    """Join the reports of one fault, the most alike first. What one answer lists apart stays apart."""
+    sources = {id(finding): position for position, answer in enumerate(answers) for finding in answer}
+    distinct = _without_repeats([finding for answer in answers for finding in answer])
+    source = [sources[id(finding)] for finding in distinct]
     features = [FindingFeatures(finding) for finding in distinct]
     pairs = [
         (similarity(features[first], features[second]), first, second)
         for first, second in combinations(range(len(distinct)), 2)
-        if distinct[first].found_by != distinct[second].found_by
+        if source[first] != source[second]
     ]
     groups = [[index] for index in range(len(distinct))]  # each report's group; members of one share the list
-    for score, first, second in sorted(pairs, key=lambda pair: -pair[0]):
+    for _, first, second in sorted((pair for pair in pairs if pair[0]), key=lambda pair: -pair[0]):
         joined = groups[first] + groups[second]
-        reviewers = {distinct[index].found_by[0] for index in joined}
-        if score and len(reviewers) == len(joined):
+        if len({source[index] for index in joined}) == len(joined):
             for index in joined:
                 groups[index] = joined
     each_once = (group for index, group in enumerate(groups) if min(group) == index)
@@ -45,7 +46,7 @@ def _joined(reports: Sequence[Finding]) -> Finding:
         best,
         severity=min((report.severity for report in reports), key=SEVERITIES.index),
         fix=best.fix or next((report.fix for report in reports if report.fix), ""),
-        found_by=[report.found_by[0] for report in reports],
+        found_by=list(dict.fromkeys(report.found_by[0] for report in reports)),
         also=[other for other in others if other],
     )
 

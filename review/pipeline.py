@@ -1,32 +1,30 @@
-"""The review stage: from a `PanelResult` to a `Review`. A new step of reviewing goes into `review_answers`."""
+"""The review stage: from a `ReviewPlan` to a `Review`. A new step of reviewing goes into `_conclude`."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from consultation.consultant import Consultant
-from consultation.panel import panel_of, panel_to_json
-from consultation.question import Invitation, Question
+from consultation.context_report import ContextReport
+from consultation.panel import panel_to_json
+from consultation.question import Question
 from consultation.result import PanelResult
 from conversation.history import Seen
 from conversation.turn_data import TurnData
-from conversation.turns import Turn
-from review.attribution import keep_attribution
-from review.citations import CitationChecker
-from review.coverage import Coverage, Reader, measure_coverage
+from review.answers import Answers, PartReview
+from review.asking import PartsRun, ask_reviewers
+from review.assessment import Assessment, assess, coverage_of, merged_findings
 from review.cross_check import cross_check
 from review.finding import Finding, Severity
-from review.follow_up import compare_reviews
-from review.members import MemberReview, read_answer
+from review.last_review import last_panel
 from review.memory.figures import record_outcomes
 from review.memory.notes import DismissalNotes
-from review.memory.recall import Recalled, recall
-from review.merging import merge
+from review.memory.recall import recall
 from review.parsing import requested_code
-from review.pre_existing import label_pre_existing
-from review.review import Review, stored_review
+from review.planning import ReviewPlan
+from review.review import Review
 from review.schemas import REVIEW_SCHEMA
-from workspace.context import Subject
 
 REVIEW_PROMPTS = ("_ground_rules", "_findings", "_requests")  # the system prompt's parts after the tool's own
 
@@ -40,128 +38,127 @@ class ReviewOptions:
     show_dismissed: bool = False
 
 
-class _Assessment(NamedTuple):
+class ReviewOutcome(NamedTuple):
+    """A review, and all the answers that it was made of."""
+
     review: Review
-    carried: list[Finding] | None  # earlier findings to remember beside this review's; None if nobody judged
+    result: PanelResult
 
 
 def as_review_question(question: Question, prompt: str) -> Question:
     """Make a question ask for findings. `prompt` names the system prompt that says what to look for."""
     if not (question.model or question.panel):
-        question = replace(question, panel=_last_panel(question))
+        question = replace(question, panel=last_panel(question))
     prompts = (prompt, *REVIEW_PROMPTS)
     notes = DismissalNotes()
     return replace(question, prompts=prompts, schema=REVIEW_SCHEMA, read_requests=requested_code, find_notes=notes)
 
 
-def _last_panel(question: Question) -> list[Invitation]:
-    """The panel of the thread's last review. A follow-up keeps it, or one model's silence would read as a fix."""
-    last = next((turn for turn in reversed(question.asker.thread.turns) if stored_review(turn)), None)
-    return panel_of(last) if last else []
+async def run_review(plan: ReviewPlan, options: ReviewOptions, consultant: Consultant) -> ReviewOutcome:
+    """Ask the panel, make one review of its answers, and record that on the thread. Raises if nobody answered.
+
+    What was paid for is read and recorded even if this is cancelled.
+    """
+    run = PartsRun(consultant)
+    try:
+        await ask_reviewers(plan, run, consultant)
+    except asyncio.CancelledError:
+        if any(result.answers for result in run.results):
+            await _conclude(plan, run.results, replace(options, cross_check=False), consultant)
+        raise
+    return await _conclude(plan, run.results, options, consultant)
 
 
-async def review_answers(result: PanelResult, options: ReviewOptions, consultant: Consultant) -> Review:
-    """Turn a panel's answers into one review, and record it on the thread. Raises if nobody answered."""
+async def _conclude(
+    plan: ReviewPlan, results: Sequence[PanelResult], options: ReviewOptions, consultant: Consultant
+) -> ReviewOutcome:
+    """The steps from the answers to a recorded review, in their order."""
     log = consultant.log
-    error = result.error
-    if error:
-        error.details |= Review(incomplete=True, coverage=_coverage(result, [])).to_json()
-        raise error
-    question = result.prepared.question
-    previous = _previous_review(question)
-    members, merged = await consultant.resources.off_loop(_read_and_merge, result)
-    earlier = [Finding.from_json(finding) for finding in previous.data.findings or ()] if previous else []
-    seen = [*Seen.of(question.asker.thread.turns).excerpts, *result.context.excerpts]
-    recalled = await recall(merged, earlier, question, result.context.subject, seen, consultant)
-    review, carried = await consultant.resources.off_loop(_assess, result, members, recalled, previous)
-    for warning in _warnings(members, review):
+    off_loop = consultant.resources.off_loop
+    answers = await off_loop(Answers.read, plan, results)
+    result = answers.as_one_result
+    failure = None if result.answers else results[0].error
+    if failure:
+        failure.details |= Review(incomplete=True, coverage=coverage_of(answers)).to_json()
+        raise failure
+    findings = await off_loop(merged_findings, answers)
+    earlier = plan.last.findings if plan.last else ()
+    recalled = await recall(findings, earlier, plan.whole.question, plan.subject, answers.code, consultant)
+    assessment = await off_loop(assess, answers, recalled)
+    review = assessment.review
+    if plan.read_files and plan.briefing:
+        log.add_report(ContextReport(read_before=sorted(plan.read_files)))
+    for warning in _warnings(answers, review):
         log.warn(warning)
     try:
         if options.cross_check:
             log.begin_stage("cross-checking")
-            checked = await cross_check(review.findings, options.least_severity, result, consultant)
-            review = replace(review, findings=checked)
+            review = replace(review, findings=await _cross_check(review.findings, options, answers, consultant))
     finally:  # the review is paid for, even if a later step is cancelled
-        findings = None if carried is None else [finding.to_remembered() for finding in (*review.findings, *carried)]
+        await _record(answers, assessment._replace(review=review), consultant)
         review = review.with_refuted_set_aside()
-        panel = panel_to_json(result.prepared.panel)
-        await consultant.record(result, TurnData(review=review.to_json(), findings=findings, panel=panel))
+        shown = review.down_to(options.least_severity)
+        shown = shown if options.show_dismissed else replace(shown, dismissed_findings=())
+        log.add_salvage(shown.to_json())
     await record_outcomes(review, result.answers, consultant)
-    if not options.show_dismissed:
-        review = replace(review, dismissed_findings=())
-    return review.down_to(options.least_severity)
+    return ReviewOutcome(shown, result)
 
 
-def _previous_review(question: Question) -> Turn | None:
-    """The turn of this tool's last review on the thread in which someone gave a judgement."""
-    turns = reversed(question.asker.thread.turns)
-    return next((turn for turn in turns if turn.tool == question.asker.tool and turn.data.findings is not None), None)
+async def _cross_check(
+    findings: Sequence[Finding], options: ReviewOptions, answers: Answers, consultant: Consultant
+) -> list[Finding]:
+    """Have each part's lone findings checked against that part's code."""
+    checked = list(findings)
+    origins = {finding.identity: part for part in reversed(answers.all) for finding in part.findings}
+    places = asyncio.Semaphore(consultant.resources.settings.parallel_requests)
+
+    async def check(part: PartReview) -> None:
+        positions = [at for at, finding in enumerate(findings) if origins.get(finding.identity) is part]
+        async with places:
+            own = await cross_check([findings[at] for at in positions], options.least_severity, part.result, consultant)
+        for position, finding in zip(positions, own, strict=True):
+            checked[position] = finding
+
+    async with asyncio.TaskGroup() as group:
+        for part in answers.all:
+            group.create_task(check(part))
+    return checked
 
 
-def _read_and_merge(result: PanelResult) -> tuple[list[MemberReview], list[Finding]]:
-    """Read and check each answer, and merge their findings. This blocks."""
-    members = [read_answer(answer) for answer in result.answers]
-    findings = merge([finding for member in members for finding in member.findings])
-    findings = keep_attribution(findings, result.prepared.question.asker.thread.turns)
-    return members, label_pre_existing(findings, _subject(result))
+async def _record(answers: Answers, assessment: Assessment, consultant: Consultant) -> None:
+    """Append the review to the thread, as one question and one answer however many parts it had."""
+    plan = answers.plan
+    result = answers.as_one_result
+    data = TurnData(review=assessment.review.with_refuted_set_aside().to_json(), panel=panel_to_json(plan.whole.panel))
+    if assessment.progress:
+        findings = [finding.to_remembered() for finding in (*assessment.review.findings, *assessment.still_open)]
+        data = replace(data, findings=findings, progress=assessment.progress.to_json())
+    if plan.briefing is None:
+        await consultant.record(result, data)
+        return
+    # The thread gets all of the subject, so that the next review can tell what has changed.
+    held = Seen.of(consultant.asker.thread.turns)
+    question = replace(plan.whole.turn, excerpts=[each for each in plan.subject.excerpts if each not in held])
+    sections = [
+        (part.result.prepared.label_for(answer.label), answer.text)
+        for part in answers.all
+        for answer in part.result.answers
+    ]
+    await consultant.record(result, data, sections if len(answers.all) > 1 else None, question)
 
 
-def _assess(
-    result: PanelResult, members: Sequence[MemberReview], recalled: Recalled, previous: Turn | None
-) -> _Assessment:
-    """Measure the answers' coverage, and compare their findings with the last review's. This blocks."""
-    judges = [member for member in members if not member.shortcoming]
-    findings = recalled.findings
-    coverage = _coverage(result, members)
-    # An answer that could not be read may hold a finding that a gate would never see.
-    unparsed = not all(member.parsed.parsed for member in members)
-    incomplete = bool(coverage.unreviewed) or not judges or unparsed
-    is_clean = not (findings or recalled.dismissed or incomplete)
-    summary = _summary(result, members) or ("Nothing was found." if is_clean else "")
-    review = Review(summary, findings, incomplete, coverage, unparsed=unparsed)
-    review = replace(review, dismissed=len(recalled.dismissed), dismissed_findings=recalled.dismissed)
-    if not judges:
-        return _Assessment(review, None)
-    if previous is None:
-        return _Assessment(review, [])
-    earlier = recalled.earlier
-    seen_then = Seen.of(turn for turn in result.prepared.question.asker.thread.turns if turn.id < previous.id)
-    comparison = compare_reviews(findings, earlier, [judge.code for judge in judges], CitationChecker(seen_then))
-    review = replace(review, findings=comparison.findings, since_last=comparison.since_last)
-    return _Assessment(review, comparison.still_open)
-
-
-def _summary(result: PanelResult, members: Sequence[MemberReview]) -> str:
-    said = [(member.answer.label, member.parsed.text) for member in members if member.parsed.text]
-    return "\n\n".join(f"{label}: {text}" if result.is_panel else text for label, text in said)
-
-
-def _coverage(result: PanelResult, members: Sequence[MemberReview]) -> Coverage:
-    readers = [Reader(member.answer.label, member.answer.seen, member.shortcoming) for member in members]
-    for label, draft in result.sent.items():
-        if label in result.failures:
-            readers.append(Reader(label, Seen.of(draft.fitted.turns), "failed"))
-    return measure_coverage(_subject(result), readers)
-
-
-def _subject(result: PanelResult) -> Subject:
-    subject = result.context.subject
-    return subject if subject.excerpts else _inherited_subject(result)
-
-
-def _inherited_subject(result: PanelResult) -> Subject:
-    """The subject of a follow-up that names no code: what the thread was given, and what it has lacked so far."""
-    turns = result.prepared.question.asker.thread.turns
-    code = Seen([*Seen.of(turns).excerpts, *result.context.excerpts]).current()
-    excerpts = [excerpt for excerpt in code if excerpt.origin in ("named", "inline", "diff")]
-    at_hand = {excerpt.file for excerpt in code if excerpt.whole} | {excerpt.file for excerpt in excerpts}
-    last = next(filter(None, map(stored_review, reversed(turns))), Review())
-    lacking = [omission for omission in last.coverage.unreviewed if omission.path not in at_hand]
-    return Subject(excerpts, [*result.context.subject.omitted, *lacking])
-
-
-def _warnings(members: Sequence[MemberReview], review: Review) -> list[str]:
-    warnings = [member.warning for member in members if member.warning]
+def _warnings(answers: Answers, review: Review) -> list[str]:
+    warnings = []
+    failed: dict[tuple[str, str], list[str]] = {}  # the parts, by member and cause
+    for part in answers.all:
+        name = part.result.prepared.part
+        said = (member.warning for member in part.members)
+        warnings += [f"In {name}, {warning}" if name else warning for warning in said if warning]
+        for label, error in part.result.failures.items() if len(answers.all) > 1 else ():
+            failed.setdefault((label, str(error)), []).append(name or "the part")
+    warnings += [f"{label} failed on {', '.join(names)}: {cause}" for (label, cause), names in failed.items()]
     if review.incomplete:
         warnings.append("The review is incomplete, so it does not show that the code is sound.")
+    if review.incomplete and len(answers.all) > 1:
+        warnings.append("Continue this thread to ask for only what is missing.")
     return warnings

@@ -23,6 +23,7 @@ class Review:
     filtered_out: int = 0  # how many lesser findings were hidden
     since_last: SinceLast | None = None
     unparsed: bool = False  # some answer could not be read as a whole list of findings
+    parts: int = 1  # how many it was split into
     set_aside: Sequence[Finding] = ()  # refuted by code that the checker quoted; these fail no gate
     dismissed: int = 0  # how many findings were left out because someone had dismissed them
     dismissed_findings: Sequence[Finding] = ()  # those, if they are to be shown
@@ -53,6 +54,7 @@ class Review:
             "dismissed_findings": [finding.to_json() for finding in self.dismissed_findings],
             "since_last": self.since_last and self.since_last.to_json(),
             "unparsed": self.unparsed,
+            "parts": self.parts > 1 and self.parts,
         }
         return {name: value for name, value in keys.items() if value}
 
@@ -68,6 +70,7 @@ class Review:
             filtered_out=value.get("filtered_out", 0),
             since_last=SinceLast.from_json(value["since_last"]) if "since_last" in value else None,
             unparsed=bool(value.get("unparsed")),
+            parts=value.get("parts", 1),
             set_aside=[Finding.from_json(finding) for finding in value.get("set_aside", ())],
             dismissed=value.get("dismissed", 0),
             dismissed_findings=[Finding.from_json(finding) for finding in value.get("dismissed_findings", ())],

@@ -14,7 +14,7 @@ from tools.base import Reply
 def failure_keys(log: CallLog, error: ConferError, secrets: Sequence[str]) -> Reply:
     """The keys of an error, with whatever text had arrived before it."""
     partial = [member for member in log.progress.snapshot() if member["content"]]
-    return error.reply(secrets) | ({"partial": partial} if partial else {})
+    return log.salvage | error.reply(secrets) | ({"partial": partial} if partial else {})
 
 
 def envelope(log: CallLog, own: Reply, secrets: Sequence[str]) -> Reply:

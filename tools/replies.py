@@ -1,16 +1,20 @@
 """Reply keys out: the pipeline's results as the keys that tools share."""
 
 from consultation.code_requests import is_search
-from consultation.consultant import Consultant
+from consultation.consultant import Consultant, DryRun
 from consultation.plan import Plan
 from consultation.result import PanelResult
-from review.pipeline import ReviewOptions, review_answers
+from review.pipeline import ReviewOutcome
+from review.planning import ReviewPlan
 from tools.base import Reply
 
 
 def dry_run_reply(plan: Plan, consultant: Consultant) -> Reply:
     """What a plan would send and cost."""
-    dry_run = consultant.dry_run(plan)
+    return _dry_run_keys(consultant.dry_run(plan))
+
+
+def _dry_run_keys(dry_run: DryRun) -> Reply:
     return {
         "dry_run": True,
         "content": "No model was called. Tokens are estimated from the text, with an allowance for the answer.",
@@ -46,9 +50,16 @@ def needs_files_reply(result: PanelResult, consultant: Consultant) -> Reply:
     return {"status": "needs_files", "files_needed": needed, "next_steps": advice}
 
 
-async def review_reply(result: PanelResult, options: ReviewOptions, consultant: Consultant) -> Reply:
-    """Review a panel's answers, and give the review's keys."""
-    review = await review_answers(result, options, consultant)
+def review_dry_run_reply(plan: ReviewPlan, consultant: Consultant) -> Reply:
+    """What all the parts of a review would send and cost."""
+    sent = [label for part in plan.plans for label in consultant.dry_run(part).would_send]
+    parts = {"parts": len(plan.plans)} if len(plan.plans) > 1 else {}
+    return _dry_run_keys(DryRun(plan.estimate, list(dict.fromkeys(sent)))) | parts
+
+
+def review_reply(outcome: ReviewOutcome, consultant: Consultant) -> Reply:
+    """The keys of a review, which may be no more than a request for files."""
+    review, result = outcome
     if not result.files_needed:
         return review.to_json()
     reply = review.to_json() | needs_files_reply(result, consultant)

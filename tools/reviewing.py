@@ -8,13 +8,14 @@ from pydantic import Field
 from consultation.consultant import Consultant
 from consultation.question import Question
 from foundation.errors import InputError
-from review.pipeline import ReviewOptions, as_review_question
+from review.pipeline import ReviewOptions, as_review_question, run_review
+from review.planning import MOST_USD, plan_review, unaffordable
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.call import Call
-from tools.replies import dry_run_reply, review_reply
+from tools.replies import review_dry_run_reply, review_reply
 from tools.steps import RunChecks, SelectedTests, StepRequest
-from tools.workflow import WorkflowTool
+from tools.workflow import WorkflowTool, describe_options
 from workspace.context import Context
 from workspace.git.change import Change
 from workspace.git.sides import ChangeScope
@@ -27,6 +28,7 @@ class ReviewRequest(StepRequest):
     cross_check: bool = Field(False, description="Refute lone findings")
     blind: bool = Field(False, description="Withhold your notes")
     show_dismissed: Annotated[bool, Mark.UNLISTED] = False
+    max_cost_usd: Annotated[float, Mark.UNLISTED, Mark.KEPT] = Field(MOST_USD, gt=0)
 
 
 class CheckedReviewRequest(ReviewRequest):
@@ -48,15 +50,18 @@ class ReviewTool(WorkflowTool[V]):
         if isinstance(request, CheckedReviewRequest) and request.run_checks:
             report = await _check_report(question, request.select, call, consultant)
             question = replace(question, evidence=question.evidence + report)
-        plan = await consultant.plan(await consultant.prepare(question))
+        plan = await plan_review(question, consultant, describe_options(request))
         if question.dry_run:
-            reply = dry_run_reply(plan, consultant)
+            if refusal := unaffordable(plan, request.max_cost_usd):
+                call.warn(str(refusal))
             if request.cross_check:
                 call.warn("The estimate leaves out the cross-check: up to one more call for each reviewer.")
-            return reply
+            return review_dry_run_reply(plan, consultant)
+        if refusal := unaffordable(plan, request.max_cost_usd):
+            raise refusal
         least = "low" if request.severity_filter == "all" else request.severity_filter
-        result = await consultant.try_asking(plan)
-        return await review_reply(result, ReviewOptions(least, request.cross_check, request.show_dismissed), consultant)
+        options = ReviewOptions(least, request.cross_check, request.show_dismissed)
+        return review_reply(await run_review(plan, options, consultant), consultant)
 
 
 def about_change(question: Question, change: Change) -> Question:

@@ -25,6 +25,7 @@ from publish.sarif import SarifRun, to_sarif
 from publish.wording import describe_incomplete
 from review.coverage import Coverage
 from review.finding import SEVERITIES, Severity
+from review.planning import MOST_USD
 from review.review import Review
 from tools.base import Reply
 from workspace.diffs.parser import file_diffs
@@ -60,6 +61,9 @@ def review(
         Severity | None,
         typer.Option(metavar="LEVEL", help="critical, high, medium or low: exit with 1 at such a finding or worse."),
     ] = None,
+    max_cost: Annotated[
+        float | None, typer.Option(metavar="USD", help=f"Refuse a review in parts that would cost more; {MOST_USD:g}.")
+    ] = None,
     form: Annotated[Format, typer.Option("--format", metavar="NAME", help="text, json or sarif.")] = "text",
     thinking: options.ThinkingOption = None,
     context: options.ContextFlag = None,
@@ -88,8 +92,8 @@ def review(
     if root and not files:  # a commit takes the whole repository, whichever of its folders one is in
         arguments["path"] = str(root)
     shown = max(severity, fail_on or severity, key=SEVERITIES.index)  # nothing that fails the run is hidden
-    arguments["show_dismissed"] = show_dismissed
-    reply = run_tool(tool, arguments | {"prompt": prompt, "cross_check": cross_check, "severity_filter": shown})
+    arguments |= {"prompt": prompt, "cross_check": cross_check, "severity_filter": shown}
+    reply = run_tool(tool, arguments | {"show_dismissed": show_dismissed, "max_cost_usd": max_cost})
     if reply.get("code") == "NO_SOURCE_CHANGED":  # a hook must let a new picture or lock file through
         reply = {"status": "complete", "no_changes": True, "warnings": [reply["content"]]}
     reply = stdin.with_warnings(reply)

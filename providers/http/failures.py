@@ -82,6 +82,7 @@ def _rejected(error: Rejection, subject: str, connection: Connection) -> Provide
         trouble = "is rate-limited" if status == 429 else "failed"
         transient = TransientError(f"{subject} {trouble} {said}. Retry later, or choose another model.")
         transient.wait_seconds = wait
+        transient.is_rate_limit = status == 429
         return transient
     return ProviderError(f"{subject} rejected the request {said}. Change it, or choose another model.")
 

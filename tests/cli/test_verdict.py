@@ -33,30 +33,34 @@ def gate(cli, repo, endpoint):
     return lambda *arguments, **options: cli("review", "--fail-on", "high", *arguments, cwd=repo.path, **options)
 
 
-def add_many_files(repo):
-    for number in range(100):
-        repo.write(f"module_{number:03}.py", "".join(f"value_{number}_{line} = {line}\n" for line in range(20)))
+def add_wide_file(repo):
+    """A file that the small model cannot be shown, not even in parts."""
+    repo.write("table.py", f"RATES = {list(range(10_000))}\n")
 
 
 def unreviewed(reply):
     return {Path(entry["path"]).name: entry["reason"] for entry in reply["coverage"]["unreviewed"]}
 
 
-async def test_files_that_do_not_fit_make_the_review_incomplete_and_the_model_is_told(gate, repo, endpoint):
-    add_many_files(repo)
+async def test_many_files_in_a_small_window_are_all_read(gate, repo, endpoint):
+    for number in range(100):
+        repo.write(f"module_{number:03}.py", "".join(f"value_{number}_{line} = {line}\n" for line in range(20)))
+    endpoint.default = lambda request: REAL if FAULT["quote"] in request.question else CLEAN
 
     done = await gate("-m", "tiny", "--json")
 
-    reply, sent = done.json, endpoint.last.question
-    assert (done.code, reply["incomplete"]) == (4, True)
-    assert reply["coverage"]["reviewed"] == sent.count('<file path="') == 101 - len(unreviewed(reply))
-    under_review, not_shown = sent.partition("Under review: ")[2].split("\nNot shown (no room in this prompt): ")
-    assert not [name for name in unreviewed(reply) if name in under_review]
-    assert next(iter(unreviewed(reply))) in not_shown
+    assert (done.code, "incomplete" in done.json, done.json["files"]["sent"]) == (1, False, 101)
+
+
+async def test_a_file_that_does_not_fit_makes_the_review_incomplete(gate, repo):
+    add_wide_file(repo)
+    done = await gate("-m", "tiny", "--json")
+    assert (done.code, done.json["coverage"]["reviewed"]) == (4, 1)
+    assert unreviewed(done.json) == {"table.py": "does not fit the model's window"}
 
 
 async def test_every_front_says_that_a_review_is_incomplete(gate, cli, repo, endpoint, confer):
-    add_many_files(repo)
+    add_wide_file(repo)
     terminal = (await gate("-m", "tiny")).out
     stored = (await cli("threads", "show")).out
     sarif = (await gate("-m", "tiny", "--format", "sarif")).json["runs"][0]
@@ -70,8 +74,8 @@ async def test_every_front_says_that_a_review_is_incomplete(gate, cli, repo, end
 
 @pytest.mark.parametrize(("failing", "code"), [("alpha", 4), ("tiny", 0)])
 async def test_a_panel_covers_what_the_members_that_answered_saw(gate, repo, endpoint, failing, code):
-    add_many_files(repo)
-    endpoint.say(Say(status=400), model=failing)
+    add_wide_file(repo)
+    endpoint.default = lambda request: Say(status=400) if request.model == failing else CLEAN
 
     done = await gate("-m", "alpha,tiny", "--json")
 
@@ -80,7 +84,7 @@ async def test_a_panel_covers_what_the_members_that_answered_saw(gate, repo, end
 
 
 async def test_a_follow_up_stays_incomplete_until_the_rest_is_read(gate, repo, endpoint):
-    add_many_files(repo)
+    add_wide_file(repo)
     first = await gate(".", "-m", "tiny", "--json")
     second = await gate("-c", "--json")
     assert (first.code, second.code) == (4, 4)

@@ -83,7 +83,7 @@ def reported(model, code, words, line=7):
 
 @pytest.mark.parametrize(("code", "one", "other", "same"), list(cases()))
 def test_reports_on_one_line_merge_only_when_they_are_one_fault(code, one, other, same):
-    assert len(merge([reported("a", code, one), reported("b", code, other)])) == (1 if same else 2)
+    assert len(merge([[reported("a", code, one)], [reported("b", code, other)]])) == (1 if same else 2)
 
 
 def test_the_same_mistake_on_two_lines_is_two_findings():
@@ -91,14 +91,14 @@ def test_the_same_mistake_on_two_lines_is_two_findings():
     first = reported("a", 'db.execute(f"DELETE FROM users WHERE id = {id}")', words, 7)
     second = reported("b", 'db.execute(f"DELETE FROM orders WHERE user = {id}")', words, 8)
 
-    assert len(merge([first, second])) == 2
+    assert len(merge([[first], [second]])) == 2
 
 
 def test_one_fault_cited_at_its_two_ends_is_one_finding():
     built = reported("a", 'query = f"SELECT * FROM t WHERE id = {id}"', ("SQL injection", "", "Use parameters."), 7)
     run = reported("b", "cursor.execute(query)", ("Unsanitised input in SQL", "", "Bind the id."), 8)
 
-    assert [finding.found_by for finding in merge([built, run])] == [["a", "b"]]
+    assert [finding.found_by for finding in merge([[built], [run]])] == [["a", "b"]]
 
 
 def labelled_pairs(name):
@@ -106,7 +106,7 @@ def labelled_pairs(name):
     for place in (Path(__file__).parent / name).read_text(encoding="utf-8").split("\n\n")[1:]:
         for pair in combinations((line.split(" | ") for line in place.splitlines()), 2):
             findings = [reported(model, row[2], row[3:], int(row[1])) for model, row in zip("ab", pair, strict=True)]
-            yield pair[0][0] == pair[1][0], len(merge(findings)) == 1
+            yield pair[0][0] == pair[1][0], len(merge([[finding] for finding in findings])) == 1
 
 
 @pytest.mark.parametrize(

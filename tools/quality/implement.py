@@ -10,18 +10,18 @@ from pydantic import Field
 from checks.check_runner import CheckRunner
 from checks.report import CheckReport
 from consultation.consultant import Consultant
-from consultation.plan import Plan
 from consultation.question import Question
 from foundation.errors import InputError, RefusedError
-from patching.loop import EDITING, MOST_USD, ROUNDS, PatchLimits, plan_with_report, with_existing_tests
-from review.pipeline import ReviewOptions, as_review_question
+from patching.loop import EDITING, MOST_USD, ROUNDS, PatchLimits, require_affordable, with_existing_tests
+from review.pipeline import ReviewOptions, as_review_question, run_review
+from review.planning import plan_review, unaffordable
 from storage.base import StoreError
 from tools.arguments import Mark, ModelRequest, Panel, Selection
 from tools.base import ModelTool, Reply
 from tools.call import Call
 from tools.quality.patches import patch_reply, unchecked_dry_run_reply, write_patch
 from tools.questions import question_from
-from tools.replies import review_reply
+from tools.replies import review_dry_run_reply, review_reply
 
 TaskType = Literal["code_generation", "refactoring", "code_review"]
 
@@ -52,15 +52,12 @@ async def implement(request: ImplementRequest, call: Call, consultant: Consultan
     async with call.services.check_runners.open(
         project, call, files, is_remote=call.caller.remote, written=written, select=request.select
     ) as opened:
-        runner = opened if is_review else with_existing_tests(opened, request.prompt)
-        plan = await consultant.plan(await consultant.prepare(question))
-        if request.dry_run:
-            return unchecked_dry_run_reply(plan, consultant)
         if is_review:
-            reply = await _review(plan, runner, consultant, request.max_cost_usd)
+            reply = await _review(question, opened, consultant, request.max_cost_usd)
         else:
-            outcome = await write_patch(plan, runner, consultant, PatchLimits(request.rounds, request.max_cost_usd))
-            reply = await call.services.off_loop(patch_reply, outcome, consultant)
+            reply = await _patch(question, with_existing_tests(opened, request.prompt), consultant, request)
+    if request.dry_run:
+        return reply
     run = consultant.log.run
     context = {"retrieved_context": run.sent, "memory_snapshot": await _memory(call, project.folder)}
     return {"run_id": run.id, "task_type": request.task_type} | reply | context
@@ -74,15 +71,33 @@ async def _question(request: ImplementRequest, consultant: Consultant) -> Questi
     return replace(as_review_question(question, "codereview"), needs_code="\n" not in request.prompt.strip())
 
 
-async def _review(plan: Plan, runner: CheckRunner, consultant: Consultant, most_usd: float) -> Reply:
-    checked = await plan_with_report(plan, runner, consultant, most_usd)
-    result = await consultant.try_asking(checked.plan)
-    review = await review_reply(result, ReviewOptions(), consultant)
+async def _patch(question: Question, runner: CheckRunner, consultant: Consultant, request: ImplementRequest) -> Reply:
+    plan = await consultant.plan(await consultant.prepare(question))
+    if request.dry_run:
+        return unchecked_dry_run_reply(plan, consultant)
+    outcome = await write_patch(plan, runner, consultant, PatchLimits(request.rounds, request.max_cost_usd))
+    return await consultant.resources.off_loop(patch_reply, outcome, consultant)
+
+
+async def _review(question: Question, runner: CheckRunner, consultant: Consultant, most_usd: float) -> Reply:
+    """Review with the report of the checks. What can be refused is, before anything runs."""
+    plan = await plan_review(question, consultant)
+    if question.dry_run:
+        consultant.log.warn("A dry run runs no checks, so their report is not in the estimate.")
+        return review_dry_run_reply(plan, consultant)
+    if refusal := unaffordable(plan, most_usd):
+        raise refusal
+    if len(plan.plans) == 1:
+        require_affordable(plan.plans[0], consultant, most_usd)
+    results = await runner.check()
+    report = runner.report_excerpt("checks of the project as it stands", results, {})
+    plan = replace(plan, plans=[await consultant.plan_with(part, report) for part in plan.plans])
+    outcome = await run_review(plan, ReviewOptions(), consultant)
     evidence = {
-        "quality_report": CheckReport.of(checked.results, await runner.changed()).to_json(),
-        "llm_output": "\n\n".join(answer.text for answer in result.answers),
+        "quality_report": CheckReport.of(results, await runner.changed()).to_json(),
+        "llm_output": "\n\n".join(answer.text for answer in outcome.result.answers),
     }
-    return {"verdict": checked.results.verdict} | review | evidence
+    return {"verdict": results.verdict} | review_reply(outcome, consultant) | evidence
 
 
 async def _memory(call: Call, folder: Path | None) -> str:
