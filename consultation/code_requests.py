@@ -74,9 +74,8 @@ async def fetch_requested(
     path_names = answer.draft.fitted.question.data.path_names
     names = [_as_shown(request, seen, repository) for request in wanted if not is_search(request)]
     searches = [request[len(_SEARCH) :].strip() for request in wanted if is_search(request)]
-    found = await resources.off_loop(
-        _read, names, replace(question.project.access, base=repository, roots=(repository,))
-    )
+    access = replace(question.project.access, base=repository, roots=(repository,))
+    found = await resources.off_loop(lambda: _read(names, access, strips_outputs=bool(question.scope)))
     found += Context.without(
         *(Omission(each, "too many requests at once") for each in answer.missing_files[len(wanted) :])
     )
@@ -140,11 +139,12 @@ def _supply(found: Context, seen: Seen, tokens: int, path_names: PathNames) -> t
     return combine(parts), notes
 
 
-def _read(names: Sequence[str], access: FileAccess) -> Context:
+def _read(names: Sequence[str], access: FileAccess, *, strips_outputs: bool) -> Context:
     """Read the requested files that git does not ignore. `access` is confined to the repository."""
     try:
         barred = _in_ignored_folders(names, access)
-        read = gather([name for name in names if name not in barred], access, "requested")
+        allowed = [name for name in names if name not in barred]
+        read = gather(allowed, access, "requested", strips_outputs=strips_outputs)
         ignored = ignored_among([Path(excerpt.path) for excerpt in read.excerpts], access.base, access)
     except GitError as error:
         return Context.without(*(Omission(name, str(error)) for name in names))

@@ -67,7 +67,8 @@ class Consultant:
         folder = str(project.working_folder) if project.working_folder else None
         data = replace(question.data, folder=folder, path_names=path_names_for(question))
         turn = replace(self.asker.turn(text, data, claims=claims), excerpts=context.excerpts, pictures=context.pictures)
-        system = await self.system_prompt(*question.prompts, project=project.folder)
+        remembered = None if question.revision.rules_from else project.folder  # it may hold the branch's own rules
+        system = await self.system_prompt(*question.prompts, project=remembered)
         return PreparedQuestion(question, panel, context, system, turn)
 
     async def add_context(self, prepared: PreparedQuestion) -> PreparedQuestion:

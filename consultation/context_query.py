@@ -7,6 +7,8 @@ from pathlib import Path
 from workspace.context import LineRanges
 from workspace.excerpt import Excerpt
 from workspace.file_access import FileAccess
+from workspace.git.sides import Base
+from workspace.screening.scope import ReviewScope
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,4 +23,6 @@ class ContextQuery:
     named: Sequence[Excerpt] = ()  # what the model is shown anyway
     changed: Mapping[str, LineRanges] = field(default_factory=dict)
     oversized_files: Sequence[str] = ()  # named files that are too large to send whole
+    rules_from: Sequence[Base] = ()  # the commits whose rules hold in place of those on the disk
+    review: ReviewScope | None = None  # None unless the question is a review
     dry_run: bool = False

@@ -31,6 +31,9 @@ _WHY_NOT_SHOWN = {
     Cause.NO_ROOM: "no room in this prompt",
     Cause.CREDENTIAL: "credential files",
     Cause.NOT_SOURCE: "not source",
+    Cause.GENERATED: "generated, minified or vendored",
+    Cause.RENAMED: "renamed without edits",
+    Cause.EXCLUDED: "excluded by the project",
 }
 _MOST_SHOWN = 100
 _MOST_LACKING = 30

@@ -14,6 +14,7 @@ from workspace.file_access import FileAccess, repository_of
 from workspace.files import gather
 from workspace.git.command import GitError
 from workspace.line_tracker import LineTracker
+from workspace.notebooks import is_raw_notebook
 from workspace.walk import ignored_among
 
 
@@ -61,7 +62,7 @@ def what_changed(
     """Read again the earlier excerpts that are out of date. `tokens` limits those that Confer added. This blocks."""
     wanted = [old for old in earlier if old.path not in skipped and (old.origin == "named" or old in seen)]
     wanted = _without_ignored(wanted, access)
-    read = gather((old.path for old in wanted), access)
+    read = gather((old.path for old in wanted), access, strips_outputs=not any(map(is_raw_notebook, wanted)))
     files = {file.path: LineTracker(file) for file in read.excerpts}
     present = [(old, _has_only_moved(old, files[old.path].file)) for old in wanted if old.path in files]
     parts = []

@@ -17,9 +17,11 @@ from workspace.context import Context, combine, list_omissions
 from workspace.diffs.excerpts import is_diff_name, require_source, split_diff, split_diff_file
 from workspace.excerpt import Cause, Excerpt
 from workspace.file_access import FileAccess
-from workspace.files import gather, nearest_file, text_context
+from workspace.files import gather, inline_context, nearest_file
 from workspace.images import image_name, load_image
+from workspace.notebooks import is_notebook
 from workspace.reading import UnreadableError
+from workspace.screening.on_disk import DiskScreening
 
 logger = logging.getLogger("confer.context")
 
@@ -37,9 +39,11 @@ async def gather_named(question: Question, models: Sequence[Model], resources: R
         context += named
     steps = files_of_unsent_steps(question.asker)
     if steps:
-        context += await resources.off_loop(_read_steps, steps, context, question.project.access)
+        context += await resources.off_loop(_read_steps, steps, context, question)
     log.add_omissions(context.omitted)
     await _suggest_names(context, question.project.access, resources, log)
+    if question.scope and question.scope.only and not question.evidence.subject.is_change:
+        question.scope.require_within(context, is_follow_up=bool(question.asker.thread.turns and not question.files))
     _require_what_was_named(question, named, context)
     scaled = [picture.name for picture in context.pictures if picture.scaled]
     if scaled:
@@ -55,7 +59,8 @@ async def gather_related(
     if question.find_notes:
         context += await question.find_notes(question, context, resources, log.warn)
     if question.adds_context and (query.folder or query.named or query.oversized_files):
-        context += await _find_context(query, resources, log)
+        found = await _find_context(query, resources, log)
+        context += _without_passed_over(found, context) if question.scope else found
     if question.needs_code:
         _require_code(question, context, log)
     return context
@@ -64,34 +69,46 @@ async def gather_related(
 def _read_named(question: Question, earlier: Sequence[Excerpt], models: Sequence[Model]) -> Context:
     """Read the question's files and images, and the thread's earlier files that have changed."""
     access = question.project.access
-    files = _read_files(question.inline_files, question.files, access).as_subject()
+    files = _read_files(question.inline_files, question.files, access, _screening(question, access)).as_subject()
     present = {excerpt.path for excerpt in (*question.evidence.excerpts, *files.excerpts)}
     renewed = what_changed(earlier, Seen.of(question.asker.thread.turns), access, present, question.code_tokens)
     return combine([files, renewed, *_read_images(question.images, models, access)])
 
 
-def _read_steps(steps: StepFiles, so_far: Context, access: FileAccess) -> Context:
+def _read_steps(steps: StepFiles, so_far: Context, question: Question) -> Context:
+    access = question.project.access
     if steps.path:
         access = replace(access, base=access.resolve(steps.path))
-    read = _read_files(steps.inline_files, steps.files, access)
+    read = _read_files(steps.inline_files, steps.files, access, _screening(question, access))
     present = {excerpt.path for excerpt in so_far.excerpts}
     return replace(read, excerpts=[excerpt for excerpt in read.excerpts if excerpt.path not in present]).as_subject()
 
 
-def _read_files(inline_files: Sequence[InlineText], names: Sequence[str], access: FileAccess) -> Context:
+def _screening(question: Question, access: FileAccess) -> DiskScreening | None:
+    """How a review screens the folders and diffs that it is given. Beside a git change, they are not narrowed."""
+    if question.scope is None:
+        return None
+    scope = replace(question.scope, only=()) if question.evidence.subject.is_change else question.scope
+    return DiskScreening(scope, access, question.project.folder, trusts_disk=not question.revision.rules_from)
+
+
+def _read_files(
+    inline_files: Sequence[InlineText], names: Sequence[str], access: FileAccess, screening: DiskScreening | None
+) -> Context:
     """Read inline and named files. A diff is split by file, unless it merely lies in a named folder."""
     parts = []
     for path, content in inline_files:
-        split = split_diff(path, content, access) if is_diff_name(path) else None
-        parts.append(split or text_context(path, content, access, "inline"))
+        split = split_diff(path, content, access, screening) if is_diff_name(path) else None
+        parts.append(split or inline_context(path, content, access, strips_outputs=bool(screening)))
     ordinary = []
     for name in dict.fromkeys(names):
-        split = split_diff_file(access.locate(name), access)
+        split = split_diff_file(access.locate(name), access, screening)
         if split:
             parts.append(split)
         else:
             ordinary.append(name)
-    return combine([*parts, gather(ordinary, access)])
+    screen = screening.folder if screening else None
+    return combine([*parts, gather(ordinary, access, screen=screen, strips_outputs=bool(screening))])
 
 
 def _read_images(sources: Sequence[str], models: Sequence[Model], access: FileAccess) -> list[Context]:
@@ -157,6 +174,8 @@ def _query(question: Question, context: Context, models: Sequence[Model]) -> Con
         named=fitting,
         changed=context.changed,
         oversized_files=oversized,
+        rules_from=question.revision.rules_from,
+        review=question.scope,
         dry_run=question.dry_run,
     )
 
@@ -176,6 +195,13 @@ async def _find_context(query: ContextQuery, resources: Resources, log: CallLog)
     code = _or_nothing(outcomes[1], "Related code", log)
     documents = [excerpt for excerpt in rules.excerpts if excerpt.origin == "design"]
     return rules + replace(code, excerpts=[each for each in code.excerpts if not any(map(each.overlaps, documents))])
+
+
+def _without_passed_over(found: Context, context: Context) -> Context:
+    """Keep a search from bringing back what a review passed over: generated files, and a notebook's raw JSON."""
+    passed_over = {each.path for each in context.omitted if each.cause in (Cause.GENERATED, Cause.EXCLUDED)}
+    kept = [e for e in found.excerpts if e.origin != "found" or not (e.path in passed_over or is_notebook(e.path))]
+    return replace(found, excerpts=kept)
 
 
 def _or_nothing(outcome: Context | BaseException, source: str, log: CallLog) -> Context:

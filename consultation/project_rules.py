@@ -1,26 +1,29 @@
 """Finding the project's rules that bear on a question."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from consultation.context_query import ContextQuery
 from consultation.resources import Resources
 from foundation.errors import InputError
+from knowledge.committed import CommittedRules
 from knowledge.documents import DesignRules
 from knowledge.index_cache import RuleIndexCache
 from knowledge.model import GLOBAL, Knowledge, KnowledgeEntry
 from knowledge.passages import Passage
-from knowledge.relevance import Rule, RuleQuery, choose
+from knowledge.relevance import Rule, RuleIndex, RuleQuery, choose
 from knowledge.semantic import SemanticRanker
 from storage.base import StoreError
 from workspace.context import Context, combine
-from workspace.excerpt import Omission
+from workspace.excerpt import Excerpt, Omission
 from workspace.files import text_context
-from workspace.project_file import NAME
+from workspace.project_file import NAME, ProjectFile, read_project_file
 
 _CONSIDERED = 40
 _FROM_MANUALS = 2
+_AT_BASE = " (before the change)"
 
 
 class _Chosen(NamedTuple):
@@ -29,40 +32,105 @@ class _Chosen(NamedTuple):
 
 
 async def find_rules(query: ContextQuery, resources: Resources, warn: Callable[[str], None]) -> Context:
-    """Choose excerpts of the project's documents and the team's knowledge, best first."""
-    if not resources.settings.design_tokens:
+    """Choose a review's instructions, and excerpts of the project's documents and the team's knowledge, best first."""
+    if not (resources.settings.design_tokens or query.review):
         return Context()
+    indexes = resources.rule_indexes  # made here, since two threads could each make their own
+    committed = {base.folder: await indexes.committed(*base).rules(query.access) for base in query.rules_from}
+    instructions = await resources.off_loop(_review_instructions, query, committed) if query.review else Context()
+    if not resources.settings.design_tokens:
+        return instructions
     try:
         knowledge = await resources.knowledge.read()
     except StoreError as error:
         warn(f"The team's knowledge could not be added. {error}")
         knowledge = None
     if not (query.folder or (knowledge and knowledge.entries)):
-        return Context()
+        return instructions
     ranker = SemanticRanker(resources.embedder, warn)
-    indexes = resources.rule_indexes  # made here, since two threads could each make their own
-    chosen = await resources.off_loop(_choose, query, knowledge, indexes, ranker, resources.settings.design_tokens)
+    tokens = resources.settings.design_tokens
+    chosen = await resources.off_loop(_choose, query, knowledge, indexes, committed, ranker, tokens)
     if chosen.rules and query.folder and not query.dry_run:
         try:
             await resources.project_memory.remember(query.folder, chosen.rules)
         except StoreError:
             warn("The store is failing, so this call is missing from the project's memory.")
-    return chosen.context
+    return instructions + chosen.context
+
+
+def _review_instructions(query: ContextQuery, committed: Mapping[Path, CommittedRules]) -> Context:
+    """What `[review]` says about the files that the reviewer is shown. It takes nothing from the budget for rules."""
+    settings = {folder: rules.design.settings for folder, rules in committed.items()}
+    if query.folder and query.folder not in settings and not _is_rewritten(query.folder / NAME, query):
+        settings[query.folder] = read_project_file(query.folder, query.access)
+    shown = [*(excerpt.file for excerpt in query.named if excerpt.origin != "report"), *query.oversized_files]
+    parts = []
+    for folder, file in settings.items():
+        paths = [folder / name for name in shown]  # the name of an inline file may be relative
+        names = [path.relative_to(folder).as_posix() for path in paths if path.is_relative_to(folder)]
+        for glob, text in file.review.instructions_for(names).items() if file else ():
+            title = f"{folder / NAME}: instructions for reviewing {glob}"
+            parts.append(text_context(title, text, query.access, "knowledge", numbered=False))
+    return combine(parts)
+
+
+def _is_rewritten(path: Path, query: ContextQuery) -> bool:
+    """Whether the file on the disk may be the work of the change that is under review."""
+    in_branch = any(path.is_relative_to(base.folder) for base in query.rules_from)
+    return in_branch or bool(query.review and path in query.review.rewritten)
+
+
+def _designs(
+    query: ContextQuery, files: Sequence[Path], indexes: RuleIndexCache, committed: Mapping[Path, CommittedRules]
+) -> list[DesignRules]:
+    """The project's design documents, and after them the agents' files that lie above these files."""
+    folder = query.folder
+    if folder is None:
+        return [DesignRules()]
+    nested = [rules.instructions_for(files, folder) for rules in committed.values()]
+    if folder in committed:
+        return [committed[folder].design, *nested]
+    documents = indexes.documents(folder, query.access)
+    design = documents.design()
+    if _is_rewritten(folder / NAME, query):
+        design = _by_default_only(design, folder)
+    return [_without_rewritten(design, query), _without_rewritten(documents.instructions_for(files), query), *nested]
+
+
+def _by_default_only(design: DesignRules, folder: Path) -> DesignRules:
+    """Drop what a project's file chose: its scope of knowledge, and the documents if it names its own."""
+    names_documents = design.settings and design.settings.design_globs is not None
+    return DesignRules() if names_documents else replace(design, settings=ProjectFile(folder / NAME))
+
+
+def _without_rewritten(design: DesignRules, query: ContextQuery) -> DesignRules:
+    if not (query.rules_from or (query.review and query.review.rewritten)):
+        return design
+    rules = design.index.rules
+    kept = [rule for rule in rules if not (isinstance(rule, Passage) and _is_rewritten(Path(rule.excerpt.path), query))]
+    if len(kept) == len(rules):
+        return design
+    return replace(design, index=RuleIndex(kept, for_all_code=len(design.index.general) == len(rules)))
 
 
 def _choose(
-    query: ContextQuery, knowledge: Knowledge | None, indexes: RuleIndexCache, ranker: SemanticRanker, tokens: int
+    query: ContextQuery,
+    knowledge: Knowledge | None,
+    indexes: RuleIndexCache,
+    committed: Mapping[Path, CommittedRules],
+    ranker: SemanticRanker,
+    tokens: int,
 ) -> _Chosen:
-    named_files = [excerpt.path for excerpt in query.named if excerpt.start]
+    named_files = [excerpt.file for excerpt in query.named if excerpt.start or excerpt.origin == "diff"]
     files = [Path(path) for path in dict.fromkeys([*query.changed, *query.oversized_files, *named_files])]
-    documents = indexes.documents(query.folder, query.access) if query.folder else None
-    designs = [documents.design(), documents.instructions_for(files)] if documents else [DesignRules()]
+    designs = _designs(query, files, indexes, committed)
     entries = [indexes.entries(knowledge, _scope(knowledge, designs[0], ranker.warn))] if knowledge else []
     paths = [_relative_to_project(file, query.folder) for file in files]
     code = [excerpt.text for excerpt in query.named]
     wanted = RuleQuery(query.text, paths, code, finds_code=bool(query.code_tokens))
     rules = choose([*entries, *(design.index for design in designs)], wanted, ranker)
-    from_manuals = [rule for rule in rules if documents and isinstance(rule, Passage) and documents.is_manual(rule)]
+    passages = [rule for rule in rules if isinstance(rule, Passage)]
+    from_manuals = [passage for passage in passages if query.folder and designs[0].is_manual(passage, query.folder)]
     rules = [*(rule for rule in rules if rule not in from_manuals), *from_manuals[:_FROM_MANUALS]]
     documents_read = combine(design.context for design in designs)
     packed = _pack(query, rules[:_CONSIDERED], documents_read, tokens)
@@ -85,6 +153,12 @@ def _scope(knowledge: Knowledge, design: DesignRules, warn: Callable[[str], None
         return GLOBAL
 
 
+def _told_apart(rule: Excerpt, query: ContextQuery) -> Excerpt:
+    """Rename a base's rule if another version of its file is shown too, or one would pass for the other."""
+    has_other_version = query.rules_from and any(named.file == rule.path for named in query.named)
+    return replace(rule, path=rule.path + _AT_BASE) if has_other_version else rule
+
+
 def _pack(query: ContextQuery, rules: Sequence[Rule], documents_read: Context, budget: int) -> _Chosen:
     """Take the rules that fit the budget, best first."""
     room = budget
@@ -97,6 +171,7 @@ def _pack(query: ContextQuery, rules: Sequence[Rule], documents_read: Context, b
             continue
         else:
             part = documents_read.narrowed_to(rule.excerpt)
+            part = replace(part, excerpts=[_told_apart(rule.excerpt, query)])
         tokens = part.excerpts[0].tokens
         if tokens <= room:
             room -= tokens

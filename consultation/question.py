@@ -15,6 +15,7 @@ from workspace.context import Context
 from workspace.file_access import FileAccess
 from workspace.git.sides import Revision
 from workspace.project import Project
+from workspace.screening.scope import ReviewScope
 
 Stance = Literal["for", "against", "neutral"]
 # Further material about the context gathered so far. The last argument takes warnings.
@@ -71,6 +72,7 @@ class Question:
     images: Sequence[str] = ()
     evidence: Context = field(default_factory=Context)  # what the tool made itself, such as a diff or a test report
     revision: Revision = field(default_factory=Revision)  # of that diff
+    scope: ReviewScope | None = None  # of a review, which passes over the files that need none
     adds_context: bool = True  # False sends only what was named
     finds_code: bool = False  # search the project for related code
     code_tokens: int = 0  # the room for code that Confer finds, and again for each round of code that a model asks for

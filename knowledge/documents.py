@@ -4,10 +4,11 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
+from typing import Self
 
 from conf import limits
 from foundation.text import well_formed
@@ -19,12 +20,12 @@ from workspace.file_access import FileAccess
 from workspace.files import WILDCARD
 from workspace.git.command import GitError
 from workspace.project_file import NAME, ProjectFile, read_project_file
-from workspace.reading import UnreadableError, read_text
+from workspace.reading import FileText, UnreadableError, read_text
 from workspace.walk import ignored_among, walk
 
-_AGENT_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+AGENT_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 _DEFAULT_GLOBS = (
-    *_AGENT_FILES,
+    *AGENT_FILES,
     *("ARCHITECTURE*", "DESIGN*", "CONTRIBUTING*", "CONVENTIONS*", "CODING_*", "API_CONTRACT*", "STYLE*GUIDE*"),
     *(".github/CONTRIBUTING.md", ".github/copilot-instructions.md", ".claude/CLAUDE.md", ".cursor/rules"),
     *("docs", "doc", "adr", "adrs", "decisions", "architecture"),
@@ -41,17 +42,19 @@ _PROSE = frozenset({".md", ".markdown", ".mdx", ".mdc", ".rst", ".adoc", ".txt"}
 _WITHDRAWN = re.compile(
     r"^[ \t#*_>-]*status[\s:*_\"'=-]{1,40}(?:superseded|deprecated|rejected|withdrawn)", re.I | re.M
 )
-_DOCUMENTS = 1000
+MOST_DOCUMENTS = 1000
 _BYTES = 4 * limits.MIB
 _WALKED = 50_000
 _NESTED = 200
 _RELIST_SECONDS = 60  # for what no stamp shows, such as a file in a folder that was deep and empty
 _TICK_NS = 50_000_000
-_LEAVES_PROJECT = "a link that leaves the project's own files"
+LEAVES_PROJECT = "a link that leaves the project's own files"
 
 
 @dataclass(frozen=True)
-class _Document:
+class Document:
+    """One file's passages, or why it has none."""
+
     stamp: object
     real: Path  # where a link leads
     passages: list[Passage] = field(default_factory=list)
@@ -59,14 +62,31 @@ class _Document:
     guessed_encoding: str | None = None
     fault: str = ""
 
+    @classmethod
+    def of(cls, stamp: object, real: Path, read: FileText) -> Self:
+        """The document with this text. A decision that was withdrawn has no passages."""
+        passages = [] if _WITHDRAWN.search(read.text[:1000]) else split(well_formed(str(real)), read.text)
+        return cls(stamp, real, passages, read.secrets, read.guessed_encoding)
+
 
 @dataclass(frozen=True)
 class DesignRules:
-    """The rules in a project's design documents, and the knowledge scope that the project chose."""
+    """The rules in a project's design documents, and the settings by which they were chosen."""
 
-    scope: str | None = None
+    settings: ProjectFile | None = None
     index: RuleIndex = field(default_factory=RuleIndex)
     context: Context = field(default_factory=Context)  # no excerpts: only what was omitted, masked or guessed
+
+    @property
+    def scope(self) -> str | None:
+        """The scope of the team's knowledge that the project chose."""
+        return self.settings.knowledge_scope if self.settings else None
+
+    def is_manual(self, passage: Passage, folder: Path) -> bool:
+        """Whether its document describes the product, and so seldom states a rule."""
+        if self.settings and self.settings.design_globs is not None:  # the project has said that they all count
+            return False
+        return bool(_MANUAL.match(Path(os.path.relpath(passage.excerpt.path, folder)).as_posix()))
 
 
 class ProjectDocuments:
@@ -81,8 +101,8 @@ class ProjectDocuments:
         self._left_out: list[Omission] = []
         self._watched: dict[str, object] = {}
         self._listed_at = float("-inf")
-        self._documents: dict[str, _Document] = {}
-        self._shown: dict[str, _Document] = {}
+        self._documents: dict[str, Document] = {}
+        self._shown: dict[str, Document] = {}
         self._design: DesignRules | None = None
 
     def design(self, *, afresh: bool = False) -> DesignRules:
@@ -96,31 +116,26 @@ class ProjectDocuments:
                 self._documents = {path: self._read(path, known.get(path)) for path in self._listed}
                 shown = self._without_ignored(self._documents)
             except GitError as error:
-                return replace(self._unlisted(error), scope=self._settings.knowledge_scope)
+                return replace(self._unlisted(error), settings=self._settings)
             if self._design is None or shown != self._shown:
                 self._shown = shown
-                self._design = _assemble(shown, self._left_out)
-            return replace(self._design, scope=self._settings.knowledge_scope)
-
-    def is_manual(self, passage: Passage) -> bool:
-        """Whether its document describes the product, and so seldom states a rule."""
-        by_default = self._settings.design_globs is None  # else the project has said that they all count
-        return by_default and bool(_MANUAL.match(Path(os.path.relpath(passage.excerpt.path, self._folder)).as_posix()))
+                self._design = assemble(shown, self._left_out)
+            return replace(self._design, settings=self._settings)
 
     def instructions_for(self, files: Iterable[Path]) -> DesignRules:
         """The rules of AGENTS.md and the like in the folders above these files, nearest first. This blocks."""
         above = {folder for file in islice(files, _NESTED) for folder in file.parents}
         inside = [folder for folder in above if folder != self._folder and folder.is_relative_to(self._folder)]
-        found = [folder / name for folder in sorted(inside, reverse=True) for name in _AGENT_FILES]
+        found = [folder / name for folder in sorted(inside, reverse=True) for name in AGENT_FILES]
         usable = [str(file) for file in found if os.path.lexists(file)]
         wanted = usable if self._settings.design_globs is None else []
         try:
             shown = self._without_ignored({path: self._read(path, None) for path in wanted})
         except GitError as error:
             return self._unlisted(error)
-        return _assemble(shown, [], for_all_code=True)
+        return assemble(shown, [], for_all_code=True)
 
-    def _without_ignored(self, documents: dict[str, _Document]) -> dict[str, _Document]:
+    def _without_ignored(self, documents: dict[str, Document]) -> dict[str, Document]:
         """Drop the documents that git ignores.
 
         Git is asked on every call, since its rules also lie in places that no stamp watches.
@@ -128,7 +143,7 @@ class ProjectDocuments:
         paths = {*map(Path, documents), *(document.real for document in documents.values())}
         ignored = ignored_among(paths, self._folder, self._access)
         return {
-            path: _Document(each.stamp, each.real, fault=_LEAVES_PROJECT) if each.real in ignored else each
+            path: Document(each.stamp, each.real, fault=LEAVES_PROJECT) if each.real in ignored else each
             for path, each in documents.items()
             if Path(path) not in ignored
         }
@@ -145,19 +160,8 @@ class ProjectDocuments:
         folders = {self._folder}
         unlisted: list[Omission] = []
         files = list(dict.fromkeys(_matching(self._access, globs, folders, unlisted)))
-        self._listed = []
-        left = list[str]()
-        size = 0
-        for path in map(str, files):
-            weight = os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202 - never raises
-            fits = len(self._listed) < _DOCUMENTS and weight <= limits.MIB and size + weight <= _BYTES
-            if fits:
-                self._listed.append(path)
-                size += weight
-            else:
-                left.append(path)
-        reason = f"beyond the limits for design documents; narrow the globs in {NAME}"
-        left_out = [Omission(well_formed(left[0]) if len(left) == 1 else f"{len(left)} files", reason)] if left else []
+        sizes = {path: os.path.getsize(path) if os.path.isfile(path) else 0 for path in map(str, files)}  # noqa: PTH113, PTH202
+        self._listed, left_out = within_limits(sizes)
         left_out += [Omission("the project's rules", cause) for cause in dict.fromkeys(o.reason for o in unlisted)]
         if left_out != self._left_out:
             self._left_out = left_out
@@ -168,22 +172,36 @@ class ProjectDocuments:
         if not unlisted:  # else the next call tries again
             self._listed_at = time.monotonic()
 
-    def _read(self, path: str, known: _Document | None) -> _Document:
+    def _read(self, path: str, known: Document | None) -> Document:
         stamp = _stamp(path)
         if known and known.stamp == stamp:
             return known
         real = Path(os.path.realpath(path))
         if not real.is_relative_to(self._folder):
-            return _Document(stamp, real, fault=_LEAVES_PROJECT)
+            return Document(stamp, real, fault=LEAVES_PROJECT)
         try:
-            read = read_text(Path(path), self._access)
+            return Document.of(stamp, real, read_text(Path(path), self._access))
         except UnreadableError as error:
-            return _Document(stamp, real, fault=str(error))
-        passages = [] if _WITHDRAWN.search(read.text[:1000]) else split(well_formed(str(real)), read.text)
-        return _Document(stamp, real, passages, read.secrets, read.guessed_encoding)
+            return Document(stamp, real, fault=str(error))
 
 
-def _assemble(documents: dict[str, _Document], left_out: list[Omission], *, for_all_code: bool = False) -> DesignRules:
+def within_limits(sizes: Mapping[str, int]) -> tuple[list[str], list[Omission]]:
+    """Of documents with these sizes, those that are read, and an omission for the others."""
+    fitting: list[str] = []
+    left = []
+    total = 0
+    for position, (path, size) in enumerate(sizes.items()):
+        if position < MOST_DOCUMENTS and size <= limits.MIB and total + size <= _BYTES:
+            fitting.append(path)
+            total += size
+        else:
+            left.append(path)
+    reason = f"beyond the limits for design documents; narrow the globs in {NAME}"
+    return fitting, [Omission(well_formed(left[0]) if len(left) == 1 else f"{len(left)} files", reason)] if left else []
+
+
+def assemble(documents: dict[str, Document], left_out: list[Omission], *, for_all_code: bool = False) -> DesignRules:
+    """Index these documents, given by their paths."""
     distinct: dict[str, Passage] = {}  # CLAUDE.md is often a link to AGENTS.md, or a copy of it
     for document in documents.values():
         for passage in document.passages:
@@ -217,13 +235,10 @@ def _matching(access: FileAccess, globs: Iterable[str], folders: set[Path], unli
 
     Notes in `folders` where a new one could appear, and in `unlisted` where it could not look.
     """
-    from pathspec import GitIgnoreSpec
-
     top = access.base
     globs = list(globs)
-    spec = GitIgnoreSpec.from_lines(re.sub(r"^!?", r"\g<0>/", glob.lower()) for glob in globs)
-    suffixes = _PROSE | {PurePosixPath(glob).suffix.lower() for glob in globs} - {""}
-    starts = dict.fromkeys(_start(top, glob) for glob in globs if not glob.startswith("!"))
+    is_document = _document_test(globs)
+    starts = dict.fromkeys(_start(top, glob, os.path.isdir) for glob in globs if not glob.startswith("!"))
     ignored = ignored_among([start for start, _ in starts if os.path.lexists(start)], top, access)
     for start, deep in starts:
         folders.update(folder for folder in (start, *start.parents) if folder.is_relative_to(top))
@@ -235,20 +250,48 @@ def _matching(access: FileAccess, globs: Iterable[str], folders: set[Path], unli
         files = listing.files[:_WALKED]
         if deep:
             folders.update(_folders_under(start, files))
-        for file in files:
-            is_prose = file.suffix.lower() in suffixes or (file.name.isupper() and not file.suffix)
-            if is_prose and spec.match_file(file.relative_to(top).as_posix().lower()):
-                yield file
+        yield from (file for file in files if is_document(file.relative_to(top)))
 
 
-def _start(top: Path, glob: str) -> tuple[Path, bool]:
+def committed_matches(names: Sequence[str], globs: Sequence[str] | None) -> list[str]:
+    """Those of a commit's files that the globs name, or the default ones. Names start at the project's top."""
+    globs = _DEFAULT_GLOBS if globs is None else globs
+    is_document = _document_test(globs)
+
+    def is_folder(place: Path) -> bool:
+        prefix = f"{place.as_posix()}/"
+        return any(name.startswith(prefix) for name in names)
+
+    found = []
+    for start, deep in dict.fromkeys(_start(Path(), glob, is_folder) for glob in globs if not glob.startswith("!")):
+        prefix = "".join(f"{part}/" for part in start.parts)
+        below = (name for name in names if name.startswith(prefix) and (deep or "/" not in name[len(prefix) :]))
+        found += [name for name in below if is_document(Path(name))]
+    return list(dict.fromkeys(found))
+
+
+def _document_test(globs: Sequence[str]) -> Callable[[Path], bool]:
+    """A test of whether a file, named from the project's top, is prose that the globs match."""
+    from pathspec import GitIgnoreSpec
+
+    spec = GitIgnoreSpec.from_lines(re.sub(r"^!?", r"\g<0>/", glob.lower()) for glob in globs)
+    suffixes = _PROSE | {PurePosixPath(glob).suffix.lower() for glob in globs} - {""}
+
+    def is_document(file: Path) -> bool:
+        is_prose = file.suffix.lower() in suffixes or (file.name.isupper() and not file.suffix)
+        return is_prose and spec.match_file(file.as_posix().lower())
+
+    return is_document
+
+
+def _start(top: Path, glob: str, is_folder: Callable[[Path], bool]) -> tuple[Path, bool]:
     """The folder where a glob's matches begin, and whether they can lie deeper."""
     parts = PurePosixPath(glob).parts
     plain = list(takewhile(lambda part: not WILDCARD.search(part), parts))
     place = top.joinpath(*plain)
     if len(plain) < len(parts):
         return place, len(parts) - len(plain) > 1 or "**" in glob
-    return (place, True) if os.path.isdir(place) else (place.parent, False)  # noqa: PTH112 - never raises
+    return (place, True) if is_folder(place) else (place.parent, False)
 
 
 def _folders_under(start: Path, files: list[Path]) -> set[Path]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from knowledge.committed import CommittedDocuments
 from knowledge.documents import ProjectDocuments
 from knowledge.model import Knowledge
 from knowledge.relevance import RuleIndex
@@ -18,11 +19,16 @@ class RuleIndexCache:
 
     def __init__(self) -> None:
         self._documents = lru_cache(_KEPT)(ProjectDocuments)
+        self._committed = lru_cache(_KEPT)(CommittedDocuments)
         self._entries: tuple[Knowledge | None, Callable[[str], RuleIndex] | None] = (None, None)
 
     def documents(self, folder: Path, access: FileAccess) -> ProjectDocuments:
         """The documents of a folder that the caller may read. Nothing outside it is read, so callers share them."""
         return self._documents(folder, replace(access, base=folder, roots=(folder,)))
+
+    def committed(self, folder: Path, commit: str) -> CommittedDocuments:
+        """The documents of a folder, as a commit that the caller may read holds them."""
+        return self._committed(folder, commit)
 
     def entries(self, knowledge: Knowledge, scope: str) -> RuleIndex:
         """The index of the stored rules that apply in a scope. Building it blocks."""

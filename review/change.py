@@ -28,7 +28,9 @@ async def change_to_review(question: Question, scope: ChangeScope, consultant: C
     if project.folder is None:
         raise InputError(f"{question.asker.tool} needs a git repository. Give its absolute path as `path`.")
     log.begin_stage("reading the change")
-    change = await read_change(project.folder, scope, project.access, consultant.resources.settings.environment)
+    change = await read_change(
+        project.folder, scope, project.access, consultant.resources.settings.environment, question.scope
+    )
     context = change.context
     secret = [omission.path for omission in context.omitted if omission.cause is Cause.CREDENTIAL]
     if secret:
@@ -38,7 +40,7 @@ async def change_to_review(question: Question, scope: ChangeScope, consultant: C
     for warning in change.warnings:
         log.warn(warning)
     if context.excerpts or brought_diff:
-        return replace(change, context=context.as_subject(is_change=True))
+        return replace(change, context=context.as_subject(is_change=True) + change.background)
     if not context.omitted:
         return None
     require_source(context.omitted)

@@ -8,6 +8,7 @@ from foundation.redaction import MASK
 from review.citations import CitationChecker
 from review.finding import Finding
 from review.quotes import MARKED_PREFIX, NUMBER_PREFIX
+from workspace.notebooks import is_notebook
 
 _ANY_MASK = MASK.removesuffix("]")  # a diff's masks have words before the bracket
 _FENCED = re.compile(r"\s*```[\w+-]*\n(.*)\n\s*```\s*", re.DOTALL)
@@ -34,7 +35,8 @@ def check_suggestion(finding: Finding, code: CitationChecker) -> Finding:
     old = list(replaced.values())
     new = _indented_like(old, _code_lines(offered)) if old else []
     is_diff = any(map(MARKED_PREFIX.match, offered.split("\n")))
-    if is_diff or not _applies(old, new):
+    is_json = is_notebook(finding.file)  # on the disk, its lines are not the code that was shown
+    if is_diff or is_json or not _applies(old, new):
         return replace(without, fix=finding.fix or offered.strip())
     return replace(finding, line=min(replaced), end_line=max(replaced), suggestion="\n".join(new))
 

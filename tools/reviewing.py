@@ -7,14 +7,15 @@ from pydantic import Field
 
 from consultation.consultant import Consultant
 from consultation.question import Question
-from foundation.errors import InputError
+from foundation.errors import ConferError, InputError
 from review.pipeline import ReviewOptions, as_review_question, run_review
 from review.planning import MOST_USD, plan_review, unaffordable
+from review.scope import with_messages, with_scope
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.call import Call
 from tools.replies import review_dry_run_reply, review_reply
-from tools.steps import RunChecks, SelectedTests, StepRequest
+from tools.steps import RunChecks, SelectedTests, StepRequest, WorkflowRun
 from tools.workflow import WorkflowTool, describe_options
 from workspace.context import Context
 from workspace.git.change import Change
@@ -24,6 +25,9 @@ from workspace.git.sides import ChangeScope
 class ReviewRequest(StepRequest):
     """The arguments of every reviewing tool."""
 
+    only: Annotated[list[str], Mark.UNLISTED, Mark.KEPT] = Field(
+        [], title="Narrow the change, diff or folders to these paths or globs", max_length=1000
+    )
     severity_filter: Annotated[Literal["critical", "high", "medium", "low", "all"], Mark.KEPT] = "all"
     cross_check: bool = Field(False, description="Refute lone findings")
     blind: bool = Field(False, description="Withhold your notes")
@@ -45,8 +49,20 @@ V = TypeVar("V", bound=ReviewRequest)
 class ReviewTool(WorkflowTool[V]):
     """A workflow whose models answer with findings, which are checked and merged."""
 
+    async def finish(self, run: WorkflowRun[V], call: Call, consultant: Consultant) -> Reply:
+        narrowing = {"narrowed_to": run.request.only} if run.request.only else {}
+        try:
+            return narrowing | await super().finish(run, call, consultant)
+        except ConferError as error:
+            error.details |= narrowing
+            raise
+
+    async def question(self, run: WorkflowRun[V], request: V, consultant: Consultant) -> Question:
+        question = replace(await super().question(run, request, consultant), blind=request.blind)
+        return await with_scope(question, request.only, consultant)
+
     async def consult(self, question: Question, request: V, call: Call, consultant: Consultant) -> Reply:
-        question = replace(as_review_question(question, self.name), blind=request.blind)
+        question = as_review_question(question, self.name)
         if isinstance(request, CheckedReviewRequest) and request.run_checks:
             report = await _check_report(question, request.select, call, consultant)
             question = replace(question, evidence=question.evidence + report)
@@ -64,10 +80,11 @@ class ReviewTool(WorkflowTool[V]):
         return review_reply(await run_review(plan, options, consultant), consultant)
 
 
-def about_change(question: Question, change: Change) -> Question:
+def about_change(question: Question, change: Change, consultant: Consultant) -> Question:
     """The question with a git change as its subject, and so something to find related code for."""
     finds_code = question.finds_code or bool(change.context.excerpts)
-    return replace(question, evidence=change.context, revision=change.revision, finds_code=finds_code)
+    question = replace(question, evidence=change.context, revision=change.revision, finds_code=finds_code)
+    return with_messages(question, change.messages, consultant)
 
 
 def no_changes_reply(question: Question, scope: ChangeScope) -> Reply:

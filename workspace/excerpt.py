@@ -17,6 +17,7 @@ Origin = Literal["named", "inline", "found", "requested", "design", "knowledge",
 
 
 DIFF_SUFFIX = " (diff)"  # after the path of the file, in the name of its diff
+NOTEBOOK_SUFFIX = ".ipynb"
 
 
 class Cause(StrEnum):
@@ -28,6 +29,9 @@ class Cause(StrEnum):
     NO_ROOM = "no_room"  # in the model's window
     CREDENTIAL = "credential"
     NOT_SOURCE = "not_source"  # a binary, a lock file, a link
+    GENERATED = "generated"  # or minified, or vendored, or a notebook's outputs
+    RENAMED = "renamed"  # without edits
+    EXCLUDED = "excluded"  # by the project's settings
 
 
 class Omission(NamedTuple):
@@ -40,7 +44,12 @@ class Omission(NamedTuple):
     @property
     def is_gap(self) -> bool:
         """Whether a review that lacks this file is incomplete."""
-        return self.cause not in (Cause.CREDENTIAL, Cause.NOT_SOURCE)
+        return not (self.cause is Cause.CREDENTIAL or self.needs_no_review)
+
+    @property
+    def needs_no_review(self) -> bool:
+        """Whether a change of nothing but such files passes a gate."""
+        return self.cause in (Cause.NOT_SOURCE, Cause.GENERATED, Cause.RENAMED, Cause.EXCLUDED)
 
 
 @dataclass(frozen=True)
@@ -122,7 +131,8 @@ class Excerpt:
     def _numbered(self, first: int, last: int) -> str:
         # The numbers also keep a file's own text from passing for the closing tag.
         lines = self.lines[first - self.start : last - self.start + 1]
-        return "\n".join(f"{number}| {line}" for number, line in enumerate(lines, first))
+        shows_empty = not self.path.lower().endswith(NOTEBOOK_SUFFIX)  # there they stand for all that is not source
+        return "\n".join(f"{number}| {line}" for number, line in enumerate(lines, first) if line or shows_empty)
 
     def _without(self, in_diff: Collection[int]) -> str:
         runs = []

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from itertools import islice, takewhile
@@ -15,6 +15,7 @@ from workspace.context import Context
 from workspace.diffs.masking import mask_text
 from workspace.excerpt import Excerpt, Omission, Origin
 from workspace.file_access import Denial, FileAccess, is_credential_path, is_home_or_drive
+from workspace.notebooks import is_notebook, outputs_omission, source_cells
 from workspace.reading import UnreadableError, is_own_output, is_private_key, read_text
 from workspace.roles import role_of
 from workspace.walk import walk
@@ -23,6 +24,10 @@ _LINES = re.compile(r"(.+?)(?::L?|#L)(\d{1,9})(?:(?:-|\.\.)L?(\d{1,9})|(:\d+))?"
 _RANGES = re.compile(r"\d+-\d+(?:,\d+-\d+){1,200}")
 WILDCARD = re.compile(r"[*?\[]")
 _LINES_AROUND = 40
+_MOST_LISTED = 4 * limits.FOLDER_FILES  # vendored files, which a review passes over, often outnumber the others
+
+# Divides the files that a folder or glob stands for into those to read and those to leave out.
+FolderScreen = Callable[[Sequence[Path]], tuple[list[Path], list[Omission]]]
 
 _Lines = tuple[int, int]  # the first and the last
 _END = sys.maxsize
@@ -37,22 +42,40 @@ def text_context(name: str, text: str, access: FileAccess, origin: Origin, *, nu
     return Context.of(Excerpt(name, masked, int(numbered), origin=origin), secrets)
 
 
-def gather(names: Iterable[str], access: FileAccess, origin: Origin = "named") -> Context:
+def inline_context(name: str, text: str, access: FileAccess, *, strips_outputs: bool) -> Context:
+    """A context for a file whose content came with the call."""
+    if not (strips_outputs and is_notebook(name)):
+        return text_context(name, text, access, "inline")
+    cells = source_cells(text.lstrip("\ufeff"))
+    context = text_context(name, cells.text, access, "inline")
+    return context + Context.without(outputs_omission(name)) if cells.has_outputs else context
+
+
+def gather(
+    names: Iterable[str],
+    access: FileAccess,
+    origin: Origin = "named",
+    *,
+    screen: FolderScreen | None = None,
+    strips_outputs: bool = False,
+) -> Context:
     """Read files, folders, globs and `path:10-80` ranges. Files named outright come first. This blocks."""
     omitted: list[Omission] = []
     redactions = {}
     guessed_encodings = {}
     size = 0
     seen: dict[str, list[Excerpt]] = {}  # by real path, since links and ranges can name one text twice
-    for path, ranges in _wanted(names, access, omitted).items():
+    for path, ranges in _wanted(names, access, omitted, screen).items():
         name = well_formed(str(path))
         try:
             if size > limits.CALL_FILE_BYTES:
                 raise UnreadableError(f"over {limits.CALL_FILE_BYTES // limits.MIB} MiB of files in one call")
-            read = read_text(path, access)
+            read = read_text(path, access, strips_outputs=strips_outputs)
         except UnreadableError as error:
             omitted.append(error.omission(name))
             continue
+        if read.lacks_outputs:
+            omitted.append(outputs_omission(name))
         file = Excerpt(well_formed(os.path.realpath(path)), read.text, origin=origin)
         same_file = seen.setdefault(file.path, [])
         for first, last in merged_ranges(ranges):
@@ -87,7 +110,9 @@ def nearest_file(given: str, access: FileAccess) -> str | None:
     return f"There is no {missing}. Did you mean {near[0]}?{ranges}" if near and near[0] != missing.name else None
 
 
-def _wanted(names: Iterable[str], access: FileAccess, omitted: list[Omission]) -> dict[Path, list[_Lines]]:
+def _wanted(
+    names: Iterable[str], access: FileAccess, omitted: list[Omission], screen: FolderScreen | None
+) -> dict[Path, list[_Lines]]:
     """Each file once, with all the ranges that were asked of it."""
     wanted: dict[Path, list[_Lines]] = {}
     expanded: list[Path] = []
@@ -98,11 +123,15 @@ def _wanted(names: Iterable[str], access: FileAccess, omitted: list[Omission]) -
             if listed is None:
                 wanted.setdefault(path, []).append(lines)
                 continue
-            found = list(islice(listed, limits.FOLDER_FILES + 1))
-            expanded += _source_first([file for file in found[: limits.FOLDER_FILES] if not is_own_output(file)])
+            found = list(islice(listed, _MOST_LISTED + 1))
             if not found:
                 raise UnreadableError("no files there, apart from ignored ones")
-            if len(found) > limits.FOLDER_FILES:
+            is_cut_short = len(found) > _MOST_LISTED
+            if screen:
+                found, skipped = screen(found)
+                omitted += skipped
+            expanded += _source_first([file for file in found[: limits.FOLDER_FILES] if not is_own_output(file)])
+            if is_cut_short or len(found) > limits.FOLDER_FILES:
                 raise UnreadableError(f"files beyond the first {limits.FOLDER_FILES}; name a smaller folder")
         except UnreadableError as error:
             omitted.append(error.omission(name))

@@ -4,11 +4,12 @@ import hashlib
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Final
+from typing import TYPE_CHECKING, Annotated, Any, Final
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
@@ -19,6 +20,9 @@ from foundation.redaction import find_secrets
 from workspace.file_access import FileAccess
 from workspace.reading import UnreadableError, read_bytes
 
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
 NAME: Final = ".confer.toml"
 
 _CREDENTIAL_NAME = re.compile(r"(?:^|[_-])(?:api[_-]?key|key|token|secret|password|url|endpoint)s?$", re.IGNORECASE)
@@ -26,10 +30,14 @@ _URL = re.compile(r"[a-z]://", re.IGNORECASE)
 _OUTSIDE = re.compile(r"^!?(?:[/~]|[A-Za-z]:|\.\.(?:/|$))|/\.\.(?:/|$)")
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
 _MOST_GLOBS = 100
+_INSTRUCTION_CHARS = 4000
 _KEY_CHARS = 16
 _EXPECTED = {
     "design.globs": f'globs must list at most {_MOST_GLOBS} patterns, as ["docs/**/*.md"].',
     "knowledge.scope": 'scope must be "namespace:scope", such as "shop:default".',
+    "review.exclude": f'exclude must list at most {_MOST_GLOBS} patterns, as ["fixtures/", "*.snap"].',
+    "review.instructions": f"instructions must be a table of at most {_MOST_GLOBS} lines, as"
+    f' "src/auth/**" = "Check every route.", each of up to {_INSTRUCTION_CHARS:,} characters.',
 }
 _SETTING_NAMES = (*_EXPECTED, "check")
 
@@ -42,23 +50,50 @@ def _as_list(given: object) -> object:
     return [given] if isinstance(given, str) else given
 
 
+def _normalised(glob: str, top: str = "") -> str:
+    """A glob with forward slashes, and `top` in place of a leading `./`."""
+    return re.sub(r"^(!?)\./", rf"\1{top}", glob.replace("\\", "/"))
+
+
+def _spec(*globs: str) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(_normalised(glob, "/") for glob in globs)
+
+
+def _require_glob(glob: str) -> None:
+    if _OUTSIDE.search(glob):
+        raise ValueError(f"{glob[:200]!r} leaves the project. Give a path inside it, without '..'.")
+    try:
+        _spec(glob)
+    except (ValueError, re.error):
+        raise ValueError(f"{glob[:200]!r} is not a glob. Write it as in .gitignore.") from None
+
+
 class _DesignTable(_Table):
     globs: Annotated[tuple[str, ...] | None, Field(max_length=_MOST_GLOBS), BeforeValidator(_as_list)] = None
 
     @field_validator("globs")
     @classmethod
     def _inside_the_project(cls, given: tuple[str, ...]) -> tuple[str, ...]:
-        from pathspec import GitIgnoreSpec
-
-        globs = tuple(re.sub(r"^(!?)\./", r"\1", glob.replace("\\", "/")) for glob in given if glob)
+        globs = tuple(_normalised(glob) for glob in given if glob)
         for glob in globs:
-            if _OUTSIDE.search(glob):
-                raise ValueError(f"{glob[:200]!r} leaves the project. Give a path inside it, without '..'.")
-            try:
-                GitIgnoreSpec.from_lines([glob])
-            except (ValueError, re.error):
-                raise ValueError(f"{glob[:200]!r} is not a glob. Write it as in .gitignore.") from None
+            _require_glob(glob)
         return globs
+
+
+class _ReviewTable(_Table):
+    exclude: Annotated[tuple[str, ...], Field(max_length=_MOST_GLOBS), BeforeValidator(_as_list)] = ()
+    instructions: dict[str, Annotated[str, Field(max_length=_INSTRUCTION_CHARS)]] = Field(
+        default={}, max_length=_MOST_GLOBS
+    )
+
+    @field_validator("exclude", "instructions")
+    @classmethod
+    def _inside_the_project(cls, given: Collection[str]) -> Collection[str]:
+        for glob in given:
+            _require_glob(re.sub(r"^(!?)/", r"\1", _normalised(glob)))  # a leading slash is the project's top
+        return given
 
 
 class _KnowledgeTable(_Table):
@@ -68,7 +103,30 @@ class _KnowledgeTable(_Table):
 class _Settings(_Table):
     design: _DesignTable = Field(default_factory=_DesignTable)
     knowledge: _KnowledgeTable = Field(default_factory=_KnowledgeTable)
+    review: _ReviewTable = Field(default_factory=_ReviewTable)
     check: dict[str, Any] = {}  # validated where it is used, in checks/commands.py
+
+
+@dataclass(frozen=True)
+class ReviewSettings:
+    """The `[review]` table. Its globs are read as in a `.gitignore` at the project's top, where names also start."""
+
+    exclude: tuple[str, ...] = ()
+    instructions: Mapping[str, str] = field(default_factory=dict)  # by glob
+
+    @cached_property
+    def _excluded(self) -> "GitIgnoreSpec":
+        return _spec(*self.exclude)
+
+    def excludes(self, name: str) -> bool:
+        """Whether a file is to be left out of reviews."""
+        return bool(self.exclude) and self._excluded.match_file(name)
+
+    def instructions_for(self, names: Collection[str]) -> dict[str, str]:
+        """The instructions, by their glob, that apply to any of these files."""
+        return {
+            glob: text for glob, text in self.instructions.items() if text and any(map(_spec(glob).match_file, names))
+        }
 
 
 @dataclass(frozen=True)
@@ -79,6 +137,7 @@ class ProjectFile:
     sha256: str | None = None  # of the very bytes that were parsed; None when there is no file
     design_globs: tuple[str, ...] | None = None  # None leaves the choice to Confer
     knowledge_scope: str | None = None
+    review: ReviewSettings = field(default_factory=ReviewSettings)
     check: Mapping[str, Any] = field(default_factory=dict)
     text: str = field(default="", repr=False)
 
@@ -103,6 +162,11 @@ def read_project_file(folder: Path, access: FileAccess) -> ProjectFile:
         raw = read_bytes(path, access, limits.MIB)
     except UnreadableError as error:
         raise ConfigError(f"Cannot read {path} ({error}). Make it a small, readable file.") from None
+    return parse_project_file(path, raw, access)
+
+
+def parse_project_file(path: Path, raw: bytes, access: FileAccess) -> ProjectFile:
+    """Validate the content of the file that errors are to call `path`. Raises ConfigError."""
     decoded = decode(raw)
     if decoded is None:
         raise ConfigError(f"{path} is not a text file. Save it as UTF-8.")
@@ -111,7 +175,11 @@ def read_project_file(folder: Path, access: FileAccess) -> ProjectFile:
     _refuse_credentials(file, tables, access)
     settings = _validate(file, tables)
     return replace(
-        file, design_globs=settings.design.globs, knowledge_scope=settings.knowledge.scope, check=settings.check
+        file,
+        design_globs=settings.design.globs,
+        knowledge_scope=settings.knowledge.scope,
+        review=ReviewSettings(settings.review.exclude, settings.review.instructions),
+        check=settings.check,
     )
 
 
@@ -145,8 +213,11 @@ def _named_values(value: Any, name: str) -> Iterator[tuple[str, Any]]:
 
 def _refuse_credentials(file: ProjectFile, tables: dict[str, Any], access: FileAccess) -> None:
     for name, value in _named_values(tables, ""):
-        named_so = _CREDENTIAL_NAME.search(name.rpartition(".")[2])
-        if named_so or (isinstance(value, str) and (_URL.search(value) or _holds_key(value, access))):
+        # An instruction is prose for a model, which may cite a page, and its name is a path such as `src/api_keys`.
+        is_prose = name.startswith("review.instructions.")
+        text = value if isinstance(value, str) else ""
+        looks_so = _CREDENTIAL_NAME.search(name.rpartition(".")[2]) or _URL.search(text)
+        if (looks_so and not is_prose) or _holds_key(text, access):
             remedy = "Set it in the environment or your own .env; a command that needs one can call a script."
             raise file.fault(name, f"{name[:80]} looks like a key or URL, which a project's file never holds. {remedy}")
 

@@ -13,7 +13,10 @@ from foundation.text import well_formed
 from workspace.diffs.masking import mask_text
 from workspace.excerpt import Cause, Omission
 from workspace.file_access import Denial, FileAccess, is_credential_path
+from workspace.notebooks import is_notebook, source_cells
 from workspace.roles import family_of
+
+LOCK_FILE_REASON = "generated lock file; name it in `files` to send it"
 
 _PRIVATE_KEY_FILE = re.compile(r"\s*(?:-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File)")
 _LOCK_FILE = re.compile(
@@ -58,6 +61,7 @@ class FileText(NamedTuple):
     text: str
     secrets: int  # how many were masked
     guessed_encoding: str | None
+    lacks_outputs: bool = False  # it is a notebook whose outputs were stripped
 
 
 def is_private_key(text: str) -> bool:
@@ -68,10 +72,10 @@ def is_lock_file(path: Path) -> bool:
     return bool(_LOCK_FILE.fullmatch(path.name))
 
 
-def refuse_lock_file(path: Path) -> None:
-    """Raise for a lock file, which is only sent if it is named outright."""
-    if is_lock_file(path):
-        raise UnreadableError("generated lock file; name it in `files` to send it", Cause.NOT_SOURCE)
+def refuse_lock_file(*names: str) -> None:
+    """Raise for a file that is a lock file under all of its names. One is only sent if it is named outright."""
+    if all(is_lock_file(Path(name)) for name in names):
+        raise UnreadableError(LOCK_FILE_REASON, Cause.NOT_SOURCE)
 
 
 def is_own_output(path: Path) -> bool:
@@ -114,13 +118,27 @@ def read_bytes(path: Path, access: FileAccess, limit: int) -> bytes:
         raise UnreadableError((error.strerror or "unreadable").lower()) from None
 
 
-def read_text(path: Path, access: FileAccess) -> FileText:
-    """Read a file's text and mask its secrets. Raises UnreadableError."""
-    content = read_bytes(path, access, limits.FILE_BYTES)
+def text_on_disk(path: Path, access: FileAccess) -> str:
+    """The file's unmasked text; empty if it cannot be had."""
+    with suppress(UnreadableError):
+        if not os.path.islink(path):  # noqa: PTH114 - never raises
+            decoded = decode(read_bytes(path, access, limits.FILE_BYTES))
+            return decoded.text if decoded else ""
+    return ""
+
+
+def read_text(path: Path, access: FileAccess, *, strips_outputs: bool = False) -> FileText:
+    """Read a file's text and mask its secrets. `strips_outputs` is for notebooks. Raises UnreadableError."""
+    return masked_text(read_bytes(path, access, limits.FILE_BYTES), path, access, strips_outputs=strips_outputs)
+
+
+def masked_text(content: bytes, path: Path, access: FileAccess, *, strips_outputs: bool = False) -> FileText:
+    """Like `read_text`, for a file whose bytes are at hand."""
     decoded = decode(content)
     if decoded is None:
         raise UnreadableError.binary(path, content)
     if is_private_key(decoded.text):
         raise UnreadableError.denied(Denial.CREDENTIAL)
-    masked, secrets = mask_text(decoded.text, access.secrets, str(path))
-    return FileText(masked, secrets, decoded.guessed_encoding)
+    cells = source_cells(decoded.text) if strips_outputs and is_notebook(path.name) else None
+    masked, secrets = mask_text(cells.text if cells else decoded.text, access.secrets, str(path))
+    return FileText(masked, secrets, decoded.guessed_encoding, lacks_outputs=bool(cells and cells.has_outputs))

@@ -1,5 +1,6 @@
 """confer review: findings in the uncommitted change, a branch, files or a piped diff."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +17,7 @@ from cli.findings import show_review
 from cli.options import JsonFlag
 from cli.piped import PipedInput
 from cli.replies import show_reply
-from cli.terminal import note, print_json, say, short_path, warn
+from cli.terminal import note, print_json, say, short_path
 from cli.thread_ids import load_threads
 from conversation.turns import Turn
 from foundation.errors import ConferError, InputError
@@ -45,7 +46,10 @@ class _ToolCall(NamedTuple):
 def review(
     paths: Annotated[
         list[str] | None,
-        typer.Argument(metavar="PATH", help="Files, folders, globs or path:10-80; - is piped input."),
+        typer.Argument(
+            metavar="PATH",
+            help="Files, folders, globs or path:10-80; - is piped input. They narrow --base and --staged.",
+        ),
     ] = None,
     base: Annotated[str | None, typer.Option(metavar="REF", help="Review the change since this, or A..B.")] = None,
     staged: Annotated[bool, typer.Option("--staged", help="Review only what is staged.")] = False,
@@ -75,8 +79,8 @@ def review(
     if staged and base:
         raise InputError("--staged and --base name different changes. Give one of them.")
     files = [path for path in paths or [] if path != "-"]
-    if files and (base or staged):
-        warn("The whole change is reviewed: the files that you name are added to it, and do not narrow it.")
+    only = files if base or staged else []
+    files = [] if only else files
     stdin = PipedInput()
     dash = "-" in (paths or [])
     piped = stdin.read(wait=dash) if dash or not (base or staged) else ""
@@ -91,11 +95,18 @@ def review(
     root = repository_of(Path.cwd())
     if root and not files:  # a commit takes the whole repository, whichever of its folders one is in
         arguments["path"] = str(root)
+    if only:
+        arguments |= {"path": str(root or Path.cwd()), "only": [_from_top(path, root) for path in only]}
     shown = max(severity, fail_on or severity, key=SEVERITIES.index)  # nothing that fails the run is hidden
     arguments |= {"prompt": prompt, "cross_check": cross_check, "severity_filter": shown}
     reply = run_tool(tool, arguments | {"show_dismissed": show_dismissed, "max_cost_usd": max_cost})
     if reply.get("code") == "NO_SOURCE_CHANGED":  # a hook must let a new picture or lock file through
-        reply = {"status": "complete", "no_changes": True, "warnings": [reply["content"]]}
+        narrowing = {key: reply[key] for key in ("narrowed_to",) if key in reply}
+        reply = narrowing | {
+            "status": "complete",
+            "no_changes": True,
+            "warnings": [*reply.get("warnings", []), reply["content"]],
+        }
     reply = stdin.with_warnings(reply)
     if stdin.came_late or (stdin.unread and reply.get("no_changes")):
         reply = _with_input_unread(reply)
@@ -106,6 +117,14 @@ def review(
     else:
         show_reply(reply, partial(_show, staged=staged))
     raise typer.Exit(_gate(reply, fail_on) if fail_on else outcome(reply))
+
+
+def _from_top(path: str, root: Path | None) -> str:
+    """A path that was typed in the working folder, as it is named from the top of the repository."""
+    if root is None or not path.strip():
+        return path
+    place = Path(os.path.normpath(Path.cwd() / path))
+    return (place.relative_to(root) if place.is_relative_to(root) else place).as_posix()
 
 
 def _subject(piped: str, base: str | None, *, staged: bool, names_code: bool) -> _ToolCall:
@@ -184,7 +203,7 @@ def _print_sarif(reply: Reply, root: Path) -> None:
         problem=_problem(reply),
         warnings=[*reply.get("warnings", []), *(f"Not sent: {each['path']} ({each['reason']})." for each in omitted)],
         reviewed=_reviewed_files(reply["continuation_id"]) if given.findings and "continuation_id" in reply else (),
-        properties={key: reply[key] for key in ("continuation_id", "content", "usage") if key in reply},
+        properties={key: reply[key] for key in ("continuation_id", "content", "narrowed_to", "usage") if key in reply},
     )
     print_json(to_sarif(given, about))
     if about.problem:

@@ -61,26 +61,34 @@ class CodeReviewTool(ReviewTool[CodeReviewRequest]):
             change = await change_to_review(question, scope, consultant)
             if change is None:
                 return no_changes_reply(question, scope)
-            question = about_change(question, change)
+            question = about_change(question, change, consultant)
         else:
-            question = await _with_own_change(question, request.prompt, consultant)
+            asked = await _with_own_change(question, request.prompt, consultant)
+            if asked is None:
+                return no_changes_reply(question, scope)
+            question = asked
         return await super().consult(question, request, call, consultant)
 
 
-async def _with_own_change(question: Question, prompt: str, consultant: Consultant) -> Question:
-    """Make the uncommitted change the subject, if the call names no code and asks for it or follows up on it."""
+async def _with_own_change(question: Question, prompt: str, consultant: Consultant) -> Question | None:
+    """Make the uncommitted change the subject, if the call names no code and asks for it or follows up on it.
+
+    None if the call is narrowed to paths in which nothing has changed.
+    """
     asker = question.asker
     follows = asker.thread.latest(lambda data: data.own_change, tool=asker.tool)  # its diff there may be out of date
     names_code = question.files or question.inline_files
-    if names_code or not (question.project.repository and (follows or _asks_for_change(prompt, asker.thread))):
+    is_narrowed = question.scope and question.scope.only and not asker.thread.turns  # nothing else is there to narrow
+    means_change = follows or is_narrowed or _asks_for_change(prompt, asker.thread)
+    if names_code or not (question.project.repository and means_change):
         return replace(question, data=replace(question.data, own_change=False)) if follows else question
     change = await change_to_review(question, ChangeScope(), consultant)
     if change is None:  # nothing is uncommitted, so the words are about older code or the earlier answer
         if follows:
             consultant.log.warn("Nothing is uncommitted any more, so the model has only the earlier diff.")
-        return question
+        return None if is_narrowed else question
     consultant.log.warn("The uncommitted change was reviewed. For other code, give `files` or `compare_to`.")
-    return replace(about_change(question, change), data=replace(question.data, own_change=True))
+    return replace(about_change(question, change, consultant), data=replace(question.data, own_change=True))
 
 
 def _asks_for_change(prompt: str, thread: Thread) -> bool:

@@ -44,7 +44,7 @@ class PrecommitTool(ReviewTool[PrecommitRequest]):
         change = await change_to_review(question, scope, consultant)
         if change is None:
             return no_changes_reply(question, scope)
-        return await super().consult(about_change(question, change), request, call, consultant)
+        return await super().consult(about_change(question, change, consultant), request, call, consultant)
 
 
 def _scope(request: PrecommitRequest) -> ChangeScope:

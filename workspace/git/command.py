@@ -126,6 +126,11 @@ class Git:
                 return None
             raise
 
+    def with_scratch_index(self, index: Path) -> Self:
+        """Git with an index that it may write, kept whole in this one file outside the repository."""
+        git = self._with_config({"core.splitIndex": "false", "core.sparseCheckout": "false", "index.sparse": "false"})
+        return replace(git, environment={**git.environment, "GIT_INDEX_FILE": str(index)})
+
     def _with_config(self, config: Mapping[str, str]) -> Self:
         return replace(self, environment=_add_config(self.environment, config.items()))
 

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from conf import limits
 from foundation.errors import ConfigError
+from workspace.git.attributes import CHECK_ATTR, Attributes, parse_attributes
 from workspace.git.command import OVERRIDES, GitError, find_git, safe_environment
 
 _CLOSED_FOLDER = re.compile(rb"^warning: could not open directory '(.*)': ", re.MULTILINE)
@@ -50,6 +51,11 @@ class WorkTree:
         tracked = set(_split(self._run("ls-files", "-z", "--cached").stdout))
         folders = {PurePosixPath(folder) for folder in {name.rpartition("/")[0] for name in tracked}}
         return matched - tracked - {str(each) for folder in folders for each in (folder, *folder.parents)}
+
+    def attributes(self, names: Collection[str]) -> dict[str, Attributes]:
+        """What the `.gitattributes` files on the disk say of these names."""
+        asked = b"".join(os.fsencode(f"./{name}\0") for name in names)
+        return dict(zip(names, parse_attributes(self._run(*CHECK_ATTR, stdin=asked).stdout), strict=True))
 
     def is_own_worktree(self, nested: Path) -> bool:
         """Whether a nested repository is only another checkout of this one, made by `git worktree add`."""

@@ -1,7 +1,9 @@
 """Which two states of a repository a change lies between."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from foundation.errors import InputError
@@ -32,11 +34,19 @@ class Sides:
     warning: str | None = None
 
 
+class Base(NamedTuple):
+    """The commit that the change in a folder is compared with."""
+
+    folder: Path
+    commit: str
+
+
 class Revision(NamedTuple):
-    """Where a change lies in its repository's history. Both are empty for code that git did not show."""
+    """Where a change lies in its repository's history. All is empty for code that git did not show."""
 
     base: str = ""
     head: str = ""
+    rules_from: Sequence[Base] = ()  # one for each repository; none for uncommitted work, whose rules are on the disk
 
 
 async def find_sides(git: Git, scope: ChangeScope) -> Sides:
