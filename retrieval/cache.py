@@ -15,7 +15,7 @@ from retrieval.outline import Outline
 
 log = logging.getLogger("confer.context")
 
-_FORMAT = 5  # raise it whenever redaction, terms, units or their packing change
+_FORMAT = 6  # raise it whenever redaction, terms, units or their packing change
 _UNUSED_SECONDS = 30 * 24 * 3600
 _BUSY_SECONDS = 5
 

@@ -16,6 +16,7 @@ from retrieval.ranking import Corpus, Hit
 from retrieval.syntax import Unit
 from retrieval.terms import WORD, called, defined, is_compound, spelled
 from workspace.diffs.parser import file_diffs
+from workspace.languages import language_of
 from workspace.roles import FileRole, family_of, module_of, role_of
 
 _CALLER = 1.0
@@ -26,7 +27,6 @@ _SMALL_CLASS = 120  # lines
 _FALL_OFF = 0.7  # each further caller, test or definition of the same name counts for this much of the one before
 _MOST_EACH = 6
 _MOST_NAMES = 1500
-_PACKAGE_SCOPED = ("go", "java", "c", "cs", "swift")  # a folder's files see each other without naming each other
 _DEFINITION = re.compile(r"[\w \t]{0,60}?\b(?:def|class|fn|function|func(?: \([^)\n]*\))?) (\w+)")
 
 
@@ -44,7 +44,7 @@ def related(outlines: Mapping[str, Outline], seeds: Sequence[Seed]) -> list[Hit]
     share = _MOST_NAMES // max(1, len(seeds))
     offered = [[unit for unit in seed.units if unit.name][:share] for seed in seeds]
     used = [dict(Counter(WORD.findall(seed.text)).most_common(share)) for seed in seeds]
-    own = {_called_as(unit) for units in offered for unit in units}
+    own = {_called_as(seed.path, unit) for seed, units in zip(seeds, offered, strict=True) for unit in units}
     corpus = Corpus(outlines, [*map(_use, own), *map(defined, own.union(*used))])
     hits: list[Hit] = []
     for seed, units, names in zip(seeds, offered, used, strict=True):
@@ -94,8 +94,9 @@ def left_behind(outlines: Mapping[str, Outline], diffs: Iterable[str]) -> list[H
     return hits
 
 
-def _called_as(unit: Unit) -> str:
-    return unit.owner if unit.owner and unit.name in ("__init__", "__new__", "constructor") else unit.name
+def _called_as(path: str, unit: Unit) -> str:
+    language = language_of(path)
+    return unit.owner if unit.owner and language and unit.name in language.constructors.split() else unit.name
 
 
 def _use(name: str) -> int:
@@ -108,14 +109,15 @@ def _closeness(corpus: Corpus, user: tuple[str, Outline], home: str, unit: Unit,
     path, outline = user
     if path == home:
         return 1
-    if family_of(path) != family_of(home) or not family_of(path):
+    language = language_of(path)
+    if not language or language.family != family_of(home):
         return 0
     alone = len(corpus.files_with[defined(name)]) <= 1
     if outline.count(defined(name)) and not unit.owner:
         return 0  # it has one of its own
     if unit.owner and outline.count(spelled(unit.owner)):
         return 1
-    neighbours = family_of(path) in _PACKAGE_SCOPED and posixpath.dirname(path) == posixpath.dirname(home)
+    neighbours = language.shares_folder and posixpath.dirname(path) == posixpath.dirname(home)
     if neighbours or all(outline.count(spelled(word)) for word in WORD.findall(module_of(home))):
         return 0.9 if not unit.owner or unit.name != name else 0.6 * (alone or is_compound(name))
     through_package = not unit.owner and outline.count(spelled(posixpath.basename(posixpath.dirname(home))))
@@ -124,7 +126,7 @@ def _closeness(corpus: Corpus, user: tuple[str, Outline], home: str, unit: Unit,
 
 def _users(corpus: Corpus, seed: Seed, unit: Unit) -> Iterator[Hit]:
     """The units that call or test a unit."""
-    name = _called_as(unit)
+    name = _called_as(seed.path, unit)
     found: dict[bool, list[Hit]] = {False: [], True: []}
     for path in corpus.files_with[_use(name)]:
         outline = corpus.outlines[path]

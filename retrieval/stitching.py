@@ -10,6 +10,7 @@ from retrieval.packing import Pick
 from workspace.excerpt import Excerpt, joined
 
 _SMALL_GAP = 60  # tokens: a short method, and little more than a second block's tags would take
+_TYPE_WORDS = "class|impl|interface|trait|struct|enum|record|module|object|protocol|extension|actor"
 
 
 def stitch(picks: Sequence[Pick], shown: Sequence[Excerpt], tokens: int) -> list[Excerpt]:
@@ -34,7 +35,7 @@ def _cost(pieces: Sequence[Excerpt]) -> int:
 
 
 def _class_line(pick: Pick) -> Excerpt | None:
-    opening = re.compile(rf"\b(?:class|impl|interface|trait|struct|enum|record)\b[^=(\"']*\b{re.escape(pick.owner)}\b")
+    opening = re.compile(rf"\b(?:{_TYPE_WORDS})\b[^=(\"']*\b{re.escape(pick.owner)}\b")
     for number in range(pick.piece.start, 0, -1) if pick.owner else ():
         line = pick.file.lines[number - 1]
         if pick.owner in line and opening.search(line[:200]):

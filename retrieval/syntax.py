@@ -3,43 +3,22 @@
 import importlib
 from collections.abc import Iterator
 from functools import cache
-from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
 from conf.limits import MIB
+from workspace.languages import Language, language_of
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+    import tree_sitter
+    from tree_sitter import Node
 
-_GRAMMARS = {
-    suffix: (f"tree_sitter_{package}", loader)
-    for package, loader, suffixes in (
-        ("python", "language", ".py .pyi"),
-        ("javascript", "language", ".js .jsx .mjs .cjs"),
-        ("typescript", "language_typescript", ".ts .mts .cts"),
-        ("typescript", "language_tsx", ".tsx"),
-        ("go", "language", ".go"),
-        ("rust", "language", ".rs"),
-        ("java", "language", ".java"),
-        ("c", "language", ".c"),
-        ("cpp", "language", ".h .cc .cpp .cxx .hh .hpp .hxx .cu"),
-    )
-    for suffix in suffixes.split()
-}
-# The grammars' names for their nodes do not clash, so one table serves them all.
-_FUNCTIONS = {
-    *("function_definition", "function_declaration", "generator_function_declaration", "function_item"),
-    *("method_definition", "method_declaration", "constructor_declaration", "macro_definition"),
-    *("arrow_function", "function_expression", "generator_function", "func_literal", "preproc_function_def"),
-}
-_TYPES = {
-    *("class_definition", "class_declaration", "abstract_class_declaration", "interface_declaration"),
-    *("enum_declaration", "record_declaration", "type_alias_declaration", "type_spec", "type_definition"),
-    *("struct_item", "enum_item", "trait_item", "impl_item", "type_item"),
-    *("class_specifier", "struct_specifier", "enum_specifier", "union_specifier"),
-}
-_VALUES = {"assignment", "variable_declarator", "const_spec", "var_spec", "const_item", "static_item", "preproc_def"}
-_NAME_FIELDS = ("name", "declarator", "left", "property", "key", "type")
+_NAME_FIELDS = ("name", "declarator", "left", "property", "key", "pattern", "type")
+_NAMES = ("identifier", "_name", "name", "constant", "word", "init", "deinit")  # how the type of a name's node ends
+# Nodes whose first child is the name, without a field that says so.
+_WRAPPERS = (
+    *("reference_declarator", "parenthesized_declarator", "variable_declaration", "const_element"),
+    *("user_type", "pattern"),
+)
 _PREAMBLE = ("@", "#[", "//", "/*", "*", "# ", "template")  # what belongs to the definition below it
 _LONG_FUNCTION = 200  # lines; beyond this, the functions inside it become the units
 _PARAGRAPH = 40
@@ -75,12 +54,12 @@ def is_minified(text: str) -> bool:
 def split_into_units(path: str, text: str, *, parse: bool = True) -> Structure:
     """Cut a file into units. Without `parse`, or without a grammar, they are all paragraphs."""
     lines = text.removesuffix("\n").split("\n")
-    found = _Definitions(lines)
-    grammar = _GRAMMARS.get(PurePath(path).suffix.lower())
-    if parse and grammar and len(text) <= _PARSED_CHARS and not is_minified(text):
+    language = language_of(path) or Language("", "")
+    found = _Definitions(lines, language)
+    if parse and language.grammar and len(text) <= _PARSED_CHARS and not is_minified(text):
         from tree_sitter import Parser
 
-        found.visit(Parser(_language(*grammar)).parse(text.encode("utf-8", "replace")).root_node, "", 0)
+        found.visit(Parser(_grammar(language.grammar)).parse(text.encode("utf-8", "replace")).root_node, "", 0)
     units: list[Unit] = []
     done = 0
     for unit in sorted(found.units, key=lambda unit: (unit.start, -unit.end)):
@@ -94,34 +73,44 @@ def split_into_units(path: str, text: str, *, parse: bool = True) -> Structure:
 
 
 @cache
-def _language(package: str, loader: str) -> "Language":
-    from tree_sitter import Language
+def _grammar(name: str) -> "tree_sitter.Language":
+    import tree_sitter
 
-    return Language(getattr(importlib.import_module(package), loader)())
+    package, _, function = name.partition(":")
+    return tree_sitter.Language(getattr(importlib.import_module(f"tree_sitter_{package}"), function or "language")())
 
 
 class _Definitions:
-    def __init__(self, lines: list[str]) -> None:
+    def __init__(self, lines: list[str], language: Language) -> None:
         self._lines = lines
+        self._literals = set(language.literals.split())
+        self._functions = set(language.functions.split()) | self._literals
+        self._types = set(language.types.split())
+        self._values = set(language.values.split())
         self.units: list[Unit] = []
         self.names: list[tuple[str, int]] = []
 
     def visit(self, parent: "Node", owner: str, depth: int) -> None:
         for node in parent.named_children if depth < _DEPTH else ():
             kind = node.type
-            if kind in _FUNCTIONS:
+            if kind in self._functions:
                 self._function(node, parent, owner, depth)
-            elif kind in _TYPES and _defines_type(node):
+            elif kind in self._types and _defines_type(node):
                 self._define(node, _name(node).rpartition("::")[2], owner, depth, members=True)
             else:
-                if kind in _VALUES and not owner and b"require(" not in (node.text or b"")[:200]:
-                    self.names.append((_name(node), node.start_point[0] + 1))
+                if kind in self._values:
+                    self._value(node, owner)
                 if node.named_child_count and kind != "string":
                     self.visit(node, owner, depth + 1)
 
+    def _value(self, node: "Node", owner: str) -> None:
+        """Note a variable outside any type, or a type's constant. A mere import defines nothing."""
+        name = _name(node)
+        if (not owner or name[:1].isupper()) and b"require(" not in (node.text or b"")[:200]:
+            self.names.append((name, node.start_point[0] + 1))
+
     def _function(self, node: "Node", parent: "Node", owner: str, depth: int) -> None:
-        literal = node.type in ("arrow_function", "function_expression", "generator_function", "func_literal")
-        name = (_name(parent) if literal else "") or _name(node)
+        name = (_name(parent) if node.type in self._literals else "") or _name(node)
         if receiver := node.child_by_field_name("receiver"):  # Go
             owner = _text(receiver).strip("()").split("[")[0].replace("*", " ").strip().rpartition(" ")[2]
         scope, _, name = name.rpartition("::")  # C++
@@ -158,10 +147,10 @@ def _defines_type(node: "Node") -> bool:
 
 def _name(node: "Node") -> str:
     for _ in range(_DEPTH):
-        if node.type.endswith(("identifier", "_name")):
-            return _text(node)[:100]
+        if node.type.endswith(_NAMES):
+            return _text(node)[:100].rstrip("?!")  # Ruby's `empty?` is searched for as a word
         inner = next(filter(None, map(node.child_by_field_name, _NAME_FIELDS)), None)
-        if inner is None and node.type in ("reference_declarator", "parenthesized_declarator"):
+        if inner is None and node.type in _WRAPPERS:
             inner = next(iter(node.named_children), None)
         if inner is None:
             break

@@ -4,6 +4,8 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
+from workspace.languages import language_of
+
 
 class FileRole(Enum):
     """What a file is for, in order of importance."""
@@ -15,19 +17,6 @@ class FileRole(Enum):
     NOISE = auto()  # never worth indexing
 
 
-# Files of one family can call each other.
-_FAMILIES = {
-    suffix: family[0]
-    for family in map(
-        str.split,
-        (
-            *("py pyi pyx pxd", "js jsx mjs cjs ts mts cts tsx vue svelte astro", "c h cc cpp cxx hh hpp hxx cu m mm"),
-            *("java kt kts scala groovy clj", "go", "rs", "cs fs vb", "rb erb", "php", "swift", "dart", "lua", "zig"),
-            *("ex exs erl", "hs", "ml mli", "jl", "r", "pl pm", "sh bash zsh ps1", "sql", "tf", "sol", "f f90", "nim"),
-        ),
-    )
-    for suffix in family
-}
 _NOISE = re.compile(
     r"(?:[.-]lock(?:\.json|\.yaml)?|\.min\.\w+|go\.sum|\.(?:map|svg|png|jpe?g|gif|ico|webp|pdf|woff2?|ttf|eot|mo|po"
     r"|zip|gz|xz|bz2|tar|jar|whl|so|dll|exe|o|a|class|pyc|bin|dat|npy|npz|pkl|db|sqlite3?|mp[34]|wav|csv|tsv|log))$",
@@ -35,6 +24,7 @@ _NOISE = re.compile(
 )
 _TEST = re.compile(
     r"(?:^|/)(?:tests|__tests__|specs?|testdata|e2e)/|^(?:src/)?test(?:ing)?/|/src/test/"
+    r"|(?:^|/)(?:Tests|[^/]+\.\w*Tests?|src/[a-z]\w*Test)/"  # Swift, .NET, and Gradle's source sets
     r"|(?:^|/)(?:test_[^/]*|conftest\.py|tests\.\w+)$|(?:[._-](?:test|spec)|[a-z]Tests?)\.\w+$"
 )
 _PERHAPS_TEST = re.compile(r"(?:^|/)(?:test/|__snapshots__/|test-[^/]*$|test\.\w+$)")  # django/test/ is a product
@@ -51,7 +41,8 @@ def is_test_path(path: str) -> bool:
 
 def family_of(path: str) -> str | None:
     """The family of languages that a source file belongs to, or None for any other file."""
-    return _FAMILIES.get(path.rpartition(".")[2].lower()) if "." in path else None
+    language = language_of(path)
+    return language.family if language else None
 
 
 @lru_cache(maxsize=100_000)

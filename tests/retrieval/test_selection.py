@@ -77,6 +77,13 @@ SOURCES = {
     "A.java": "class A {\n  int x;\n\n  @Override\n  public int find_me() {\n  }\n  void b() {}\n}\n",
     "a.c": "#include <a.h>\nint b(void) { return 1; }\n\nstatic char *find_me(int a)\n{\n}\nint c(void) {}\n",
     "a.cpp": "namespace n {\nint b() { return 1; }\n\ntemplate <class T>\nT &A::find_me() {\n}\nint c() {}\n}\n",
+    "A.cs": "class A {\n  int X { get; }\n\n  [Pure]\n  int find_me() {\n  }\n  void B() {}\n}\n",
+    "a.rb": "module M\n  K = 1\n\n  # Finds.\n  def self.find_me?\n  end\n  def b; end\nend\n",
+    "a.php": "<?php\nclass A {\n  const K = 1;\n  /** Finds. */\n  function find_me() {\n  }\n  function b() {}\n}\n",
+    "a.kt": "class A {\n  val x = 1\n\n  @Pure\n  fun String.find_me() {\n  }\n  fun b() {}\n}\n",
+    "a.swift": "extension A {\n  func b() {}\n\n  @inlinable\n  func find_me() -> Int {\n  }\n  init() {}\n}\n",
+    "a.scala": "object A {\n  val x = 1\n\n  def find_me(a: Int) = {\n    a\n  }\n  def b = 1\n}\n",
+    "a.sh": "K=1\nb() { :; }\n\nfind_me() {\n  b\n}\nfunction c { :; }\n",
 }
 
 
@@ -97,7 +104,7 @@ async def test_a_long_wrapper_gives_way_to_the_functions_inside_it(search, repo)
 
 
 async def test_other_files_are_cut_into_paragraphs(search, repo):
-    repo.write("a.rb", "def a\n  1\nend\n\n" * 50 + "def needle\n  2\nend\n\n" + "def z\n  3\nend\n\n" * 50)
+    repo.write("a.ex", "def a\n  1\nend\n\n" * 50 + "def needle\n  2\nend\n\n" + "def z\n  3\nend\n\n" * 50)
 
     ((_, start, end),) = spans(await search("needle"))
 
@@ -198,8 +205,15 @@ async def test_named_files_come_first_and_lead_to_callers_tests_and_definitions(
         {"sum.rs": "pub fn tally() {}\n", "b.rs": "use crate::sum::tally;\nfn f() { tally(); }\n"},
         {"Sum.java": "class Sum {\nint tally() {}\n}\n", "x/B.java": "class B {\nvoid f(Sum s) { s.tally(); }\n}\n"},
         {"a.c": "int tally(void) {}\n", "b.c": "#include <a.h>\nint f(void) { return tally(); }\n"},
+        {"Sum.cs": "class Sum {\nint Tally() {}\n}\n", "x/B.cs": "class B {\nvoid F(Sum s) { s.Tally(); }\n}\n"},
+        {"sum.rb": "class Sum\ndef initialize; end\nend\n", "b.rb": "class B\ndef f; Sum.new; end\nend\n"},
+        {"a.php": "<?php\nfunction tally() {}\n", "b.php": "<?php\nfunction f() { tally(); }\n"},
+        {"a.kt": "fun tally() {}\n", "b.kt": "package p\nfun f() { tally() }\n"},
+        {"a.swift": "struct Sum {\ninit() {}\n}\n", "b.swift": "import A\nfunc f() { Sum() }\n"},
+        {"a.scala": "def tally() = 1\n", "b.scala": "package p\ndef f() = tally()\n"},
+        {"a.sh": "add_up() { :; }\n", "b.sh": ". ./a.sh\nf() { add_up 1; }\n"},
     ],
-    ids=["js", "go", "rust", "java", "c"],
+    ids=["js", "go", "rust", "java", "c", "c#", "ruby", "php", "kotlin", "swift", "scala", "shell"],
 )
 async def test_callers_are_found_in_each_language(search, repo, sources):
     for name, content in sources.items():
