@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
+from checks.portable import make_link
 from conf.limits import MIB
 from foundation.errors import InputError
 from workspace.excerpt import Omission
@@ -116,14 +117,15 @@ class Scratch:
             elif entry.is_dir() and (entry.name.startswith("@") or entry.name == ".bin"):
                 self._link_modules(entry, copy / entry.name, seen_at / entry.name)
             elif entry.name not in _MODULE_CACHES:
-                (copy / entry.name).symlink_to(seen_at / entry.name, entry.is_dir())
+                make_link(copy / entry.name, seen_at / entry.name, is_folder=entry.is_dir())
 
     def _link(self, link: Path, copy: Path) -> None:
         target = Path(os.path.realpath(link))
         if target.is_relative_to(self.origin):
-            copy.symlink_to(os.path.relpath(self.tree / target.relative_to(self.origin), copy.parent), target.is_dir())
+            in_copy = self.tree / target.relative_to(self.origin)
+            make_link(copy, os.path.relpath(in_copy, copy.parent), is_folder=target.is_dir())
         else:
-            copy.symlink_to(link.readlink(), target.is_dir())
+            make_link(copy, link.readlink(), is_folder=target.is_dir())
 
     def _copy(self, name: Path, *, tracked: bool) -> int:
         source = self.origin / name

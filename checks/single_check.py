@@ -3,8 +3,6 @@
 import asyncio
 import os
 import re
-import shlex
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +12,7 @@ from pathlib import Path
 from checks import toolchain
 from checks.commands import Commands
 from checks.formats import ReportReader
+from checks.portable import shell_command
 from checks.results import CheckResults, TestOutcome
 from checks.sandbox import OUTPUT_BYTES, Isolation, Sandbox
 from checks.scratch import Scratch
@@ -199,10 +198,7 @@ class _SingleCheck:
         return test, replace(coverage, status="error") if coverage.status == "failed" else coverage
 
     def _shell(self, command: str) -> list[str]:
-        reports = str(self.sandbox.reports)
-        if sys.platform == "win32":
-            return ["cmd", "/d", "/c", command.replace("{reports}", subprocess.list2cmdline([reports]))]
-        return ["/bin/sh", "-c", command.replace("{reports}", shlex.quote(reports))]
+        return shell_command(command, self.sandbox.reports)
 
     async def _step(
         self, command: Sequence[str], variables: Mapping[str, str] | None = None
