@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from consultation.question import Asker
@@ -19,12 +20,16 @@ _MOST_FRAMES = 50
 async def find_project(
     asker: Asker, resources: Resources, *, path: str | None, files: Sequence[str], text: str
 ) -> Project:
-    """Take it from `path`, else the first named file in a repository, the thread, the settings or a traceback."""
+    """Take it from `path`, else from the first named file in a repository.
+
+    A call with neither has the thread's, the settings', a traceback's or the one that its client is working in.
+    """
     if path:
         return await resources.off_loop(open_project, path, asker.access)
     earlier = asker.thread.latest(lambda data: data.folder)
     configured = None if asker.caller.remote else resources.settings.project
-    if not (files or earlier or configured or _FRAME.search(text)):
+    working = [asker.caller.folder] if asker.caller.folder else []
+    if not (files or earlier or configured or working or _FRAME.search(text)):
         return Project(asker.access)
 
     def search() -> Project:
@@ -33,7 +38,8 @@ async def find_project(
             access = replace(access, base=Path(earlier))
         # Files outside any repository point at none, whatever else is known.
         named = (access.resolve(name) for name in files if name.strip())
-        for place in named if files else _implied_places(earlier, configured, text, access):
+        implied = chain(_implied_places(earlier, configured, text, access), working)
+        for place in named if files else implied:
             repository = None if access.denial_reason(place) else readable_repository(place, access)
             if repository:
                 return Project(access, repository, repository, repository)

@@ -50,7 +50,8 @@ class Resources:
         if caller.remote:
             base = settings.roots[0] if settings.roots else Path("/")
             return FileAccess(base, settings.roots, self._private, self.secrets, settings.environment)
-        return FileAccess(settings.project or Path.cwd(), None, self._private, self.secrets, settings.environment)
+        base = settings.project or caller.folder or Path.cwd()
+        return FileAccess(base, None, self._private, self.secrets, settings.environment)
 
     def may_run_programs(self, caller: Caller) -> bool:
         """Whether this caller may ask a model that is a program on this machine."""

@@ -1,6 +1,7 @@
 """Who is calling, and what they may see."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 Permission = Literal["read", "write", "admin"]
@@ -21,6 +22,7 @@ class Caller:
     client: str = ""  # the MCP client's own name, for its time and size limits
     token: str | None = None  # the token's id
     daily_usd: float | None = None
+    folder: Path | None = None  # where a local client is working, if that is known
 
     def may(self, permission: Permission) -> bool:
         """Whether it has this permission. `admin` includes every other."""

@@ -68,7 +68,9 @@ CLIENTS: Final = (
         "Codex",
         lambda m: m.folder("CODEX_HOME", ".codex") / "config.toml",
         "mcp_servers",
-        {"startup_timeout_sec": 60, "tool_timeout_sec": 300},  # older versions give up before a call becomes a job
+        # Unless a server is required, Codex asks its model without waiting for the tools.
+        # Older versions give up on a call before it becomes a job.
+        {"required": True, "startup_timeout_sec": 60, "tool_timeout_sec": 300},
         is_toml=True,
     ),
     ClientApp("gemini", "Gemini CLI", lambda m: m.folder("GEMINI_CLI_HOME") / ".gemini/settings.json"),

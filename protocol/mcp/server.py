@@ -1,6 +1,7 @@
 """The MCP server: one set of handlers for both protocol eras and every transport."""
 
 import asyncio
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from foundation.pages import to_text
 from protocol.mcp import prompts as mcp_prompts
 from protocol.mcp import resources as mcp_resources
 from protocol.mcp.context import Identify, McpContext
+from protocol.mcp.roots import ASK_FOR_ROOTS, client_roots, needs_folder, working_folder
 from protocol.mcp.subscriptions import Subscriptions
 from runtime.dispatcher import Dispatcher
 from runtime.jobs import JobRunner
@@ -24,6 +26,7 @@ def build_server(
     dispatcher: Dispatcher, runner: JobRunner, identify: Identify, subscriptions: Subscriptions, *, remote: bool = False
 ) -> Server[Any]:
     """The SDK's Server, with Confer's tools, prompts and resources. `identify` says who sent a request."""
+    settings = dispatcher.services.settings
     warming: list[asyncio.Task[None]] = []
     shown = [Mark.REMOTE] if remote else []
     if "check" in dispatcher.tools:
@@ -34,11 +37,21 @@ def build_server(
             warming.append(asyncio.create_task(_warm(dispatcher)))
         return types.ListToolsResult(tools=[_listed(tool, shown) for tool in dispatcher.tools.values()])
 
-    async def call_tool(context: McpContext, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(
+        context: McpContext, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
         async def notify(seconds: float, message: str) -> None:
             await context.session.report_progress(seconds, None, message)
 
-        reply = await runner.call(params.name, params.arguments or {}, identify(context), notify)
+        caller = identify(context)
+        arguments = params.arguments or {}
+        # A remote caller's folders are on another machine, and the server's own is none of its business.
+        if not (caller.remote or settings.project) and needs_folder(dispatcher.tools.get(params.name), arguments):
+            roots = await client_roots(context, params)
+            if roots is None:
+                return ASK_FOR_ROOTS
+            caller = replace(caller, folder=await working_folder(roots, settings))
+        reply = await runner.call(params.name, arguments, caller, notify)
         content = types.TextContent(type="text", text=to_text(reply))
         return types.CallToolResult(content=[content], is_error=reply["status"] == "error" or "error" in reply)
 

@@ -158,6 +158,7 @@ async def test_toml_keeps_comments_and_order(cli, home, before, newline):
     entry = tomllib.loads(after.decode())["mcp_servers"]["confer"]
     assert Path(entry["command"]).is_absolute()
     assert entry["tool_timeout_sec"] == (999 if b"999" in before else 300)
+    assert entry["required"] is True
 
 
 @pytest.mark.parametrize(

@@ -36,8 +36,9 @@ async def clink(request: ClinkRequest, call: Call, consultant: Consultant) -> Re
         raise InputError('clink asks one CLI. For several, call chat with models=["cli/claude", "cli/codex"].')
     question = await question_from(request, consultant, ("clink", "_ground_rules"))
     project = question.project
-    if not (project.folder or call.caller.remote):  # Zen's clink has no `path`, and runs where the server was started
-        here = await call.services.off_loop(project_at, project.access.base, consultant.asker.access)
+    working = None if call.caller.remote else call.settings.project or call.caller.folder
+    if working and not project.folder:  # a CLI explores the project even if the named files lie elsewhere
+        here = await call.services.off_loop(project_at, working, consultant.asker.access)
         project = here if here.repository else project
     name = request.cli_name.strip().lower().removeprefix("cli/")
     model = f"cli/{name}" if request.model in (None, "auto") else f"cli/{name}:{request.model}"

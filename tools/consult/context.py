@@ -38,7 +38,7 @@ async def context(request: ContextRequest, call: Call) -> Reply:
     if not request.prompt.strip() and not request.files:
         raise InputError("There is nothing to look for. Give a prompt, files or both.")
     access = call.services.file_access(call.caller)
-    folder, named = await call.services.off_loop(_open, request, access)
+    folder, named = await call.services.off_loop(_open, request, access, _default_places(call, access))
     if named.omitted:
         call.warn(f"Left out: {list_omissions(named.omitted)}.")
     room = request.max_tokens or call.settings.context_tokens or DEFAULT_TOKENS
@@ -71,8 +71,13 @@ async def context(request: ContextRequest, call: Call) -> Reply:
     return reply if items else reply | {"content": "Nothing matched. Name a symbol or a file, or raise max_tokens."}
 
 
-def _open(request: ContextRequest, access: FileAccess) -> tuple[Path, Context]:
-    project = _project(request, access)
+def _default_places(call: Call, access: FileAccess) -> list[str]:
+    """Where to look if the call names no repository: the server's first root, or where a local client is working."""
+    return [str(access.base)] if call.caller.remote or call.settings.project or call.caller.folder else []
+
+
+def _open(request: ContextRequest, access: FileAccess, defaults: list[str]) -> tuple[Path, Context]:
+    project = _project(request, access, defaults)
     assert project.folder
     if is_home_or_drive(project.folder):
         raise InputError(f"{project.folder} is a whole home folder or drive. Give a project's folder as path.")
@@ -82,14 +87,14 @@ def _open(request: ContextRequest, access: FileAccess) -> tuple[Path, Context]:
     return project.folder, named
 
 
-def _project(request: ContextRequest, access: FileAccess) -> Project:
+def _project(request: ContextRequest, access: FileAccess, defaults: list[str]) -> Project:
     if request.path:
         folder = open_folder(request.path, access)
         project = project_at(folder, access)
         # The repository's index lacks an ignored folder, such as an installed package, so that gets its own.
         apart = project.repository and ignored_among([folder], project.repository, project.access)
         return replace(project, folder=folder) if apart else project
-    for place in [*map(access.resolve, request.files), access.base.resolve()]:
+    for place in map(access.resolve, [*request.files, *defaults]):
         if not access.denial_reason(place) and repository_of(place):
             return replace(project_at(place, access), access=access)
     raise InputError("No repository is in sight. Give the project's absolute folder as path.")

@@ -39,7 +39,7 @@ async def check(request: CheckRequest, call: Call) -> Reply:
     sources = {"app.py": request.code, "test_app.py": as_pytest(request.tests)}
     files = {file.path: file.content for file in request.inline_files}
     files |= {name: text for name, text in sources.items() if text}
-    path = request.path or (None if files or call.caller.remote else call.settings.project)
+    path = request.path or (None if files or call.caller.remote else call.settings.project or call.caller.folder)
     if not (path or files):
         raise InputError("check has nothing to run. Give the project's `path`, or `code` and `tests`.")
     access = call.services.file_access(call.caller)
