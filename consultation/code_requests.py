@@ -88,7 +88,7 @@ async def fetch_requested(
         found += await _search(words, share, question, resources, warn)
     supplied, notes = _supply(found, seen, tokens, path_names)
     for omission in supplied.omitted:
-        reason = omission.reason.replace(str(repository), "the project")  # git's errors name it
+        reason = path_names.shorten_within(omission.reason)  # git's errors name the repository
         notes.append(f"Not supplied: {path_names.shorten(omission.path)} ({reason}).")
     closing = "No more can be fetched. Answer now, and say what you could not check." if is_last else "Now answer."
     return Fetched(Round(answer.text, joined(supplied.excerpts), "\n".join([*notes[:_MOST_NOTES], closing])), supplied)

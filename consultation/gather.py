@@ -55,7 +55,10 @@ async def gather_related(
     question: Question, context: Context, models: Sequence[Model], resources: Resources, log: CallLog
 ) -> Context:
     """Add related code and rules to what was named. Raises InputError if a question that needs code still has none."""
-    query = _query(question, context, models)
+    if any(excerpt.is_diff for excerpt in context.excerpts):  # to weigh a diff, its lines are parsed and numbered
+        query = await resources.off_loop(_query, question, context, models)
+    else:
+        query = _query(question, context, models)
     if question.find_notes:
         context += await question.find_notes(question, context, resources, log.warn)
     if question.adds_context and (query.folder or query.named or query.oversized_files):

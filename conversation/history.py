@@ -67,11 +67,13 @@ def _words(turn: Turn) -> list[str]:
 
 
 def _paragraphs(turn: Turn, excerpts: Iterable[Excerpt], words: Iterable[str], diffs: _Diffs) -> str:
+    names = turn.data.path_names
     material = []
     for excerpt in excerpts:
         # A rule keeps all of its words, even if the change touches them.
         diff = diffs.get((turn.tool, excerpt.path)) if excerpt.start and excerpt.origin != "design" else None
-        name = turn.data.path_names.shorten(excerpt.path)
+        is_file = excerpt.start or excerpt.is_diff
+        name = names.shorten(excerpt.path) if is_file else names.shorten_within(excerpt.path)
         material.append(excerpt.render(name, excerpt.lines_in(diff) if diff else ()))
     # Material first and the question last: models attend best to the end of a long prompt.
     return "\n\n".join([*material, *words])

@@ -1,6 +1,7 @@
 """How files are named in a prompt, and which file a model means by such a name."""
 
 import os
+import re
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -23,6 +24,12 @@ class PathNames(NamedTuple):
             return f"./{relative}" if relative.startswith("~") else relative
         in_home = _below(self.home, path)
         return _HOME + in_home if in_home else path
+
+    def shorten_within(self, words: str) -> str:
+        """Shorten the paths in words of Confer's own, such as a report's title or a reason for a refusal."""
+        folders = "|".join(re.escape(folder) for folder in self if folder)
+        paths = rf"(?<!\S)(?:{folders})(?:{re.escape(os.sep)}\S+|(?=[.:]?(?:\s|$)))"
+        return re.sub(paths, lambda path: self.shorten(path[0]), words) if folders else words
 
     def expand(self, name: str) -> str:
         """The path that a name stands for: the reverse of `shorten`. The disk is not asked."""

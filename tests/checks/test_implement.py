@@ -31,6 +31,7 @@ async def test_a_wrong_first_patch_is_corrected_and_the_result_applies(calc, con
     assert "# uncommitted" in first.question and "Tests: passed (1 passed)" in first.question
     assert "NameError" in second.question and "calc.py:11" in second.question
     assert second.text.count("# uncommitted") == 1
+    assert '<file path="calc.py">' in first.question and str(calc.path) not in second.text
     assert (reply["verdict"], reply["rounds"], "flags" in reply) == ("passed", 2, False)
     assert reply["content"] == "The patch passes the checks.\n\nAdded double."
     passed = [reply[key]["test"]["summary"]["passed"] for key in ("quality_before", "quality_report")]

@@ -303,3 +303,14 @@ async def test_a_follow_up_leaves_the_earlier_messages_as_they_were(confer, endp
 
     assert endpoint.last.messages[: len(before)] == before
     assert endpoint.last.question.count("rework(3)") == 1
+
+
+async def test_a_reports_title_has_a_relative_path_too(confer, endpoint, edited, tmp_path):
+    endpoint.say(findings(("src/flow.py", 15, "rework(15)")), findings())
+    first = await confer("precommit", path=str(edited))
+    await confer("dismiss", finding_id=first["findings"][0]["id"], reason="It is meant.", path=str(edited))
+
+    await confer("precommit", path=str(edited))
+
+    assert 'name="dismissed findings in src/flow.py"' in endpoint.last.question
+    assert str(tmp_path) not in endpoint.last.text

@@ -54,6 +54,15 @@ async def test_any_program_gets_a_copy_without_what_confer_holds_back(confer, cl
     assert said.startswith("['.gitignore', 'a.py', 'b.py'] key = '[REDACTED")
 
 
+async def test_a_cli_that_works_in_a_subfolder_is_told_where_relative_paths_start(confer, clis, repo):
+    repo.write("web/a.py", "answer = 42\n")
+    clis.script("own", "Done.")
+    clis.profile("own", writes=True)
+    await confer("clink", prompt="Hello", cli_name="own", path=f"{repo}/web", files=["a.py"])
+    told = clis.last("own").stdin
+    assert '<file path="web/a.py">' in told and f"Relative paths start at {repo}." in told
+
+
 async def test_a_profile_may_ask_outright_to_write(confer, clis, repo):
     clis.script("own", "Done.", then="open('made.txt', 'w')")
     clis.profile("own", writes=True)
