@@ -71,7 +71,8 @@ _WORDING = {
         r"(?:modif|mutat|remov|delet|chang)\w* (?:\w+ ){0,3}(?:while|during) (?:\w+ ){0,2}iterat"
     ),
     "unbounded_growth": (
-        r"memory leak|grows? (?:without|unbounded|indefinite|forever)|unbounded (?:growth|cache|memory)|evicted"
+        r"memory leak|grows? (?:without|unbounded|indefinite|forever)|unbounded (?:growth|cache|memory)|evict"
+        r"|(?:fills?|exhausts?|uses? up) .{0,30}memory"
     ),
     "stale_data": r"stale|invalidat|out-?dated",
     "repeated_effect": r"idempoten|duplicat|twice|double[- ](?:charg|count|submi)",

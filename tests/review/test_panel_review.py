@@ -64,6 +64,20 @@ async def test_one_fault_in_different_words_merges_and_two_faults_on_a_line_stay
     assert {f["file"] for f in reply["findings"]} == {str(shop)}
 
 
+async def test_a_merged_report_keeps_whatever_it_alone_says(confer, endpoint, shop):
+    fullest = finding("Division by zero", detail="An empty list has a length of zero, and raises.", fix="Return 0.")
+    endpoint.say(review(fullest), model="alpha")
+    endpoint.say(review(fullest | {"detail": "So does a tuple.", "fix": "Raise."}), model="beta")
+    endpoint.say(review(fullest | {"title": "ZeroDivisionError"}), model="gamma")
+
+    (found,) = (await confer("codereview", files=[str(shop)], models=["alpha", "beta", "gamma"]))["findings"]
+
+    assert found["also"] == [
+        {"model": "beta", "title": "Division by zero", "detail": "So does a tuple.", "fix": "Raise."},
+        {"model": "gamma", "title": "ZeroDivisionError"},
+    ]
+
+
 async def test_agreement_orders_findings_of_equal_severity(confer, endpoint, shop):
     endpoint.say(review(finding("SQL injection", 5, QUERY), finding("Division by zero")), model="alpha")
     endpoint.say(review(finding("Crashes on an empty list")), model="beta")
@@ -257,10 +271,14 @@ async def test_a_diff_that_is_brought_cites_the_real_file_and_keeps_secrets_home
     assert reply["files"]["omitted"] == [{"path": f"{repo}/.env", "reason": "credential file"}]
 
 
-async def test_the_kind_that_reviewers_pick_joins_reports_with_no_word_in_common(confer, endpoint, shop):
-    endpoint.say(review(finding("Blows up for a new customer") | {"kind": "empty_or_zero"}), model="alpha")
-    endpoint.say(review(finding("Nothing to take the mean of") | {"kind": "empty_or_zero"}), model="beta")
-    endpoint.say(review(finding("A generator is consumed too early") | {"kind": "wrong_logic"}), model="gamma")
+async def test_a_picked_kind_joins_reports_with_few_words_in_common_but_not_with_none(confer, endpoint, shop):
+    reports = {
+        "alpha": finding("Blows up for a new customer", detail="They have no orders yet, so the page fails."),
+        "beta": finding("Nothing to take the mean of", detail="The page is first shown before any orders."),
+        "gamma": finding("A spent generator has no length", detail="Pass a list.", fix="Wrap it in list()."),
+    }
+    for model, report in reports.items():
+        endpoint.say(review(report | {"kind": "empty_or_zero"}), model=model)
 
     reply = await confer("codereview", files=[str(shop)], models=["alpha", "beta", "gamma"])
 

@@ -1,5 +1,6 @@
 """Model-labelled reports of faults on shared lines: those in one group are one fault, and other groups are not."""
 
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -99,6 +100,23 @@ def test_one_fault_cited_at_its_two_ends_is_one_finding():
     run = reported("b", "cursor.execute(query)", ("Unsanitised input in SQL", "", "Bind the id."), 8)
 
     assert [finding.found_by for finding in merge([[built], [run]])] == [["a", "b"]]
+
+
+@pytest.mark.parametrize("lines_apart", [0, 1, 3])
+@pytest.mark.parametrize(
+    ("kind", "one", "other"),
+    [
+        ("unvalidated_input", ("Negative amounts are accepted", "", ""), ("Any currency is taken on trust", "", "")),
+        ("null_value", ("user may be None", "Guests have no account.", ""), ("order may be None", "It expires.", "")),
+        ("race", ("Race on the stock count", "`reserve_stock` runs twice.", ""), ("Racy `audit_log.append`", "", "")),
+    ],
+)
+def test_two_faults_of_one_kind_stay_apart(kind, one, other, lines_apart):
+    quotes = ("name = user.name", "charge(order.id)") if lines_apart else ("charge(user.name, order.id)",) * 2
+    first = replace(reported("a", quotes[0], one), kind=kind)
+    second = replace(reported("b", quotes[1], other, 7 + lines_apart), kind=kind)
+
+    assert len(merge([[first], [second]])) == 2
 
 
 def labelled_pairs(name):
