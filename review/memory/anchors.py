@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -129,9 +129,18 @@ class SourceFile:
         return (number for number in range(line, line + step * _REACH, step) if number in self._digests)
 
     def _neighbours(self, line: int) -> list[str]:
-        above = islice(self._code_from(line - 1, -1), _NEIGHBOURS)
-        below = islice(self._code_from(line + 1, 1), _NEIGHBOURS)
+        above = islice(self._block_from(line, -1), _NEIGHBOURS)
+        below = islice(self._block_from(line, 1), _NEIGHBOURS)
         return [self._digests[number] for number in sorted([*above, *below])]
+
+    def _block_from(self, line: int, step: int) -> Iterator[int]:
+        """The code above or below a line, as far as it would move with it: a blank line at a lesser depth ends that."""
+        depth = _indentation(self.lines[line])
+        for last, number in pairwise(self._code_from(line, step)):
+            is_after_blank = abs(number - last) > 1
+            if is_after_blank and _indentation(self.lines[max(last, number)]) < depth:
+                return
+            yield number
 
     def _guards(self, line: int) -> Iterator[str]:
         """The conditions between a line and the head of its function, which is found by indentation."""

@@ -23,6 +23,7 @@ VARYING = {
     r"\b(run|job)_[0-9a-f]{20}": r"\1_ID",
     r'"home": "[^"]*"': '"home": "HOME"',
     r"\(\d+ s\)": "(N s)",
+    r"\b[0-9a-f]{40}\b": "COMMIT",
     r"127\.0\.0\.1:\d+": "ENDPOINT",
 }
 
