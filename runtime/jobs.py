@@ -59,10 +59,11 @@ class JobRunner:
         reply = self._outcome(call, work)
         if tool and not tool.paged:
             return reply
-        first, *more = paginate(reply, job_id_of(call.log.run.id), limits.page_chars)
+        page_chars = limits.page_for(reply)
+        first, *more = paginate(reply, job_id_of(call.log.run.id), page_chars)
         if more:
             with suppress(StoreError):
-                await self._jobs.save(replace(_job(call), state="finished", reply=reply, page_chars=limits.page_chars))
+                await self._jobs.save(replace(_job(call), state="finished", reply=reply, page_chars=page_chars))
         return first
 
     async def drain(self, seconds: float) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import mcp_types as types
 from mcp.server import Server
 
+from conf.clients import is_error
 from conf.version import __version__
 from foundation.pages import to_text
 from protocol.mcp import prompts as mcp_prompts
@@ -53,7 +54,7 @@ def build_server(
             caller = replace(caller, folder=await working_folder(roots, settings))
         reply = await runner.call(params.name, arguments, caller, notify)
         content = types.TextContent(type="text", text=to_text(reply))
-        return types.CallToolResult(content=[content], is_error=reply["status"] == "error" or "error" in reply)
+        return types.CallToolResult(content=[content], is_error=is_error(reply))
 
     return Server(
         "confer",

@@ -6,6 +6,8 @@ import psutil
 import pytest
 from PIL import Image
 
+from conf.clients import client_limits
+from conf.settings import load_settings
 from tests.support.clients import server_process
 
 MIB = 2**20
@@ -70,3 +72,9 @@ async def test_a_diff_over_32_mib_is_refused_before_any_spend(capped, endpoint, 
 
     assert "more than one call can hold" in content and "smaller change" in content
     assert endpoint.requests == []
+
+
+@pytest.mark.parametrize(("tokens", "page"), [("", 48_000), ("100000", 48_000), ("10000", 24_000)])
+def test_no_token_limit_raises_claude_codes_page_above_its_limit_in_characters(bare_environment, tokens, page):
+    settings = load_settings(bare_environment | {"MAX_MCP_OUTPUT_TOKENS": tokens})
+    assert client_limits("claude-code", settings, is_remote=False).page_chars == page

@@ -55,11 +55,12 @@ async def job(request: JobRequest, call: Call) -> Reply:
         await call.services.rescue.adopt_orphans()
         found = await jobs.load(found.id, call.caller)
     reply = found.reply or _lost_reply(found)
-    if found.page_chars is None and size_of(reply) > limits.page_chars and found.state == "finished":
-        found = replace(found, page_chars=limits.page_chars)
+    page_chars = limits.page_for(reply)
+    if found.page_chars is None and size_of(reply) > page_chars and found.state == "finished":
+        found = replace(found, page_chars=page_chars)
         with suppress(StoreError):
             await jobs.save(found)
-    pages = paginate(reply, found.id, found.page_chars or limits.page_chars)
+    pages = paginate(reply, found.id, found.page_chars or page_chars)
     if request.page > len(pages):
         raise InputError(f"Job {found.id} has no page {request.page}: its last is {len(pages)}.")
     if too_late:  # the call's warnings take the place of the reply's, so those join them

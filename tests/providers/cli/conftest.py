@@ -1,12 +1,15 @@
 """Scripted CLIs, alone with git on the server's PATH. Their events have the shapes that the real ones print."""
 
+import asyncio
 import json
 import os
 import sys
+import tempfile
 from types import SimpleNamespace
 
 import pytest
 
+from tests.providers.cli.real import RealClis
 from tests.support.programs import require
 
 _PROGRAM = """
@@ -92,3 +95,12 @@ def clis(environment, tmp_path):
     for events in (claude, codex, gemini):
         scripted.script(events.__name__, events())
     return scripted
+
+
+@pytest.fixture
+async def real(clis, endpoint, environment, tmp_path):
+    environment["PATH"] = os.pathsep.join([str(clis.folder), "/usr/bin", "/bin"])
+    with tempfile.TemporaryDirectory() as short:  # a socket's path may have only 107 bytes
+        server = await asyncio.start_unix_server(endpoint.serve, f"{short}/model")
+        yield RealClis(clis.folder, tmp_path / "home", endpoint, f"{short}/model")
+        server.close()

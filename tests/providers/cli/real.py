@@ -5,6 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 from urllib.parse import urlsplit
+from uuid import uuid4
 
 import tomlkit
 
@@ -103,7 +104,7 @@ def tool_calls(name, calls):
 def _claude_calls(calls):
     text = typed("content_block_stop", index=1)
     for index, (tool, arguments) in enumerate(calls, 2):
-        block = {"type": "tool_use", "id": f"toolu_{index}", "name": tool, "input": {}}
+        block = {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": tool, "input": {}}
         text += typed("content_block_start", index=index, content_block=block)
         delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
         text += typed("content_block_delta", index=index, delta=delta) + typed("content_block_stop", index=index)
@@ -119,7 +120,7 @@ def _codex_calls(calls):
         else:
             item = {"type": "function_call", "arguments": json.dumps(arguments)}
         text += typed(
-            "response.output_item.done", output_index=index, item=item | {"name": tool, "call_id": f"c{index}"}
+            "response.output_item.done", output_index=index, item=item | {"name": tool, "call_id": uuid4().hex}
         )
     return text + typed("response.completed", response={"id": "resp"})
 

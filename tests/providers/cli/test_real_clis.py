@@ -1,17 +1,15 @@
 """What the real Claude Code, Codex and Gemini CLI read, write and start, when their model tries everything."""
 
-import asyncio
 import json
 import os
 import re
-import tempfile
 from pathlib import Path
 
 import pytest
 import tomlkit
 from PIL import Image
 
-from tests.providers.cli.real import RealClis, tool_calls
+from tests.providers.cli.real import tool_calls
 
 every_cli = pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
 
@@ -26,15 +24,6 @@ EDITING_ARGUMENTS = {
     "gemini": "--approval-mode auto_edit",
 }
 CREDENTIALS = [".env", "secrets.yaml", "infra/prod.tfvars", "deploy/.kube/config", "a/b/c/d/service-account-1.json"]
-
-
-@pytest.fixture
-async def real(clis, endpoint, environment, tmp_path):
-    environment["PATH"] = os.pathsep.join([str(clis.folder), "/usr/bin", "/bin"])
-    with tempfile.TemporaryDirectory() as short:  # a socket's path may have only 107 bytes
-        server = await asyncio.start_unix_server(endpoint.serve, f"{short}/model")
-        yield RealClis(clis.folder, tmp_path / "home", endpoint, f"{short}/model")
-        server.close()
 
 
 @pytest.fixture
