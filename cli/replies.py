@@ -87,6 +87,8 @@ def _show_footer(reply: Reply) -> None:
     if files.get("sent"):
         facts.append(counted(files["sent"], "file"))
     facts += [counted(len(files[key]), noun) for key, noun in _ADDITIONS.items() if files.get(key)]
+    if "parts" in reply:
+        facts.append(counted(reply["parts"], "part"))
     if calls := reply.get("metadata", {}).get("model_calls"):
         facts.append(counted(calls, "request"))
     if usage:

@@ -38,6 +38,7 @@ class ReviewRequest(StepRequest):
 class CheckedReviewRequest(ReviewRequest):
     """The arguments of a review that can be given the report of the project's own checks."""
 
+    only: Annotated[list[str], Mark.KEPT] = Field([], description="Narrow it to these paths", max_length=1000)
     run_checks: RunChecks = False
     select: SelectedTests = []
 
