@@ -9,7 +9,7 @@ from accounting.liveness import BEAT_SECONDS, ProcessLock
 from accounting.runs import Run
 from conversation.caller import Caller
 from conversation.history import View, to_messages
-from conversation.threads import Thread, Threads
+from conversation.threads import SUMMARIES_PREFIX, Thread, Threads
 from conversation.turns import Turn
 from foundation.errors import NotFoundError
 from providers.types import ChatMessage
@@ -141,5 +141,6 @@ class Ledger:
         for record in await self._store.scan(FINDINGS_PREFIX):
             if record.key.endswith(f"/{thread.id}"):
                 await self._store.delete(record.key)
+        await self._store.delete(SUMMARIES_PREFIX + thread.id)
         await self._store.drop(thread.log)
         await self._store.sweep()

@@ -12,6 +12,8 @@ from providers.meter import Meter
 from providers.types import Usage
 from workspace.excerpt import Omission
 
+SUMMARY_PURPOSE = "summary"  # of a request that sums up old turns, and answers nothing
+
 Outcome = Literal["ok", "cached", "error", "cancelled"]
 
 
@@ -78,7 +80,8 @@ class Run:
     @property
     def unsaved(self) -> list[int]:
         """The positions in `calls` of the answers that were paid for and are not yet in the thread."""
-        return [position for position, call in enumerate(self.calls) if call.outcome == "ok" and not call.saved]
+        answers = ((position, call) for position, call in enumerate(self.calls) if call.purpose != SUMMARY_PURPOSE)
+        return [position for position, call in answers if call.outcome == "ok" and not call.saved]
 
     @property
     def spent_usd(self) -> float:

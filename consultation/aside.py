@@ -9,6 +9,7 @@ from consultation.drafts import PreparedQuestion, draft_prompt
 from consultation.log import CallLog
 from consultation.model_client import ModelClient
 from consultation.result import Answer
+from consultation.summarising import Summariser
 from foundation.text import first_of
 
 
@@ -23,7 +24,7 @@ async def ask_aside(prepared: PreparedQuestion, consultant: Consultant, purpose:
         left_out = first_of([excerpt.label for excerpt in draft.fitted.too_large])
         consultant.log.warn(f"{panelist.label} had no room for {left_out}.")
     client = ModelClient(asker, resources, consultant.log)
-    run = PanelistRun(prepared, panelist, draft, client)
+    run = PanelistRun(prepared, panelist, draft, client, Summariser(asker.thread, client))
     (reservation,) = await client.reserve([draft])
     try:
         await run.run(reservation)

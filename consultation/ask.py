@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from consultation.code_requests import fetch_requested, requested_files
 from consultation.context_report import context_report
-from consultation.drafts import Draft, PreparedQuestion, draft_prompt
+from consultation.drafts import Draft, PreparedQuestion, SoFar, draft_prompt
 from consultation.holds import Reservation
 from consultation.log import CallLog
 from consultation.model_client import ModelClient
@@ -17,6 +18,9 @@ from consultation.plan import Plan, describe_failures
 from consultation.record import record_result
 from consultation.resources import Resources
 from consultation.result import Answer, PanelResult
+from consultation.summarising import Summariser
+from conversation.history import View
+from conversation.summary import Summary
 from conversation.turns import Round
 from foundation.errors import ConferError, unexpected
 from foundation.text import estimate_tokens
@@ -38,7 +42,9 @@ class AskHooks(NamedTuple):
 class PanelistRun:
     """One member's requests. Its state can be read however it ends, so a cancellation hides nothing that went out."""
 
-    def __init__(self, prepared: PreparedQuestion, panelist: Panelist, draft: Draft, client: ModelClient) -> None:
+    def __init__(
+        self, prepared: PreparedQuestion, panelist: Panelist, draft: Draft, client: ModelClient, summariser: Summariser
+    ) -> None:
         self.panelist = panelist
         self.draft = draft  # the latest prompt; a fallback's, if one took over
         self.answer: Answer | None = None
@@ -46,7 +52,12 @@ class PanelistRun:
         self._prepared = prepared
         self._label = prepared.label_for(panelist.label)
         self._client = client
+        self._summariser = summariser
         self._rounds: list[Round] = []
+
+    async def summarise(self) -> None:
+        """Have the summary written that the first prompt kept room for, if it did."""
+        self.draft = await self._summariser.complete(self.draft, partial(self._fit, self.draft.model, None))
 
     async def run(self, reservation: Reservation) -> None:
         """Ask, and ask again with more code for as long as the model wants some and may have it."""
@@ -71,9 +82,13 @@ class PanelistRun:
         return Answer(self.panelist, completion, self.draft, read_requests(completion.text))
 
     async def _redraft(self, model: Model) -> Draft:
-        off_loop = self._client.resources.off_loop
-        self.draft = await draft_prompt(self._prepared, self.panelist, model, off_loop, tuple(self._rounds))
+        refit = partial(self._fit, model, self.draft.fitted.view if model == self.draft.model else None)
+        self.draft = await self._summariser.complete(await refit(()), refit)
         return self.draft
+
+    async def _fit(self, model: Model, view: View | None, summaries: Sequence[Summary]) -> Draft:
+        so_far = SoFar(tuple(self._rounds), view, summaries)
+        return await draft_prompt(self._prepared, self.panelist, model, self._client.resources.off_loop, so_far)
 
     def _room_for_more(self, answer: Answer) -> int:
         """How many tokens of code the answer's requests may be met with; 0 if they may not be met."""
@@ -82,7 +97,9 @@ class PanelistRun:
         if not (answer.missing_files and question.project.repository and has_rounds_left):
             return 0
         used = self.draft.prompt.tokens_with_images + estimate_tokens(answer.text) + _NOTE_TOKENS
-        return max(0, min(question.code_tokens, self.draft.model.input_tokens - used))
+        old_files = sum(excerpt.tokens for turn in self.draft.fitted.history for excerpt in turn.shown)
+        # Half of them may give way. The rest is a margin, so that no words have to.
+        return max(0, min(question.code_tokens, self.draft.model.input_tokens - used + old_files // 2))
 
     async def _supply(self, answer: Answer, tokens: int) -> None:
         resources = self._client.resources
@@ -104,7 +121,11 @@ async def ask_panel(plan: Plan, resources: Resources, log: CallLog, hooks: AskHo
         return PanelResult(prepared, [], plan.unfit, {}, prepared.context)
     client = ModelClient(prepared.question.asker, resources, log, hooks.on_rate_limit)
     asked = [panelist for panelist in prepared.panel if panelist.label in plan.drafts]
-    runs = [PanelistRun(prepared, panelist, plan.drafts[panelist.label], client) for panelist in asked]
+    summariser = Summariser(prepared.question.asker.thread, client)
+    runs = [PanelistRun(prepared, panelist, plan.drafts[panelist.label], client, summariser) for panelist in asked]
+    # The summary that covers the most comes first, since the others may be able to use it.
+    for run in sorted(runs, key=lambda run: -run.draft.fitted.view.first):
+        await run.summarise()
     reservations = await client.reserve([run.draft for run in runs])
     log.begin_stage("asking")
     try:

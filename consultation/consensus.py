@@ -9,11 +9,20 @@ from string import ascii_uppercase
 from typing import Any
 
 from consultation.consultant import Consultant
+from consultation.context_report import describe_trimming
+from consultation.drafts import Draft
+from consultation.model_client import ModelClient
 from consultation.question import Stance
 from consultation.result import Answer, PanelResult
+from consultation.summarising import Summariser
+from conversation.fitting import fit
+from conversation.history import View, to_messages, transcript
+from conversation.summary import Summary
+from conversation.turns import Turn
 from foundation.errors import ConferError
 from foundation.redaction import redact
-from providers.types import Model
+from foundation.text import estimate_tokens
+from providers.types import Model, Prompt
 from workspace.excerpt import Excerpt
 
 _POSITION = re.compile(r"(?:^[ \t>#*_`-]*(?i:(?:final )?position)|\bPOSITION)[*_ ]*:[\s*_`]*(.+)", re.MULTILINE)
@@ -22,6 +31,7 @@ _QUALIFIED = re.compile(r"(for|against|undecided)\s*[,.;:(\u2013\u2014-].*")
 _LABELLED = re.compile(r"\(?([a-z]|\d{1,2})\)?|(?:option|choice) \(?([a-z]|\d{1,2})\)?(?:: .*| \([^()]*\))?")
 _SYNONYMS = {"yes": "for", "support": "for", "no": "against", "oppose": "against", "neutral": "undecided"}
 _POSITION_CHARS = 80
+_FRAMING_TOKENS = 100  # around the discussion
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +105,7 @@ def _choice_of(position: str) -> str:
 
 
 async def judge_answers(consensus: Consensus, result: PanelResult, judge: Model, consultant: Consultant) -> Consensus:
-    """Add a judge's synthesis. It reads the question and the answers, but not the files or the authors' names."""
+    """Add a judge's synthesis. It reads the discussion and the answers, but not the files or the authors' names."""
     log = consultant.log
     stated = sum(consensus.tally.values())
     if stated == 1 and result.is_panel:
@@ -107,9 +117,10 @@ async def judge_answers(consensus: Consensus, result: PanelResult, judge: Model,
     lettered = _lettered([answer for answer in result.answers if not answer.missing_files])
     shown = [_anonymous(letter, answer, prepared.turn.text) for letter, answer in lettered.items()]
     turn = consultant.asker.turn("\n\n".join([*shown, f"The question was:\n\n{prepared.turn.text}"]))
-    log.begin_stage("judging")
     try:
         system = await consultant.system_prompt("judge", project=prepared.question.project.folder)
+        turn = await _with_discussion(turn, judge, system, consultant)
+        log.begin_stage("judging")
         verdict = await consultant.ask_without_history(
             "judge", judge, system, turn, purpose="judge", thinking_mode=prepared.question.thinking_mode
         )
@@ -120,6 +131,26 @@ async def judge_answers(consensus: Consensus, result: PanelResult, judge: Model,
     members = zip(prepared.panel, consensus.votes, strict=True)
     votes = [replace(vote, letter=letters.get(panelist.label)) for panelist, vote in members]
     return Consensus(votes, verdict.model.name, verdict.text)
+
+
+async def _with_discussion(turn: Turn, judge: Model, system: str, consultant: Consultant) -> Turn:
+    """Put the words of the thread before the judge's question, with a summary of those that it has no room for."""
+    thread = consultant.asker.thread
+    words_only = [replace(each, excerpts=(), pictures=(), rounds=()) for each in thread.turns]
+    budget = judge.input_tokens - estimate_tokens(system) - _FRAMING_TOKENS
+
+    async def refit(summaries: Sequence[Summary]) -> Draft:
+        fitted = fit(words_only, turn, View(), budget, summaries=summaries)
+        return Draft(judge, Prompt(system, to_messages(fitted.turns)), fitted, turn.text)
+
+    summariser = Summariser(thread, ModelClient(consultant.asker, consultant.resources, consultant.log))
+    fitted = (await summariser.complete(await refit(()), refit)).fitted
+    if trimmed := describe_trimming(f"the judge, {judge.name}", fitted):
+        consultant.log.warn(trimmed)
+    if not fitted.history:
+        return turn
+    discussion = Excerpt("The discussion before this question", transcript(fitted.history), start=0, origin="report")
+    return replace(turn, text=f"{discussion.rendered}\n\n{turn.text}")
 
 
 def _lettered(answers: Sequence[Answer]) -> Mapping[str, Answer]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from conf.settings import ThinkingMode
 from consultation.ask import AskHooks, ask_panel
 from consultation.context_report import context_report
-from consultation.drafts import Draft, PreparedQuestion
+from consultation.drafts import Draft, PreparedQuestion, draft_apart
 from consultation.estimate import Estimate
 from consultation.gather import gather_named, gather_related
 from consultation.log import CallLog
@@ -20,13 +20,10 @@ from consultation.question import Asker, Question
 from consultation.record import record_result
 from consultation.resources import Resources
 from consultation.result import PanelResult
-from conversation.fitting import fit
-from conversation.history import View, to_messages
 from conversation.turn_data import TurnData
 from conversation.turns import Turn
 from foundation.redaction import redact
-from foundation.text import estimate_tokens
-from providers.types import Category, Completion, Model, Prompt
+from providers.types import Category, Completion, Model
 from storage.base import StoreError
 from workspace.context import Context
 from workspace.diffs.masking import mask_text
@@ -130,12 +127,10 @@ class Consultant:
         """Ask one model something that stands apart from the thread. Excerpts that do not fit are left out."""
 
         async def draft(candidate: Model) -> Draft:
-            view = View(images=candidate.supports_images)
-            fitted = fit([], turn, view, candidate.input_tokens - estimate_tokens(system))
-            if fitted.too_large:
-                self.log.warn(f"{label} had no room for {', '.join(each.label for each in fitted.too_large[:5])}.")
-            prompt = Prompt(system, to_messages(fitted.turns), thinking_mode, schema=schema)
-            return Draft(candidate, prompt, fitted, turn.text)
+            drafted = draft_apart(candidate, system, turn, thinking_mode, schema)
+            if too_large := drafted.fitted.too_large:
+                self.log.warn(f"{label} had no room for {', '.join(each.label for each in too_large[:5])}.")
+            return drafted
 
         client = ModelClient(self.asker, self.resources, self.log)
         return await client.ask(label, await draft(model), draft, purpose=purpose)

@@ -68,12 +68,27 @@ def _member_warnings(label: str, fitted: Fitted, nobody_got: set[str], *, has_im
     missed = sorted({excerpt.label for excerpt in fitted.too_large} - nobody_got)
     if missed:
         yield f"{label} has a smaller window, and did not get {first_of(missed)}."
-    if fitted.turns_cut:
-        yield f"History was trimmed: the oldest {fitted.turns_cut} turns do not fit the window of {label}."
-    elif fitted.view.dropped:
-        yield f"History was trimmed: earlier copies of files were left out to fit the window of {label}."
+    if trimmed := describe_trimming(label, fitted):
+        yield trimmed
     if has_images and not fitted.question.pictures:
         yield f"{label} does not take images, and was asked without them."
+
+
+def describe_trimming(label: str, fitted: Fitted) -> str | None:
+    """What a model was not shown of the thread, if anything."""
+    summary = fitted.view.summary
+    if fitted.turns_cut:
+        cut = f"History was trimmed: the oldest {fitted.turns_cut} turns do not fit the window of {label}"
+        if summary is None:
+            return f"{cut}, and this question leaves no room for a summary of them."
+        if summary.text or fitted.unwritten_tokens:
+            return f"{cut}, so a summary takes their place, and earlier files are left out."
+        return f"{cut}, and only some of your own sentences take their place."
+    if fitted.view.files_from:
+        return f"History was trimmed: earlier files were left out to fit the window of {label}. Name any that it needs."
+    if fitted.view.dropped:
+        return f"History was trimmed: earlier copies of files were left out to fit the window of {label}."
+    return None
 
 
 def files_json(reports: Sequence[ContextReport]) -> dict[str, Any]:

@@ -1,13 +1,17 @@
 """One model's prompt: the thread, the context and the question, fitted to its window."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
+from conf.settings import ThinkingMode
 from consultation.naming import describe_names
 from consultation.panel import Panelist
 from consultation.question import Question
 from conversation.fitting import Fitted, fit
 from conversation.history import View, to_messages
+from conversation.summary import Summary
+from conversation.threads import Thread
 from conversation.turn_data import TurnData
 from conversation.turns import Round, Turn
 from foundation.errors import InputError
@@ -77,28 +81,59 @@ class Draft:
     text: str  # the words of the question, with the note on what this model is not shown
     last_turn: int | None = None  # the id of the thread's last turn; None for a question that stands apart from it
 
+    def with_summary(self, summary: Summary) -> Self:
+        """The same prompt, with the text of the summary that it kept room for."""
+        history = [summary.as_turn(), *self.fitted.history[1:]]
+        view = replace(self.fitted.view, summary=summary)
+        fitted = replace(self.fitted, view=view, history=history, unwritten_tokens=0)
+        return replace(self, fitted=fitted, prompt=replace(self.prompt, messages=to_messages(fitted.turns)))
+
+
+@dataclass(frozen=True)
+class SoFar:
+    """What has happened in a call since a member's first prompt was drafted."""
+
+    rounds: Sequence[Round] = ()
+    view: View | None = None  # of its last prompt
+    summaries: Sequence[Summary] = ()  # that the thread's turns do not hold
+
 
 async def draft_prompt(
-    prepared: PreparedQuestion, panelist: Panelist, model: Model, off_loop: Workers, rounds: Sequence[Round] = ()
+    prepared: PreparedQuestion, panelist: Panelist, model: Model, off_loop: Workers, so_far: SoFar | None = None
 ) -> Draft:
     """Build a member's prompt for its model, or for a fallback. Raises InputError if too little of it fits."""
     turns = (*prepared.question.asker.thread.turns, prepared.turn)
     size = sum(len(turn.text) + sum(len(excerpt.text) for excerpt in turn.shown) for turn in turns)
     if size > _HEAVY_CHARS:
-        return await off_loop(_draft, prepared, panelist, model, rounds)
-    return _draft(prepared, panelist, model, rounds)
+        return await off_loop(_draft, prepared, panelist, model, so_far or SoFar())
+    return _draft(prepared, panelist, model, so_far or SoFar())
 
 
-def _draft(prepared: PreparedQuestion, panelist: Panelist, model: Model, rounds: Sequence[Round]) -> Draft:
+def draft_apart(
+    model: Model, system: str, turn: Turn, thinking_mode: ThinkingMode | None, schema: Mapping[str, Any] | None = None
+) -> Draft:
+    """Build the prompt of a question that stands apart from the thread. Raises InputError if its words do not fit."""
+    fitted = fit([], turn, View(images=model.supports_images), model.input_tokens - estimate_tokens(system))
+    return Draft(model, Prompt(system, to_messages(fitted.turns), thinking_mode, schema=schema), fitted, turn.text)
+
+
+def _last_view(thread: Thread, model: Model, *, is_blind: bool) -> View:
+    """What a model was last shown of the thread, if it can go on from there."""
+    stored = thread.latest(lambda data: data.views.get(model.id))
+    view = View.from_json(stored) if stored else View()
+    if not view.is_worth_keeping or (is_blind and view.summary and view.summary.has_claims):
+        view = View()
+    return replace(view, blind=is_blind, images=model.supports_images)
+
+
+def _draft(prepared: PreparedQuestion, panelist: Panelist, model: Model, so_far: SoFar) -> Draft:
     question = prepared.question
     thread = question.asker.thread
     stance = panelist.invitation
     system = "\n\n".join(filter(None, [prepared.system, _STANCES[stance.stance], stance.stance_prompt]))
-    stored_view = thread.latest(lambda data: data.views.get(model.id))
-    view = View.from_json(stored_view) if stored_view else View()
-    view = replace(view, blind=question.blind, images=model.supports_images)
+    view = so_far.view or _last_view(thread, model, is_blind=question.blind)
     budget = model.input_tokens - estimate_tokens(system)
-    fitted, text = _fit_with_note(prepared, replace(prepared.turn, rounds=rounds), view, budget)
+    fitted, text = _fit_with_note(prepared, so_far, view, budget)
     _require_some_file(prepared.context.subject, fitted, model, budget)
     prompt = Prompt(
         system,
@@ -114,9 +149,11 @@ def _draft(prepared: PreparedQuestion, panelist: Panelist, model: Model, rounds:
     return Draft(model, prompt, fitted, text, last_turn=thread.turns[-1].id if thread.turns else 0)
 
 
-def _fit_with_note(prepared: PreparedQuestion, turn: Turn, view: View, budget: int) -> tuple[Fitted, str]:
+def _fit_with_note(prepared: PreparedQuestion, so_far: SoFar, view: View, budget: int) -> tuple[Fitted, str]:
     """Fit a question that ends by saying what it holds and lacks. Those words take room too, so this may repeat."""
     asker = prepared.question.asker
+    turn = replace(prepared.turn, rounds=so_far.rounds)
+    unasked = _sent_again_unasked(prepared)
     names = prepared.path_names
     about_names = describe_names(prepared.question, names)
     too_large: list[Excerpt] = []
@@ -125,10 +162,19 @@ def _fit_with_note(prepared: PreparedQuestion, turn: Turn, view: View, budget: i
         text = "\n\n".join(filter(None, (turn.text, about_names, note)))
         cut = set(map(id, too_large))
         excerpts = [excerpt for excerpt in turn.excerpts if id(excerpt) not in cut]
-        fitted = fit(asker.thread.turns, replace(turn, text=text, excerpts=excerpts), view, budget)
+        asked = replace(turn, text=text, excerpts=excerpts)
+        fitted = fit(asker.thread.turns, asked, view, budget, summaries=so_far.summaries, unasked=unasked)
         if not fitted.too_large:
             return replace(fitted, too_large=too_large), text
         too_large += fitted.too_large
+
+
+def _sent_again_unasked(prepared: PreparedQuestion) -> set[str]:
+    """The files that come only because they changed since an earlier turn. A review answers for those too."""
+    if prepared.question.scope:
+        return set()
+    files = {excerpt.path for excerpt in prepared.context.excerpts if excerpt.origin in ("named", "requested")}
+    return files - prepared.context.subject.paths
 
 
 def _describe(subject: Subject, too_large: Sequence[Excerpt], budget: int, names: PathNames) -> str:

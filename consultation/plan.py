@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from consultation.drafts import Draft, PreparedQuestion, draft_prompt
 from consultation.estimate import Estimate, RequestEstimate
 from consultation.panel import Panelist
+from consultation.summarising import summary_estimates
 from foundation.errors import ConferError, InputError
 from foundation.workers import Workers
 from providers.types import ProviderError
@@ -22,7 +23,8 @@ class Plan:
     @property
     def estimate(self) -> Estimate:
         drafts = {self.prepared.label_for(label): draft for label, draft in self.drafts.items()}
-        return Estimate([RequestEstimate.of(label, draft.model, draft.prompt) for label, draft in drafts.items()])
+        answers = [RequestEstimate.of(label, draft.model, draft.prompt) for label, draft in drafts.items()]
+        return Estimate([*answers, *summary_estimates(self.prepared.question.asker.thread, list(drafts.values()))])
 
     def require_drafts(self) -> None:
         """Raise if the question fits no member of the panel."""

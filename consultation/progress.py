@@ -59,6 +59,10 @@ class Progress:
         self.streams.append(stream)
         return stream
 
+    def forget(self, label: str) -> None:
+        """Stop showing a request that only prepared for the answers."""
+        self.streams[:] = [stream for stream in self.streams if stream.label != label]
+
     @property
     def seconds(self) -> float:
         return time.monotonic() - self.started

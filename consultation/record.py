@@ -34,7 +34,7 @@ async def record_result(
         data or TurnData(),
         run=log.run.id,
         model=None if result.is_panel else prepared.panel[0].model.id,
-        views={model: view.to_json() for model, view in views.items() if view.first or view.dropped},
+        views={model: view.to_json() for model, view in views.items() if view.is_worth_keeping},
     )
     text = result.answers[0].text
     if sections is not None or result.is_panel:

@@ -1,17 +1,20 @@
 """A thread as a model reads it: user and assistant messages that only ever grow at the end."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from html import escape
 from typing import Any, Final, Self
 
+from conversation.panels import SYNTHESIS, answers_of
+from conversation.summary import Summary
 from conversation.turns import MESSAGE_TOOL, Turn
-from foundation.text import estimate_tokens
+from foundation.text import estimate_tokens, first_of
 from providers.types import IMAGE_TOKENS, ChatMessage, Image
 from workspace.excerpt import Excerpt
 from workspace.path_names import PathNames
 
 _FRAMING_TOKENS: Final = 8
+_MOST_NAMES: Final = 8
 
 # The latest diff of each file, by tool and path. A tool that is to edit a file gets all of it, whatever a review saw.
 _Diffs = dict[tuple[str, str], Excerpt]
@@ -25,28 +28,43 @@ class View:
     dropped: frozenset[tuple[int, str]] = frozenset()  # excerpts left out, by turn id and label
     blind: bool = False
     images: bool = True
+    files_from: int = 0  # earlier turns keep their words, but only the names of their files and images
+    summary: Summary | None = None  # of the turns before `first`
 
     def to_json(self) -> dict[str, Any]:
-        return {"first": self.first, "dropped": sorted(self.dropped), "blind": self.blind, "images": self.images}
+        stored = {"first": self.first, "dropped": sorted(self.dropped), "blind": self.blind, "images": self.images}
+        optional = {"files_from": self.files_from, "summary": self.summary and asdict(self.summary)}
+        return stored | {key: value for key, value in optional.items() if value}
 
     @classmethod
     def from_json(cls, value: Mapping[str, Any]) -> Self:
         dropped = frozenset((turn, label) for turn, label in value["dropped"])
-        return cls(value["first"], dropped, value["blind"], value["images"])
+        summary = Summary(**value["summary"]) if "summary" in value else None
+        return cls(value["first"], dropped, value["blind"], value["images"], value.get("files_from", 0), summary)
+
+    @property
+    def is_worth_keeping(self) -> bool:
+        """Whether the next call should start from it. Words that went without a summary get another chance."""
+        if self.first:
+            return bool(self.summary and self.summary.text)
+        return bool(self.dropped or self.files_from)
 
     def apply(self, turns: Sequence[Turn], *coming: Turn) -> list[Turn]:
         """The turns that go to the provider: only public ones, and no steps that a later question sums up."""
         folded = {step for turn in (*turns, *coming) for step in turn.data.folds or ()}
-        return [
+        kept = [
             self.narrow(turn)
             for turn in turns
             if turn.id >= self.first and turn.visibility == "public" and turn.id not in folded
         ]
+        return [self.summary.as_turn(), *kept] if self.summary else kept
 
     def narrow(self, turn: Turn) -> Turn:
         """The turn without the claims, images and excerpts that this view leaves out."""
         if self.blind and turn.claims:
             turn = replace(turn, claims="")
+        if 0 < turn.id < self.files_from:
+            return _without_files(turn)
         if turn.pictures and not self.images:
             turn = replace(turn, pictures=(), text=f"{turn.text}\n\n(An image was attached that you cannot see.)")
         if self.dropped and (turn.excerpts or turn.rounds):
@@ -56,6 +74,29 @@ class View:
 
     def _kept(self, turn: Turn, excerpts: Iterable[Excerpt]) -> list[Excerpt]:
         return [excerpt for excerpt in excerpts if (turn.id, excerpt.label) not in self.dropped]
+
+
+def _without_files(turn: Turn) -> Turn:
+    """The turn with the names of its files in their place, so that a model knows what it can ask for."""
+    names = [turn.data.path_names.shorten(excerpt.path) for excerpt in turn.shown]
+    listed = list(dict.fromkeys(names)) + (["an image"] if turn.pictures else [])
+    if not listed:
+        return turn
+    note = f"(Removed from here to make room: {first_of(listed, _MOST_NAMES)}. Ask for a file if you need it again.)"
+    return replace(turn, text=f"{note}\n\n{turn.text}", excerpts=(), pictures=(), rounds=())
+
+
+def transcript(turns: Iterable[Turn]) -> str:
+    """The words of these turns as one text, for a reader who took no part. It does not say which model said what."""
+    said = []
+    for turn in turns:
+        if turn.role == "user":
+            said.append("Caller:\n" + "\n".join(_words(turn)) if turn.id else turn.text)  # the summary has no id
+            continue
+        for label, text in answers_of(turn):
+            speaker = SYNTHESIS if label == SYNTHESIS else "Panelist" if label else "Model"
+            said.append(f"{speaker}:\n{text}")
+    return "\n\n".join(said)
 
 
 def _words(turn: Turn) -> list[str]:

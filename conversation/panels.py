@@ -7,6 +7,8 @@ from typing import NamedTuple
 from conversation.turn_data import AnswerSpan
 from conversation.turns import Turn
 
+SYNTHESIS = "Synthesis"  # the label of a judge's answer
+
 _HEADING = re.compile(r"(?:^|\n\n)## (\S+)\n\n")
 
 
@@ -51,7 +53,7 @@ def _spans_by_headings(turn: Turn) -> list[AnswerSpan]:
     """Find the answers in a turn of store format 1, which did not note their places."""
     # A label may also hold a provider, a stance or a number. A model's own headings stay in its text.
     names = "|".join(map(re.escape, members_of(turn.sender, "model")))
-    label = re.compile(rf"(?:[^/]+/)?(?:{names})(?:[:#].*)?|Synthesis")
+    label = re.compile(rf"(?:[^/]+/)?(?:{names})(?:[:#].*)?|{SYNTHESIS}")
     headings = [found for found in _HEADING.finditer(turn.text) if label.fullmatch(found[1])]
     if not headings or headings[0].start():
         return []

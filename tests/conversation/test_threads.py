@@ -75,9 +75,10 @@ async def test_old_turns_go_in_large_steps_and_a_named_file_comes_back(confer, e
         thread = reply["continuation_id"]
         assert endpoint.last.text.count("marker = 1") == 1
 
-    cuts = sum(not serialised(b).startswith(serialised(a)) for a, b in pairwise(endpoint.requests))
+    questions = [request for request in endpoint.requests if request.system == endpoint.last.system]
+    cuts = sum(not serialised(b).startswith(serialised(a)) for a, b in pairwise(questions))
     assert 1 <= cuts <= 5
-    assert "Question 0." not in endpoint.last.text
+    assert "Question 0. padding" not in endpoint.last.text
 
 
 async def test_a_thread_keeps_its_model_until_another_is_named(confer, endpoint):

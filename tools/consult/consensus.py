@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 from consultation.consensus import count_positions, judge_answers
 from consultation.consultant import Consultant
 from consultation.question import Invitation, Question
+from conversation.panels import SYNTHESIS
 from conversation.turn_data import TurnData
 from foundation.errors import InputError
 from tools.arguments import Mark, ModelRequest, Panel
@@ -51,7 +52,7 @@ async def consensus(request: ConsensusRequest, call: Call, consultant: Consultan
     finally:  # also when the call is cancelled while the judge writes
         sections = [(answer.label, answer.text) for answer in result.answers]
         if counted.judge:
-            sections.append(("Synthesis", counted.synthesis))
+            sections.append((SYNTHESIS, counted.synthesis))
         panel = [vars(replace(member.invitation, model=member.model.id)) for member in result.prepared.panel]
         await consultant.record(result, TurnData(consensus=counted.to_json() | needs, panel=panel), sections)
     return counted.to_json() | needs
