@@ -65,6 +65,29 @@ class CheckRunner:
             self.notices.warn(f"The checks ran on a copy without {omitted}. A test that needs one fails.")
         return results
 
+    def for_tests_of(self, file: str) -> Self:
+        """A runner of only the tests, in the package of this file, which is named from the top. This blocks."""
+        package = _find_package(self.tree, (self.target.root / file).parent, self.settings)
+        target = replace(self.target, folder=package.folder, commands=package.commands, select=(), tests_only=True)
+        return replace(self, target=target)
+
+    def only(self, test_file: str) -> Self:
+        """Select one test file, named from the top. A project's own test command still runs them all."""
+        target = self.target
+        name = Path(test_file).relative_to(target.folder).as_posix()
+        tests = () if target.commands.test else selection([name], target.root / target.folder)
+        return replace(self, target=replace(target, select=tests))
+
+    def without_tests(self) -> Self:
+        """Select a file that does not exist, so that the test runner starts and runs nothing."""
+        return self.only((self.target.folder / "no_such_test").as_posix())
+
+    def how_to_add_a_test(self) -> str:
+        """What a model must know to write a test file that is run."""
+        target = self.target
+        how = f"`{target.commands.test}`" if target.commands.test else "pytest"
+        return f"Tests are run with {how}, in the folder `{target.folder.as_posix()}`."
+
     def with_tests_of(self, changes: Iterable[FileChange]) -> Self:
         """Add a patch's test files to the selection. It could otherwise pass without their having run."""
         target = self.target
@@ -132,7 +155,7 @@ class CheckRunners:
             if is_home_or_drive(root):
                 raise InputError(f"{root} is a whole home folder or drive. Give a project's folder as `path`.")
             access = replace(project.access, roots=project.access.roots if project.folder else (root,))
-            package = await self._off_loop(self._find_package, ProjectFiles(root, access))
+            package = await self._off_loop(_find_package, ProjectFiles(root, access), access.base, self._settings)
             tree = await self._off_loop(_with_files, ProjectFiles(root, access), files or {})
             if select and package.commands.test:
                 raise InputError("`select` is for pytest, and this project has its own test command. Leave it out.")
@@ -162,18 +185,18 @@ class CheckRunners:
         notices.warn(f"The checks ran on a copy but without a sandbox, because {isolation.why_missing}.")
         return isolation
 
-    def _find_package(self, tree: ProjectFiles) -> _Package:
-        """Find the nearest folder that says how it is checked, so that a monorepo's packages stand alone."""
-        root = tree.root
-        base = tree.access.base
-        start = base if base.is_relative_to(root) else root  # the call may have given only files
-        folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(root)]
-        for folder in folders:
-            file = read_project_file(folder, tree.access)
-            if file.check:
-                return _Package(folder.relative_to(root), trusted_commands(file, self._settings.folders))
-        marked = (folder for folder in folders if any((folder / mark).is_file() for mark in PYTHON_MARKS))
-        return _Package(next(marked, root).relative_to(root), Commands())
+
+def _find_package(tree: ProjectFiles, start: Path, settings: Settings) -> _Package:
+    """Find the nearest folder that says how it is checked, so that a monorepo's packages stand alone."""
+    root = tree.root
+    start = start if start.is_relative_to(root) else root  # the call may have given only files
+    folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(root)]
+    for folder in folders:
+        file = read_project_file(folder, tree.access)
+        if file.check:
+            return _Package(folder.relative_to(root), trusted_commands(file, settings.folders))
+    marked = (folder for folder in folders if any((folder / mark).is_file() for mark in PYTHON_MARKS))
+    return _Package(next(marked, root).relative_to(root), Commands())
 
 
 def _with_files(tree: ProjectFiles, files: Mapping[str, str]) -> ProjectFiles:

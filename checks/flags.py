@@ -51,6 +51,11 @@ def flags(
     return found
 
 
+def is_check_configuration(path: str) -> bool:
+    """Whether a file has a say in how the project is checked."""
+    return bool(_CONFIGURATION.search(path))
+
+
 def _is_unchecked(path: str, commands: Commands, folder: Path) -> bool:
     """Whether this is code of another package, or in a language that pytest alone says nothing about."""
     if not Path(path).is_relative_to(folder):
@@ -64,7 +69,7 @@ def _adds_python_tests(change: FileChange) -> bool:
 
 
 def _flags_of(change: FileChange, commands: str) -> Iterator[str]:
-    if _CONFIGURATION.search(change.path):
+    if is_check_configuration(change.path):
         yield f"Changes how the project is checked: {change.path}"
     elif is_test_path(change.path) and change.before is not None:
         if change.after is None:

@@ -55,6 +55,7 @@ class CheckTarget:
     isolation: Isolation
     tracked: Sequence[str] = ()
     select: Sequence[str] = ()
+    tests_only: bool = False  # without lint and coverage
 
 
 async def run_checks(target: CheckTarget, settings: Settings, overlay: Mapping[str, bytes | None]) -> CheckResults:
@@ -82,7 +83,8 @@ class _SingleCheck:
         commands = self.target.commands
         python = await self._find_python()
         await asyncio.to_thread(self._prepare_sandbox)
-        lint = await self._lint(python)  # first, since tests may rewrite the copy
+        # Lint comes first, since tests may rewrite the copy.
+        lint = TestOutcome("not_run") if self.target.tests_only else await self._lint(python)
         if commands.test:
             test = coverage = _judge_tests(*await self._step(self._shell(commands.test)))
         elif python:
@@ -90,7 +92,7 @@ class _SingleCheck:
         else:
             test = TestOutcome(detail="Only pytest is detected. Give a [check] test command in .confer.toml.")
             coverage = TestOutcome("not_run")
-        if commands.coverage:
+        if commands.coverage and not self.target.tests_only:
             coverage = (await self._step(self._shell(commands.coverage)))[0]
         if coverage.percent is not None:
             coverage = TestOutcome("ok", lines=coverage.lines)
@@ -176,11 +178,13 @@ class _SingleCheck:
             fault = self.reader.text(f"{program} does not start. {python.fault}", 1000)
             return TestOutcome("error", fault), TestOutcome("not_run")
         if "pytest" not in python.modules:
-            return TestOutcome("not_installed", f"{program} has no pytest. Install it there."), TestOutcome("not_run")
+            return TestOutcome(
+                "not_installed", f"{self.reader.text(program)} has no pytest. Install it there."
+            ), TestOutcome("not_run")
         pytest = ["-m", "pytest", *_PYTEST, f"--junitxml={reports / 'junit.xml'}", *self.target.select]
-        if "coverage" not in python.modules:
+        if "coverage" not in python.modules or self.target.tests_only:
             test = _judge_tests(*await self._step([program, *pytest]))
-            return test, TestOutcome("not_installed", f"{program} has no coverage. Install it there.")
+            return test, TestOutcome("not_installed", f"{self.reader.text(program)} has no coverage. Install it there.")
         # Either plugin would take the tests out of coverage's sight.
         pytest += [flag for name, flag in (("pytest_cov", "--no-cov"), ("xdist", "-n0")) if name in python.modules]
         data = str(reports / "data" / "coverage")

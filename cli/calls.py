@@ -18,7 +18,9 @@ from runtime.dispatcher import Dispatcher
 from tools.base import Reply
 
 
-def run_tool(tool: str, arguments: dict[str, Any], toolset: str | None = "consult") -> Reply:
+def run_tool(
+    tool: str, arguments: dict[str, Any], toolset: str | None = "consult", *, runs_code: bool = False
+) -> Reply:
     """Call a tool, showing its progress.
 
     The working directory is the default `path`, and a thread's id may be short.
@@ -42,7 +44,7 @@ def run_tool(tool: str, arguments: dict[str, Any], toolset: str | None = "consul
             remember_thread(services.settings, reply["continuation_id"])
         return reply
 
-    return with_dispatcher(work, toolset)
+    return with_dispatcher(work, toolset, runs_code=runs_code)
 
 
 def outcome(reply: Reply) -> Exit:

@@ -18,11 +18,17 @@ def operator(settings: Settings) -> Caller:
     return Caller(settings.agent or "cli", settings.agent_type or "human", frozenset({"read", "write", "admin"}))
 
 
-def with_dispatcher(work: Callable[[Dispatcher, Caller], Awaitable[T]], toolset: str | None = None) -> T:
-    """Run one command's work. `toolset` is switched on for it, since typing the command is asking for it."""
+def with_dispatcher(
+    work: Callable[[Dispatcher, Caller], Awaitable[T]], toolset: str | None = None, *, runs_code: bool = False
+) -> T:
+    """Run one command's work. `toolset` is switched on for it, since typing the command is asking for it.
+
+    So is `quality`, if the user asked for code to be run.
+    """
     settings = load_settings()
     if toolset:
-        settings = settings.model_copy(update={"toolsets": (*settings.toolsets, toolset), "disabled_tools": ()})
+        toolsets = (*settings.toolsets, toolset, *(["quality"] if runs_code else []))
+        settings = settings.model_copy(update={"toolsets": toolsets, "disabled_tools": ()})
     start_logging(settings.folders.logs, settings.log_level, settings.secrets)
 
     async def main() -> T:

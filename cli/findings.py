@@ -8,11 +8,12 @@ from pathlib import Path
 from rich.padding import Padding
 from rich.text import Text
 
+from cli.saving import save_patch
 from cli.terminal import console, markdown, plain, reading_width, say, short_path, show_markdown, styled
 from conf.settings import load_settings
 from foundation.text import counted
-from publish.wording import describe_incomplete, describe_suggestion, provenance, second_opinions
-from review.finding import SEVERITIES, Finding
+from publish.wording import describe_incomplete, describe_suggestion, fenced, provenance, second_opinions
+from review.finding import SEVERITIES, Finding, Proof
 from review.follow_up import GoneFinding
 from review.review import Review
 from workspace.file_access import FileAccess
@@ -54,7 +55,21 @@ def _show_finding(finding: Finding, lines: list[str]) -> None:
     _show_indented(describe_suggestion(finding))
     for opinion in second_opinions(finding, short_path):
         _show_indented(opinion)
+    if finding.proof:
+        _show_proof(finding.proof)
     say("  ", (" · ".join(provenance(finding)), "dim"))
+
+
+def _show_proof(proof: Proof) -> None:
+    if proof.status != "reproduced":
+        label = "Not reproduced" if proof.status == "not_reproduced" else "Proof not attempted"
+        say("  ", (f"{label}: ", "yellow"), " ".join(proof.reason.split()))
+        return
+    say("  ", ("Reproduced: ", "bold green"), f"{proof.test_file} fails on the code as it is, and passes with the fix.")
+    _show_indented(fenced(proof.failure))
+    _show_indented(fenced(proof.patch.rstrip("\n")))
+    if command := save_patch(proof.patch, load_settings().folders.cache):
+        say("  ", f"To take the test and the fix, run in the project's top folder: {command}")
 
 
 def _show_in_brief(label: str, finding: Finding) -> None:
@@ -74,6 +89,8 @@ def _show_counts(review: Review) -> None:
     counts = Counter(finding.severity for finding in review.findings)
     spread = ", ".join(f"{counts[severity]} {severity}" for severity in SEVERITIES if counts[severity])
     totals = [f"{counted(len(review.findings), 'finding')}: {spread}."] if review.findings else []
+    if any(finding.proof for finding in review.findings):
+        totals.append(f"{sum(finding.is_reproduced for finding in review.findings)} reproduced by a test.")
     if review.set_aside:
         totals.append(f"{len(review.set_aside)} set aside by the cross-check.")
     if review.dismissed:

@@ -1,6 +1,8 @@
 """Replacing a file that belongs to the user: whole or not at all, through links, and no more readable than it was."""
 
+import hashlib
 import os
+import shlex
 import shutil
 import sys
 import tempfile
@@ -34,6 +36,17 @@ def save(path: Path, content: bytes, *, private: bool = False) -> None:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def save_patch(patch: str, cache: Path) -> str:
+    """Keep a patch that was paid for. Returns the command that applies it, or nothing if it cannot be saved."""
+    content = patch.encode()
+    file = cache / "patches" / f"{hashlib.sha256(content).hexdigest()[:12]}.patch"
+    try:
+        save(file, content)
+    except ConfigError:
+        return ""
+    return f"git apply {shlex.quote(str(file))}"
 
 
 def back_up(path: Path, elsewhere: Path) -> Path:

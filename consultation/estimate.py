@@ -25,8 +25,9 @@ class RequestEstimate:
     cost_usd: float | None  # None if the price is unknown
 
     @classmethod
-    def of(cls, label: str, model: Model, prompt: Prompt) -> Self:
-        input_tokens = prompt.tokens_with_images
+    def of(cls, label: str, model: Model, prompt: Prompt, most_input: int | None = None) -> Self:
+        """The estimate for a prompt, or for one like it that is cut to `most_input` tokens."""
+        input_tokens = min(prompt.tokens_with_images, most_input or prompt.tokens_with_images)
         output_tokens = usual_output_tokens(model, prompt)
         usd = model.cost(input_tokens, output_tokens)
         return cls(label, model.provider, input_tokens, output_tokens, None if usd is None else round(usd, 6))

@@ -1,1 +1,1 @@
-"""Asking a model for a patch until the project's checks pass."""
+"""Asking a model for a patch until the project's checks pass, or until its test shows a fault."""

@@ -8,6 +8,7 @@ Severity = Literal["critical", "high", "medium", "low"]
 SEVERITIES: Final[tuple[Severity, ...]] = get_args(Severity)  # the worst first
 Citation = Literal["exact", "moved", "missing"]
 Verdict = Literal["upheld", "refuted", "unsure"]
+ProofStatus = Literal["reproduced", "not_reproduced", "not_attempted"]
 
 _SHOWN = ("id", "file", "line", "end_line", "severity", "title", "detail", "fix", "suggestion", "quote")
 _REMEMBERED = ("id", "title", "severity", "file", "line", "quote", "detail", "fix", "citation", "kind", "found_by")
@@ -43,6 +44,21 @@ class OtherReport(NamedTuple):
         return {name: value for name, value in self._asdict().items() if value}
 
 
+class Proof(NamedTuple):
+    """What came of trying to show a finding with a test. All of its text is a model's or a test run's."""
+
+    status: ProofStatus
+    reason: str = ""  # why it is not reproduced
+    model: str = ""  # that wrote the test
+    test_file: str = ""  # from the project's top
+    test: str = ""
+    failure: str = ""  # of the test, on the code as it is
+    patch: str = ""  # the test and the fix, for `git apply` in the project's top folder; only if reproduced
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value}
+
+
 class Dismissed(NamedTuple):
     """Who dismissed a finding, and why."""
 
@@ -72,6 +88,12 @@ class Finding:
     pre_existing: bool = False  # the change under review did not touch its line
     id: str = ""  # given after merging; older threads hold findings without one
     dismissed: Dismissed | None = None
+    proof: Proof | None = None  # of the code as it was then, so a later review does not take it over
+
+    @property
+    def is_reproduced(self) -> bool:
+        """Whether a test of it failed, and passed with a fix."""
+        return bool(self.proof and self.proof.status == "reproduced")
 
     @property
     def is_refuted(self) -> bool:
@@ -84,9 +106,10 @@ class Finding:
         return self.file, self.line, self.title, self.detail
 
     @property
-    def rank(self) -> tuple[bool, int, int, str, int]:
-        """The key to sort by: cited findings first, then the worst, then those that most reviewers made."""
+    def rank(self) -> tuple[bool, bool, int, int, str, int]:
+        """The key to sort by: reproduced findings first, then cited ones, the worst, and those most often made."""
         return (
+            not self.is_reproduced,
             self.citation == "missing",
             SEVERITIES.index(self.severity),
             -len(self.found_by),
@@ -106,6 +129,7 @@ class Finding:
             "citation": self.citation,
             "pre_existing": self.pre_existing,
             "cross_check": self.cross_check and self.cross_check.to_json(),
+            "proof": self.proof and self.proof.to_json(),
             "since_last": self.since_last,
             "dismissed": self.dismissed and self.dismissed._asdict(),
             "also": [other.to_json() for other in self.also],
@@ -128,4 +152,6 @@ class Finding:
             fields["cross_check"] = CrossCheck(**value["cross_check"])
         if "dismissed" in value:
             fields["dismissed"] = Dismissed(**value["dismissed"])
+        if "proof" in value:
+            fields["proof"] = Proof(**value["proof"])
         return cls(**fields)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from consultation.consultant import Consultant
 from consultation.context_report import ContextReport
@@ -26,6 +26,9 @@ from review.planning import ReviewPlan
 from review.review import Review
 from review.schemas import REVIEW_SCHEMA
 
+if TYPE_CHECKING:  # the sandbox is loaded only for a call that proves
+    from review.proofs.stage import Prover
+
 REVIEW_PROMPTS = ("_ground_rules", "_findings", "_requests")  # the system prompt's parts after the tool's own
 
 
@@ -36,6 +39,7 @@ class ReviewOptions:
     least_severity: Severity = "low"  # lesser ones are hidden, and counted
     cross_check: bool = False
     show_dismissed: bool = False
+    prover: "Prover | None" = None
 
 
 class ReviewOutcome(NamedTuple):
@@ -64,7 +68,7 @@ async def run_review(plan: ReviewPlan, options: ReviewOptions, consultant: Consu
         await ask_reviewers(plan, run, consultant)
     except asyncio.CancelledError:
         if any(result.answers for result in run.results):
-            await _conclude(plan, run.results, replace(options, cross_check=False), consultant)
+            await _conclude(plan, run.results, replace(options, cross_check=False, prover=None), consultant)
         raise
     return await _conclude(plan, run.results, options, consultant)
 
@@ -94,7 +98,11 @@ async def _conclude(
         if options.cross_check:
             log.begin_stage("cross-checking")
             review = replace(review, findings=await _cross_check(review.findings, options, answers, consultant))
+        if options.prover:
+            await options.prover.prove(review.findings, answers)
     finally:  # the review is paid for, even if a later step is cancelled
+        if options.prover:
+            review = replace(review, findings=options.prover.with_proofs(review.findings))
         await _record(answers, assessment._replace(review=review), consultant)
         review = review.with_refuted_set_aside()
         shown = review.down_to(options.least_severity)

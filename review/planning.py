@@ -8,7 +8,7 @@ from pathlib import Path
 
 from consultation.consultant import Consultant
 from consultation.drafts import PreparedQuestion
-from consultation.estimate import Estimate
+from consultation.estimate import Estimate, RequestEstimate
 from consultation.plan import Plan
 from consultation.question import Question
 from conversation import history
@@ -104,9 +104,7 @@ def unaffordable(plan: ReviewPlan, most_usd: float) -> RefusedError | None:
     paid = {panelist.model.provider for panelist in plan.whole.panel if not panelist.model.local}
     requests = plan.estimate.requests
     unpriced = [request for request in requests if request.cost_usd is None and request.provider in paid]
-    usd = sum(request.cost_usd or 0 for request in requests)
-    usd += sum(request.input_tokens for request in unpriced) * _ASSUMED_INPUT_PRICE / 1e6
-    usd += sum(request.output_tokens for request in unpriced) * _ASSUMED_OUTPUT_PRICE / 1e6
+    usd = sum(request.cost_usd or 0 for request in requests) + sum(map(assumed_usd, unpriced))
     if usd <= most_usd:
         return None
     assumed = ", at a typical price for a model whose own is unknown" if unpriced else ""
@@ -118,6 +116,11 @@ def unaffordable(plan: ReviewPlan, most_usd: float) -> RefusedError | None:
         code="BUDGET_EXCEEDED",
         estimate=plan.estimate.to_json(),
     )
+
+
+def assumed_usd(request: RequestEstimate) -> float:
+    """What a request to a paid model of unknown price is taken to cost."""
+    return (request.input_tokens * _ASSUMED_INPUT_PRICE + request.output_tokens * _ASSUMED_OUTPUT_PRICE) / 1e6
 
 
 async def _on_thread(plan: ReviewPlan, left: Remainder, consultant: Consultant) -> ReviewPlan:

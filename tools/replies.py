@@ -1,7 +1,10 @@
 """Reply keys out: the pipeline's results as the keys that tools share."""
 
+from collections.abc import Sequence
+
 from consultation.code_requests import is_search
 from consultation.consultant import Consultant, DryRun
+from consultation.estimate import Estimate, RequestEstimate
 from consultation.plan import Plan
 from consultation.result import PanelResult
 from review.pipeline import ReviewOutcome
@@ -50,11 +53,11 @@ def needs_files_reply(result: PanelResult, consultant: Consultant) -> Reply:
     return {"status": "needs_files", "files_needed": needed, "next_steps": advice}
 
 
-def review_dry_run_reply(plan: ReviewPlan, consultant: Consultant) -> Reply:
-    """What all the parts of a review would send and cost."""
+def review_dry_run_reply(plan: ReviewPlan, consultant: Consultant, proofs: Sequence[RequestEstimate] = ()) -> Reply:
+    """What all the parts of a review would send and cost, with its proofs."""
     sent = [label for part in plan.plans for label in consultant.dry_run(part).would_send]
     parts = {"parts": len(plan.plans)} if len(plan.plans) > 1 else {}
-    return _dry_run_keys(DryRun(plan.estimate, list(dict.fromkeys(sent)))) | parts
+    return _dry_run_keys(DryRun(Estimate([*plan.estimate.requests, *proofs]), list(dict.fromkeys(sent)))) | parts
 
 
 def review_reply(outcome: ReviewOutcome, consultant: Consultant) -> Reply:

@@ -1,7 +1,6 @@
 """confer implement: a checked patch on stdout, or with --apply in the working tree."""
 
 import asyncio
-import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -16,11 +15,11 @@ from cli.commands.check import SelectOption
 from cli.options import JsonFlag
 from cli.piped import PipedInput, prompt_from
 from cli.replies import show_answer
-from cli.saving import save
+from cli.saving import save_patch
 from cli.terminal import note, plain, say, warn
 from conf.settings import load_settings
 from foundation.errors import ConferError, InputError
-from patching.loop import MOST_USD, ROUNDS
+from patching.task import MOST_USD, ROUNDS
 from tools.base import Reply
 from tools.quality.implement import TaskType
 from workspace.file_access import FileAccess
@@ -93,12 +92,8 @@ def _apply(git: Git, patch: str) -> str | None:
 
 def _save_patch(reply: Reply) -> str:
     """Save a patch that was not applied, and say how to apply it. Running the command again would pay for another."""
-    file = load_settings().folders.cache / "patches" / f"{reply['run_id']}.patch"
-    try:
-        save(file, reply["patch"].encode())
-    except ConferError:
-        return ""
-    return f" To apply it all the same, run this in the repository's top folder: git apply {shlex.quote(str(file))}"
+    command = save_patch(reply["patch"], load_settings().folders.cache)
+    return command and f" To apply it all the same, run this in the repository's top folder: {command}"
 
 
 def _show(reply: Reply) -> None:

@@ -27,6 +27,7 @@ from publish.wording import describe_incomplete
 from review.coverage import Coverage
 from review.finding import SEVERITIES, Severity
 from review.planning import MOST_USD
+from review.proofs.limits import MOST_PROOFS, PROOF_SEVERITY
 from review.review import Review
 from tools.base import Reply
 from workspace.diffs.parser import file_diffs
@@ -59,6 +60,11 @@ def review(
     models: options.ModelsOption = None,
     panel: options.PanelFlag = False,
     cross_check: Annotated[bool, typer.Option("--cross-check", help="Have lone findings challenged.")] = False,
+    prove: Annotated[bool, typer.Option("--prove", help="Have findings shown by tests, run in a sandbox.")] = False,
+    prove_severity: Annotated[
+        Severity | None, typer.Option(metavar="LEVEL", help=f"Prove findings of this or worse; {PROOF_SEVERITY}.")
+    ] = None,
+    max_proofs: Annotated[int | None, typer.Option(metavar="N", help=f"Prove at most so many; {MOST_PROOFS}.")] = None,
     severity: Annotated[Severity, typer.Option(metavar="LEVEL", help="Hide findings below this.")] = "low",
     show_dismissed: Annotated[bool, typer.Option("--show-dismissed", help="Also list dismissed findings.")] = False,
     fail_on: Annotated[
@@ -66,7 +72,8 @@ def review(
         typer.Option(metavar="LEVEL", help="critical, high, medium or low: exit with 1 at such a finding or worse."),
     ] = None,
     max_cost: Annotated[
-        float | None, typer.Option(metavar="USD", help=f"Refuse a review in parts that would cost more; {MOST_USD:g}.")
+        float | None,
+        typer.Option(metavar="USD", help=f"Limits a review in parts, and proofs; {MOST_USD:g}."),
     ] = None,
     form: Annotated[Format, typer.Option("--format", metavar="NAME", help="text, json or sarif.")] = "text",
     thinking: options.ThinkingOption = None,
@@ -76,6 +83,8 @@ def review(
     as_json: JsonFlag = False,
 ) -> None:
     """Review the uncommitted change, a branch, files or a piped diff."""
+    if (prove_severity or max_proofs) and not prove:
+        raise InputError("--prove-severity and --max-proofs change only what --prove does. Add that.")
     if staged and base:
         raise InputError("--staged and --base name different changes. Give one of them.")
     files = [path for path in paths or [] if path != "-"]
@@ -99,7 +108,8 @@ def review(
         arguments |= {"path": str(root or Path.cwd()), "only": [_from_top(path, root) for path in only]}
     shown = max(severity, fail_on or severity, key=SEVERITIES.index)  # nothing that fails the run is hidden
     arguments |= {"prompt": prompt, "cross_check": cross_check, "severity_filter": shown}
-    reply = run_tool(tool, arguments | {"show_dismissed": show_dismissed, "max_cost_usd": max_cost})
+    arguments |= {"prove": prove, "prove_severity": prove_severity, "max_proofs": max_proofs}
+    reply = run_tool(tool, arguments | {"show_dismissed": show_dismissed, "max_cost_usd": max_cost}, runs_code=prove)
     if reply.get("code") == "NO_SOURCE_CHANGED":  # a hook must let a new picture or lock file through
         narrowing = {key: reply[key] for key in ("narrowed_to",) if key in reply}
         reply = narrowing | {

@@ -70,3 +70,20 @@ def apply(repo, reply):
     patch = repo.path.parent / "change.patch"
     patch.write_bytes(reply["patch"].encode())
     repo.git("apply", str(patch))
+
+
+def finding(title, file, line, quote, severity="high"):
+    return {"title": title, "severity": severity, "file": file, "line": line, "quote": quote, "detail": f"{title}."}
+
+
+def script_proofs(endpoint, *scripts):
+    """Each script is a finding and then the answers to the rounds of its proof, of which the last repeats."""
+    rounds = {found["title"]: list(answers) for found, *answers in scripts}
+
+    def answer(request):
+        if "Show the claimed fault" not in request.question:
+            return {"summary": "Faults.", "findings": [found for found, *_ in scripts]}
+        (answers,) = [answers for title, answers in rounds.items() if f'"title": "{title}"' in request.question]
+        return answers.pop(0) if len(answers) > 1 else answers[0]
+
+    endpoint.default = answer

@@ -12,7 +12,7 @@ from checks.report import CheckReport
 from consultation.consultant import Consultant
 from consultation.question import Question
 from foundation.errors import InputError, RefusedError
-from patching.loop import EDITING, MOST_USD, ROUNDS, PatchLimits, require_affordable, with_existing_tests
+from patching.task import EDITING, MOST_USD, ROUNDS, PatchLimits, require_affordable, with_existing_tests
 from review.pipeline import ReviewOptions, as_review_question, run_review
 from review.planning import plan_review, unaffordable
 from storage.base import StoreError

@@ -7,7 +7,7 @@ from checks.patch import diff
 from checks.report import ChangedLines, CheckReport
 from consultation.consultant import Consultant
 from consultation.plan import Plan
-from patching.loop import PatchLimits, PatchLoop, PatchOutcome, plan_with_report
+from patching.task import PatchLimits, PatchOutcome, patch_until_passing, plan_with_report
 from tools.base import Reply
 from tools.replies import dry_run_reply, needs_files_reply
 
@@ -21,7 +21,7 @@ def unchecked_dry_run_reply(plan: Plan, consultant: Consultant) -> Reply:
 async def write_patch(plan: Plan, runner: CheckRunner, consultant: Consultant, limits: PatchLimits) -> PatchOutcome:
     """Check the project as it stands, then ask for edits until they pass."""
     checked = await plan_with_report(plan, runner, consultant, limits.most_usd)
-    return await PatchLoop(runner, checked.results, consultant, limits).run(checked.plan)
+    return await patch_until_passing(checked, runner, consultant, limits)
 
 
 def patch_reply(outcome: PatchOutcome, consultant: Consultant) -> Reply:

@@ -7,7 +7,7 @@ from checks.report import coverage_added
 from consultation.consultant import Consultant
 from consultation.question import Question
 from foundation.errors import InputError
-from patching.loop import EDITING, PatchLimits, with_existing_tests
+from patching.task import EDITING, PatchLimits, with_existing_tests
 from tools.base import Reply
 from tools.call import Call
 from tools.quality.patches import patch_reply, unchecked_dry_run_reply, write_patch

@@ -1,0 +1,1 @@
+"""Proofs: a test that fails on the code as it is, and passes with the smallest fix."""
