@@ -25,15 +25,21 @@ def with_dispatcher(
 
     So is `quality`, if the user asked for code to be run.
     """
-    settings = load_settings()
+    return asyncio.run(dispatch(load_settings(), work, toolset, runs_code=runs_code))
+
+
+async def dispatch(
+    settings: Settings,
+    work: Callable[[Dispatcher, Caller], Awaitable[T]],
+    toolset: str | None,
+    *,
+    runs_code: bool = False,
+) -> T:
+    """Like `with_dispatcher`, for a command that already has its settings and an event loop."""
     if toolset:
         toolsets = (*settings.toolsets, toolset, *(["quality"] if runs_code else []))
         settings = settings.model_copy(update={"toolsets": toolsets, "disabled_tools": ()})
     start_logging(settings.folders.logs, settings.log_level, settings.secrets)
-
-    async def main() -> T:
-        async with open_dispatcher(settings) as dispatcher:
-            await dispatcher.services.rescue.adopt_orphans()
-            return await work(dispatcher, operator(settings))
-
-    return asyncio.run(main())
+    async with open_dispatcher(settings) as dispatcher:
+        await dispatcher.services.rescue.adopt_orphans()
+        return await work(dispatcher, operator(settings))

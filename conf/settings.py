@@ -98,6 +98,13 @@ class Settings(BaseModel):
     )
     semantic: bool = _variable("CONFER_SEMANTIC", False, "Rank with embeddings too; needs the `semantic` extra.")
 
+    # The review at the end of an agent's turn
+    hook_level: Annotated[Literal["critical", "high", "medium", "low"], BeforeValidator(str.lower)] = _variable(
+        "CONFER_HOOK_LEVEL", "high", "The least severity that sends an agent back at the end of its turn."
+    )
+    hook_models: Names = _variable("CONFER_HOOK_MODELS", (), "The model or panel for that review; else the default.")
+    hook_seconds: float = _variable("CONFER_HOOK_SECONDS", 600, "The longest that review may take.", gt=0, le=1500)
+
     # Money
     daily_budget_usd: float | None = _variable(
         "CONFER_DAILY_BUDGET_USD", None, "Refuse calls that would pass this spend in a UTC day.", ge=0

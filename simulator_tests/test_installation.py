@@ -10,26 +10,10 @@ import zipfile
 
 import pytest
 
-from tests.support.clients import ROOT, over_pipes
-from tests.support.repository import Repository
+from tests.support.clients import over_pipes
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
-
-
-@pytest.fixture(scope="module")
-def checkout(tmp_path_factory):
-    """The working tree, committed to a repository of its own."""
-    copy = Repository(tmp_path_factory.mktemp("a checkout"))
-    listed = subprocess.run(
-        ["git", "ls-files", "-coz", "--exclude-standard"], cwd=ROOT, capture_output=True, check=True
-    )
-    for name in listed.stdout.decode().split("\0"):
-        if (ROOT / name).is_file():
-            (copy.path / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, copy.path / name)
-    copy.commit()
-    return copy.path
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

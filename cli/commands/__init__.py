@@ -15,6 +15,7 @@ PANELS: Final = {
     "Set up": {
         "setup": ("setup", "Store keys and settings."),
         "install": ("install", "Add Confer to an MCP client."),
+        "hook": ("hook", "Review an agent's turn. Clients run this; see install --review-on-stop."),
         "doctor": ("doctor", "Check the set-up, and name the fix for each fault."),
         "models": ("models", "List the models that you can ask."),
         "prompts": ("prompts", "See and override the system prompts."),

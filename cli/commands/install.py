@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from cli.hooks.switch import HookSwitch
 from cli.install.clients import CLIENTS, ENTRY, Machine, entry_for, find_client
 from cli.install.config_file import ConfigFile
 from cli.install.status import install_statuses
@@ -16,7 +17,7 @@ from cli.options import JsonFlag
 from cli.saving import back_up, save
 from cli.terminal import print_json, say, show_table, warn
 from conf.settings import read_sources
-from foundation.errors import ConfigError
+from foundation.errors import ConfigError, InputError
 
 _STATE_STYLES = {"installed": "green", "broken": "red", "not found": "dim"}
 
@@ -31,16 +32,27 @@ def install(
         bool | None,
         typer.Option(help="Copy a Zen or PAL entry's keys and settings. Default: ask.", show_default=False),
     ] = None,
+    review_on_stop: Annotated[
+        bool | None, typer.Option(help="Switch the review at the end of each turn on or off.", show_default=False)
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the entry, and write nothing.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Add Confer to an MCP client. Everything else in its configuration stays as it is."""
     sources = read_sources()
     machine = Machine(sources.environment)
-    if name is None:
+    if name is None and review_on_stop is None:
         _list_clients(machine, as_json=as_json)
         return
+    if name is None:
+        raise InputError("Name the client whose hooks to change: claude-code, codex or gemini.")
     client = find_client(name)
+    hooks = None if review_on_stop is None else HookSwitch.checked(client, machine, config, on=review_on_stop)
+    if hooks and not hooks.needs_server:
+        switched = hooks.apply(sources.folders, dry_run=dry_run, quiet=as_json)
+        if as_json:
+            print_json({"client": client.name, "dry_run": dry_run} | switched)
+        return
     try:
         file = ConfigFile(client, config.expanduser().absolute() if config else client.config(machine))
     except ConfigError as error:
@@ -59,6 +71,8 @@ def install(
         save(file.path, content)
     if not as_json:
         _show(report, client.title)
+    if hooks:
+        report |= hooks.apply(sources.folders, dry_run=dry_run, quiet=as_json)
     if any(part.startswith("archive-v") for part in Path(entry["command"]).parts):
         warnings.append("This copy is in uv's cache, which may be emptied. Use `uv tool install`, and install again.")
     can_ask = not (as_json or dry_run) and sys.stdin is not None and sys.stdin.isatty()

@@ -33,9 +33,14 @@ class Launch(NamedTuple):
     warnings: list[str]
 
 
+def is_started_by_confer(settings: Settings) -> bool:
+    """Whether this process runs under a CLI that Confer itself started."""
+    return bool(settings.depth) or any(SCRATCH_PREFIX in settings.environment.get(name, "") for name in _TEMPORARY)
+
+
 def prepare(profile: CliProfile, model: str, prompt: Prompt, settings: Settings, scratch: Path) -> Launch:
     """Work out how to start the CLI for a prompt, and write the files that it needs in `scratch`. Blocks."""
-    if settings.depth or any(SCRATCH_PREFIX in settings.environment.get(name, "") for name in _TEMPORARY):
+    if is_started_by_confer(settings):
         raise RefusedError("A CLI that Confer started may not start another through Confer. Do the task yourself.")
     program = profile.program(settings)
     if program is None:

@@ -31,7 +31,7 @@ from workspace.screening.at_base import BaseScreening
 from workspace.screening.scope import ReviewScope
 from workspace.screening.screen import RENAMED, Candidate, Skip
 
-_INSTALLED = ("node_modules", "__pycache__", ".venv")
+INSTALLED = ("node_modules", "__pycache__", ".venv")
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ async def read_change(
 def _repositories_under(folder: Path, depth: int) -> Iterator[Path]:
     with suppress(OSError):
         for child in sorted(folder.iterdir()) if depth else ():
-            if child.is_dir() and not child.is_symlink() and child.name not in _INSTALLED and child.name[0] != ".":
+            if child.is_dir() and not child.is_symlink() and child.name not in INSTALLED and child.name[0] != ".":
                 yield from [child] if os.path.lexists(child / ".git") else _repositories_under(child, depth - 1)
 
 
@@ -120,7 +120,7 @@ class _Reader:
         self.revision = self.revision or Revision(sides.old, sides.head)
         if scope.compare_to:
             self.bases.append(Base(folder, sides.old))
-        excluded = (f"--exclude={name}/" for name in _INSTALLED)
+        excluded = (f"--exclude={name}/" for name in INSTALLED)
         patches, tracked, others = await asyncio.gather(
             read_patches(git, scope, sides),
             git.names("ls-files", "-z", "--full-name", "--stage"),

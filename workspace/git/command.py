@@ -1,6 +1,7 @@
 """The one way to run git. A repository's config can name programs, and none of them may run."""
 
 import asyncio
+import hashlib
 import os
 import re
 import shutil
@@ -28,6 +29,7 @@ _VARIABLES = {
     "GIT_LITERAL_PATHSPECS": "1",
     "LC_ALL": "C",
 }
+SNAPSHOTS_VARIABLE = "CONFER_SNAPSHOTS"  # set for a review of snapshots: the folder that holds them
 _PROBE = "confer.overrides"
 OVERRIDES = {
     _PROBE: "true",
@@ -69,14 +71,16 @@ class Git:
         program, top = await asyncio.to_thread(lambda: (find_git(variables.get("PATH")), repository_of(folder)))
         if top is None:
             raise InputError(f"{folder} is not in a git repository. Give the repository's folder as `path`.")
-        git = cls(program, folder, top, variables)._with_config(OVERRIDES)
+        git = cls(program, folder, top, variables).with_config(OVERRIDES)
         keys = await git.names("config", "--list", "--name-only", "-z")
         if _PROBE not in keys:
             raise ConfigError("This git cannot be run safely. Install git 2.31 or later.")
         filters = {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}
-        git = git._with_config({f"{f}.{key}": off for f in filters for key, off in _FILTER_OFF.items()})
+        git = git.with_config({f"{f}.{key}": off for f in filters for key, off in _FILTER_OFF.items()})
         if access.roots is not None:
             await git._require_data_within(access.roots)
+        elif (snapshots := environment.get(SNAPSHOTS_VARIABLE)) and snapshot_folder(Path(snapshots), top).is_dir():
+            git = git.with_snapshots(Path(snapshots))
         elif index := environment.get("GIT_INDEX_FILE"):
             git = await git._with_index(top / index)
         return git
@@ -128,10 +132,16 @@ class Git:
 
     def with_scratch_index(self, index: Path) -> Self:
         """Git with an index that it may write, kept whole in this one file outside the repository."""
-        git = self._with_config({"core.splitIndex": "false", "core.sparseCheckout": "false", "index.sparse": "false"})
+        git = self.with_config({"core.splitIndex": "false", "core.sparseCheckout": "false", "index.sparse": "false"})
         return replace(git, environment={**git.environment, "GIT_INDEX_FILE": str(index)})
 
-    def _with_config(self, config: Mapping[str, str]) -> Self:
+    def with_snapshots(self, snapshots: Path) -> Self:
+        """Use the index and objects of this repository's snapshots. Only such a git may be told to write."""
+        folder = snapshot_folder(snapshots, self.top)
+        places = {"GIT_INDEX_FILE": str(folder / "index"), "GIT_OBJECT_DIRECTORY": str(folder / "objects")}
+        return replace(self, environment={**self.environment, **places})
+
+    def with_config(self, config: Mapping[str, str]) -> Self:
         return replace(self, environment=_add_config(self.environment, config.items()))
 
     async def _with_index(self, index: Path) -> Self:
@@ -152,6 +162,11 @@ class Git:
             real = Path(os.path.realpath(self.folder / os.fsdecode(place)))
             if not any(real.is_relative_to(allowed) for allowed in (*roots, self.top / ".git")):
                 raise RefusedError(f"The git data of {self.folder} is outside CONFER_ROOTS. Use inline_files.")
+
+
+def snapshot_folder(snapshots: Path, top: Path) -> Path:
+    """Where, in a folder of snapshots, those of one repository are."""
+    return snapshots / hashlib.sha256(os.fsencode(top)).hexdigest()[:16]
 
 
 def safe_environment(environment: Mapping[str, str]) -> dict[str, str]:
