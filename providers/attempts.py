@@ -2,8 +2,8 @@
 
 Only this module waits and tries again; the SDKs' own retries are off. After it gives up, `Registry.complete` goes on to
 the fallback models. Within one attempt, the HTTP provider sends a corrected request if the server turned the first away
-before any answer: without a rejected parameter (`http/send.py`), by Chat Completions where Responses is missing
-(`http/provider.py`), or to the base URL with or without /v1 (`http/connection.py`).
+before any answer: without a rejected parameter or with a lower output limit (`http/send.py`), by the other of OpenAI's
+two formats (`http/provider.py`), or to the base URL with or without /v1 (`http/connection.py`).
 """
 
 import asyncio
@@ -18,6 +18,7 @@ from foundation.errors import InputError, RefusedError
 from foundation.text import estimate_tokens
 from providers.base import Provider
 from providers.meter import Allowance, Meter, Tally
+from providers.reasoning import without_reasoning
 from providers.types import (
     Completion,
     Compose,
@@ -29,7 +30,6 @@ from providers.types import (
     Usage,
     WindowError,
     total,
-    without_thoughts,
 )
 
 log = logging.getLogger("confer.providers")
@@ -180,7 +180,7 @@ class Attempts:
                 return self._accept(completion, allowance, limited=bool(completion.cut_off and allowance.output_limit))
             error = self._stopped_error(model, guard)
         except TimeoutError:
-            answer = without_thoughts("".join(guard.parts))
+            answer = without_reasoning("".join(guard.parts))
             if guard.over_budget and answer.strip():
                 cut = Completion(model, answer, tally.usage(), cut_off=True, estimated=True)
                 return self._accept(cut, allowance, limited=True)

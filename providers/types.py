@@ -1,6 +1,5 @@
 """What goes to a model and what comes back, whatever the wire format."""
 
-import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -12,8 +11,6 @@ from foundation.errors import ConferError
 from foundation.text import estimate_tokens
 
 IMAGE_TOKENS: Final = 2000
-
-_THOUGHTS = re.compile(r"\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
 
 
 class Category(Enum):
@@ -198,12 +195,6 @@ class Completion:
     estimated: bool = False  # some of `usage` was worked out from the text
 
 
-def without_thoughts(text: str) -> str:
-    """Remove leading `<think>` tags, which a server with no parser for its model's reasoning leaves in the answer."""
-    thoughts = _THOUGHTS.match(text)
-    return text[thoughts.end() :] if thoughts else text
-
-
 class ProviderError(ConferError):
     """A model gave no usable answer. `usage` is what the attempt cost, if it is known to have cost anything."""
 
@@ -231,6 +222,14 @@ class MissingModelError(ProviderError):
     """The provider has no such model, or no such route."""
 
     of_route = False
+
+
+class NeedsResponsesError(ProviderError):
+    """The model is not served by Chat Completions."""
+
+
+class NotInPlanError(ProviderError):
+    """The key's plan, such as Gemini's free tier, does not include the model."""
 
 
 @dataclass(frozen=True)

@@ -62,15 +62,18 @@ class Vendor:
     sdk_headers: tuple[str, ...] = ()  # those of its SDK's own headers that are let through
     sdk_adds_version: bool = False  # to the path, so the base URL must not end in one
     deployments: Deployments | None = None
+    key_route: str | None = None  # tests the key, where the list of models is public
 
     # Requests
     requires_output_limit: bool = False
     takes_thinking_budget: bool = False  # a number of tokens, for a model that has no levels of effort
-    thinking_excludes_temperature: bool = False
+    refuses_temperature: bool = False  # on every model
+    tokens_per_request: int | None = None  # of output; a longer answer must be asked for, and goes on in a new request
 
     # Its dialect of Chat Completions
     limit_field: LimitField = "max_tokens"
     cache_key_field: str | None = None  # keeps a thread's requests on one prompt cache
+    cache_key_header: str | None = None  # the same, as a header; `sdk_headers` must let it through
     nests_effort: bool = False  # it takes `reasoning: {effort}` instead of `reasoning_effort`
     cache_opt_in_prefixes: tuple[str, ...] = ()  # of the models that cache only if sent `cache_control`
 
@@ -139,6 +142,7 @@ _GOOGLE = _vendor(
     key_header="x-goog-api-key",
     sdk_adds_version=True,
     takes_thinking_budget=True,
+    tokens_per_request=65_536,
 )
 
 VENDORS: Final = (
@@ -183,7 +187,7 @@ VENDORS: Final = (
         sdk_adds_version=True,
         requires_output_limit=True,
         takes_thinking_budget=True,
-        thinking_excludes_temperature=True,
+        refuses_temperature=True,
     ),
     _vendor(
         "azure",
@@ -199,7 +203,15 @@ VENDORS: Final = (
         deployments=Deployments("AZURE_OPENAI_API_VERSION"),
         limit_field="max_completion_tokens",
     ),
-    _vendor("xai", "xAI", priority=60, url="https://api.x.ai/v1", family="grok-"),
+    _vendor(
+        "xai",
+        "xAI",
+        priority=60,
+        url="https://api.x.ai/v1",
+        family="grok-",
+        sdk_headers=("x-grok-conv-id",),
+        cache_key_header="x-grok-conv-id",
+    ),
     _vendor(
         "dial",
         "DIAL",
@@ -222,6 +234,7 @@ VENDORS: Final = (
         "OpenRouter",
         priority=110,  # last, since it has nearly every name
         url="https://openrouter.ai/api/v1",
+        key_route="/key",
         router=True,
         variants=("free", "nitro", "floor", "online", "thinking", "extended", "exacto", "beta"),
         header_variables={"HTTP-Referer": "OPENROUTER_REFERER", "X-Title": "OPENROUTER_TITLE"},

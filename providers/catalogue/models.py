@@ -23,7 +23,7 @@ class ModelCatalogue:
 
     def __init__(self, vendor: Vendor, settings: Settings, *, on_own_network: bool) -> None:
         """Read the bundled catalogue and the user's. Blocks."""
-        self._vendor = vendor
+        self.vendor = vendor
         self._local = on_own_network and vendor.custom
         self._bundled = bundled_entries(vendor)
         self._own = own_entries(vendor, settings)
@@ -46,7 +46,7 @@ class ModelCatalogue:
             offered = list(described)
         # What is known of a bundled model holds even when the user's catalogue leaves it out.
         self._facts = {key: entry.model_copy(update=_UNRANKED) for key, entry in known.items()}
-        rank = {"intelligence_score": 1 if self._vendor.custom else 0}
+        rank = {"intelligence_score": 1 if self.vendor.custom else 0}
         extra = [
             entry.over(self._facts.get(key)).model_copy(update=rank)
             for key, entry in listed.items()
@@ -78,13 +78,17 @@ class ModelCatalogue:
         if known := self._index.get(name) or self._facts.get(loose(name)):
             return known
         # A variant such as `:nitro` is like its model, and llama.cpp answers to any name with the one that it has.
-        alike = self._index.get(name.rpartition(":")[0]) if self._vendor.router else None
+        alike = self._index.get(name.rpartition(":")[0]) if self.vendor.router else None
         if alike:
             name = f"{alike.model_name}:{name.rpartition(':')[2]}"
-        elif self._vendor.custom and len(self.live) == 1 and not has_cloud_tag(name):
+        elif self.vendor.custom and len(self.live) == 1 and not has_cloud_tag(name):
             alike = self.live[0]
         unknown = CatalogueEntry.model_construct(model_name=name, aliases=(), input_price=None, output_price=None)
         return unknown.over(alike)
+
+    def has_own_output_limit(self, name: str) -> bool:
+        """Whether the user's catalogue gives this model's output limit."""
+        return any(entry.max_output_tokens for entry in self._own or () if entry.model_name == name)
 
     def learn_window(self, name: str, window: int) -> None:
         """Remember the window that an overflow revealed."""
@@ -105,11 +109,11 @@ class ModelCatalogue:
         """Turn an entry into a Model, working out how much prompt fits."""
         known = self.window(entry)
         elsewhere = self._runs_elsewhere(entry)
-        guess = _GUESSED_CUSTOM_WINDOW if self._vendor.custom and not elsewhere else _GUESSED_WINDOW
+        guess = _GUESSED_CUSTOM_WINDOW if self.vendor.custom and not elsewhere else _GUESSED_WINDOW
         window = known or entry.max_input_tokens or guess
         room = window - min(entry.max_output_tokens or window, window // 4)
         return Model(
-            provider=self._vendor.name,
+            provider=self.vendor.name,
             name=entry.model_name,
             input_tokens=min(room, entry.max_input_tokens or room),
             supports_images=entry.supports_images is not False,

@@ -9,6 +9,9 @@ _SEPARATOR = re.compile(r"[-_ ]|:latest$")
 _ALIKE = 0.75  # one slip in a name of four letters
 _SHORTEST = 3  # fewer letters begin too many names
 _VERSIONED = re.compile(r"(?:gemini|claude|gpt)-(?:([a-z]+)-)?(\d+(?:[-.]\d)?)(?:-([a-z-]+?))?(?:-preview)?")
+# The mark of a snapshot: -2026-04-23, -20251001, @20251001, -0528, -05-06 or -001.
+_DATE = re.compile(r"[-@](?:20\d\d-?\d\d-?\d\d|[01]\d-?[0-3]\d|00\d)$")
+_DECORATION = re.compile(r"\.gguf$|-(?:latest|preview)\b|:(?:latest|free|nitro|floor|online|exacto|thinking)$")
 
 # Ollama passes these on to ollama.com, even if they were never pulled.
 _CLOUD_TAG = re.compile(r":(?:.*-)?cloud$", re.IGNORECASE)
@@ -32,6 +35,17 @@ def loose(name: str) -> str:
 def unprefixed(name: str) -> str:
     """The loose spelling of `model` in `vendor/model`."""
     return loose(name.rpartition("/")[2])
+
+
+def undated(name: str) -> str:
+    """The id of the model that a dated snapshot belongs to: `gpt-5.5` for `gpt-5.5-2026-04-23`."""
+    return _DATE.sub("", name)
+
+
+def same_model(asked: str, served: str) -> bool:
+    """Whether two ids name one model, whatever their makers' prefixes, snapshots' dates and routers' variants."""
+    first, second = (unprefixed(undated(_DECORATION.sub("", name.lower()))) for name in (asked, served))
+    return first == second
 
 
 def shorthand(name: str) -> list[str]:

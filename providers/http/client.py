@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from conf.settings import Settings
-from providers.catalogue.entries import CatalogueEntry
+from providers.catalogue.models import ModelCatalogue
 from providers.http.connection import Connection
-from providers.http.discovery import ModelListing, discover
+from providers.http.discovery import ModelListing, discover, get_json
 from providers.http.endpoint import Endpoint
 from providers.http.failures import WIRE_ERRORS, diagnose
-from providers.http.parameters import OptionalParameter
-from providers.http.send import send_request
+from providers.http.send import Refusals, send_request
 from providers.http.wires.base import Wire
 from providers.types import Completion, Listener, Model, Prompt
 from providers.vendors import WireName
@@ -27,7 +26,7 @@ class ApiClient:
         self._connection = Connection(endpoint, settings)
         self._wires: dict[WireName, Wire] = {}
         self._opening = asyncio.Lock()
-        self._rejected: defaultdict[str, set[OptionalParameter]] = defaultdict(set)  # by model
+        self._refusals: defaultdict[str, Refusals] = defaultdict(Refusals)  # by model
 
     async def wire(self, name: WireName) -> Wire:
         """The wire of that name, opened on first use."""
@@ -38,11 +37,13 @@ class ApiClient:
         return self._wires[name]
 
     async def send(
-        self, wire_name: WireName, model: Model, entry: CatalogueEntry, prompt: Prompt, listener: Listener
+        self, wire_name: WireName, model: Model, catalogue: ModelCatalogue, prompt: Prompt, listener: Listener
     ) -> Completion:
         """Send a prompt, without the parameters that this model has rejected before."""
         wire = await self.wire(wire_name)
-        return await send_request(wire, self._connection, model, entry, prompt, listener, self._rejected[model.name])
+        return await send_request(
+            wire, self._connection, model, catalogue, prompt, listener, self._refusals[model.name]
+        )
 
     async def list_models(self, known: Sequence[Model]) -> ModelListing:
         """Fetch the live list. On Vertex AI, only test the credentials on a known model. Raises ConferError."""
@@ -58,6 +59,14 @@ class ApiClient:
             return ModelListing()
         except WIRE_ERRORS as error:
             raise diagnose(error, self._vendor.name, self._connection) from error
+
+    async def check_key(self) -> None:
+        """Test the key where fetching the live list does not. Raises ConferError."""
+        if self._vendor.key_route:
+            try:
+                await get_json(self._connection, self._connection.endpoint.url + self._vendor.key_route)
+            except WIRE_ERRORS as error:
+                raise diagnose(error, self._vendor.name, self._connection) from error
 
     async def aclose(self) -> None:
         await self._connection.aclose()

@@ -35,13 +35,13 @@ async def discover(connection: Connection) -> ModelListing:
     """Fetch an endpoint's list of models, with what a local server adds about each. Raises one of WIRE_ERRORS."""
     endpoint = connection.endpoint
     if endpoint.vendor.wire == "gemini":
-        rows = (await _get(connection, f"{endpoint.url}/v1beta/models?pageSize=1000"))["models"]
+        rows = (await get_json(connection, f"{endpoint.url}/v1beta/models?pageSize=1000"))["models"]
         return _listing(_gemini, [r for r in rows if "generateContent" in r.get("supportedGenerationMethods", ())])
     if endpoint.vendor.wire == "anthropic":
         version = {"anthropic-version": _ANTHROPIC_VERSION}
-        rows = (await _get(connection, f"{endpoint.url}/v1/models?limit=1000", headers=version))["data"]
+        rows = (await get_json(connection, f"{endpoint.url}/v1/models?limit=1000", headers=version))["data"]
         return _listing(_anthropic, [row for row in rows if row.get("lifecycle") != "retired"])
-    body = await _get(connection, f"{endpoint.url}/models")
+    body = await get_json(connection, f"{endpoint.url}/models")
     rows = body if isinstance(body, list) else body["data"] or []
     if not endpoint.vendor.lists_models:
         return ModelListing()
@@ -54,7 +54,8 @@ async def discover(connection: Connection) -> ModelListing:
     return listing
 
 
-async def _get(connection: Connection, url: str, **options: Any) -> Any:
+async def get_json(connection: Connection, url: str, **options: Any) -> Any:
+    """Fetch a JSON document, by POST if `json` is given. Raises one of WIRE_ERRORS."""
     response = await connection.request("POST" if "json" in options else "GET", url, **options)
     if not response.is_success:
         raise Rejection(response.text, response.status_code, response.headers)
@@ -135,25 +136,27 @@ def _with(entry: CatalogueEntry, **facts: object) -> CatalogueEntry:
 
 
 async def _llama_cpp(connection: Connection, root: str, listing: ModelListing) -> ModelListing:
-    properties = await _get(connection, f"{root}/props")
+    properties = await get_json(connection, f"{root}/props")
     window = properties["default_generation_settings"]["n_ctx"] or None
     vision = (properties.get("modalities") or {}).get("vision")
     return ModelListing(entries=tuple(_with(e, context_window=window, supports_images=vision) for e in listing.entries))
 
 
 async def _ollama(connection: Connection, root: str, listing: ModelListing) -> ModelListing:
-    loaded = {row["name"]: row.get("context_length") for row in (await _get(connection, f"{root}/api/ps"))["models"]}
+    loaded = {
+        row["name"]: row.get("context_length") for row in (await get_json(connection, f"{root}/api/ps"))["models"]
+    }
 
     remote_hosts = {}
     with suppress(*WIRE_ERRORS):  # /api/show tells as well
-        tags = await _get(connection, f"{root}/api/tags")
+        tags = await get_json(connection, f"{root}/api/tags")
         remote_hosts = {row["name"]: row.get("remote_host") for row in tags["models"]}
 
     async def describe(entry: CatalogueEntry) -> CatalogueEntry | None:
         name = entry.model_name
         is_remote = bool(remote_hosts.get(name)) or has_cloud_tag(name)
         try:
-            shown = await _get(connection, f"{root}/api/show", json={"model": name})
+            shown = await get_json(connection, f"{root}/api/show", json={"model": name})
         except WIRE_ERRORS:  # for a cloud model it asks ollama.com, which may be out of reach
             return _with(entry, runs_elsewhere=True) if is_remote else entry
         able = shown.get("capabilities") or ["completion"]
@@ -183,7 +186,7 @@ def _ollama_window(shown: Json, loaded: int | None, *, is_remote: bool) -> int |
 
 
 async def _lm_studio(connection: Connection, root: str, listing: ModelListing) -> ModelListing:
-    rows = {row["key"]: row for row in (await _get(connection, f"{root}/api/v1/models"))["models"]}
+    rows = {row["key"]: row for row in (await get_json(connection, f"{root}/api/v1/models"))["models"]}
 
     def describe(entry: CatalogueEntry) -> CatalogueEntry:
         row = rows.get(entry.model_name, {})

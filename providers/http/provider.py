@@ -11,7 +11,17 @@ from foundation.errors import InputError
 from providers.base import Provider
 from providers.catalogue.names import suggestion
 from providers.http.endpoint import Endpoint, locate
-from providers.types import Completion, Listener, MissingModelError, Model, Prompt, ProviderCheck, WindowError
+from providers.types import (
+    Completion,
+    Listener,
+    MissingModelError,
+    Model,
+    NeedsResponsesError,
+    Prompt,
+    ProviderCheck,
+    ProviderError,
+    WindowError,
+)
 from providers.vendors import Vendor, WireName
 
 if TYPE_CHECKING:
@@ -38,6 +48,7 @@ class ApiProvider(Provider):
         self._vendor = vendor
         self._settings = settings
         self._default_wire = vendor.wire
+        self._needing_responses: set[str] = set()  # the models that Chat Completions turned away
         self._is_open = False
         self._opening = asyncio.Lock()
 
@@ -66,18 +77,25 @@ class ApiProvider(Provider):
         return replace(catalogue.model(entry), caveat=f"{self.name} does not list {name}.{nearest}" if nearest else "")
 
     async def stream(self, model: Model, prompt: Prompt, listener: Listener) -> Completion:
-        """Make one attempt. If the Responses route turns out to be missing, use Chat Completions from then on."""
+        """Make one attempt. If the server wants the other of OpenAI's two formats, use that from then on."""
         await self._open()
         self._live.renew()
-        entry = self._merged_catalogue().entry(model.name)
-        may_change_wire = self._default_wire == "responses" and entry.use_openai_response_api is None
+        catalogue = self._merged_catalogue()
+        entry = catalogue.entry(model.name)
+        wire = self._wire_name(entry)
+        may_change_wire = entry.use_openai_response_api is None and model.name not in self._needing_responses
         try:
-            return await self._client.send(self._wire_name(entry), model, entry, prompt, listener)
+            return await self._client.send(wire, model, catalogue, prompt, listener)
+        except NeedsResponsesError:
+            if wire != "chat" or entry.use_openai_response_api is not None:
+                raise
+            self._needing_responses.add(model.name)
+            return await self.stream(model, prompt, listener)
         except WindowError as error:
             await self._learn_window(model, error)
             raise
         except MissingModelError as error:
-            if may_change_wire and error.of_route:
+            if wire == "responses" and may_change_wire and error.of_route:
                 self._default_wire = "chat"  # many a proxy at OPENAI_BASE_URL has only Chat Completions
                 return await self.stream(model, prompt, listener)
             raise MissingModelError(f"{error}{self._advice_for_missing(entry)}") from error
@@ -100,7 +118,7 @@ class ApiProvider(Provider):
         self._live.renew(now=True)
         await self._live.settle(fully=True)
         address = self._endpoint.address
-        problem = self._live.problem
+        problem = await self._key_problem() or self._live.problem
         if isinstance(problem, MissingModelError):
             return ProviderCheck(self.name, True, f"{address} answers, but does not list its models")
         if problem:
@@ -122,6 +140,13 @@ class ApiProvider(Provider):
         if self._is_open:
             await self._live.aclose()
             await self._client.aclose()
+
+    async def _key_problem(self) -> ProviderError | None:
+        try:
+            await self._client.check_key()
+        except ProviderError as error:
+            return None if isinstance(error, MissingModelError) else error  # a proxy may lack the route
+        return None
 
     async def _open(self) -> None:
         """Read the configuration, unless that is done. After a ConfigError, the next use tries again."""
@@ -166,7 +191,7 @@ class ApiProvider(Provider):
         name = discovered or self._default_wire
         if entry and entry.use_openai_response_api is not None and name in ("chat", "responses"):
             return "responses" if entry.use_openai_response_api else "chat"
-        return name
+        return "responses" if entry and entry.model_name in self._needing_responses else name
 
     async def _learn_window(self, model: Model, error: WindowError) -> None:
         """Remember the window that an overflow revealed, or else tell the error the one that is known."""

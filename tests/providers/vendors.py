@@ -2,11 +2,22 @@
 
 import json
 
+import pytest
+
 from foundation.errors import ConferError
 from providers.types import Category
 from tests.support.endpoint import Say
 
 NO_CUSTOM = {"CUSTOM_API_URL": "", "DEFAULT_MODEL": "auto"}
+
+WIRE_MODELS = {
+    "chat": ("xai", "grok"),
+    "responses": ("openai", "gpt"),
+    "anthropic": ("anthropic", "opus"),
+    "gemini": ("google", "pro"),
+}
+WIRES = [*WIRE_MODELS, "ollama"]
+every_wire = pytest.mark.parametrize("wire", WIRES)
 
 _VARIABLES = {
     "google": ("GEMINI_API_KEY", "GEMINI_BASE_URL"),

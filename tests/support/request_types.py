@@ -25,8 +25,6 @@ _OPENROUTER_EXTENSIONS = {
     "session_id": "builtins:str",
     "cache_control": "anthropic.types:CacheControlEphemeralParam",
 }
-# The SDK no longer has it. It is sent only on request, and not to a model whose catalogue entry rules it out.
-_ANTHROPIC_EXTENSIONS = {"temperature": "builtins:float"}
 
 
 @asynccontextmanager
@@ -46,11 +44,10 @@ def request_faults(request):
     if route is None:
         return []
     extensions = {}
-    if route == "/v1/messages":
-        extensions = _ANTHROPIC_EXTENSIONS
-    elif route == "/chat/completions" and "openrouter" in request.headers.get("authorization", ""):
+    if route == "/chat/completions" and "openrouter" in request.headers.get("authorization", ""):
         extensions = _OPENROUTER_EXTENSIONS
-    fields = _fields(resolve_name(_TYPES[route])) | {name: resolve_name(hint) for name, hint in extensions.items()}
+    kind = _TYPES[route] if request.body.get("stream") else _TYPES[route].replace("Streaming", "NonStreaming")
+    fields = _fields(resolve_name(kind)) | {name: resolve_name(hint) for name, hint in extensions.items()}
     return _object_faults(request.body, fields, "body")
 
 

@@ -29,6 +29,11 @@ class AnthropicWire:
     async def stream(self, request: WireRequest, answer: StreamedAnswer) -> None:
         usage: Json = {}
         try:
+            if not request.stream:
+                _read_whole(
+                    answer, cast(Json, await self._client.post("/v1/messages", body=_body(request), cast_to=object))
+                )
+                return
             events = await self._client.post(
                 "/v1/messages",
                 body=_body(request),
@@ -49,7 +54,7 @@ class AnthropicWire:
 def _body(request: WireRequest) -> Json:
     system: list[Json] = [{"type": "text", "text": request.system}] if request.system else []
     messages = [_message(message) for message in request.messages]
-    if request.cache_key:  # writing the cache costs extra, so only a thread, which may go on, does it
+    if request.writes_cache:
         for block in (*system, messages[-1]["content"][-1]):
             block["cache_control"] = {"type": "ephemeral"}
     output_tokens = request.output_tokens or _OUTPUT_TOKENS
@@ -62,10 +67,9 @@ def _body(request: WireRequest) -> Json:
         system=system or None,
         messages=messages,
         max_tokens=output_tokens,
-        temperature=request.temperature,
         thinking=thinking,
         output_config=output or None,
-        stream=True,
+        stream=request.stream or None,
     )
 
 
@@ -77,7 +81,16 @@ def _message(message: ChatMessage) -> Json:
     return {"role": message.role, "content": [*images, {"type": "text", "text": message.text}]}
 
 
+def _read_whole(answer: StreamedAnswer, message: Json) -> None:
+    """Read a message that was not streamed. It has the fields of a stream's events."""
+    for block in message["content"]:
+        _read_event(answer, {"delta": block}, {})
+    _read_event(answer, {"message": message, "delta": message}, {})
+    answer.report()
+
+
 def _read_event(answer: StreamedAnswer, event: Json, usage: Json) -> None:
+    answer.model = event.get("message", {}).get("model") or answer.model
     delta = event.get("delta") or {}
     answer.think(delta.get("thinking"))
     answer.write(delta.get("text"))

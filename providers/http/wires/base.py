@@ -41,7 +41,14 @@ class WireRequest:
     output_tokens: int | None
     cache_key: str | None
     report_usage: bool | None
+    stream: bool
+    forbid_storing: bool | None
     limit_field: LimitField  # what Chat Completions calls `output_tokens`
+
+    @property
+    def writes_cache(self) -> bool:
+        """Whether to pay extra for writing the prompt cache. Most threads end after one answer, and never read it."""
+        return bool(self.cache_key) and len(self.messages) > 1
 
 
 @dataclass
@@ -51,6 +58,8 @@ class StreamedAnswer:
     listener: Listener
     parts: list[str] = field(default_factory=list)
     ending: Ending | Withheld | None = None
+    odd_ending: str = ""  # the provider's word for why it was cut off, unless that was the output limit
+    model: str | None = None  # who the provider says is answering
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0

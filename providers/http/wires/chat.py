@@ -3,12 +3,10 @@
 from urllib.parse import quote
 
 from providers.http.connection import Connection
-from providers.http.wires.base import Ending, Json, Rejection, StreamedAnswer, WireRequest, Withheld, present
+from providers.http.wires.base import Json, Rejection, StreamedAnswer, WireRequest, Withheld, present
+from providers.http.wires.endings import end_answer, is_known_failure
 from providers.http.wires.openai_sdk import OpenAIStreams, read_usage
 from providers.types import ChatMessage
-
-# The last two are vLLM's and DeepSeek's words for an answer that the server gave up on.
-_CUT_OFF_REASONS = ("length", "model_length", "max_tokens", "abort", "insufficient_system_resource")
 
 
 class ChatWire:
@@ -27,11 +25,14 @@ class ChatWire:
             temperature=request.temperature,
             response_format=request.schema and {"type": "json_schema", "json_schema": schema},
             stream_options=request.report_usage and {"include_usage": True},
+            stream=request.stream or None,
         )
         if request.output_tokens is not None:
             body[request.limit_field] = request.output_tokens
         deployment = f"/deployments/{quote(request.model, safe=':')}" if self._endpoint.by_deployment else ""
-        await self._streams.post(f"{deployment}/chat/completions", body | self._dialect(request), answer)
+        header = self._endpoint.vendor.cache_key_header
+        headers = {header: request.cache_key} if header and request.cache_key else {}
+        await self._streams.post(f"{deployment}/chat/completions", body | self._dialect(request), answer, headers)
 
     def _dialect(self, request: WireRequest) -> Json:
         """The fields for effort and prompt caching, which vendors spell differently."""
@@ -43,7 +44,7 @@ class ChatWire:
             fields["reasoning_effort"] = request.effort
         if request.cache_key and vendor.cache_key_field:
             fields[vendor.cache_key_field] = request.cache_key
-        if request.cache_key and request.model.startswith(vendor.cache_opt_in_prefixes):
+        if request.writes_cache and request.model.startswith(vendor.cache_opt_in_prefixes):
             fields["cache_control"] = {"type": "ephemeral"}
         return fields
 
@@ -67,6 +68,7 @@ def _reasoning(delta: Json) -> object:
 
 
 def _read_event(answer: StreamedAnswer, chunk: Json) -> None:
+    answer.model = chunk.get("model") or answer.model
     if usage := chunk.get("usage"):
         read_usage(answer, usage, "prompt_tokens", "completion_tokens")
     for choice in chunk.get("choices") or ():
@@ -76,16 +78,11 @@ def _read_event(answer: StreamedAnswer, chunk: Json) -> None:
         if isinstance(content, list):  # Mistral's reasoning models
             content = "".join(part["text"] for part in content if part.get("type") == "text")
         answer.write(content or delta.get("refusal"))
-        finish = choice.get("finish_reason")
-        if finish == "error" or choice.get("error"):
-            raise Rejection(choice.get("error") or "the answer ended with an error")
+        if choice.get("error"):
+            raise Rejection(choice["error"])
         if delta.get("refusal"):
             answer.ending = Withheld("refusal")
-        elif finish and not answer.ending:
-            answer.ending = _ending(finish)
-
-
-def _ending(finish_reason: str) -> Ending | Withheld:
-    if finish_reason == "content_filter":
-        return Withheld(finish_reason)
-    return Ending.CUT_OFF if finish_reason in _CUT_OFF_REASONS else Ending.FINISHED
+        if finish := choice.get("finish_reason"):
+            # OpenRouter reports a word that it does not know as "stop".
+            native = choice.get("native_finish_reason") or ""
+            end_answer(answer, native if finish == "stop" and is_known_failure(native) else finish)

@@ -1,7 +1,9 @@
 """Google's generateContent format, on the Gemini API and on Vertex AI."""
 
 import base64
-from collections.abc import Iterator
+import math
+import sys
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,7 +17,7 @@ from conf.settings import Settings
 from foundation.errors import ConfigError
 from providers.http.connection import Connection, unused_tls
 from providers.http.wires.base import Ending, Json, Rejection, StreamedAnswer, WireRequest, Withheld, present
-from providers.types import ChatMessage
+from providers.types import ChatMessage, Usage
 
 _ENDINGS = {"STOP": Ending.FINISHED, "MAX_TOKENS": Ending.CUT_OFF, "CONTINUATION": Ending.CUT_OFF}
 
@@ -41,31 +43,54 @@ class GeminiWire:
                 identity = _cloud_identity(settings, project_variable)
             self._client = genai.Client(vertexai=vertex, http_options=options, **identity)
         self._models = self._client.aio.models
+        self._tokens_per_request = endpoint.vendor.tokens_per_request or sys.maxsize
 
     async def stream(self, request: WireRequest, answer: StreamedAnswer) -> None:
-        thinking = present(thinking_level=request.effort, thinking_budget=request.thinking_tokens)
-        config = present(
-            system_instruction=request.system or None,
-            temperature=request.temperature,
-            max_output_tokens=request.output_tokens,
-            thinking_config=thinking or None,
-            response_mime_type=request.schema and "application/json",
-            response_json_schema=request.schema,
-            automatic_continuation=False,  # each continuation is another billed request
-            automatic_function_calling={"disable": True},
-        )
-        with _translated():
-            contents: Any = [_content(message) for message in request.messages]
-            async for chunk in await self._models.generate_content_stream(
-                model=request.model, contents=contents, config=types.GenerateContentConfig(**config)
-            ):
-                _read_event(answer, chunk)
-                answer.report()
+        """Send the request, and again with Gemini's continuation token for as long as its output limit allows."""
+        token = None
+        for requests_left in reversed(range(math.ceil((request.output_tokens or 1) / self._tokens_per_request))):
+            earlier = Usage(answer.input_tokens, answer.output_tokens, answer.cached_tokens, answer.reasoning_tokens)
+            chunks = self._chunks(request, token)
+            token = None
+            with _translated():
+                async for chunk in chunks:
+                    _read_usage(answer, chunk, earlier)
+                    _read_event(answer, chunk)
+                    if requests_left and (token := token or _continuation_token(chunk)):
+                        answer.ending = None
+                    answer.report()
+            if token is None:
+                return
+
+    async def _chunks(self, request: WireRequest, token: bytes | None) -> AsyncIterator[types.GenerateContentResponse]:
+        contents = [_content(message) for message in request.messages]
+        arguments: Json = {"model": request.model, "contents": contents, "config": _config(request, token)}
+        if not request.stream:
+            yield await self._models.generate_content(**arguments)
+            return
+        async for chunk in await self._models.generate_content_stream(**arguments):
+            yield chunk
 
     async def probe(self, model: str) -> None:
         """Test the credentials by counting tokens, which is free and works with both a key and a sign-in."""
         with _translated():
             await self._models.count_tokens(model=model, contents="Hello")
+
+
+def _config(request: WireRequest, continuation_token: bytes | None) -> types.GenerateContentConfig:
+    thinking = present(thinking_level=request.effort, thinking_budget=request.thinking_tokens)
+    config = present(
+        system_instruction=request.system or None,
+        temperature=request.temperature,
+        max_output_tokens=request.output_tokens,
+        thinking_config=thinking or None,
+        response_mime_type=request.schema and "application/json",
+        response_json_schema=request.schema,
+        continuation_token=continuation_token,
+        automatic_continuation=False,  # the SDK would also resend a broken stream, unseen and billed
+        automatic_function_calling={"disable": True},
+    )
+    return types.GenerateContentConfig(**config)
 
 
 def _cloud_identity(settings: Settings, project_variable: str) -> Json:
@@ -107,12 +132,24 @@ def _content(message: ChatMessage) -> types.Content:
     return types.Content(role=role, parts=[types.Part(text=message.text), *images])
 
 
-def _read_event(answer: StreamedAnswer, chunk: types.GenerateContentResponse) -> None:
+def _read_usage(answer: StreamedAnswer, chunk: types.GenerateContentResponse, earlier: Usage) -> None:
+    """Add this request's figures to those of the earlier requests for the same answer."""
     if usage := chunk.usage_metadata:
-        answer.input_tokens = usage.prompt_token_count or 0
-        answer.cached_tokens = usage.cached_content_token_count or 0
-        answer.reasoning_tokens = usage.thoughts_token_count or 0
-        answer.output_tokens = (usage.candidates_token_count or 0) + answer.reasoning_tokens
+        thoughts = usage.thoughts_token_count or 0
+        answer.input_tokens = earlier.input_tokens + (usage.prompt_token_count or 0)
+        answer.cached_tokens = earlier.cached_tokens + (usage.cached_content_token_count or 0)
+        answer.reasoning_tokens = earlier.reasoning_tokens + thoughts
+        answer.output_tokens = earlier.output_tokens + (usage.candidates_token_count or 0) + thoughts
+
+
+def _continuation_token(chunk: types.GenerateContentResponse) -> bytes | None:
+    """The token with which to go on, if the chunk ends a request but not the answer."""
+    paused = (each for each in chunk.candidates or () if each.finish_reason == types.FinishReason.CONTINUATION)
+    return next((candidate.continuation_token for candidate in paused), None)
+
+
+def _read_event(answer: StreamedAnswer, chunk: types.GenerateContentResponse) -> None:
+    answer.model = chunk.model_version or answer.model
     if chunk.prompt_feedback and chunk.prompt_feedback.block_reason:
         answer.ending = Withheld(f"prompt blocked: {chunk.prompt_feedback.block_reason.value}")
     for candidate in chunk.candidates or ():

@@ -4,7 +4,8 @@ import json
 from contextlib import aclosing
 
 from providers.http.connection import Connection, lines
-from providers.http.wires.base import Ending, Json, Rejection, StreamedAnswer, WireRequest, count, present
+from providers.http.wires.base import Json, Rejection, StreamedAnswer, WireRequest, count, present
+from providers.http.wires.endings import end_answer
 
 
 class OllamaWire:
@@ -26,6 +27,7 @@ class OllamaWire:
             think=request.effort,
             format=request.schema,
             options=present(temperature=request.temperature, num_predict=request.output_tokens),
+            stream=None if request.stream else False,
             truncate=False,
             shift=False,
         )
@@ -45,6 +47,7 @@ def _read_event(answer: StreamedAnswer, event: Json) -> None:
     answer.think(event.get("message", {}).get("thinking"))
     answer.write(event.get("message", {}).get("content"))
     if event.get("done"):
-        answer.ending = Ending.CUT_OFF if event.get("done_reason") == "length" else Ending.FINISHED
+        answer.model = event.get("model")
         answer.input_tokens = count(event, "prompt_eval_count")
         answer.output_tokens = count(event, "eval_count")
+        end_answer(answer, event.get("done_reason") or "stop")

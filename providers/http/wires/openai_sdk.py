@@ -17,6 +17,7 @@ from providers.http.wires.base import Ending, Json, Rejection, StreamedAnswer, c
 _SSE_FIELDS = (b":", b"event:", b"id:", b"retry:")
 _SPLIT_EVENT_BYTES = 100_000  # each further line of an event costs another attempt to parse it
 _LINGER_SECONDS = 5  # for the usage report, from a server that leaves a finished stream open
+_TICKS_PER_USD = 10**10  # xAI's unit of cost
 _DRAIN_SECONDS = 0.2  # reading to the end lets the connection be used again
 
 
@@ -31,11 +32,16 @@ class OpenAIStreams:
             base_url=connection.endpoint.url, api_key="unused", http_client=connection, max_retries=0
         )
 
-    async def post(self, path: str, body: Json, answer: StreamedAnswer) -> None:
+    async def post(self, path: str, body: Json, answer: StreamedAnswer, headers: dict[str, str] | None = None) -> None:
         """Send a body and read the reply, whether it comes as a stream or as one JSON object."""
         try:
             events = await self._client.post(
-                path, body=body | {"stream": True}, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
+                path,
+                body=body,
+                options={"headers": headers or {}},
+                cast_to=object,
+                stream=True,
+                stream_cls=openai.AsyncStream[object],
             )
         except openai.APIStatusError as error:
             raise Rejection(error.body, error.status_code, error.response.headers) from error
@@ -91,6 +97,9 @@ def read_usage(answer: StreamedAnswer, usage: Json, read: str, written: str) -> 
     answer.cached_tokens = count(usage, f"{read}_details", "cached_tokens")
     answer.cache_write_tokens = count(usage, f"{read}_details", "cache_write_tokens")
     answer.reasoning_tokens = count(usage, f"{written}_details", "reasoning_tokens")
+    ticks = usage.get("cost_in_usd_ticks")
+    if ticks and isinstance(ticks, int):
+        answer.cost_usd = ticks / _TICKS_PER_USD
     cost = usage.get("cost")
     if isinstance(cost, int | float):
         # With the user's own vendor key, OpenRouter's `cost` is only its fee.

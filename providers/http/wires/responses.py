@@ -1,7 +1,8 @@
 """OpenAI's Responses format."""
 
 from providers.http.connection import Connection
-from providers.http.wires.base import Ending, Json, Rejection, StreamedAnswer, WireRequest, Withheld, present
+from providers.http.wires.base import Json, Rejection, StreamedAnswer, WireRequest, Withheld, present
+from providers.http.wires.endings import end_answer
 from providers.http.wires.openai_sdk import OpenAIStreams, read_usage
 from providers.types import ChatMessage
 
@@ -18,12 +19,13 @@ class ResponsesWire:
             model=request.model,
             instructions=request.system or None,
             input=[_message(message) for message in request.messages],
-            store=False,  # or OpenAI keeps the user's code for a month
+            store=False if request.forbid_storing else None,  # or OpenAI keeps the user's code for a month
             temperature=request.temperature,
             reasoning=request.effort and {"effort": request.effort},
             text=request.schema and {"format": schema},
             max_output_tokens=request.output_tokens,
             prompt_cache_key=request.cache_key,
+            stream=request.stream or None,
         )
         await self._streams.post("/responses", body, answer)
 
@@ -45,7 +47,7 @@ def _read_event(answer: StreamedAnswer, event: Json) -> None:
             answer.write(event["delta"])
             answer.ending = Withheld("refusal")
         case "response.completed" | "response.incomplete" | "response.failed":
-            _finish(answer, event["response"])
+            _finish(answer, {"status": event["type"].removeprefix("response.")} | event["response"])
         case "error":
             raise Rejection(event)
         case None if "output" in event:  # a whole response, from a server that does not stream
@@ -54,12 +56,15 @@ def _read_event(answer: StreamedAnswer, event: Json) -> None:
 
 def _finish(answer: StreamedAnswer, response: Json) -> None:
     read_usage(answer, response.get("usage") or {}, "input_tokens", "output_tokens")
-    if response.get("status") == "failed":
+    answer.model = response.get("model")
+    status = response.get("status") or "completed"
+    if status == "failed":
         raise Rejection(response.get("error") or "the response failed")
     if not answer.parts:
-        for message in (item for item in response.get("output") or () if item.get("type") == "message"):
-            answer.write("".join(part.get("text", "") for part in message["content"]))
-    if response.get("status") == "incomplete":
-        reason = (response.get("incomplete_details") or {}).get("reason")
-        answer.ending = Withheld(reason) if reason == "content_filter" else Ending.CUT_OFF
-    answer.ending = answer.ending or Ending.FINISHED
+        messages = (item for item in response.get("output") or () if item.get("type") == "message")
+        for part in (part for message in messages for part in message["content"]):
+            answer.write(part.get("text") or part.get("refusal"))
+            if part.get("refusal"):
+                answer.ending = Withheld("refusal")
+    details = response.get("incomplete_details") or {}
+    end_answer(answer, (details.get("reason") or status) if status == "incomplete" else status)

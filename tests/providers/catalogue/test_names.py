@@ -208,11 +208,3 @@ async def test_what_a_model_lacks_is_left_out_and_disclosed(connect, endpoint):
         assert warned(await confer("chat", prompt="Hi", model="gpt", temperature=0.2), "does not take temperature")
         assert warned(await confer("chat", prompt="Hi", model="gamma", thinking_mode="low"), "not take thinking_mode")
     assert not [r for r in endpoint.requests if r.body.keys() & {"temperature", "reasoning_effort"}]
-
-
-async def test_claude_gets_a_temperature_only_while_it_is_not_thinking(connect, endpoint):
-    asked = {"prompt": "Hi", "model": "claude-haiku-4-5", "temperature": 0.2}
-    async with connect(**vendors(endpoint, "anthropic")) as confer:
-        assert warned(await confer("chat", **asked, thinking_mode="low"), "does not take temperature")
-        await confer("chat", **asked)
-    assert [request.body.get("temperature") for request in endpoint.requests] == [None, 0.2]

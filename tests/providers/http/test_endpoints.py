@@ -152,9 +152,10 @@ async def test_dial_takes_zens_aliases_and_azures_classic_scheme(connect, endpoi
 
 async def test_openrouter_keeps_a_thread_on_one_upstream_and_opts_claude_into_caching(connect, endpoint):
     async with connect(**only(endpoint, "openrouter")) as confer:
-        await confer("chat", prompt="Hello", model="opus")
-    assert endpoint.last.body["session_id"]
-    assert endpoint.last.body["cache_control"] == {"type": "ephemeral"}
+        first = await confer("chat", prompt="Hello", model="opus")
+        await confer("chat", prompt="And?", continuation_id=first["continuation_id"])
+    assert len({request.body["session_id"] for request in endpoint.requests}) == 1
+    assert [request.body.get("cache_control") for request in endpoint.requests] == [None, {"type": "ephemeral"}]
 
 
 async def test_a_proxy_for_openai_without_the_responses_route_gets_chat_completions(connect, endpoint):

@@ -70,7 +70,7 @@ async def test_every_bundled_model_gets_well_typed_requests_with_every_option(re
         ("/v1/responses", {"input": [USER | {"role": "model"}]}, "body.input[0].role cannot be 'model'"),
         ("/v1/messages", {"thinking": {"type": "adaptive", "tokens": 1}}, "body.thinking.tokens is unknown"),
         ("/v1/messages", {"system": [{"type": "text"}]}, "body.system[0].text is missing"),
-        ("/v1/messages", {"temperature": "warm"}, "body.temperature cannot be 'warm'"),
+        ("/v1/messages", {"temperature": "warm"}, "body.temperature is unknown"),
     ],
 )
 def test_the_check_names_what_is_wrong(route, change, fault):

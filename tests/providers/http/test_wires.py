@@ -6,28 +6,9 @@ import json
 import pytest
 from PIL import Image
 
-from tests.providers.vendors import as_ollama, only, refusal, warned
+from tests.providers.vendors import WIRES, every_wire, refusal, warned
 from tests.support.endpoint import Say
 from tests.support.wire_scripts import event, typed
-
-MODELS = {
-    "chat": ("xai", "grok"),
-    "responses": ("openai", "gpt"),
-    "anthropic": ("anthropic", "opus"),
-    "gemini": ("google", "pro"),
-}
-every_wire = pytest.mark.parametrize("wire", [*MODELS, "ollama"])
-
-
-@pytest.fixture
-def over(connect, endpoint):
-    def open_session(wire, **variables):
-        if wire == "ollama":
-            return connect(**as_ollama(endpoint) | variables)
-        vendor, model = MODELS[wire]
-        return connect(**only(endpoint, vendor) | {"DEFAULT_MODEL": model} | variables)
-
-    return open_session
 
 
 @every_wire
@@ -162,7 +143,7 @@ async def test_anthropic_caches_the_system_prompt_and_the_history(over, endpoint
 @pytest.mark.parametrize(
     ("wire", "finish"),
     [
-        *((wire, "length") for wire in [*MODELS, "ollama"]),
+        *((wire, "length") for wire in WIRES),
         ("anthropic", "model_context_window_exceeded"),
         ("anthropic", "schema_enforcement_failed"),
         ("responses", "reasoning_deadline_exceeded"),
