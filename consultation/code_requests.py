@@ -1,4 +1,4 @@
-"""A model's requests for more code. They are plain JSON in its answer, so any model can make them."""
+"""A model's requests for more code and for history. They are plain JSON in its answer, so any model can make them."""
 
 import json
 import os
@@ -9,16 +9,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from consultation.context_query import ContextQuery
+from consultation.history_answers import answer_history, confined_access
+from consultation.history_requests import HistoryRequest, parse_history_request
 from consultation.question import Question
 from consultation.resources import Resources
 from consultation.result import Answer
 from conversation.history import Seen
 from conversation.turns import Round
 from workspace.context import Context, combine
-from workspace.excerpt import DIFF_SUFFIX, Cause, Omission, joined
+from workspace.excerpt import DIFF_SUFFIX, Cause, Omission, Origin, joined
 from workspace.file_access import FileAccess
 from workspace.files import gather
 from workspace.git.command import GitError
+from workspace.git.lineage import IGNORED, OUTSIDE
 from workspace.path_names import PathNames
 from workspace.walk import ignored_among
 
@@ -63,6 +66,11 @@ def is_search(request: str) -> bool:
     return request.lower().startswith(_SEARCH)
 
 
+def names_file(request: str) -> bool:
+    """Whether a request is for something on the disk, and not for a search or for history."""
+    return not (is_search(request) or parse_history_request(request))
+
+
 async def fetch_requested(
     question: Question, answer: Answer, tokens: int, resources: Resources, warn: Callable[[str], None], *, is_last: bool
 ) -> Fetched:
@@ -72,13 +80,16 @@ async def fetch_requested(
     wanted = answer.missing_files[:_MOST_REQUESTS]
     seen = answer.seen
     path_names = answer.draft.fitted.question.data.path_names
-    names = [_as_shown(request, seen, repository) for request in wanted if not is_search(request)]
+    access = confined_access(question)
+    of_history = await resources.off_loop(_about_history, wanted, access)
+    names = [_as_shown(each, seen, repository) for each in wanted if not (is_search(each) or each in of_history)]
     searches = [request[len(_SEARCH) :].strip() for request in wanted if is_search(request)]
-    access = replace(question.project.access, base=repository, roots=(repository,))
     found = await resources.off_loop(lambda: _read(names, access, strips_outputs=bool(question.scope)))
     found += Context.without(
         *(Omission(each, "too many requests at once") for each in answer.missing_files[len(wanted) :])
     )
+    if of_history:
+        found += await answer_history(of_history, question, tokens // len(answer.missing_files), resources)
     left = tokens
     for excerpt in found.excerpts:
         if excerpt not in seen and excerpt.tokens <= left:
@@ -92,6 +103,17 @@ async def fetch_requested(
         notes.append(f"Not supplied: {path_names.shorten(omission.path)} ({reason}).")
     closing = "No more can be fetched. Answer now, and say what you could not check." if is_last else "Now answer."
     return Fetched(Round(answer.text, joined(supplied.excerpts), "\n".join([*notes[:_MOST_NOTES], closing])), supplied)
+
+
+def _about_history(requests: Sequence[str], access: FileAccess) -> dict[str, HistoryRequest]:
+    """The requests for history, by their wording. `a.py:main` is none, although it has the form of `v1.2:a.py`."""
+    found = {}
+    for wording in requests:
+        request = parse_history_request(wording)
+        places = (wording, wording.partition(":")[0]) if request and request.kind == "file" else ()
+        if request and not any(os.path.isfile(access.locate(place)) for place in places):  # noqa: PTH113 - never raises
+            found[wording] = request
+    return found
 
 
 def _as_shown(request: str, seen: Seen, repository: Path) -> str:
@@ -126,14 +148,14 @@ def _supply(found: Context, seen: Seen, tokens: int, path_names: PathNames) -> t
         if excerpt in supplied:
             continue
         if excerpt in seen:
-            if excerpt.origin == "requested":
+            if excerpt.origin != "found":
                 notes.append(f"You already have {path_names.shorten(excerpt.label)}.")
         elif excerpt.tokens > tokens:
             reason = f"no room left in context_tokens for its {len(excerpt.lines)} lines; ask for a shorter range"
             parts.append(Context.without(Omission(excerpt.label, reason)))
         else:
-            requested = replace(excerpt, origin="requested", reason="the model asked for it")
-            parts.append(found.narrowed_to(requested))
+            origin: Origin = "history" if excerpt.origin == "history" else "requested"
+            parts.append(found.narrowed_to(replace(excerpt, origin=origin, reason="the model asked for it")))
             supplied.add(excerpt)
             tokens -= excerpt.tokens
     return combine(parts), notes
@@ -149,11 +171,11 @@ def _read(names: Sequence[str], access: FileAccess, *, strips_outputs: bool) -> 
     except GitError as error:
         return Context.without(*(Omission(name, str(error)) for name in names))
     omitted = [
-        Omission(omission.path, "outside the project") if omission.cause is Cause.OUTSIDE_ROOTS else omission
+        Omission(omission.path, OUTSIDE) if omission.cause is Cause.OUTSIDE_ROOTS else omission
         for omission in read.omitted
     ]
     ignored_names = [*barred, *(excerpt.path for excerpt in read.excerpts if Path(excerpt.path) in ignored)]
-    omitted += [Omission(name, "ignored by git") for name in ignored_names]
+    omitted += [Omission(name, IGNORED) for name in ignored_names]
     return replace(read, excerpts=[each for each in read.excerpts if Path(each.path) not in ignored], omitted=omitted)
 
 

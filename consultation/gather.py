@@ -9,6 +9,7 @@ from consultation.context_query import ContextQuery
 from consultation.earlier import StepFiles, earlier_code, files_of_unsent_steps, what_changed
 from consultation.log import CallLog
 from consultation.question import InlineText, Question
+from consultation.regression import commits_since
 from consultation.resources import Resources
 from conversation.history import Seen
 from foundation.errors import ConferError, InputError
@@ -64,6 +65,8 @@ async def gather_related(
     if question.adds_context and (query.folder or query.named or query.oversized_files):
         found = await _find_context(query, resources, log)
         context += _without_passed_over(found, context) if question.scope else found
+    if question.last_good:
+        context += await _find_commits(question, context, resources, log)
     if question.needs_code:
         _require_code(question, context, log)
     return context
@@ -198,6 +201,16 @@ async def _find_context(query: ContextQuery, resources: Resources, log: CallLog)
     code = _or_nothing(outcomes[1], "Related code", log)
     documents = [excerpt for excerpt in rules.excerpts if excerpt.origin == "design"]
     return rules + replace(code, excerpts=[each for each in code.excerpts if not any(map(each.overlaps, documents))])
+
+
+async def _find_commits(question: Question, context: Context, resources: Resources, log: CallLog) -> Context:
+    """The commits since the code last worked. A follow-up that brings no code is about the thread's."""
+    log.begin_stage("reading history")
+    code = [*context.excerpts, *earlier_code(question.asker, with_added=True)]
+    try:
+        return await commits_since(question, code, question.code_tokens or resources.settings.context_tokens)
+    except ConferError as error:
+        return _or_nothing(error, "The commits since compare_to", log)
 
 
 def _without_passed_over(found: Context, context: Context) -> Context:

@@ -53,6 +53,14 @@ class InlineText(NamedTuple):
     content: str
 
 
+class LastGood(NamedTuple):
+    """The version in which the code still worked, and the one in which it does not."""
+
+    name: str  # as the caller gave it
+    commit: str
+    head: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Question:
     """All that is needed to consult one model or a panel. Its texts are not masked yet."""
@@ -72,6 +80,7 @@ class Question:
     images: Sequence[str] = ()
     evidence: Context = field(default_factory=Context)  # what the tool made itself, such as a diff or a test report
     revision: Revision = field(default_factory=Revision)  # of that diff
+    last_good: LastGood | None = None  # brings the commits since then
     scope: ReviewScope | None = None  # of a review, which passes over the files that need none
     adds_context: bool = True  # False sends only what was named
     finds_code: bool = False  # search the project for related code

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from consultation.code_requests import is_search
+from consultation.code_requests import is_search, names_file
 from consultation.consultant import Consultant, DryRun
 from consultation.estimate import Estimate, RequestEstimate
 from consultation.plan import Plan
@@ -46,10 +46,12 @@ def needs_files_reply(result: PanelResult, consultant: Consultant) -> Reply:
         return {}
     project = result.prepared.question.project
     if project.working_folder != project.folder:  # the model's relative paths start higher up than the caller's
-        needed = [name if is_search(name) else result.prepared.path_names.expand(name) for name in needed]
+        needed = [result.prepared.path_names.expand(name) if names_file(name) else name for name in needed]
     advice = f"Call {consultant.asker.tool} again with this continuation_id, and what the model asked for in `files`."
     if any(map(is_search, needed)):
         advice += " For a `search:`, name the files that hold it."
+    if not all(is_search(name) or names_file(name) for name in needed):
+        advice += " For history or `uses:`, put what git prints in `prompt`."
     return {"status": "needs_files", "files_needed": needed, "next_steps": advice}
 
 

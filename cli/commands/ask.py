@@ -1,8 +1,7 @@
 """confer ask, debug and consensus: a question for one model or several."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,29 +11,48 @@ from cli.options import JsonFlag
 from cli.piped import PipedInput, prompt_from
 
 
-def _asking(tool: str, example: str) -> Callable[..., None]:
-    """The command that puts a prompt to this tool."""
+def ask(
+    words: options.PromptWords = None,
+    files: options.FilesOption = None,
+    images: options.ImagesOption = None,
+    models: options.ModelsOption = None,
+    panel: options.PanelFlag = False,
+    thinking: options.ThinkingOption = None,
+    context: options.ContextFlag = None,
+    thread: options.ContinueOption = None,
+    dry_run: options.DryRunFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Ask a model, or several side by side."""
+    arguments = options.consult_arguments(files, thinking, context, thread, dry_run) | {"images": images}
+    arguments |= options.model_arguments(models, panel=panel)
+    _put("chat", words, 'confer ask "Is it safe?" -f cache.py', arguments, as_json)
 
-    def command(
-        words: options.PromptWords = None,
-        files: options.FilesOption = None,
-        images: options.ImagesOption = None,
-        models: options.ModelsOption = None,
-        panel: options.PanelFlag = False,
-        thinking: options.ThinkingOption = None,
-        context: options.ContextFlag = None,
-        thread: options.ContinueOption = None,
-        dry_run: options.DryRunFlag = False,
-        as_json: JsonFlag = False,
-    ) -> None:
-        arguments = options.consult_arguments(files, thinking, context, thread, dry_run) | options.model_arguments(
-            models, panel=panel
-        )
-        stdin = PipedInput()
-        reply = run_tool(tool, arguments | {"prompt": prompt_from(words, stdin, example), "images": images})
-        finish(stdin.with_warnings(reply), as_json=as_json)
 
-    return command
+def debug(
+    words: options.PromptWords = None,
+    files: options.FilesOption = None,
+    images: options.ImagesOption = None,
+    compare_to: Annotated[str | None, typer.Option(metavar="REF", help="A tag or commit in which it worked.")] = None,
+    models: options.ModelsOption = None,
+    panel: options.PanelFlag = False,
+    thinking: options.ThinkingOption = None,
+    context: options.ContextFlag = None,
+    thread: options.ContinueOption = None,
+    dry_run: options.DryRunFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find the root cause of a symptom or traceback."""
+    arguments = options.consult_arguments(files, thinking, context, thread, dry_run) | {"images": images}
+    arguments |= options.model_arguments(models, panel=panel) | {"compare_to": compare_to}
+    _put("debug", words, "pytest 2>&1 | confer debug", arguments, as_json)
+
+
+def _put(tool: str, words: list[str] | None, example: str, arguments: dict[str, Any], as_json: bool) -> None:
+    """Put the words and any piped input to a tool, and print its reply."""
+    stdin = PipedInput()
+    reply = run_tool(tool, arguments | {"prompt": prompt_from(words, stdin, example)})
+    finish(stdin.with_warnings(reply), as_json=as_json)
 
 
 def consensus(
@@ -60,6 +78,6 @@ def consensus(
 
 def register(app: typer.Typer) -> None:
     add = partial(app.command, cls=options.ContinuableCommand)
-    add("ask", help="Ask a model, or several side by side.")(_asking("chat", 'confer ask "Is it safe?" -f cache.py'))
-    add("debug", help="Find the root cause of a symptom or traceback.")(_asking("debug", "pytest 2>&1 | confer debug"))
+    add()(ask)
+    add()(debug)
     add()(consensus)

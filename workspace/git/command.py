@@ -111,9 +111,9 @@ class Git:
         """The entries of a command that was given `-z`."""
         return [os.fsdecode(name) for name in (await self.run(*arguments)).split(b"\0") if name]
 
-    async def diff(self, plumbing: str, *arguments: str) -> bytes:
-        """A patch of `folder` from diff-index, diff-files or diff-tree, which never refresh the index."""
-        return await self.run(plumbing, "-p", "-M", "-U3", *_DIFF_OPTIONS, *arguments, "--", ".")
+    async def diff(self, plumbing: str, *arguments: str, names: Iterable[str] = (".",)) -> bytes:
+        """A patch of `folder`, or `names`, from diff-index, diff-files or diff-tree, which never refresh the index."""
+        return await self.run(plumbing, "-p", "-M", "-U3", *_DIFF_OPTIONS, *arguments, "--", *names)
 
     async def commit(self, ref: str) -> str | None:
         """The id of the commit that a ref names, if it names one."""

@@ -67,10 +67,10 @@ def _added(diffs: Sequence[FileDiff]) -> set[str]:
 
 
 async def _diff(git: Git, *arguments: str) -> dict[str, list[FileDiff]]:
-    return await asyncio.to_thread(_by_name, await git.diff(*arguments))
+    return await asyncio.to_thread(diffs_by_name, await git.diff(*arguments))
 
 
-def _by_name(output: bytes) -> dict[str, list[FileDiff]]:
+def diffs_by_name(output: bytes) -> dict[str, list[FileDiff]]:
     """Parse git's output. Each file has its own encoding, so the bytes are kept until it is known whose they are."""
     diffs: dict[str, list[FileDiff]] = {}
     for diff in file_diffs(output.decode("utf-8", "surrogateescape")):

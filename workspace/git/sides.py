@@ -77,7 +77,7 @@ async def _required_commit(git: Git, ref: str) -> str:
     trunks = [name for name in ("main", "master", "origin/main", "origin/master") if await git.commit(name)]
     example = f", such as {trunks[0]}" if trunks else ""
     remedy = f"Compare to a commit, A..B, a tag or a branch{example}."
-    if await _is_shallow(git):
+    if await is_shallow(git):
         remedy += f" This clone is shallow, so it may never have been fetched. {_DEEPEN}"
     raise InputError(f"{ref[:200]!r} names no commit in {git.folder}. {remedy}")
 
@@ -89,7 +89,7 @@ async def _fork_point(git: Git, old: str, new: str, base: str) -> str:
     commit_header = (await git.run("cat-file", "commit", new)).partition(b"\n\n")[0]
     if f"parent {old}".encode() in commit_header.splitlines():
         return old
-    if await _is_shallow(git):
+    if await is_shallow(git):
         raise InputError(
             f"This clone is shallow and lacks the commit where the branch left {base}, so its change cannot be told"
             f" from what {base} gained since. {_DEEPEN}"
@@ -97,7 +97,8 @@ async def _fork_point(git: Git, old: str, new: str, base: str) -> str:
     raise InputError(f"{base} shares no history with this branch. To compare the two all the same, give {base}..HEAD.")
 
 
-async def _is_shallow(git: Git) -> bool:
+async def is_shallow(git: Git) -> bool:
+    """Whether the clone lacks the older part of its history."""
     return await git.lookup("rev-parse", "--is-shallow-repository") == "true"
 
 

@@ -59,6 +59,26 @@ async def test_no_route_to_the_disk_leaves_the_roots(serve, endpoint, disk):
     assert "image_url" not in sent
 
 
+async def test_history_does_not_leave_the_roots(serve, endpoint, disk):
+    repo = Repository(disk)
+    repo.git("mv", "ARCHITECTURE.md", "shared/moved.md")
+    repo.write("shared/moved.md", "# Payroll\n\npayroll_total is public.\n" * 2)
+    repo.commit()
+    outside = [
+        "HEAD:../private/salaries.py",
+        "HEAD:private/salaries.py",
+        "blame: ../private/salaries.py",
+        "HEAD:link.py",
+    ]
+    endpoint.say({"need": [*outside, "commit: HEAD", "commit: HEAD~1", "git diff HEAD~1 ..", "uses: payroll_total"]})
+
+    async with serve(CONFER_ROOTS=str(disk / "shared")) as team, team.connect() as confer:
+        await confer("debug", prompt="Why?", files=["app.py"], compare_to="HEAD~1")
+
+    assert "+    return payroll_total() + 1" in endpoint.last.text and "outside the project" in endpoint.last.question
+    assert HIDDEN not in endpoint.last.text
+
+
 async def test_a_refusal_does_not_tell_what_exists_outside(serve, disk):
     async with serve(CONFER_ROOTS=str(disk / "shared")) as team, team.connect() as confer:
 
