@@ -124,14 +124,14 @@ Panel = Annotated[list[Member], BeforeValidator(_split_names), Field(max_length=
 InlineFiles = Annotated[list[InlineFile], BeforeValidator(_files_by_path), Field(max_length=limits.FOLDER_FILES)]
 Selection = Annotated[
     list[Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_no_option)]],
-    Field(description="Only these pytest files or ids", max_length=100),
+    Field(description="Only these tests", max_length=100),
 ]
 
 
 class ThreadRequest(Arguments):
     """A request on a thread, which the dispatcher loads or starts before the tool runs."""
 
-    continuation_id: str | None = Field(None, description="From an earlier reply")
+    continuation_id: str | None = Field(None, title="From an earlier reply")
 
 
 class ModelRequest(ThreadRequest):
@@ -145,7 +145,7 @@ class ModelRequest(ThreadRequest):
     images: list[str] = Field([], title="Paths or data URLs", max_length=limits.IMAGES)
     model: str | None = Field(None, description="Optional", title="A name, alias, `provider/model` or `auto`")
     models: Annotated[
-        Panel, Field(description="Several at once, or auto", json_schema_extra={"items": {"type": "string"}})
+        Panel, Field(description="Several, or auto", json_schema_extra={"items": {"type": "string"}})
     ] = []
     thinking_mode: ThinkingMode | None = Field(None, title="More is slower and dearer; the default is the model's")
     path: Annotated[str | None, Mark.KEPT] = Field(None, description="Project folder")

@@ -37,7 +37,7 @@ class ReviewRequest(StepRequest):
     )
     severity_filter: Annotated[Literal["critical", "high", "medium", "low", "all"], Mark.KEPT] = "all"
     cross_check: bool = Field(False, description="Refute lone findings")
-    prove: Annotated[bool, Mark.QUALITY] = Field(False, description="Show findings with failing tests")
+    prove: Annotated[bool, Mark.QUALITY] = Field(False, description="Add failing tests")
     prove_severity: Annotated[Severity, Mark.UNLISTED, Mark.KEPT] = Field(
         PROOF_SEVERITY, title="The least severity that `prove` tries"
     )
@@ -56,7 +56,7 @@ class ReviewRequest(StepRequest):
 class CheckedReviewRequest(ReviewRequest):
     """The arguments of a review that can be given the report of the project's own checks."""
 
-    only: Annotated[list[str], Mark.KEPT] = Field([], description="Narrow it to these paths", max_length=1000)
+    only: Annotated[list[str], Mark.KEPT] = Field([], description="Only these paths", max_length=1000)
     run_checks: RunChecks = False
     select: SelectedTests = []
 

@@ -30,7 +30,7 @@ _NAMES = frozenset(
 class StepRequest(ModelRequest):
     """The arguments of a workflow's step. A tool's own request overrides the methods to say what its arguments mean."""
 
-    findings: str = Field("", description="Your notes so far")
+    findings: str = Field("", description="Your notes")
     next_step_required: bool = Field(False, description="Only record this step")
     hypothesis: Annotated[str, Mark.UNLISTED] = ""
     confidence: Annotated[str, Mark.UNLISTED] = ""  # never sent: a reviewer who is told that code is fine finds less

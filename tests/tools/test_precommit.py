@@ -188,9 +188,9 @@ async def test_renames_odd_names_and_encodings_arrive(review, repo, tmp_path):
     reply, sent = await review(repo)
 
     assert sent.count("+edited = 1") == len(names) and "quo&quot;te\tü.py (diff)" in sent
-    assert "rename from before.py" in sent and "line 20" not in sent and "-# gone.py" in sent
+    assert "before.py -> after.py" in sent and "line 20" not in sent and "-# gone.py" in sent
     assert "1| wide text" in sent and "+un café noir" in sent
-    assert omitted(reply) == {"link": "symbolic link"}
+    assert omitted(reply) == {"link": "symbolic link", "after.py": "renamed without edits"}
 
 
 async def test_an_edit_that_is_staged_but_undone_on_disk_is_still_reviewed(review, dirty):
@@ -225,7 +225,7 @@ async def test_changed_lines_are_those_of_the_file_on_disk(repo):
 
 
 def with_submodule(repo):
-    inner = Repository(repo.path / "vendor" / "inner")
+    inner = Repository(repo.path / "libraries" / "inner")
     inner.write("lib.py", "lib = 0\n")
     inner.commit()
     repo.commit()

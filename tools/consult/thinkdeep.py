@@ -28,7 +28,7 @@ class ThinkDeepRequest(StepRequest):
 TOOL = WorkflowTool(
     name="thinkdeep",
     description="Have a model reason at length about a hard design or problem, and test your thinking. Slower than"
-    " chat. Put the problem and its constraints in prompt, your view in findings.",
+    " chat. Put the problem in prompt, your view in findings.",
     request=ThinkDeepRequest,
     task="",
     phases=(

@@ -105,7 +105,7 @@ async def test_every_failure_is_an_error(connect, endpoint, step, repo):
         long = await confer.error("debug", **step(step="x" * 300))
         long_chat = await confer.error("chat", prompt="x" * 300, working_directory_absolute_path=str(repo))
         big = await confer.error(
-            "analyze", **step(model="tiny", auto_context=False, relevant_files=[repo.write("big.txt", "word\n" * 9000)])
+            "tracer", **step(model="tiny", auto_context=False, relevant_files=[repo.write("big.txt", "word\n" * 9000)])
         )
     assert failed["status"] == "error" and "investigation_complete" not in failed
     assert (bad["status"], bad["step_number"]) == ("codereview_failed", 1) and "review_type" in bad["error"]
