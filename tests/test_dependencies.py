@@ -12,6 +12,8 @@ from packaging.utils import canonicalize_name
 
 from tests.support.clients import ROOT
 
+pytestmark = pytest.mark.quick
+
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 EXTRAS = PYPROJECT["project"]["optional-dependencies"]
 PRODUCT = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"]

@@ -6,6 +6,8 @@ import pytest
 
 from tests.checks.projects import apply, edit, scripted, write
 
+pytestmark = pytest.mark.quick
+
 TOKEN = "ghp_" + "a1B2" * 9
 
 JAPANESE = """# この関数は注文の合計金額を計算して、結果を呼び出し元に返します。

@@ -9,6 +9,8 @@ import typer
 from cli import commands
 from tests.support.clients import ROOT, SERVER
 
+pytestmark = pytest.mark.quick
+
 
 async def test_help_and_the_manual_list_every_command(cli):
     app = typer.Typer()

@@ -10,6 +10,8 @@ import pytest
 from tests.support.endpoint import Say
 from tests.support.team import team_server
 
+pytestmark = pytest.mark.quick
+
 RULE = "Money is kept in integer cents, never in floats."
 
 

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.endpoint import Say
 
+pytestmark = pytest.mark.quick
+
 QUESTION = "Should we shard the database?"
 
 

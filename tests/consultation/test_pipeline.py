@@ -4,6 +4,8 @@ import asyncio
 from contextlib import aclosing
 from dataclasses import replace
 
+import pytest
+
 from conf.settings import load_settings
 from consultation.log import CallLog
 from conversation.caller import Caller
@@ -14,6 +16,8 @@ from tools.base import consultant_for
 from tools.call import Call
 from tools.questions import question_from
 from tools.services import Services
+
+pytestmark = pytest.mark.quick
 
 
 async def test_two_consultations_of_one_model_in_one_call_keep_their_own_results(environment, endpoint, repo):

@@ -3,7 +3,11 @@
 import asyncio
 from itertools import pairwise
 
+import pytest
+
 from tests.support.endpoint import Say
+
+pytestmark = pytest.mark.quick
 
 
 async def test_a_thread_survives_a_restart_and_a_change_of_tool(spawn, endpoint, repo):

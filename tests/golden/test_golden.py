@@ -14,6 +14,8 @@ from storage.backends import open_store
 from systemprompts.bundled import bundled, names
 from tests.support.endpoint import Say
 
+pytestmark = pytest.mark.quick
+
 CART = "def total(prices):\n    return sum(prices)\n\n\ndef mean(prices):\n    return total(prices) / len(prices)\n"
 FAULT = {"file": "cart.py", "line": 1, "quote": "total(prices) / len(prices)", "kind": "empty_or_zero"}
 FAULT |= {"severity": "high", "title": "Division by zero", "detail": "An empty cart fails.", "fix": "Return 0."}

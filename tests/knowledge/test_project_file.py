@@ -8,6 +8,8 @@ from foundation.errors import ConfigError
 from workspace.file_access import FileAccess
 from workspace.project_file import read_project_file
 
+pytestmark = pytest.mark.quick
+
 GOOD = '[design]\nglobs = [\'.\\docs\\*.md\']\n\n[knowledge]\nscope = "shop:api"\n\n[check]\ntest = "pytest" # café\n'
 
 

@@ -10,6 +10,8 @@ from tests.providers.vendors import only, refusal, vendors, warned
 from tests.support.endpoint import Say
 from tests.support.programs import free_port
 
+pytestmark = pytest.mark.quick
+
 AT_ONCE = {"retry-after-ms": "1"}
 
 

@@ -5,6 +5,8 @@ import pytest
 from tests.knowledge.model import semantic_variables
 from tests.retrieval.shop import FILES, files, filler, spans, write_shop
 
+pytestmark = pytest.mark.quick
+
 DISCOUNT, TOTAL, GOLD = ("shop/pricing.py", 6, 9), ("shop/checkout.py", 8, 10), ("tests/test_pricing.py", 4, 5)
 
 

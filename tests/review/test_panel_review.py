@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.endpoint import Say
 
+pytestmark = pytest.mark.quick
+
 SOURCE = """\
 import sqlite3
 

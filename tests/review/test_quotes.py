@@ -4,6 +4,8 @@ import pytest
 
 from tests.review.test_panel_review import finding, review
 
+pytestmark = pytest.mark.quick
+
 STEPS = "".join(f"    step_{number}()\n" for number in range(60))
 SOURCE = f"""\
 def settle(order, ledger):

@@ -9,6 +9,8 @@ import pytest
 from review.finding import Finding
 from review.merging import merge
 
+pytestmark = pytest.mark.quick
+
 LINES = {
     "data = json.load(open(os.path.join(BASE, request.args['name'])))": [
         [

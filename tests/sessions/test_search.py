@@ -6,6 +6,8 @@ import pytest
 
 from tests.sessions.seeding import seed
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def find(confer):

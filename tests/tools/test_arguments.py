@@ -9,6 +9,8 @@ from conf.settings import load_settings
 from foundation.errors import ConfigError
 from tests.support.clients import in_process
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     "models",

@@ -17,6 +17,8 @@ from workspace.file_access import FileAccess
 from workspace.git.change import read_change
 from workspace.git.sides import ChangeScope
 
+pytestmark = pytest.mark.quick
+
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs sh, links or odd file names")
 LINES = "".join(f"line {number}\n" for number in range(1, 41))
 

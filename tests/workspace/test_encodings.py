@@ -14,6 +14,8 @@ from conf import limits
 from foundation.decoding import decode
 from tests.support.clients import run_command
 
+pytestmark = pytest.mark.quick
+
 COMMENT = "Эта функция вычисляет общую сумму заказа и возвращает результат"
 CODE = f"def order_total(order):\n    # {COMMENT}\n    return sum(order.prices)\n"
 DIFF = "diff --git a/{0} b/{0}\n--- a/{0}\n+++ b/{0}\n@@ -0,0 +1 @@\n+# {1}\n"

@@ -10,6 +10,8 @@ from mcp_types import PromptReference
 from tests.protocol.zen.test_arguments import ZEN_ARGUMENTS
 from tools.toolsets import tools_of
 
+pytestmark = pytest.mark.quick
+
 ZEN_TOOLS = {*ZEN_ARGUMENTS, "clink", "listmodels", "version"}
 KEYWORDS = {"type", "description", "enum", "items", "properties", "required"}
 

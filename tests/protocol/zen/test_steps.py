@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.endpoint import Say
 
+pytestmark = pytest.mark.quick
+
 CERTAIN, INTERNAL = {"confidence": "certain"}, "internal_analysis_type"
 EXPERT_TOOLS = [
     ("debug", "investigation", "pause_for_investigation", "investigation_required"),

@@ -1,7 +1,11 @@
 """Which model a name, an alias or `auto` reaches."""
 
+import pytest
+
 from providers.types import Category
 from tests.providers.vendors import NO_CUSTOM, catalogue, listing, meanings, only, refusal, vendors, warned
+
+pytestmark = pytest.mark.quick
 
 NATIVE = ("google", "openai", "anthropic", "xai")
 

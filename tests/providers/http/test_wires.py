@@ -10,6 +10,8 @@ from tests.providers.vendors import WIRES, every_wire, refusal, warned
 from tests.support.endpoint import Say
 from tests.support.wire_scripts import event, typed
 
+pytestmark = pytest.mark.quick
+
 
 @every_wire
 async def test_a_thread_goes_as_real_turns_and_only_the_answer_comes_back(over, endpoint, wire):
