@@ -23,7 +23,7 @@ from conversation.caller import Caller
 from foundation.errors import RefusedError
 from storage.base import ConflictError, Store, StoreError
 
-_HOLDS = "budget/requests"
+HOLDS_KEY = "budget/requests"
 _WAIT_SECONDS = 15  # for running calls to give back what they hold but do not need
 _POLL_SECONDS = 0.25
 _SPARE_REQUESTS = 2
@@ -85,7 +85,8 @@ class Budget:
         deadline = time.monotonic() + _WAIT_SECONDS
         while full := await self._try_to_grant(run, caller, wanted):
             if time.monotonic() > deadline:
-                raise _over_budget(full, sum(quote.safe for quote in quotes), full.held)
+                run.refusal = _over_budget(full, sum(quote.safe for quote in quotes), full.held)
+                raise run.refusal
             await asyncio.sleep(_POLL_SECONDS)
 
     def settle(self, hold: Hold, usd: float) -> None:
@@ -101,7 +102,7 @@ class Budget:
 
         async with self._lock:
             with suppress(StoreError):  # then it is held until the run ends
-                await self._store.update(_HOLDS, settled)
+                await self._store.update(HOLDS_KEY, settled)
 
     async def _wait_for_settlements(self) -> None:
         if self._settling:
@@ -115,7 +116,7 @@ class Budget:
 
         await self._wait_for_settlements()
         async with self._lock:
-            await self._store.update(_HOLDS, others)
+            await self._store.update(HOLDS_KEY, others)
 
     async def _try_to_grant(
         self, run: Run, caller: Caller, wanted: Sequence[tuple[Hold, Quote]]
@@ -129,7 +130,7 @@ class Budget:
         await self._wait_for_settlements()
         async with self._lock:
             while True:
-                record = await self._store.get(_HOLDS)
+                record = await self._store.get(HOLDS_KEY)
                 notes = {note.value["id"]: note.value for note in await self._store.scan(UNFINISHED_PREFIX)}
                 await self._read_ledger()  # last, so that a run that ends meanwhile is not missed
                 holds = self._in_force(record.value if record else {}, notes)
@@ -137,7 +138,8 @@ class Budget:
                 statuses = self._limit_statuses(caller, holds, notes)
                 for status in statuses:
                     if status.likely + likely > status.limit:
-                        raise _over_budget(status, likely, status.likely)
+                        run.refusal = _over_budget(status, likely, status.likely)
+                        raise run.refusal
                 tightest = min(statuses, key=lambda status: status.limit - status.held)
                 shares = _shares(quotes, tightest)
                 if shares is None:
@@ -147,7 +149,7 @@ class Budget:
                     claim = {"usd": hold.spent_usd + usd, "likely": hold.spent_usd + quote.likely, "running": True}
                     holds[hold.id] |= claim | {"margin": quote.safe - quote.likely}
                 try:
-                    await self._store.put(_HOLDS, holds, version=record.version if record else 0)
+                    await self._store.put(HOLDS_KEY, holds, version=record.version if record else 0)
                 except ConflictError:
                     continue
                 return None

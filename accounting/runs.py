@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from conversation.history import View
 from conversation.turns import Turn
+from foundation.errors import RefusedError
 from providers.meter import Meter
 from providers.types import Usage
 from workspace.excerpt import Omission
@@ -38,6 +39,8 @@ class ModelCall:
     error: str = ""
     meter: Meter | None = None  # while it runs
     priced_usd: float = 0  # the cost of the attempts with a known price
+    first_usd: float | None = 0  # what a cached answer cost when it was given
+    first_seconds: float = 0  # and how long it took
     saved: bool = False  # the thread has its answer, or what was made of it
 
     def summary(self) -> dict[str, Any]:
@@ -75,6 +78,7 @@ class Run:
     noted: bool = False  # the ledger holds it as unfinished
     marked: bool = False  # the ledger has marked it as having unsaved answers
     held: bool = False  # it has holds on the budget
+    refusal: RefusedError | None = None  # of a request, by the budget; the call may have gone on without it
     writing: asyncio.Lock = field(default_factory=asyncio.Lock, repr=False, compare=False)
 
     @property

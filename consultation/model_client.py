@@ -70,8 +70,9 @@ class ModelClient:
         stream = self.log.progress.stream(label)
         self.log.run.calls.append(record)
         try:
-            completion = await self._cache.recall(draft.model, draft.prompt)
-            if completion:
+            cached = await self._cache.recall(draft.model, draft.prompt)
+            if cached:
+                completion, record.first_usd, record.first_seconds = cached
                 record.outcome = "cached"
                 self.log.add_metadata({"cached": True})
             else:
@@ -93,7 +94,7 @@ class ModelClient:
         for warning in completion.warnings:
             self.log.warn(warning)
         if record.outcome == "ok":
-            await self._cache.remember(draft.prompt, completion)
+            await self._cache.remember(draft.prompt, completion, record.seconds)
         return completion
 
 

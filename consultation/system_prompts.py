@@ -16,9 +16,10 @@ from storage.base import ConflictError, Store, StoreError
 from systemprompts.bundled import SystemPrompt, bundled, names
 from systemprompts.overrides import BUNDLED, PromptVersion, newest, parse_version, prompt_name, read_overrides
 
+PROMPTS_PREFIX = "prompts/"
 # The index is small: {"versions": {name: {version: key}}, "pins": {name: version}}. What a key holds never changes.
-_INDEX = "prompts/index"
-_BODIES = "prompts/body/"
+_INDEX = f"{PROMPTS_PREFIX}index"
+_BODIES = f"{PROMPTS_PREFIX}body/"
 _FRESH_SECONDS = 0.1  # a burst of calls shares one look at the files and the store
 _OUTAGE_SECONDS = 5
 _MEMORY = "{memory}"

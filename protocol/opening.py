@@ -8,16 +8,16 @@ from conf.settings import Settings
 from protocol.zen.dialect import ZenDialect
 from runtime.dispatcher import Dispatcher
 from runtime.plugins import load_plugins
-from storage.base import StoreError
+from storage.base import Store, StoreError
 from tools.services import Services
 
 _SWEEP_SECONDS = 3600
 
 
 @asynccontextmanager
-async def open_dispatcher(settings: Settings) -> AsyncIterator[Dispatcher]:
-    """Start the services, and give the dispatcher that runs calls on them."""
-    services = Services(settings, load_plugins(settings))
+async def open_dispatcher(settings: Settings, store: Store | None = None) -> AsyncIterator[Dispatcher]:
+    """Start the services, and give the dispatcher that runs calls on them. `store` replaces the configured one."""
+    services = Services(settings, load_plugins(settings), store)
     sweeper = asyncio.create_task(_sweep(services))
     try:
         yield Dispatcher(services, ZenDialect(services))

@@ -15,6 +15,7 @@ from providers.registry import Registry
 from sessions.notes import Notes
 from sessions.sessions import Sessions
 from storage.backends import open_store
+from storage.base import Store
 
 if TYPE_CHECKING:
     from checks.check_runner import CheckRunners
@@ -23,10 +24,10 @@ if TYPE_CHECKING:
 class Services(Resources):
     """The resources of consultations, and beside them the ledger, jobs, sessions, notes and checks."""
 
-    def __init__(self, settings: Settings, plugins: Plugins | None = None) -> None:
+    def __init__(self, settings: Settings, plugins: Plugins | None = None, store: Store | None = None) -> None:
         self.plugins = plugins or Plugins()
         self._process_lock = ProcessLock(settings.folders.data / "processes")
-        store = open_store(settings.store, self.plugins.stores)
+        store = store or open_store(settings.store, self.plugins.stores)
         super().__init__(settings, store, Registry(settings, self.plugins), Budget(store, settings, self._process_lock))
         self.ledger = Ledger(store, self.threads, self._process_lock)
         self.jobs = Jobs(store, self.threads.ttl, self._process_lock)

@@ -31,6 +31,7 @@ PANELS: Final = {
         "context": ("context", "Show the code that matters to a question."),
         "check": ("check", "Run lint, tests and coverage on a sandboxed copy."),
         "implement": ("implement", "Have a model write a patch, and check it."),
+        "eval": ("eval", "Measure models on this repository's past bugs."),
         "trust": ("trust", "Allow the check commands in a project's .confer.toml."),
         "knowledge": ("knowledge", "Keep the team's rules and decisions."),
         "memory": ("project_memory", "See which rules a project's calls have used."),

@@ -10,7 +10,7 @@ from foundation.errors import InputError
 from workspace.git.command import Git
 
 _RANGE = re.compile(r"(.*?)(\.\.\.?)(.*)")
-_DEEPEN = "Fetch the whole history with `git fetch --unshallow`, or set `fetch-depth: 0` for actions/checkout."
+DEEPEN = "Fetch the whole history with `git fetch --unshallow`, or set `fetch-depth: 0` for actions/checkout."
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ async def _required_commit(git: Git, ref: str) -> str:
     example = f", such as {trunks[0]}" if trunks else ""
     remedy = f"Compare to a commit, A..B, a tag or a branch{example}."
     if await is_shallow(git):
-        remedy += f" This clone is shallow, so it may never have been fetched. {_DEEPEN}"
+        remedy += f" This clone is shallow, so it may never have been fetched. {DEEPEN}"
     raise InputError(f"{ref[:200]!r} names no commit in {git.folder}. {remedy}")
 
 
@@ -92,7 +92,7 @@ async def _fork_point(git: Git, old: str, new: str, base: str) -> str:
     if await is_shallow(git):
         raise InputError(
             f"This clone is shallow and lacks the commit where the branch left {base}, so its change cannot be told"
-            f" from what {base} gained since. {_DEEPEN}"
+            f" from what {base} gained since. {DEEPEN}"
         )
     raise InputError(f"{base} shares no history with this branch. To compare the two all the same, give {base}..HEAD.")
 

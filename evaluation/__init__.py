@@ -1,0 +1,1 @@
+"""Measuring reviewers on the changes that a repository later had to fix."""
