@@ -68,6 +68,9 @@ class Settings(BaseModel):
     write_seconds: float = _variable("CUSTOM_WRITE_TIMEOUT", 600, "Seconds to send a request.", gt=0)
     pool_seconds: float = _variable("CUSTOM_POOL_TIMEOUT", 600, "Seconds to wait for a free connection.", gt=0)
     cli_clients_path: Path | None = _variable("CLI_CLIENTS_CONFIG_PATH", None, "A file or folder of CLI profiles.")
+    cli_path: str | None = _variable(
+        "CONFER_CLI_PATH", None, "Folders, listed as in `PATH`, with CLIs that the server's `PATH` lacks."
+    )
     depth: int = _variable("CONFER_DEPTH", 0, "Set by Confer for the CLIs it starts, to stop recursion.", ge=0)
 
     # Tools and replies

@@ -3,26 +3,35 @@
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+from conf.network import NETWORK_VARIABLES
 from conf.settings import Settings
 from providers.cli.agents import AGENTS
 from providers.cli.agents.base import CliLogin
-from providers.cli.options import Option, split_options
+from providers.cli.options import split_options
 from providers.cli.profiles import CliProfile, CliRole
 
 # What any program needs to start, find its login in the keychain and get through a proxy.
 _ORDINARY = (
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_*", "TZ", "XDG_*", "DBUS_SESSION_BUS_ADDRESS"),
-    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
+    *NETWORK_VARIABLES,
     *("SYSTEMROOT", "WINDIR", "COMSPEC", "PATHEXT", "PROGRAMFILES", "USERPROFILE", "APPDATA", "LOCALAPPDATA"),
 )
 
 
-def variables(profile: CliProfile, settings: Settings) -> dict[str, str]:
-    """The ordinary variables and the profile's own. An empty value in its `env` removes one."""
+def login_of(profile: CliProfile, settings: Settings, role: CliRole | None = None, model: str = "") -> CliLogin:
+    """The variables and options that a CLI is given. An empty value in the profile's `env` removes one. Blocks."""
     wanted = [*_ORDINARY, *profile.pass_env]
     withheld = withheld_keys(profile, settings)
     passed = {k: v for k, v in settings.environment.items() if _is_among(k, wanted) and k not in withheld}
-    return {name: value for name, value in (passed | profile.env).items() if value}
+    stored = {name: value for name, value in settings.variables.items() if name in NETWORK_VARIABLES}
+    chosen = split_options([word.replace("{model}", model) for word in profile.model_args]) if model else []
+    options = profile.options(role or CliRole()) + chosen
+
+    def login(variables: dict[str, str]) -> CliLogin:
+        return CliLogin({name: value for name, value in (stored | variables | profile.env).items() if value}, options)
+
+    needed = AGENTS[profile.agent].needed_variables(login(passed)) if profile.agent else []
+    return login(passed | {name: value for name, value in settings.environment.items() if _is_among(name, needed)})
 
 
 def withheld_keys(profile: CliProfile, settings: Settings) -> list[str]:
@@ -32,23 +41,15 @@ def withheld_keys(profile: CliProfile, settings: Settings) -> list[str]:
     return [name for name in keys if name.upper() not in asked_for]
 
 
-def paid_account(profile: CliProfile, settings: Settings, role: CliRole | None = None) -> str | None:
+def paid_account(profile: CliProfile, login: CliLogin) -> str | None:
     """What the CLI would charge instead of a subscription, if anything. Blocks."""
-    environment = variables(profile, settings)
-    names = list(environment)
+    names = list(login.environment)
     own = None
     if profile.agent:
         agent = AGENTS[profile.agent]
-        login = CliLogin(environment, configured_options(profile, role or CliRole()))
         names += agent.own_variables(login)
         own = agent.own_account(login)
     return next((name for name in names if _is_among(name, profile.api_keys)), own)
-
-
-def configured_options(profile: CliProfile, role: CliRole) -> list[Option]:
-    """The options that the profile gives the CLI in a role, apart from `read_only_args`."""
-    groups = (profile.command[len(profile.launcher) :], profile.args, profile.additional_args, role.role_args)
-    return [option for words in groups for option in split_options(words)]
 
 
 def _is_among(name: str, patterns: Iterable[str]) -> bool:

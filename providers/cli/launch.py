@@ -3,6 +3,8 @@
 import base64
 import re
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,15 +12,20 @@ from conf.files import read_config_text
 from conf.settings import Settings
 from foundation.errors import ConfigError, RefusedError
 from providers.cli.agents import AGENTS
-from providers.cli.agents.base import AgentCommand, CliAccess, CliLogin, CliRun
-from providers.cli.environment import configured_options, paid_account, variables
-from providers.cli.options import Option, flag_of, joined, matches, split_options
+from providers.cli.agents.base import AgentCommand, CliAccess, CliRun
+from providers.cli.environment import login_of, paid_account
+from providers.cli.options import Option, flag_of, joined, last_of_each, matches, split_options
 from providers.cli.profiles import BUNDLED, CliProfile, CliRole
+from providers.cli.programs import path_for
+from providers.cli.roles import is_left_in_zen
 from providers.types import Image, Prompt, ProviderError
 
 SCRATCH_PREFIX = "confer-cli-"
 _TEMPORARY = ("TMPDIR", "TEMP", "TMP")
-_AT_NOTE = "Every at sign here has been given a backslash, which is not part of the text."
+# What is sent in place of `@` to a CLI that would expand it: the first of these that the prompt does not hold, so that
+# it can be turned back in the answer. A backslash would also stop the expansion, but `\@` is common in real code.
+_AT_STAND_INS = "\N{FULLWIDTH COMMERCIAL AT}\N{SMALL COMMERCIAL AT}"
+_SPARE_SYMBOLS = ord("\N{CIRCLED LATIN SMALL LETTER A}")  # and those after it
 
 
 class Launch(NamedTuple):
@@ -31,6 +38,7 @@ class Launch(NamedTuple):
     answer_file: Path
     paid_account: str | None  # what it charges instead of a subscription
     warnings: list[str]
+    at_stand_in: str | None  # what it was sent in place of `@`
 
 
 def is_started_by_confer(settings: Settings) -> bool:
@@ -44,7 +52,10 @@ def prepare(profile: CliProfile, model: str, prompt: Prompt, settings: Settings,
         raise RefusedError("A CLI that Confer started may not start another through Confer. Do the task yourself.")
     program = profile.program(settings)
     if program is None:
-        raise ProviderError(f"{profile.command[0]} is not on the server's PATH. Install it, or set its `command`.")
+        raise ProviderError(
+            f"{profile.command[0]} is not on the server's PATH. Install it, then run `confer install CLIENT` again"
+            " from a terminal in which it works; or set its `command`."
+        )
     role = profile.role(prompt.role)
     empty = settings.folders.cache / "cli" / "empty"  # always the same, since a CLI keeps a record for each folder
     empty.mkdir(parents=True, exist_ok=True)
@@ -56,15 +67,18 @@ def prepare(profile: CliProfile, model: str, prompt: Prompt, settings: Settings,
     temporary = scratch / "tmp"
     temporary.mkdir()
     images = _save_images(prompt, scratch / "images")
-    environment = variables(profile, settings)
+    login = login_of(profile, settings, role, model)
+    environment = {**login.environment, "PATH": path_for(program, login.environment.get("PATH", ""), settings)}
+    text = _render(role, prompt, _file_access_note(access, folder, prompt), images)
+    text, at_stand_in = _without_at_signs(text) if profile.expands_at else (text, None)
     run = CliRun(
         launcher=[program, *profile.launcher[1:]],
         access=access,
         folder=folder,
         scratch=scratch,
-        login=CliLogin(environment, configured_options(profile, role)),
+        login=replace(login, environment=environment),
         options=[_filled(option, project=folder, bundled=BUNDLED, model=model, path=answer) for option in options],
-        text=_render(profile, role, prompt, _file_access_note(access, folder, prompt), images),
+        text=text,
         images=images,
         credential_globs=prompt.workspace.credential_globs if prompt.workspace else (),
         private=_private(access, prompt),
@@ -85,8 +99,9 @@ def prepare(profile: CliProfile, model: str, prompt: Prompt, settings: Settings,
         folder=invocation.folder,
         stdin=invocation.stdin,
         answer_file=answer,
-        paid_account=paid_account(profile, settings, role),
-        warnings=_warnings(profile, access, left_out),
+        paid_account=paid_account(profile, login),
+        warnings=[*_profile_warnings(profile, role), *_warnings(profile, access, left_out)],
+        at_stand_in=at_stand_in,
     )
 
 
@@ -120,10 +135,12 @@ def _private(access: CliAccess, prompt: Prompt) -> list[Path]:
 
 def _options(profile: CliProfile, role: CliRole, access: CliAccess, model: str, prompt: Prompt) -> list[Option]:
     """All the options that the profile asks for, each once."""
-    fixed = split_options(profile.command[len(profile.launcher) :]) + split_options(profile.args)
+    configured = profile.options(role)
+    leading = split_options(profile.command[len(profile.launcher) :]) + split_options(profile.args)
+    fixed = [option for option in leading if option in configured]
     if access is not CliAccess.WRITE:
         fixed += split_options(profile.read_only_args)
-    options = fixed + [option for option in configured_options(profile, role) if option not in fixed]
+    options = fixed + [option for option in configured if option not in fixed]
     if model:
         if not profile.model_args:
             raise ConfigError(f"cli/{profile.name} cannot choose a model. Add `model_args` to its profile.")
@@ -133,21 +150,22 @@ def _options(profile: CliProfile, role: CliRole, access: CliAccess, model: str, 
         options += split_options(profile.thinking_args.get(prompt.thinking_mode, []))
     if profile.output_to_file:
         options += split_options(profile.output_to_file.flag_template)
-    return options
+    return last_of_each(options, AGENTS[profile.agent].choices) if profile.agent else options
 
 
 def _permitted(profile: CliProfile, access: CliAccess, options: list[Option]) -> tuple[list[Option], list[Option]]:
     """The options to pass on, and those that are left out because they might widen what the CLI can do."""
     agent = AGENTS[profile.agent] if profile.agent else None
     if agent:
-        options = [option for option in options if not matches(option, agent.managed_options)]
+        options = [option for option in options if not matches(option, agent.managed_options + agent.retired_options)]
     if access is CliAccess.WRITE:
         return options, []
     options = [option for option in options if not profile.asks_to_write(option)]
     if agent is None:
         return options, []
     harmless = [option for option in options if matches(option, agent.harmless_options)]
-    return harmless, [option for option in options if option not in harmless]
+    missed = [option for option in options if not matches(option, agent.harmless_options + agent.restricting_options)]
+    return harmless, missed
 
 
 def _invoke_other(profile: CliProfile, run: CliRun, folder: Path) -> AgentCommand:
@@ -156,6 +174,16 @@ def _invoke_other(profile: CliProfile, run: CliRun, folder: Path) -> AgentComman
     for image in run.images:
         arguments += _filled(profile.image_args, image=image, scratch=image.parent)
     return AgentCommand(arguments, folder, run.text)
+
+
+def _profile_warnings(profile: CliProfile, role: CliRole) -> list[str]:
+    name = f"cli/{profile.name}"
+    warnings = []
+    if profile.ignored_keys:
+        warnings.append(f"{name} ran without its profile's {', '.join(profile.ignored_keys)}, which Confer lacks.")
+    if role.prompt_path and is_left_in_zen(role.prompt_path):
+        warnings.append(f"{name} ran without its role's prompt. Copy that from Zen's folder to {role.prompt_path}.")
+    return warnings
 
 
 def _warnings(profile: CliProfile, access: CliAccess, left_out: list[Option]) -> list[str]:
@@ -200,15 +228,25 @@ def _file_access_note(access: CliAccess, folder: Path, prompt: Prompt) -> str:
     )
 
 
-def _render(profile: CliProfile, role: CliRole, prompt: Prompt, access_note: str, images: Mapping[Path, Image]) -> str:
+def _render(role: CliRole, prompt: Prompt, access_note: str, images: Mapping[Path, Image]) -> str:
     """The conversation as one text. It opens with a tag, so it is never a slash command."""
-    lines = ["<instructions>", prompt.system, read_config_text(role.prompt_path) if role.prompt_path else ""]
-    lines += [f"{access_note} Answer the last user message.", _AT_NOTE if profile.expands_at else ""]
+    file = role.prompt_path
+    role_prompt = read_config_text(file) if file and not is_left_in_zen(file) else ""
+    lines = ["<instructions>", prompt.system, role_prompt, f"{access_note} Answer the last user message."]
     lines.append("</instructions>")
     files = iter(images)
     for message in prompt.messages:
         lines += [f"<{message.role}>", message.text]
         lines += [f"Open this image, unless it is attached: {next(files)}" for _ in message.images]
         lines.append(f"</{message.role}>")
-    text = "\n".join(filter(None, lines))
-    return text.replace("@", "\\@") if profile.expands_at else text
+    return "\n".join(filter(None, lines))
+
+
+def _without_at_signs(text: str) -> tuple[str, str | None]:
+    """The text with a stand-in for each `@`, and that stand-in."""
+    if "@" not in text:
+        return text, None
+    present = set(text)
+    stand_in = next(each for each in chain(_AT_STAND_INS, map(chr, count(_SPARE_SYMBOLS))) if each not in present)
+    note = f"Every at sign in this message is shown as {stand_in}. That is no fault. Write an ordinary one yourself."
+    return text.replace("@", stand_in).replace("</instructions>", f"{note}\n</instructions>", 1), stand_in

@@ -39,3 +39,13 @@ def last_value(options: list[Option], *flags: str) -> str | None:
 def joined(options: list[Option]) -> list[str]:
     """The options as words again."""
     return [word for option in options for word in option]
+
+
+def last_of_each(options: list[Option], choices: tuple[tuple[str, ...], ...]) -> list[Option]:
+    """The options without repeats, and with only the last of each group of flags that make one choice."""
+
+    def choice_of(option: Option) -> tuple[str, ...]:
+        return next((flags for flags in choices if flag_of(option) in flags), tuple(option))
+
+    last = {choice_of(option): position for position, option in enumerate(options)}
+    return [option for position, option in enumerate(options) if last[choice_of(option)] == position]

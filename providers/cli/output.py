@@ -1,11 +1,20 @@
 """Reading what a CLI prints, line by line, as it arrives."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from providers.types import Listener, Usage
+
+# Control sequences, strings such as a window's title, and short escapes. JSON never holds a raw escape character.
+_TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P^_X][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+
+
+def plain_text(printed: bytes | bytearray) -> str:
+    """What a program printed, without the codes that were meant for a terminal."""
+    return _TERMINAL_CODES.sub("", printed.decode("utf-8-sig", errors="replace"))
 
 
 def _usage(*counts: Any, cost_usd: Any = None) -> Usage | None:
@@ -25,6 +34,7 @@ class CliOutput:
         self.has_events = False  # without any, the output is plain text
         self.complete = False  # the CLI reported success
         self.key_source: str | None = None  # where it found the API key that it charged
+        self.used_credits: bool | None = None  # whether it went beyond what the plan includes, if it said
         self._read = {"claude": self._claude, "codex": self._codex, "gemini": self._gemini}.get(parser)
         self._listener = listener
         self._pending = bytearray()
@@ -35,13 +45,13 @@ class CliOutput:
         self._pending += data
         if b"\n" in data:
             *lines, self._pending = self._pending.split(b"\n")
-            for line in (raw.decode(errors="replace") for raw in lines):
+            for line in map(plain_text, lines):
                 if self._read is None:
                     self._listener.write(f"{line}\n")
                     continue
                 # A banner, or an event whose shape has changed, must not cost the answer.
                 with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                    event = json.loads(line)
+                    event = json.loads(line[line.index("{") :])  # a banner may lack its line break
                     self.has_events |= event["type"] in ("system", "thread.started", "init", "result")
                     self._read(event)
 
@@ -54,6 +64,10 @@ class CliOutput:
         match event:
             case {"type": "system", "apiKeySource": str(source)} if source not in ("none", "oauth"):
                 self.key_source = source
+            case {"type": "rate_limit_event", "rate_limit_info": dict(limits)}:
+                self.used_credits = bool(
+                    self.used_credits or limits.get("isUsingOverage") or limits.get("overageInUse")
+                )
             case {"type": "assistant", "message": {"content": [{"text": str(text)}]}} if not event.get("error"):
                 self._say(f"{text}\n\n")
             case {"type": "result", "is_error": failed}:
@@ -89,4 +103,7 @@ class CliOutput:
             case {"type": "result", "status": status}:
                 self.complete = status == "success"
                 self.error = "" if self.complete else str(event.get("error", {}).get("message", status))
-                self.usage = _usage(*(event["stats"][key] for key in ("input_tokens", "output_tokens", "cached")))
+                used = event["stats"]
+                # Thinking is billed as output, but shows only in the total.
+                thought = max(0, used.get("total_tokens", 0) - used["input_tokens"] - used["output_tokens"])
+                self.usage = _usage(used["input_tokens"], used["output_tokens"] + thought, used["cached"], thought)

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import sys
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -16,9 +15,12 @@ from conf.files import read_config_json
 from conf.folders import INSTALL_FOLDER
 from conf.settings import Settings, ThinkingMode
 from foundation.errors import ConfigError, InputError, describe_invalid
+from providers.cli.agents import AGENTS, AgentName
+from providers.cli.options import Option, joined, last_of_each, split_options
+from providers.cli.programs import find_program
+from providers.cli.roles import BUNDLED_PROMPTS, find_prompt
 
 BUNDLED = INSTALL_FOLDER / "conf" / "cli_clients"
-AgentName = Literal["claude", "codex", "gemini"]  # the CLIs that Confer knows how to confine
 
 _PROGRAMS: dict[str, AgentName] = {
     "claude": "claude",
@@ -35,7 +37,6 @@ _WRITE_WORDS = [
     *("--auto-approve", "acceptEdits", "bypassPermissions", "auto_edit", "auto-edit", "workspace-write"),
     "danger-full-access",
 ]
-_PROMPTS = Path("systemprompts/clink")
 
 
 def _split(text: Any) -> Any:
@@ -91,6 +92,12 @@ class CliProfile(_Section):
     parser: Literal["claude", "codex", "gemini", "text"] = "text"
     expands_at: bool = False  # it replaces `@name` in a prompt by that file
     output_to_file: OutputFile | None = None
+    _ignored_keys: tuple[str, ...] = ()
+
+    @property
+    def ignored_keys(self) -> tuple[str, ...]:
+        """The keys in its file that Confer does not know."""
+        return self._ignored_keys
 
     @property
     def agent(self) -> AgentName | None:
@@ -124,8 +131,15 @@ class CliProfile(_Section):
 
     def may_write(self, role: CliRole) -> bool:
         """Whether clink may change the project in this role."""
-        in_command = self.command[len(self.launcher) :]
-        return self.writes or self.asks_to_write([*in_command, *self.args, *self.additional_args, *role.role_args])
+        return self.writes or self.asks_to_write(joined(self.options(role)))
+
+    def options(self, role: CliRole) -> list[Option]:
+        """The options that the CLI is given in a role, apart from `read_only_args`."""
+        groups = [self.command[len(self.launcher) :], self.args, self.additional_args, role.role_args]
+        if self.agent == "codex":  # Confer gives it its subcommand, which would pass for the value of a flag
+            groups = [[word for word in words if word != "exec"] for words in groups]
+        options = [option for words in groups for option in split_options(words)]
+        return last_of_each(options, AGENTS[self.agent].choices) if self.agent else options
 
     def role(self, name: str | None) -> CliRole:
         """The role of that name. Raises InputError."""
@@ -134,13 +148,9 @@ class CliProfile(_Section):
         return self.roles[name or "default"]
 
     def program(self, settings: Settings) -> str | None:
-        """The path of the program, or None if it is not installed. Blocks.
-
-        A relative match does not count: the working directory may be somebody else's repository.
-        """
+        """The path of the program, or None if it is not installed. Blocks."""
         name = os.path.expanduser(self.command[0])  # noqa: PTH111 - never raises
-        found = shutil.which(name, path=self.env.get("PATH") or settings.environment.get("PATH", ""))
-        return found if found and Path(found).is_absolute() else None
+        return find_program(name, self.env.get("PATH") or settings.environment.get("PATH", ""), settings)
 
 
 def _agent_in(word: str) -> AgentName | None:
@@ -157,7 +167,8 @@ def load_profiles(settings: Settings) -> tuple[dict[str, CliProfile], list[str]]
     problems = []
     for file in _files(settings):
         try:
-            profile = _read(file, profiles)
+            # Zen ignores the keys that it does not know, and its forks and their users have added many.
+            profile = _read(file, profiles, is_strict=file.is_relative_to(settings.folders.config))
             profiles[profile.name] = profile
         except (ValidationError, ConfigError) as error:
             cause = describe_invalid(error) if isinstance(error, ValidationError) else error
@@ -175,15 +186,19 @@ def _files(settings: Settings) -> Iterator[Path]:
         yield from sorted((folder / "cli_clients").glob("*.json"))
 
 
-def _read(file: Path, earlier: dict[str, CliProfile]) -> CliProfile:
+def _read(file: Path, earlier: dict[str, CliProfile], *, is_strict: bool = True) -> CliProfile:
     """Read a profile's file, and lay it over any earlier profile of the same name."""
     given = read_config_json(file)
-    name = str(given.get("name", "")).lower() if isinstance(given, dict) else ""
+    name = str(given.get("name") or "").strip().lower() if isinstance(given, dict) else ""
     if not isinstance(given, dict) or not name:
         raise ConfigError("it must hold an object with a `name`")
-    roles = {
-        role: CliRole(prompt_path=INSTALL_FOLDER / _PROMPTS / f"{role}.md") for role in ("planner", "codereviewer")
-    }
+    given, ignored = _known_keys(given, CliProfile, is_strict=is_strict)
+    if isinstance(given.get("roles"), dict):
+        for key, section in given["roles"].items():
+            if isinstance(section, dict):
+                given["roles"][key], more = _known_keys(section, CliRole, is_strict=is_strict)
+                ignored += more
+    roles = {role: CliRole(prompt_path=path) for role, path in BUNDLED_PROMPTS.items()}
     base = earlier.get(name) or CliProfile(name=name, command=[name], roles={"default": CliRole()} | roles)
     own = CliProfile.model_validate(base.model_dump() | given | {"name": name})
     if own.agent and own.agent != base.agent:  # a known CLI under another name starts from its bundled profile
@@ -191,12 +206,28 @@ def _read(file: Path, earlier: dict[str, CliProfile]) -> CliProfile:
         own = CliProfile.model_validate(base.model_dump() | {"command": own.command} | given | {"name": name})
     own.parser = own.agent or own.parser
     for key, role in own.roles.items():
-        path = role.prompt_path and file.parent / role.prompt_path.expanduser()
-        # A copy of one of Zen's profiles names Zen's own prompt files, for which ours stand in.
-        inherits = not path or (path.parent == file.parent / _PROMPTS and not path.exists())
-        role.prompt_path = base.roles.get(key, CliRole()).prompt_path if inherits else path
+        path = role.prompt_path and find_prompt(role.prompt_path, file)
+        role.prompt_path = path or base.roles.get(key, CliRole()).prompt_path
     own.roles = base.roles | own.roles
     own.env = base.env | own.env
     own.pass_env = base.pass_env + own.pass_env
     own.working_dir = own.working_dir and file.parent / own.working_dir.expanduser()
+    own._ignored_keys = tuple(dict.fromkeys(ignored))
     return own
+
+
+def _known_keys(given: dict[str, Any], model: type[_Section], *, is_strict: bool) -> tuple[dict[str, Any], list[str]]:
+    """A section without its comments and empty keys; and, unless they are to be refused, its unknown ones apart."""
+    kept: dict[str, Any] = {}
+    unknown = []
+    for key, value in given.items():
+        field = model.model_fields.get(key)
+        if key.startswith(("_", "$", "//")):
+            continue
+        if field is None and not is_strict:
+            unknown.append(key)
+        elif field and field.default is None and value in (None, ""):
+            kept[key] = None
+        elif value is not None:
+            kept[key] = value
+    return kept, unknown

@@ -14,9 +14,11 @@ from foundation.processes import Finished, run_program
 from foundation.redaction import redact
 from foundation.text import estimate_tokens
 from providers.base import CLI_PROVIDER, Provider
-from providers.cli.environment import paid_account, withheld_keys
+from providers.cli.agents import AGENTS
+from providers.cli.agents.claude import USAGE_CREDITS
+from providers.cli.environment import login_of, paid_account, withheld_keys
 from providers.cli.launch import SCRATCH_PREFIX, prepare
-from providers.cli.output import CliOutput
+from providers.cli.output import CliOutput, plain_text
 from providers.cli.profiles import CliProfile, load_profiles
 from providers.types import Completion, Listener, Model, Prices, Prompt, ProviderCheck, ProviderError, Usage
 
@@ -85,10 +87,10 @@ class CliProvider(Provider):
                 text = await asyncio.to_thread(_answer, output, finished, launch.answer_file)
         except OSError as error:
             raise ProviderError(f"{model.id} could not be run: {error}. Check its profile.") from error
-        account = output.key_source or launch.paid_account
+        account = _account_charged(output, launch.paid_account)
         usage = _priced(output.usage or Usage(prompt.tokens, estimate_tokens(text)), profile, account)
         secrets = [*self._settings.secrets, *(v for k, v in profile.env.items() if v and SECRET_NAME.search(k))]
-        if cause := _failure(output, finished, text):
+        if cause := _failure(profile, output, finished, text):
             advice = self._key_advice(profile) if finished.code and not finished.timed_out else ""
             failure = ProviderError(redact(f"{model.id} {cause}{advice}", secrets)[0])
             failure.usage = usage if output.usage else None
@@ -105,7 +107,7 @@ class CliProvider(Provider):
             "parser": profile.parser if output.has_events else "text",
             "return_code": finished.code,
         }
-        text = text.replace("\\@", "@") if profile.expands_at else text
+        text = text.replace(launch.at_stand_in, "@") if launch.at_stand_in else text
         if prompt.workspace and prompt.workspace.copy:  # the caller knows only the project itself
             text = text.replace(str(prompt.workspace.copy), str(prompt.workspace.project))
         return Completion(model, text, usage, warnings, cut_off, details, estimated=output.usage is None)
@@ -129,7 +131,8 @@ class CliProvider(Provider):
     def _model(self, profile: CliProfile, name: str) -> Model:
         """Describe a CLI as a model, which is free if a subscription pays. Blocks, to read how it is logged in."""
         try:
-            covered = _is_covered(profile, paid_account(profile, self._settings))
+            login = login_of(profile, self._settings, model=name.partition(":")[2])
+            covered = _is_covered(profile, paid_account(profile, login))
         except ConfigError:  # asking it will report the fault
             covered = False
         return Model(
@@ -142,6 +145,15 @@ class CliProvider(Provider):
             runs_program=True,
             context_window=profile.context_window,
         )
+
+
+def _account_charged(output: CliOutput, expected: str | None) -> str | None:
+    """What paid instead of a subscription: as the CLI reported it, or else as its configuration says."""
+    if output.key_source:
+        return output.key_source
+    if output.used_credits is None or expected not in (None, USAGE_CREDITS):
+        return expected
+    return USAGE_CREDITS if output.used_credits else None
 
 
 def _is_covered(profile: CliProfile, account: str | None) -> bool:
@@ -162,19 +174,23 @@ def _priced(usage: Usage, profile: CliProfile, account: str | None) -> Usage:
 
 
 def _answer(output: CliOutput, finished: Finished, file: Path) -> str:
-    printed = output.answer if output.has_events else finished.stdout.decode(errors="replace")
+    printed = output.answer if output.has_events else plain_text(finished.stdout)
     return ((file.is_file() and file.read_text(encoding="utf-8", errors="replace")) or printed).strip()
 
 
-def _failure(output: CliOutput, finished: Finished, text: str) -> str | None:
+def _failure(profile: CliProfile, output: CliOutput, finished: Finished, text: str) -> str | None:
     """Why the run gave no usable answer, or None if it gave one."""
     if output.complete and text:
         return None
+    if finished.timed_out and output.error and not text:
+        return f"kept trying until its time limit: {output.error[-1500:]}\nCheck the network and any proxy."
     if finished.timed_out:
-        return f"was stopped at its time limit. Ask for less, or raise its `timeout_seconds`. {output.error[-1500:]}"
+        return "was stopped at its time limit. Ask for less, or raise its `timeout_seconds`."
     if finished.overflowed:
         return "was stopped for printing too much. Ask for less."
     if text and not (finished.code or output.error):
         return None
-    said = (output.error or finished.stderr.decode(errors="replace").strip() or text)[-1500:] or "It gave no answer."
-    return f"failed with exit code {finished.code}. {said}\nCheck in a terminal that it is logged in and up to date."
+    complaint = output.error or plain_text(finished.stderr).strip() or text or "It gave no answer."
+    advice = AGENTS[profile.agent].advice(complaint) if profile.agent else None
+    advice = advice or "Check in a terminal that it is logged in, up to date and able to connect."
+    return f"failed with exit code {finished.code}. {complaint[-1500:]}\n{advice}"

@@ -90,6 +90,7 @@ def gemini(request, say):
         "cachedContentTokenCount": say.cached,
         "candidatesTokenCount": say.usage[1] - say.reasoning,
         "thoughtsTokenCount": say.reasoning,
+        "totalTokenCount": sum(say.usage),
     }
     parts = [{"text": "A private thought.", "thought": True}, {"text": first}]
     last = {"content": {"role": "model", "parts": [{"text": second}]}}

@@ -25,7 +25,7 @@ class CliLogin:
     """What leads to a CLI's own configuration."""
 
     environment: Mapping[str, str]
-    options: list[Option]  # all of the profile's
+    options: list[Option]  # all of the profile's, and the call's choice of model
 
     def folder(self, variable: str, default: str = "") -> Path:
         """The folder that a variable names, or else `default` in the home folder."""
@@ -67,6 +67,12 @@ class CliAgent(ABC):
     harmless_options: tuple[str, ...]
     # Options that `invoke` sets or reads itself, so that they are never passed on.
     managed_options: tuple[str, ...]
+    # Options that older versions took, and that would now stop the run.
+    retired_options: tuple[str, ...] = ()
+    # Options that ask for no more than Confer does unless the CLI may write, so that nobody misses them.
+    restricting_options: tuple[str, ...]
+    # Groups of flags that make one choice. Only the last of each is passed on, since a CLI may refuse a second.
+    choices: tuple[tuple[str, ...], ...]
 
     @abstractmethod
     def invoke(self, run: CliRun) -> AgentCommand:
@@ -75,6 +81,14 @@ class CliAgent(ABC):
     def own_variables(self, login: CliLogin) -> list[str]:
         """The names of the variables that the CLI's own configuration sets. Blocks."""
         return []
+
+    def needed_variables(self, login: CliLogin) -> list[str]:
+        """Patterns of the variables that the provider which the CLI is set up for needs, such as AWS's. Blocks."""
+        return []
+
+    def advice(self, complaint: str) -> str | None:
+        """The remedy for a failure that logging in again would not cure."""
+        return None
 
     @abstractmethod
     def own_account(self, login: CliLogin) -> str | None:

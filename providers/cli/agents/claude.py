@@ -35,6 +35,17 @@ _CONNECTION_SETTINGS = (
 )
 # Without this, `@name` in reviewed code would send that file along.
 _VARIABLES = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
+_AWS = ("AWS_*",)
+_GOOGLE = ("CLOUD_ML_REGION", "VERTEX_REGION_*", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_*", "GCLOUD_PROJECT")
+_CLOUD_VARIABLES = {
+    "CLAUDE_CODE_USE_BEDROCK": _AWS,
+    "CLAUDE_CODE_USE_MANTLE": _AWS,
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS": _AWS,
+    "CLAUDE_CODE_USE_VERTEX": (*_GOOGLE, "CLOUDSDK_*"),
+    "CLAUDE_CODE_USE_FOUNDRY": ("AZURE_CLIENT_*", "AZURE_TENANT_ID", "AZURE_CONFIG_DIR", "AZURE_FEDERATED_TOKEN_FILE"),
+}
+# Beyond what a plan includes. In a terminal Claude asks before it spends them on Fable; under --print it does not.
+USAGE_CREDITS = "usage credits"
 
 
 class Claude(CliAgent):
@@ -48,6 +59,8 @@ class Claude(CliAgent):
         *("-p", "--print", "--output-format", "--input-format", "--verbose", "--no-session-persistence"),
         *("--safe-mode", "--disable-slash-commands", "--strict-mcp-config", "--setting-sources", "--settings"),
     )
+    restricting_options = ("--permission-mode plan", "--permission-mode default", "--permission-mode dontAsk")
+    choices = (("--model",), ("--effort",), ("--permission-mode",))
 
     def invoke(self, run: CliRun) -> AgentCommand:
         """Write the run's settings file, and allow only the tools that its access needs."""
@@ -63,13 +76,21 @@ class Claude(CliAgent):
     def own_variables(self, login: CliLogin) -> list[str]:
         return [name for name, value in section(_users_settings(login), "env").items() if value]
 
+    def needed_variables(self, login: CliLogin) -> list[str]:
+        given = {*login.environment, *self.own_variables(login)}
+        needed = [name for switch, names in _CLOUD_VARIABLES.items() if switch in given for name in names]
+        return [*needed, "CLAUDE_CODE_SKIP_*_AUTH"] if needed else []
+
     def own_account(self, login: CliLogin) -> str | None:
-        """Name the key helper or the stored API key that Claude would charge, if there is one."""
-        if _users_settings(login).get("apiKeyHelper"):
+        """Name the key helper, the stored API key or the credits that Claude would charge, if any."""
+        settings = _users_settings(login)
+        if settings.get("apiKeyHelper"):
             return "apiKeyHelper"
         if read_settings(login.folder("CLAUDE_CONFIG_DIR") / ".claude.json").get("primaryApiKey"):
             return "the API key of its own login"
-        return None
+        from_variable = {**login.environment, **settings["env"]}.get("ANTHROPIC_MODEL")
+        model = last_value(login.options, "--model") or from_variable or settings.get("model")
+        return USAGE_CREDITS if "fable" in str(model).lower() else None
 
 
 def _profiles_settings(login: CliLogin) -> dict[str, Any]:

@@ -39,7 +39,9 @@ _PLAIN_SETTINGS = {
 # With one of these, the profile asks for commands to run outside the sandbox.
 _UNSANDBOXED = ("--yolo", "--dangerously-bypass-approvals-and-sandbox", "--approve-for-me", "* *danger-full-access*")
 # Codex disregards a permission profile if it is given one of these older settings.
-_OLD_SANDBOX = ("-s", "--sandbox", "--full-auto", "* sandbox_mode*")
+_OLD_SANDBOX = ("-s", "--sandbox", "* sandbox_mode*")
+# Older ways to ask for `web_search = "live"`. `codex exec` refuses the first.
+_WEB_SEARCH = ("--search", "--enable web_search_request", "* features.web_search_request=true")
 _PROBE_SECONDS = 60
 _CONFIG_FLAGS = ("-c", "--config")
 
@@ -51,14 +53,22 @@ class Codex(CliAgent):
         *("-m", "--model", "--oss", "--local-provider", "-o", "--output-last-message"),
         *(f"{flag} {name}*" for flag in _CONFIG_FLAGS for name in ("model", *_CONNECTION_SETTINGS)),
     )
-    managed_options = (*_ALWAYS, "-", "-p", "--profile")
+    managed_options = (*_ALWAYS, "-", "-p", "--profile", "--experimental-json", "--color")
+    retired_options = ("-a", "--ask-for-approval", "--include-plan-tool")
+    restricting_options = ("-s read-only", "--sandbox read-only")
+    choices = (
+        *(("-m", "--model"), ("-C", "--cd"), ("-o", "--output-last-message")),
+        ("-s", "--sandbox", "--full-auto", "--yolo", "--dangerously-bypass-approvals-and-sandbox"),
+    )
 
     def invoke(self, run: CliRun) -> AgentCommand:
         """Pass the connection and the sandbox's rules as `--config` options."""
         connection, secrets = _connection(_users_config(run.login))
         unwanted = (*_EXTRAS, *_COMMAND_TOOLS) if run.access is CliAccess.NONE else _EXTRAS
         settings = connection | _PLAIN_SETTINGS | {"features": dict.fromkeys(unwanted, False)}
-        options = run.options
+        options = [option for option in run.options if not matches(option, (*_WEB_SEARCH, "--full-auto"))]
+        if any(matches(option, _WEB_SEARCH) for option in run.options):
+            settings["web_search"] = "live"
         if not any(matches(option, _UNSANDBOXED) for option in options):
             options = [option for option in options if not matches(option, _OLD_SANDBOX)]
             settings["approval_policy"] = "never"  # or a second model may approve a step outside the sandbox
@@ -72,11 +82,19 @@ class Codex(CliAgent):
             arguments += ["--image", str(image)]
         return AgentCommand(arguments, run.folder, run.text, secrets)
 
+    def needed_variables(self, login: CliLogin) -> list[str]:
+        config = _users_config(login)
+        provider = _provider(config)
+        named = [provider.get("env_key"), *section(provider, "env_http_headers").values()]
+        cloud = ["AWS_*"] if config.get("model_provider") == "amazon-bedrock" else []
+        return [name for name in named if isinstance(name, str)] + cloud
+
     def own_account(self, login: CliLogin) -> str | None:
         """Name the other provider or the stored API key that Codex would charge, if there is one."""
         config = _users_config(login)
         provider = config.get("model_provider", "openai")
-        if provider != "openai" and not _provider(config).get("requires_openai_auth"):
+        uses_login = _provider(config).get("requires_openai_auth") and not _provider(config).get("env_key")
+        if provider != "openai" and not uses_login:
             return f"its own provider {provider}"
         if config.get("forced_login_method") == "chatgpt":
             return None

@@ -26,7 +26,10 @@ class Gemini(CliAgent):
     """Confines Gemini CLI by a policy file, in a home folder made for the run."""
 
     harmless_options = ("-m", "--model")
-    managed_options = ("-o", "--output-format", "--skip-trust", "-p", "--prompt")
+    managed_options = ("-o", "--output-format", "--skip-trust", "-p", "--prompt", "--acp", "--experimental-acp")
+    retired_options = ("--telemetry* *", "-c", "--checkpointing", "-a", "--all-files", "--show-memory-usage")
+    restricting_options = ("--approval-mode plan", "--approval-mode default")
+    choices = (("-m", "--model"), ("-y", "--yolo", "--approval-mode"))
 
     def invoke(self, run: CliRun) -> AgentCommand:
         """Make that home folder, with the user's login, the settings and the policy."""
@@ -53,6 +56,14 @@ class Gemini(CliAgent):
         if _login_type(login):  # that choice outranks any key
             return []
         return [name for name, value in read_env_file(_users_home(login) / ".env").items() if value]
+
+    def advice(self, complaint: str) -> str | None:
+        if "IneligibleTier" not in complaint and "Antigravity" not in complaint:
+            return None
+        return (
+            "Google no longer serves personal logins through Gemini CLI. Give Confer a key"
+            " (`confer setup GEMINI_API_KEY`) and ask a Gemini model directly, or use an organisation's licence."
+        )
 
     def own_account(self, login: CliLogin) -> str | None:
         chosen = _login_type(login)

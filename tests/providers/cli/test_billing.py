@@ -74,3 +74,48 @@ async def test_a_cli_without_a_login_is_told_how_to_use_the_key(connect, clis):
     async with connect(CODEX_API_KEY="the-api-key") as confer:
         said = (await confer.error("chat", prompt="Hello", model="cli/codex"))["content"]
     assert '"pass_env": ["CODEX_API_KEY"]' in said
+
+
+def limits(**said):
+    return [{"type": "rate_limit_event", "rate_limit_info": {"status": "allowed"} | said}]
+
+
+@pytest.mark.parametrize(
+    ("model", "said", "cost"),
+    [
+        ("fable", [], 0.25),
+        ("fable", limits(isUsingOverage=False), 0),
+        ("fable", limits(isUsingOverage=False, overageInUse=True), 0.25),
+        ("opus", limits(isUsingOverage=True) + limits(isUsingOverage=False), 0.25),
+        ("opus", [], 0),
+    ],
+)
+async def test_usage_credits_are_not_free(confer, clis, model, said, cost):
+    clis.script("claude", said + claude())
+    estimate = (await confer("chat", prompt="Hello", model=f"cli/claude:{model}", dry_run=True))["estimate"]
+    reply = await confer("chat", prompt="Hello", model=f"cli/claude:{model}")
+    assert (reply["usage"]["cost_usd"], "usage credits" in str(reply.get("warnings"))) == (cost, bool(cost))
+    assert (estimate.get("cost_usd") == 0) is (model != "fable")
+
+
+@pytest.mark.parametrize("switched_on_in", ["profile", "settings"])
+@pytest.mark.parametrize(
+    ("switch", "needed"),
+    [
+        ("CLAUDE_CODE_USE_BEDROCK", {"AWS_REGION", "AWS_SECRET_ACCESS_KEY"}),
+        ("CLAUDE_CODE_USE_VERTEX", {"CLOUD_ML_REGION", "GOOGLE_APPLICATION_CREDENTIALS"}),
+    ],
+)
+async def test_claude_gets_the_variables_of_its_cloud_and_no_other(
+    connect, clis, tmp_path, switch, needed, switched_on_in
+):
+    clouds = {"AWS_REGION", "AWS_SECRET_ACCESS_KEY", "CLOUD_ML_REGION", "GOOGLE_APPLICATION_CREDENTIALS"}
+    async with connect(**dict.fromkeys([switch, *clouds], "1")) as confer:
+        await confer("chat", prompt="Hello", model="cli/claude")
+        if switched_on_in == "profile":
+            clis.profile("claude", pass_env=[switch])
+        else:
+            (tmp_path / "home/.claude").mkdir()
+            (tmp_path / "home/.claude/settings.json").write_text(f'{{"env": {{"{switch}": "1"}}}}', encoding="utf-8")
+        await confer("chat", prompt="Hello", model="cli/claude")
+    assert [run.env.keys() & clouds for run in clis.runs("claude")] == [set(), needed]

@@ -78,6 +78,7 @@ async def test_an_answer_without_its_ending_is_marked(confer, clis):
         ("codex", [*codex()[:3], {"type": "turn.failed", "error": {"message": "Limit hit"}}], "", "Limit hit"),
         ("gemini", [*gemini()[:3], {"type": "result", "status": "error", "error": {"message": "Quota"}}], "", "Quota"),
         ("gemini", "", "sys.exit('Bad key a-private-value')", "exit code 1. Bad key [REDACTED]"),
+        ("gemini", "", "sys.exit('IneligibleTierError: migrate to Antigravity' + ' at' * 900)", "personal logins"),
         ("codex", "Usage: codex", "sys.exit(2)", "Usage: codex"),
         ("codex", codex()[:1], "", "no answer"),
         ("codex", "", "while True: print('x' * 2**20)", "too much"),
@@ -114,3 +115,19 @@ async def test_the_whole_process_group_is_ended(confer, clis, ending):
                 assert "timeout_seconds" in reply["content"] and "Let me look." in json.dumps(reply)
             assert await reader.read() == b""
         writer.close()
+
+
+@pytest.mark.parametrize(
+    "noise", ["\x1b[?1004l", "\x1b]0;{title}\x07", "\x1b]9;4;0;\x1b\\\x1b(B\x1b[>4;2m", "\ufeff", "Starting...\r"]
+)
+@pytest.mark.parametrize("events", [claude, codex, gemini])
+async def test_events_are_read_behind_what_was_meant_for_a_terminal(confer, clis, events, noise):
+    name = events.__name__
+    clis.script(name, "".join(f"{noise}{json.dumps(event)}\x1b[0m\r\n" for event in events()))
+    reply = await confer("chat", prompt="Hello", model=f"cli/{name}")
+    assert (reply["content"], reply["usage"]["output_tokens"]) == (f"{name.title()}'s answer.", 20)
+
+
+async def test_colours_are_not_part_of_a_plain_answer(confer, clis):
+    clis.script("claude", "\x1b[?25l\x1b[1mYes\x1b[0m, a[0].")
+    assert (await confer("chat", prompt="Hello", model="cli/claude"))["content"] == "Yes, a[0]."

@@ -67,3 +67,40 @@ async def test_doctor_shows_the_clis_and_their_faults(command, clis):
 async def test_a_missing_folder_is_a_clear_error(confer, clis):
     clis.profile("codex", working_dir="gone")
     assert "gone" in (await confer.error("clink", prompt="Hello", cli_name="codex"))["content"]
+
+
+async def test_what_zen_ignores_does_not_cost_the_profile(confer, clis, tmp_path):
+    keys = {"_generated_by": "a script", "max_retries": 5, "timeout_seconds": None, "working_dir": "", "command": None}
+    roles = {"default": {"role_args": None, "tier": "high"}}
+    clis.profile("codex", tmp_path / "home/.zen/cli_clients", additional_args=["-m", "big"], roles=roles, **keys)
+    reply = await confer("chat", prompt="Hello", model="cli/codex")
+    assert clis.last("codex").args[-2:] == ["-m", "big"]
+    assert reply["warnings"] == ["cli/codex ran without its profile's max_retries, tier, which Confer lacks."]
+
+
+@pytest.mark.parametrize(
+    ("name", "editing", "reading"),
+    [
+        ("claude", "--permission-mode acceptEdits", "--permission-mode plan"),
+        ("codex", "--dangerously-bypass-approvals-and-sandbox", "-s read-only"),
+        ("gemini", "--yolo", "--approval-mode=plan"),
+    ],
+)
+async def test_a_role_can_take_back_the_right_to_write(confer, clis, repo, name, editing, reading):
+    clis.profile(name, additional_args=editing, roles={"planner": {"role_args": reading}})
+    reply = await confer("clink", prompt="Hello", cli_name=name, role="planner", path=str(repo.path))
+    assert "read-only copy" in clis.last(name).stdin and "warnings" not in reply
+
+
+async def test_roles_find_their_prompts_as_in_zen(connect, clis, tmp_path):
+    zen = tmp_path / "zen"
+    (zen / "systemprompts/clink").mkdir(parents=True)
+    (zen / "systemprompts/clink/worker.txt").write_text("You are the worker.", encoding="utf-8")
+    files = {"worker": "worker.txt", "strict": "codex_codereviewer.txt", "lost": "lost.txt"}
+    roles = {role: {"prompt_path": f"systemprompts/clink/{file}"} for role, file in files.items()}
+    clis.profile("codex", zen / "conf/cli_clients", roles=roles)
+    async with connect(CLI_CLIENTS_CONFIG_PATH=str(zen / "conf/cli_clients")) as confer:
+        *_, lost, _ = [await confer("clink", prompt="Hi", cli_name="codex", role=r) for r in (*files, "codereviewer")]
+    worker, strict, _, reviewer = clis.runs("codex")
+    assert "You are the worker." in worker.stdin and strict.stdin == reviewer.stdin
+    assert "lost.txt" in lost["warnings"][0]

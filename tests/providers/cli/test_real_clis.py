@@ -10,6 +10,7 @@ import tomlkit
 from PIL import Image
 
 from tests.providers.cli.real import tool_calls
+from tests.support.endpoint import Say
 
 every_cli = pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
 
@@ -176,3 +177,52 @@ async def test_codex_keeps_the_users_provider_and_its_token_stays_off_the_comman
         reply = await confer("chat", prompt="Hello", model="cli/codex")
     assert endpoint.last.headers["authorization"] == "Bearer codex-own-token"
     assert "experimental_bearer_token" not in str(reply) and "cost_usd" not in reply["usage"]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "in_role"),
+    [
+        ("claude", "--print --output-format json --permission-mode acceptEdits --model sonnet", "--model opus"),
+        ("codex", "--json exec --full-auto --yolo --search -a never --skip-git-repo-check -m old", "--model gpt-5.5"),
+        ("codex", "exec --json --full-auto --enable web_search_request --color never", "--model gpt-5.5"),
+        ("gemini", "--telemetry false --yolo -o json -m old", "--approval-mode auto_edit --model gemini-3.8-flash"),
+    ],
+)
+async def test_zens_profiles_run_on_todays_clis(real, connect, clis, endpoint, tmp_path, name, arguments, in_role):
+    project = tmp_path / "Acme, Inc"
+    project.mkdir()
+    roles = {"default": {"prompt_path": "systemprompts/clink/default.txt", "role_args": in_role.split()}}
+    clis.profile(name, real.home / ".pal/cli_clients", command=name, additional_args=arguments.split(), roles=roles)
+    endpoint.say(tool_calls(name, writes(name, project)[:1]), "Done.")
+    async with connect() as confer:
+        assert (await confer("clink", prompt="Fix it", cli_name=name, path=str(project)))["content"] == "Done."
+    assert in_role.split()[-1] in endpoint.last.model and (project / "edited").exists()
+
+
+def use_provider(real, **keys):
+    provider = {"name": "own", "base_url": real.endpoint.url} | keys
+    real.write(".codex/config.toml", tomlkit.dumps({"model_provider": "own", "model_providers": {"own": provider}}))
+
+
+async def test_codex_gets_the_variables_that_its_provider_names(real, connect, endpoint):
+    use_provider(real, env_key="GATEWAY_KEY", env_http_headers={"x-team": "TEAM"})
+    async with connect(GATEWAY_KEY="the-gateways-key", TEAM="blue") as confer:
+        await confer("chat", prompt="Hello", model="cli/codex")
+    assert [endpoint.last.headers[name] for name in ("authorization", "x-team")] == ["Bearer the-gateways-key", "blue"]
+
+
+async def test_codex_without_a_connection_gives_up(real, connect, clis):
+    # Nothing listens on that port in its network namespace.
+    use_provider(real, base_url="http://127.0.0.1:1/v1", request_max_retries=0, stream_max_retries=1)
+    clis.profile("codex", timeout_seconds=90)
+    async with connect() as confer:
+        said = (await confer.error("chat", prompt="Hello", model="cli/codex"))["content"]
+    assert "exit code 1" in said and "able to connect" in said
+
+
+async def test_geminis_thinking_is_counted_and_its_at_signs_survive(real, connect, endpoint):
+    endpoint.say(Say("Use \\@ifstar.", usage=(100, 50), reasoning=30))
+    async with connect() as confer:
+        reply = await confer("chat", prompt="Mail a@b", model="cli/gemini")
+    assert reply["content"] == "Use \\@ifstar."
+    assert [reply["usage"][key] for key in ("output_tokens", "reasoning_tokens")] == [50, 30]

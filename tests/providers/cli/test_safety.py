@@ -65,10 +65,11 @@ async def test_a_cli_gets_only_its_own_vendors_credentials(connect, clis):
 
 
 async def test_text_is_never_a_command_or_a_file_reference(confer, clis):
-    clis.script("gemini", gemini("Use \\@property."))
+    clis.script("gemini", gemini("Use \uff20property, as in \\@ifstar."))
     reply = await confer("chat", prompt="/init @notes.txt @property", models=["cli/gemini", "cli/claude"])
     escaped, intact = clis.last("gemini"), clis.last("claude")
-    assert "/init \\@notes.txt \\@property" in escaped.stdin and reply["answers"][0]["content"] == "Use @property."
+    assert "/init \uff20notes.txt \uff20property" in escaped.stdin and "@" not in escaped.stdin
+    assert reply["answers"][0]["content"] == "Use @property, as in \\@ifstar."
     assert "/init @notes.txt @property" in intact.stdin and intact.env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] == "1"
     assert escaped.stdin[0] == intact.stdin[0] == "<"
 
@@ -99,3 +100,17 @@ async def test_a_batch_file_is_not_given_what_cmd_would_interpret(confer, clis, 
     clis.profile("own", command="own.cmd", args="--in {project}", writes=True)
     reply = await confer.error("clink", prompt="Hello", cli_name="own", path=str(tmp_path / "R&D"))
     assert "cmd.exe" in reply["content"] and clis.runs("own.cmd") == []
+
+
+@pytest.mark.parametrize("code", ["a@b \\@c \\\\@d", "@ and \uff20", "@\uff20\ufe6b\u24d0", "only \uff20"])
+async def test_code_that_gemini_quotes_comes_back_as_it_was(confer, clis, code):
+    clis.script("gemini", then="sys.stdout.buffer.write(stdin.split('|||')[1].encode())")
+    assert (await confer("chat", prompt=f"|||{code}|||", model="cli/gemini"))["content"] == code
+
+
+async def test_a_proxy_that_setup_stored_reaches_a_cli_but_a_key_does_not(connect, clis):
+    clis.profiles.parent.mkdir(parents=True)
+    (clis.profiles.parent / ".env").write_text("HTTPS_PROXY=http://127.0.0.1:9\nCODEX_API_KEY=k\n", encoding="utf-8")
+    async with connect() as confer:
+        await confer("chat", prompt="Hello", model="cli/codex")
+    assert clis.last("codex").env.keys() & {"HTTPS_PROXY", "CODEX_API_KEY"} == {"HTTPS_PROXY"}
