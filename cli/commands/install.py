@@ -11,7 +11,7 @@ import typer
 from cli.hooks.switch import HookSwitch
 from cli.install.clients import CLIENTS, ENTRY, Machine, entry_for, find_client
 from cli.install.config_file import ConfigFile
-from cli.install.status import install_statuses
+from cli.install.status import install_statuses, network_lacking
 from cli.install.zen import migrate_from_zen
 from cli.options import JsonFlag
 from cli.saving import back_up, save
@@ -75,6 +75,8 @@ def install(
         report |= hooks.apply(sources.folders, dry_run=dry_run, quiet=as_json)
     if any(part.startswith("archive-v") for part in Path(entry["command"]).parts):
         warnings.append("This copy is in uv's cache, which may be emptied. Use `uv tool install`, and install again.")
+    if lacking := network_lacking(client, machine, sources.folders.env_file, file.entry, entry):
+        warnings.append(f"A proxy's password stays out of the entry. Store it with `confer setup {' '.join(lacking)}`.")
     can_ask = not (as_json or dry_run) and sys.stdin is not None and sys.stdin.isatty()
     zen = migrate_from_zen(file.servers, sources, carry_over=carry_over, can_ask=can_ask, dry_run=dry_run)
     warnings += zen.warnings

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 import sysconfig
 from collections.abc import Callable, Mapping
@@ -10,12 +11,14 @@ from pathlib import Path
 from typing import Any, Final
 
 from conf.folders import INSTALL_FOLDER
+from conf.network import CERTIFICATE_VARIABLES, NETWORK_VARIABLES
 from foundation.errors import InputError
 from runtime.validation import nearest
 
 ENTRY: Final = "confer"
 # Clients pass on few variables, and without these the server would look for its keys and threads elsewhere.
 _LOCATING = ("CONFER_HOME", "CONFER_ENV_FILE", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+_CLIS = ("claude", "codex", "gemini")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class ClientApp:
     table: str = "mcpServers"
     defaults: Mapping[str, Any] = field(default_factory=dict)  # written only where the user has not chosen
     is_toml: bool = False
+    has_shell_variables: bool = False  # it runs in the user's shell, and passes on its proxy settings
+    forwarding_key: str | None = None  # under which an entry names the variables that the client is to pass on
 
 
 def _claude_desktop(machine: Machine) -> Path:
@@ -62,7 +67,13 @@ def _claude_desktop(machine: Machine) -> Path:
 _STDIO = {"type": "stdio"}
 CLIENTS: Final = (
     ClientApp("claude-desktop", "Claude Desktop", _claude_desktop),
-    ClientApp("claude-code", "Claude Code", lambda m: m.folder("CLAUDE_CONFIG_DIR") / ".claude.json", defaults=_STDIO),
+    ClientApp(
+        "claude-code",
+        "Claude Code",
+        lambda m: m.folder("CLAUDE_CONFIG_DIR") / ".claude.json",
+        defaults=_STDIO,
+        has_shell_variables=True,
+    ),
     ClientApp(
         "codex",
         "Codex",
@@ -72,8 +83,14 @@ CLIENTS: Final = (
         # Older versions give up on a call before it becomes a job.
         {"required": True, "startup_timeout_sec": 60, "tool_timeout_sec": 300},
         is_toml=True,
+        forwarding_key="env_vars",
     ),
-    ClientApp("gemini", "Gemini CLI", lambda m: m.folder("GEMINI_CLI_HOME") / ".gemini/settings.json"),
+    ClientApp(
+        "gemini",
+        "Gemini CLI",
+        lambda m: m.folder("GEMINI_CLI_HOME") / ".gemini/settings.json",
+        has_shell_variables=True,
+    ),
     ClientApp("cursor", "Cursor", lambda m: m.home / ".cursor/mcp.json"),
     ClientApp("vscode", "VS Code", lambda m: m.applications / "Code/User/mcp.json", "servers", _STDIO),
 )
@@ -117,4 +134,39 @@ def entry_for(client: ClientApp, machine: Machine, present: Mapping[str, Any]) -
         if machine.environment.get(name) and name not in chosen
     }
     defaults = {key: value for key, value in client.defaults.items() if key not in present}
-    return {"command": command, "args": arguments} | defaults | ({"env": locating} if locating else {})
+    network = network_dropped_by(client, machine)
+    variables = locating | {name: value for name, value in network.items() if name not in chosen and "@" not in value}
+    if cli_path := _cli_path(machine, str(chosen.get("CONFER_CLI_PATH", ""))):
+        variables["CONFER_CLI_PATH"] = cli_path
+    entry: dict[str, Any] = {"command": command, "args": arguments} | defaults
+    if client.forwarding_key:
+        forwarded = present.get(client.forwarding_key)
+        forwarded = forwarded if isinstance(forwarded, list) else []
+        entry[client.forwarding_key] = forwarded + [name for name in NETWORK_VARIABLES if name not in forwarded]
+    return entry | ({"env": variables} if variables else {})
+
+
+def network_dropped_by(client: ClientApp, machine: Machine) -> dict[str, str]:
+    """This shell's proxy and certificate variables, if the client would not pass them on to the server."""
+    if client.has_shell_variables or client.forwarding_key:
+        return {}
+    return {
+        name: str(Path(value).expanduser().absolute()) if name in CERTIFICATE_VARIABLES else value
+        for name, value in machine.environment.items()
+        if name in NETWORK_VARIABLES and value
+    }
+
+
+def _cli_path(machine: Machine, recorded: str) -> str:
+    """The folders in which this shell finds the CLIs and Node, and then the recorded ones that still exist."""
+
+    def folder_of(program: str) -> Path | None:
+        found = shutil.which(program, path=machine.environment.get("PATH", ""))
+        # Resolved, since fnm puts a link on PATH that lasts only as long as the shell.
+        return Path(found).parent.resolve() if found and Path(found).is_absolute() else None
+
+    folders = [folder_of(program) for program in _CLIS]
+    if any(folders):
+        folders.append(folder_of("node"))
+    folders += [Path(folder) for folder in recorded.split(os.pathsep) if folder and Path(folder).is_dir()]
+    return os.pathsep.join(dict.fromkeys(str(folder) for folder in folders if folder))

@@ -1,11 +1,13 @@
 """Which clients are on this machine, and whether their entry for Confer would start."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from cli.install.clients import CLIENTS, ClientApp, Machine
+from cli.install.clients import CLIENTS, ClientApp, Machine, network_dropped_by
 from cli.install.config_file import ConfigFile
+from conf.files import read_env_file
 from foundation.errors import ConfigError
 
 
@@ -20,6 +22,14 @@ class InstallStatus(NamedTuple):
 
 def install_statuses(machine: Machine) -> list[InstallStatus]:
     return [_install_status(client, machine) for client in CLIENTS]
+
+
+def network_lacking(client: ClientApp, machine: Machine, env_file: Path, *entries: Mapping[str, Any]) -> list[str]:
+    """The names of this shell's proxy and certificate variables that a server started by the client would lack."""
+    given = list(read_env_file(env_file))
+    given += [name for entry in entries if isinstance(entry.get("env"), dict) for name in entry["env"]]
+    dropped = {name.upper() for name in network_dropped_by(client, machine)}
+    return sorted(dropped - {name.upper() for name in given})
 
 
 def _install_status(client: ClientApp, machine: Machine) -> InstallStatus:

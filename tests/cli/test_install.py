@@ -272,3 +272,21 @@ async def test_a_backup_with_keys_is_not_left_in_a_repository(cli, repo, env_fil
 
     assert repo.git("status", "--porcelain") == ""
     assert (backup.parent, backup.read_text(encoding="utf-8")) == (env_file.parent / "backups", before)
+
+
+async def test_the_way_through_a_proxy_is_carried_to_clients_that_drop_it(cli, home, cursor, tmp_path):
+    shell = {
+        "https_proxy": "http://127.0.0.1:9",
+        "HTTP_PROXY": f"http://me:{KEY}@127.0.0.1:9",
+        "SSL_CERT_FILE": "ca.pem",
+    }
+    write(home / ".codex/config.toml", "[mcp_servers.confer]\ncommand = 'old'\nenv_vars = ['MINE', 'NO_PROXY']\n")
+    runs = {name: await cli("install", name, "--json", **shell) for name in ("cursor", "codex", "claude-code")}
+
+    written = read_config_json(cursor)["mcpServers"]["confer"]["env"]
+    assert (written["https_proxy"], written["SSL_CERT_FILE"]) == ("http://127.0.0.1:9", str(tmp_path / "ca.pem"))
+    assert "confer setup HTTP_PROXY" in runs["cursor"].json["warnings"][0]
+    forwarded = runs["codex"].json["entry"]["env_vars"]
+    assert {"MINE", *shell} <= set(forwarded) and forwarded.count("NO_PROXY") == 1
+    assert not shell.keys() & runs["claude-code"].json["entry"]["env"].keys()
+    assert not any(KEY in run.out for run in runs.values())

@@ -38,7 +38,7 @@ def agent(real, clis, environment, repo):
     repo.commit()
     repo.write("app.py", "price = 'THE-CHANGE'\n")
 
-    async def run(name):
+    async def run(name, **variables):
         client = find_client(CLIENTS[name])
         machine = Machine(shell, home=real.home)
         file = ConfigFile(client, client.config(machine))
@@ -49,7 +49,7 @@ def agent(real, clis, environment, repo):
         process = await asyncio.create_subprocess_exec(
             clis.folder / name,
             *shlex.split(ARGUMENTS[name]),
-            env=shell,
+            env=shell | variables,
             cwd=repo.path,
             stdin=pipe,
             stdout=pipe,
@@ -94,7 +94,7 @@ async def test_a_call_without_a_folder_arrives_and_full_pages_arrive_whole(agent
     endpoint.say(call(name, "precommit"), call(name, "chat", prompt="At length"), second_page)
     endpoint.say(call(name, "chat", prompt="Break off"), second_page, "Done.")
 
-    await agent(name)
+    await agent(name, CLAUDE_CODE_MCP_STARTUP_WAIT_MS="60000")  # as docs/clients.md advises for `claude --print`
 
     assert "precommit" in json.dumps(endpoint.requests[0].body)  # the tools were there from the start
     assert "THE-CHANGE" in next(request for request in endpoint.requests if request.model == "alpha").text
@@ -105,3 +105,11 @@ async def test_a_call_without_a_folder_arrives_and_full_pages_arrive_whole(agent
     assert LONG.startswith(failed["partial"][0]["content"])
     limits = client_limits(CLIENTS[name], load_settings(bare_environment), is_remote=False)
     assert all(size_of(page) > 0.9 * limits.page_for(page) for page in (second, failed))
+
+
+async def test_codex_passes_the_users_proxy_on_to_confer(agent, clis, endpoint):
+    clis.script("own", then="print(os.environ['https_proxy'])")
+    clis.profile("own")
+    endpoint.say(call("codex", "chat", prompt="Which proxy?", model="cli/own"), "Done.")
+    await agent("codex", https_proxy="http://127.0.0.1:1")
+    assert [reply["content"] for reply in replies_in(endpoint.last.body)] == ["http://127.0.0.1:1"]
