@@ -110,3 +110,8 @@ async def test_the_recipe_gives_the_agent_the_skill_and_a_server_that_reviews(
     assert listed in json.dumps(first.body)
     assert "THE-CHANGE" in asked.question
     assert "THE-REVIEW" in json.dumps(last.body)
+
+    client = "claude-code" if name == "claude" else name
+    rows = (await shell("confer install --json")).json["clients"]
+    assert [row["client"] for row in rows if row["state"] == "installed"] == [client]
+    assert "entry" not in (await shell(f"confer install {client} --review-on-stop --json")).json

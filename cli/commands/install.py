@@ -11,6 +11,7 @@ import typer
 from cli.hooks.switch import HookSwitch
 from cli.install.clients import CLIENTS, ENTRY, Machine, entry_for, find_client
 from cli.install.config_file import ConfigFile
+from cli.install.plugin import find_plugin
 from cli.install.status import install_statuses, network_lacking
 from cli.install.zen import migrate_from_zen
 from cli.options import JsonFlag
@@ -63,6 +64,8 @@ def install(
     content = file.with_entry(entry)
     changed = content != file.raw
     warnings = []
+    if find_plugin(client, machine):
+        warnings.append(f"{client.title} also has Confer's plugin. Remove the plugin or this entry: one is enough.")
     report: dict[str, Any] = {"client": client.name, "config": str(file.path), "entry": entry}
     report |= {"changed": changed, "dry_run": dry_run}
     if changed and not dry_run:

@@ -26,12 +26,6 @@ class HookFile(ConfigFile):
     def __init__(self, client: ClientApp, path: Path) -> None:
         super().__init__(replace(client, table="hooks", is_toml=False), path)
 
-    @property
-    def has_plugin(self) -> bool:
-        """Whether Claude Code, whose settings these may be, gets Confer's server from the plugin."""
-        plugins = self._data.get("enabledPlugins")
-        return isinstance(plugins, dict) and plugins.get("confer@confer") is True
-
     def with_hooks(self, wanted: Mapping[str, Handler | None]) -> bytes | None:
         """The file's new bytes, with this handler of Confer's, or none, for each event. None while there is no file."""
         text = original = self._json_object()

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from cli.hooks.hook_file import Handler, HookFile
 from cli.install.clients import ClientApp, Machine, entry_for
+from cli.install.plugin import find_plugin
 from cli.saving import back_up, save
 from cli.terminal import say
 from conf.folders import Folders
@@ -65,7 +66,7 @@ class HookSwitch:
     @property
     def needs_server(self) -> bool:
         """Whether to add the server's entry too, through which the agent dismisses a finding."""
-        return self.on and not self._file().has_plugin
+        return self.on and not find_plugin(self.client, self.machine)
 
     def apply(self, folders: Folders, *, dry_run: bool, quiet: bool) -> dict[str, Any]:
         """Edit the client's file, and say so unless `quiet`. Returns the keys for the command's JSON."""

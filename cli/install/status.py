@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from cli.install.clients import CLIENTS, ClientApp, Machine, network_dropped_by
 from cli.install.config_file import ConfigFile
+from cli.install.plugin import find_plugin
 from conf.files import read_env_file
 from foundation.errors import ConfigError
 
@@ -38,6 +39,12 @@ def _install_status(client: ClientApp, machine: Machine) -> InstallStatus:
         file = ConfigFile(client, path)
     except ConfigError as error:
         return InstallStatus(client, path, "broken", str(error))
+    plugin = None if file.entry else find_plugin(client, machine)
+    if plugin and shutil.which("confer", path=machine.environment.get("PATH", "")):
+        return InstallStatus(client, plugin, "installed")
+    if plugin:
+        problem = "The plugin starts `confer`, which is not on PATH. Run `uv tool install .` in a clone of Confer."
+        return InstallStatus(client, plugin, "broken", problem)
     if not file.entry:
         present = file.raw is not None or (path.parent != machine.home and path.parent.is_dir())
         return InstallStatus(client, path, "not installed" if present else "not found")

@@ -80,13 +80,25 @@ async def test_gemini_keeps_server_and_hooks_in_one_file(cli, home):
     assert list(read_config_json(home / ".gemini/settings.json")) == ["mcpServers"]
 
 
-async def test_a_user_of_the_plugin_gets_no_second_server(cli, settings, home):
-    write(settings, '{"enabledPlugins": {"confer@confer": true}}')
+@pytest.mark.parametrize("enabled", [True, False])
+async def test_a_user_of_the_plugin_gets_no_second_server(cli, settings, home, enabled):
+    write(settings, json.dumps({"enabledPlugins": {"confer@confer": enabled}}))
 
     await cli("install", "claude-code", "--review-on-stop")
 
     assert len(commands(settings, "Stop")) == 1
-    assert not (home / ".claude.json").exists()
+    assert (home / ".claude.json").exists() != enabled
+    assert ("also has Confer's plugin" in (await cli("install", "claude-code")).err) == enabled
+
+
+async def test_a_plugin_that_cannot_find_confer_is_broken(cli, settings, tmp_path):
+    write(settings, '{"enabledPlugins": {"confer@confer": true}}')
+
+    rows = (await cli("install", "--json", PATH=str(tmp_path))).json["clients"]
+
+    assert [(row["client"], "not on PATH" in row["problem"]) for row in rows if row["state"] == "broken"] == [
+        ("claude-code", True)
+    ]
 
 
 async def test_a_copy_that_has_gone_cannot_send_the_agent_back(cli, settings, environment):
