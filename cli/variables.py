@@ -23,6 +23,10 @@ def sets_up_a_provider(name: str) -> bool:
     return name in _PROVIDERS or name.startswith("CONFER_ENDPOINT_")
 
 
+def is_setting(name: str) -> bool:
+    return name in _OWN or sets_up_a_provider(name)
+
+
 def intended_variable(name: str) -> str | None:
     """The variable that this one is probably a misspelling of."""
     from rapidfuzz.distance import OSA

@@ -76,6 +76,8 @@ def install(
         _show(report, client.title)
     if hooks:
         report |= hooks.apply(sources.folders, dry_run=dry_run, quiet=as_json)
+        if missed := " ".join(hooks.missed_settings(sources.variables)):
+            warnings.append(f"The hooks do not read the server's entry. Give them its values: `confer setup {missed}`.")
     if any(part.startswith("archive-v") for part in Path(entry["command"]).parts):
         warnings.append("This copy is in uv's cache, which may be emptied. Use `uv tool install`, and install again.")
     if lacking := network_lacking(client, machine, sources.folders.env_file, file.entry, entry):

@@ -2,16 +2,18 @@
 
 import shlex
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from cli.hooks.hook_file import Handler, HookFile
-from cli.install.clients import ClientApp, Machine, entry_for
+from cli.install.clients import LOCATING, ClientApp, Machine, entry_for
+from cli.install.config_file import ConfigFile
 from cli.install.plugin import find_plugin
 from cli.saving import back_up, save
 from cli.terminal import say
+from cli.variables import is_setting
 from conf.folders import Folders
 from foundation.errors import ConfigError, InputError
 
@@ -82,17 +84,28 @@ class HookSwitch:
             self._show(file.path, changed=changed, dry_run=dry_run)
         return {"review_on_stop": report}
 
+    def missed_settings(self, variables: Mapping[str, str]) -> list[str]:
+        """The settings that the user put into the server's entry, and that the hooks, which get `variables`, lack."""
+        generated = entry_for(self.client, self.machine, {}).get("env", {})
+        differing = [name for name, value in self._server_variables().items() if variables.get(name) != value]
+        return [name for name in differing if is_setting(name) and name not in generated]
+
+    def _server_variables(self) -> dict[str, str]:
+        entry = ConfigFile(self.client, self.client.config(self.machine)).entry
+        return {name: str(value) for name, value in (entry.get("env") or {}).items()}
+
     def _file(self) -> HookFile:
         return HookFile(self.client, _CLIENTS[self.client.name].file(self.machine))
 
     def _handlers(self) -> dict[str, Handler | None]:
         hooks = _CLIENTS[self.client.name]
+        if not self.on:
+            return {hooks.start: None, hooks.stop: None}
         events = ((hooks.start, "start", _START_SECONDS), (hooks.stop, "stop", _STOP_SECONDS))
-        handlers = {
+        return {
             event: {"type": "command", "command": self._command(name), "timeout": seconds * hooks.units_per_second}
             for event, name, seconds in events
         }
-        return {event: handler if self.on else None for event, handler in handlers.items()}
 
     def _command(self, name: str) -> str:
         """A line for the shell that starts the same copy of Confer, with the same folders, as the server's entry."""
@@ -100,7 +113,8 @@ class HookSwitch:
         words = [entry["command"], *entry["args"], "hook", name]
         if self.machine.system == "win32":
             return subprocess.list2cmdline(word.replace("\\", "/") for word in words)
-        variables = [f"{variable}={value}" for variable, value in entry.get("env", {}).items()]
+        known = entry.get("env", {}) | self._server_variables()
+        variables = [f"{variable}={known[variable]}" for variable in LOCATING if variable in known]
         # If Confer has been moved away, the line ends with 2 or 127, which a client may take for "go back", for ever.
         return shlex.join(["env", *variables, *words] if variables else words) + " || exit 1"
 

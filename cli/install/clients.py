@@ -17,7 +17,7 @@ from runtime.validation import nearest
 
 ENTRY: Final = "confer"
 # Clients pass on few variables, and without these the server would look for its keys and threads elsewhere.
-_LOCATING = ("CONFER_HOME", "CONFER_ENV_FILE", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+LOCATING: Final = ("CONFER_HOME", "CONFER_ENV_FILE", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 _CLIS = ("claude", "codex", "gemini")
 
 
@@ -130,7 +130,7 @@ def entry_for(client: ClientApp, machine: Machine, present: Mapping[str, Any]) -
     chosen = present.get("env") or {}
     locating = {
         name: str(Path(machine.environment[name]).expanduser().absolute())
-        for name in _LOCATING
+        for name in LOCATING
         if machine.environment.get(name) and name not in chosen
     }
     defaults = {key: value for key, value in client.defaults.items() if key not in present}

@@ -101,6 +101,22 @@ async def test_a_plugin_that_cannot_find_confer_is_broken(cli, settings, tmp_pat
     ]
 
 
+async def test_the_hooks_share_the_servers_folders_and_its_other_settings_are_named(cli, settings, home):
+    chosen = {
+        "CONFER_HOME": str(home / "work"),
+        "OPENAI_API_KEY": "THE-KEY",
+        "CONFER_DAILY_BUDGET_USD": "2",
+        "TZ": "UTC",
+    }
+    write(home / ".claude.json", json.dumps({"mcpServers": {"confer": {"command": "confer", "env": chosen}}}))
+
+    (warning,) = (await cli("install", "claude-code", "--review-on-stop", "--json")).json["warnings"]
+
+    assert f"CONFER_HOME={home / 'work'} " in commands(settings, "Stop")[0]
+    assert "THE-KEY" not in settings.read_text(encoding="utf-8") + warning
+    assert "`confer setup OPENAI_API_KEY CONFER_DAILY_BUDGET_USD`" in warning
+
+
 async def test_a_copy_that_has_gone_cannot_send_the_agent_back(cli, settings, environment):
     await cli("install", "claude-code", "--review-on-stop")
     (command,) = commands(settings, "Stop")
