@@ -10,6 +10,8 @@ import tomllib
 import pytest
 from skills_ref import validate
 
+from cli.install.clients import LOCATING, find_client
+from conf.network import NETWORK_VARIABLES
 from conf.version import __version__
 from providers.vendors import VENDORS
 from simulator_tests.recipes import publish, recipe
@@ -47,6 +49,11 @@ def test_the_registry_entry_starts_this_package():
     assert f"mcp-name: {entry['name']} " in read(project["readme"])  # the registry's proof of ownership
     assert len(entry["description"]) <= 100
     assert {variable["name"] for variable in package["environmentVariables"]} <= variables
+
+
+def test_codex_gives_the_plugins_server_what_it_gives_an_entrys():
+    expected = {"command": "confer", "env_vars": [*LOCATING, *NETWORK_VARIABLES], **find_client("codex").defaults}
+    assert json.loads(read("plugin/codex.mcp.json"))["mcpServers"] == {"confer": expected}
 
 
 def test_the_skill_is_valid_and_the_same_for_every_client():
