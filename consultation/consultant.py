@@ -47,7 +47,9 @@ class Consultant:
 
     async def prepare(self, question: Question) -> PreparedQuestion:
         """Resolve the panel, gather the context and mask the question's words."""
-        return await self.add_context(await self.prepare_subject(question))
+        prepared = await self.add_context(await self.prepare_subject(question))
+        # Again, since the project's memory now holds this call's rules too.
+        return replace(prepared, system=await self._system_prompt_for(question))
 
     async def prepare_subject(self, question: Question) -> PreparedQuestion:
         """The first half of `prepare`: everything but the related code and the rules."""
@@ -64,9 +66,7 @@ class Consultant:
         folder = str(project.working_folder) if project.working_folder else None
         data = replace(question.data, folder=folder, path_names=path_names_for(question))
         turn = replace(self.asker.turn(text, data, claims=claims), excerpts=context.excerpts, pictures=context.pictures)
-        remembered = None if question.revision.rules_from else project.folder  # it may hold the branch's own rules
-        system = await self.system_prompt(*question.prompts, project=remembered)
-        return PreparedQuestion(question, panel, context, system, turn)
+        return PreparedQuestion(question, panel, context, await self._system_prompt_for(question), turn)
 
     async def add_context(self, prepared: PreparedQuestion) -> PreparedQuestion:
         """The second half of `prepare`: find the code and the rules that bear on what a question holds."""
@@ -146,6 +146,10 @@ class Consultant:
         for warning in composed.warnings:
             self.log.warn(warning)
         return composed.text(await self._project_memory(project) if composed.wants_memory and project else "")
+
+    async def _system_prompt_for(self, question: Question) -> str:
+        remembered = None if question.revision.rules_from else question.project.folder  # it may hold a branch's rules
+        return await self.system_prompt(*question.prompts, project=remembered)
 
     async def _project_memory(self, project: Path) -> str:
         try:
