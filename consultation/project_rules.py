@@ -13,6 +13,7 @@ from knowledge.documents import DesignRules
 from knowledge.index_cache import RuleIndexCache
 from knowledge.model import GLOBAL, Knowledge, KnowledgeEntry
 from knowledge.passages import Passage
+from knowledge.project_scope import own_scope
 from knowledge.relevance import Rule, RuleIndex, RuleQuery, choose
 from knowledge.semantic import SemanticRanker
 from storage.base import StoreError
@@ -22,7 +23,7 @@ from workspace.files import text_context
 from workspace.project_file import NAME, ProjectFile, read_project_file
 
 _CONSIDERED = 40
-_FROM_MANUALS = 2
+_FROM_GENERAL_PAGES = 2
 _AT_BASE = " (before the change)"
 
 
@@ -110,7 +111,8 @@ def _without_rewritten(design: DesignRules, query: ContextQuery) -> DesignRules:
     kept = [rule for rule in rules if not (isinstance(rule, Passage) and _is_rewritten(Path(rule.excerpt.path), query))]
     if len(kept) == len(rules):
         return design
-    return replace(design, index=RuleIndex(kept, for_all_code=len(design.index.general) == len(rules)))
+    for_all_code = len(design.index.general) == len(rules)
+    return replace(design, index=RuleIndex(kept, background=design.index.background, for_all_code=for_all_code))
 
 
 def _choose(
@@ -124,14 +126,16 @@ def _choose(
     named_files = [excerpt.file for excerpt in query.named if excerpt.start or excerpt.origin == "diff"]
     files = [Path(path) for path in dict.fromkeys([*query.changed, *query.oversized_files, *named_files])]
     designs = _designs(query, files, indexes, committed)
-    entries = [indexes.entries(knowledge, _scope(knowledge, designs[0], ranker.warn))] if knowledge else []
+    entries = []
+    if knowledge:
+        entries = [indexes.entries(knowledge, _scopes(knowledge, designs[0], query.folder, ranker.warn))]
     paths = [_relative_to_project(file, query.folder) for file in files]
     code = [excerpt.text for excerpt in query.named]
     wanted = RuleQuery(query.text, paths, code, finds_code=bool(query.code_tokens))
     rules = choose([*entries, *(design.index for design in designs)], wanted, ranker)
     passages = [rule for rule in rules if isinstance(rule, Passage)]
-    from_manuals = [passage for passage in passages if query.folder and designs[0].is_manual(passage, query.folder)]
-    rules = [*(rule for rule in rules if rule not in from_manuals), *from_manuals[:_FROM_MANUALS]]
+    doubtful = [each for each in passages if query.folder and designs[0].is_on_general_page(each, query.folder)]
+    rules = [*(rule for rule in rules if rule not in doubtful), *doubtful[:_FROM_GENERAL_PAGES]]
     documents_read = combine(design.context for design in designs)
     packed = _pack(query, rules[:_CONSIDERED], documents_read, tokens)
     return _Chosen(Context.without(*documents_read.omitted) + packed.context, packed.rules)
@@ -144,13 +148,15 @@ def _relative_to_project(file: Path, folder: Path | None) -> Path:
     return Path(file.name) if file.is_absolute() else file
 
 
-def _scope(knowledge: Knowledge, design: DesignRules, warn: Callable[[str], None]) -> str:
-    """The scope of the team's knowledge that the project names, or else the global one."""
+def _scopes(knowledge: Knowledge, design: DesignRules, folder: Path | None, warn: Callable[[str], None]) -> list[str]:
+    """The project's own scope of knowledge, and the one that it names, as far as they exist."""
+    own = own_scope(folder) if folder else ""
+    scopes = [own] if own in knowledge.scopes else []
     try:
-        return knowledge.scope(design.scope or GLOBAL)
+        return [*scopes, knowledge.scope(design.scope or GLOBAL)]
     except InputError as error:
-        warn(f"Only {GLOBAL} was searched, not the scope in {NAME}. {error}")
-        return GLOBAL
+        warn(f"The scope in {NAME} was not searched. {error}")
+        return scopes
 
 
 def _told_apart(rule: Excerpt, query: ContextQuery) -> Excerpt:

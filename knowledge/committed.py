@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from knowledge.documents import (
@@ -34,7 +34,7 @@ class CommittedRules:
         above = sorted({folder for file in files for folder in file.parents} - {project}, reverse=True)
         wanted = [folder / name for folder in above for name in AGENT_FILES]
         found = {str(path): self.agent_files[path] for path in wanted if path in self.agent_files}
-        return assemble(found, [], for_all_code=True)
+        return assemble(found, [], project, for_all_code=True)
 
 
 class CommittedDocuments:
@@ -70,9 +70,9 @@ class CommittedDocuments:
         def build() -> CommittedRules:
             sizes = {str(top / name): len(contents.get(targets.get(name) or "", b"")) for name in listed}
             fitting, left_out = within_limits(sizes)
-            design = assemble({path: document(Path(path).relative_to(top).as_posix()) for path in fitting}, left_out)
+            documents = {path: document(Path(path).relative_to(top).as_posix()) for path in fitting}
             nested = {top / name: document(name) for name in agent_files[:MOST_DOCUMENTS]}
-            return CommittedRules(replace(design, settings=settings), nested)
+            return CommittedRules(assemble(documents, left_out, self._folder, settings), nested)
 
         return await asyncio.to_thread(build)
 

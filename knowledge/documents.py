@@ -14,6 +14,7 @@ from conf import limits
 from foundation.text import well_formed
 from knowledge.passages import Passage, split
 from knowledge.relevance import RuleIndex
+from knowledge.sifting import is_general_page, rules_among
 from workspace.context import Context
 from workspace.excerpt import Omission
 from workspace.file_access import FileAccess
@@ -31,12 +32,6 @@ _DEFAULT_GLOBS = (
     *("docs", "doc", "adr", "adrs", "decisions", "architecture"),
     *("!**/changelog*", "!**/changes.*", "!**/release?notes*", "!**/releases", "!**/announce", "!**/requirements*.txt"),
     "!**/code?of?conduct*",
-)
-# Among the default documents, the rest of docs/ is mostly a manual for the project's users.
-_MANUAL = re.compile(
-    r"docs?/(?!.*(?:architect|design|adr|decision|rfc|convention|style|standard|rule|guideline|contribut|develop"
-    r"|internal|contract|spec|polic|agents))",
-    re.IGNORECASE,
 )
 _PROSE = frozenset({".md", ".markdown", ".mdx", ".mdc", ".rst", ".adoc", ".txt"})
 _WITHDRAWN = re.compile(
@@ -82,11 +77,11 @@ class DesignRules:
         """The scope of the team's knowledge that the project chose."""
         return self.settings.knowledge_scope if self.settings else None
 
-    def is_manual(self, passage: Passage, folder: Path) -> bool:
-        """Whether its document describes the product, and so seldom states a rule."""
+    def is_on_general_page(self, passage: Passage, folder: Path) -> bool:
+        """Whether its document may well describe the product, and so seldom states a rule."""
         if self.settings and self.settings.design_globs is not None:  # the project has said that they all count
             return False
-        return bool(_MANUAL.match(Path(os.path.relpath(passage.excerpt.path, folder)).as_posix()))
+        return is_general_page(_name_in(folder, passage.excerpt.path))
 
 
 class ProjectDocuments:
@@ -119,7 +114,7 @@ class ProjectDocuments:
                 return replace(self._unlisted(error), settings=self._settings)
             if self._design is None or shown != self._shown:
                 self._shown = shown
-                self._design = assemble(shown, self._left_out)
+                self._design = assemble(shown, self._left_out, self._folder, self._settings)
             return replace(self._design, settings=self._settings)
 
     def instructions_for(self, files: Iterable[Path]) -> DesignRules:
@@ -133,7 +128,7 @@ class ProjectDocuments:
             shown = self._without_ignored({path: self._read(path, None) for path in wanted})
         except GitError as error:
             return self._unlisted(error)
-        return assemble(shown, [], for_all_code=True)
+        return assemble(shown, [], self._folder, for_all_code=True)
 
     def _without_ignored(self, documents: dict[str, Document]) -> dict[str, Document]:
         """Drop the documents that git ignores.
@@ -155,6 +150,7 @@ class ProjectDocuments:
         """List the documents again, and note what to watch for changes."""
         self._listed_at = float("-inf")
         started = time.time_ns()
+        earlier_globs = self._settings.design_globs
         self._settings = read_project_file(self._folder, self._access)
         globs = _DEFAULT_GLOBS if self._settings.design_globs is None else self._settings.design_globs
         folders = {self._folder}
@@ -163,7 +159,7 @@ class ProjectDocuments:
         sizes = {path: os.path.getsize(path) if os.path.isfile(path) else 0 for path in map(str, files)}  # noqa: PTH113, PTH202
         self._listed, left_out = within_limits(sizes)
         left_out += [Omission("the project's rules", cause) for cause in dict.fromkeys(o.reason for o in unlisted)]
-        if left_out != self._left_out:
+        if left_out != self._left_out or self._settings.design_globs != earlier_globs:
             self._left_out = left_out
             self._design = None
         ignore_files = filter(os.path.lexists, [folder / ".gitignore" for folder in folders])
@@ -200,12 +196,21 @@ def within_limits(sizes: Mapping[str, int]) -> tuple[list[str], list[Omission]]:
     return fitting, [Omission(well_formed(left[0]) if len(left) == 1 else f"{len(left)} files", reason)] if left else []
 
 
-def assemble(documents: dict[str, Document], left_out: list[Omission], *, for_all_code: bool = False) -> DesignRules:
-    """Index these documents, given by their paths."""
-    distinct: dict[str, Passage] = {}  # CLAUDE.md is often a link to AGENTS.md, or a copy of it
-    for document in documents.values():
-        for passage in document.passages:
-            distinct.setdefault(passage.content, passage)
+def assemble(
+    documents: dict[str, Document],
+    left_out: list[Omission],
+    folder: Path,
+    settings: ProjectFile | None = None,
+    *,
+    for_all_code: bool = False,
+) -> DesignRules:
+    """Index the rules in these documents of a project, given by their paths. Documents that it names count whole."""
+    passages = [passage for document in documents.values() for passage in document.passages]
+    rules = passages
+    if settings is None or settings.design_globs is None:
+        rules = rules_among({_name_in(folder, path): document.passages for path, document in documents.items()})
+    kept = {rule.id for rule in rules}
+    background = _distinct(passage for passage in passages if passage.id not in kept)
     omitted = [Omission(well_formed(path), each.fault) for path, each in documents.items() if each.fault]
     by_path = {passage.excerpt.path: each for each in documents.values() for passage in each.passages}
     context = Context(
@@ -213,7 +218,19 @@ def assemble(documents: dict[str, Document], left_out: list[Omission], *, for_al
         redactions={path: each.secrets for path, each in by_path.items() if each.secrets},
         guessed_encodings={path: each.guessed_encoding for path, each in by_path.items() if each.guessed_encoding},
     )
-    return DesignRules(None, RuleIndex(list(distinct.values()), for_all_code=for_all_code), context)
+    return DesignRules(settings, RuleIndex(_distinct(rules), background=background, for_all_code=for_all_code), context)
+
+
+def _distinct(passages: Iterable[Passage]) -> list[Passage]:
+    """The first passage with each text. CLAUDE.md is often a link to AGENTS.md, or a copy of it."""
+    distinct: dict[str, Passage] = {}
+    for passage in passages:
+        distinct.setdefault(passage.content, passage)
+    return list(distinct.values())
+
+
+def _name_in(folder: Path, path: str) -> str:
+    return Path(os.path.relpath(path, folder)).as_posix()
 
 
 def _stamp(path: str, read_at: int | None = None) -> object:

@@ -1,6 +1,6 @@
 """The rule indexes that a process keeps, for the projects and scopes that it met lately."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -20,7 +20,7 @@ class RuleIndexCache:
     def __init__(self) -> None:
         self._documents = lru_cache(_KEPT)(ProjectDocuments)
         self._committed = lru_cache(_KEPT)(CommittedDocuments)
-        self._entries: tuple[Knowledge | None, Callable[[str], RuleIndex] | None] = (None, None)
+        self._entries: tuple[Knowledge | None, Callable[..., RuleIndex] | None] = (None, None)
 
     def documents(self, folder: Path, access: FileAccess) -> ProjectDocuments:
         """The documents of a folder that the caller may read. Nothing outside it is read, so callers share them."""
@@ -30,10 +30,10 @@ class RuleIndexCache:
         """The documents of a folder, as a commit that the caller may read holds them."""
         return self._committed(folder, commit)
 
-    def entries(self, knowledge: Knowledge, scope: str) -> RuleIndex:
-        """The index of the stored rules that apply in a scope. Building it blocks."""
+    def entries(self, knowledge: Knowledge, scopes: Sequence[str]) -> RuleIndex:
+        """The index of the stored rules that apply in these scopes. Building it blocks."""
         indexed, index_of = self._entries
         if indexed is not knowledge or index_of is None:
-            index_of = lru_cache(_KEPT)(lambda scope: RuleIndex(knowledge.visible_from(scope)))
+            index_of = lru_cache(_KEPT)(lambda *scopes: RuleIndex(knowledge.visible_from(*scopes)))
             self._entries = (knowledge, index_of)
-        return index_of(scope)
+        return index_of(*scopes)

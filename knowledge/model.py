@@ -131,10 +131,10 @@ class Knowledge:
         implied = [] if scope == default_of(scope) else [default_of(scope)]
         return [*self.scopes[scope].parents, *implied]
 
-    def visible_from(self, scope: str) -> list[KnowledgeEntry]:
-        """The entries of a scope, its ancestors and `global:default`, without the suppressed ones."""
+    def visible_from(self, *scopes: str) -> list[KnowledgeEntry]:
+        """The entries of these scopes, their ancestors and `global:default`, without the suppressed ones."""
         lineage = set[str]()
-        pending = [self.scope(scope), GLOBAL]
+        pending = [*map(self.scope, scopes), GLOBAL]
         while pending:
             current = pending.pop()
             if current not in lineage:

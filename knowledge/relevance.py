@@ -108,23 +108,30 @@ def _is_informative(stem: str) -> bool:
 
 
 class RuleIndex:
-    """A set of rules, searchable by their word stems."""
+    """A set of rules, searchable by their word stems.
 
-    def __init__(self, rules: Sequence[Rule] = (), *, for_all_code: bool = False) -> None:
+    `background` is the project's other prose. It is never chosen, but shows which words are too common to mean much.
+    """
+
+    def __init__(
+        self, rules: Sequence[Rule] = (), *, background: Sequence[Passage] = (), for_all_code: bool = False
+    ) -> None:
         self.rules = rules
+        self.background = background
         self.general = [
             rule
             for rule in rules
             if for_all_code or _FOR_ALL_CODE.search(rule.context) or _FOR_EVERY_CHANGE.search(rule.content)
         ]
         self._damping = [0.25 + 0.75 * max(1, rule.words.total() / _USUAL_WORDS) for rule in rules]
-        amount = sum(rule.words.total() for rule in rules) / _USUAL_WORDS
+        amount = sum(rule.words.total() for rule in (*rules, *background)) / _USUAL_WORDS
         self._chance_score = _RELEVANT + _PER_DOUBLING * math.log2(max(1, amount / _FEW_RULES))
         self._chance_in_code = [_IN_CODE * min(1, len(rule.words) / _LONG_RULE) for rule in rules]
         self._rules_with: defaultdict[str, list[int]] = defaultdict(list)
         for position, rule in enumerate(rules):
             for stem in rule.keywords.keys() | rule.words.keys():
                 self._rules_with[stem].append(position)
+        self._in_background = Counter(stem for passage in background for stem in passage.words)
 
     def relevant_to(self, query: RuleQuery) -> dict[Rule, float]:
         """Score the rules that bear on a query, and leave out the rest.
@@ -153,8 +160,9 @@ class RuleIndex:
         return scores
 
     def _rarity(self, stem: str) -> float:
-        size = max(len(self.rules), _FEW_RULES)
-        return math.log1p(size / max(len(self._rules_with.get(stem, ())), 1)) / math.log1p(size)
+        size = max(len(self.rules) + len(self.background), _FEW_RULES)
+        holders = len(self._rules_with.get(stem, ())) + self._in_background[stem]
+        return math.log1p(size / max(holders, 1)) / math.log1p(size)
 
 
 def choose(indexes: Sequence[RuleIndex], query: RuleQuery, ranker: SemanticRanker) -> list[Rule]:

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,12 +22,15 @@ from knowledge import archive
 from knowledge.model import GLOBAL, Knowledge
 from tools.base import Reply
 from tools.knowledge.access import change_knowledge
-from workspace.file_access import FileAccess, repository_of
-from workspace.project_file import read_project_file
+from workspace.file_access import repository_of
+from workspace.project_file import NAME
+
+# What makes a project of a folder that is in no repository.
+_PROJECT_MARKS = (NAME, "pyproject.toml", "package.json", "go.mod", "Cargo.toml", "pom.xml", "Gemfile", "composer.json")
 
 ScopeArgument = Annotated[str, typer.Argument(help="namespace:scope")]
 ScopeOption = Annotated[
-    str | None, typer.Option("--scope", "-s", help="Else the one in .confer.toml, or global:default.")
+    str | None, typer.Option("--scope", "-s", help="Else this project's, or outside a project global:default.")
 ]
 TextOption = Annotated[str | None, typer.Option()]
 SizeOption = Annotated[str | None, typer.Option("--task-size", "--size", help="XS, S, M, L or XL.")]
@@ -42,9 +46,15 @@ def _call_and_print(tool: str, show: str | Callable[[Reply], None], as_json: boo
     finish(run_tool(tool, arguments, toolset="knowledge"), as_json=as_json, body=body)
 
 
-def _project_scope() -> str:
-    folder = repository_of(Path.cwd()) or Path.cwd()
-    return read_project_file(folder, FileAccess(folder)).knowledge_scope or GLOBAL
+def _where(scope: str | None) -> dict[str, str]:
+    """The arguments for this scope, or else for the project around the working directory."""
+    if scope:
+        return {"scope": scope}
+    here = Path.cwd()
+    below_home = takewhile(lambda folder: folder not in (Path.home(), Path(here.anchor)), (here, *here.parents))
+    marked = (folder for folder in below_home if any((folder / name).is_file() for name in _PROJECT_MARKS))
+    project = repository_of(here) or next(marked, None)
+    return {"path": str(project)} if project else {"scope": GLOBAL}
 
 
 def _stored() -> Knowledge:
@@ -127,7 +137,7 @@ def write(
 ) -> None:
     """Record a rule or decision, and print its id."""
     content = content if content not in (None, "-") else read_piped(wait=content == "-").strip()
-    entry = {"scope": scope or _project_scope(), "content": content, "context": context, "task_size": task_size}
+    entry = _where(scope) | {"content": content, "context": context, "task_size": task_size}
     _call_and_print("write_knowledge", "{id}", as_json, **entry)
 
 
@@ -167,9 +177,7 @@ def search(
         else:
             note("Nothing matches.")
 
-    _call_and_print(
-        "get_task_context", show, as_json, queries=queries, scope=scope or _project_scope(), task_size=task_size
-    )
+    _call_and_print("get_task_context", show, as_json, queries=queries, task_size=task_size, **_where(scope))
 
 
 def listing(scope: Annotated[str | None, typer.Argument()] = None, as_json: JsonFlag = False) -> None:

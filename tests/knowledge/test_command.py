@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 
@@ -10,6 +11,7 @@ from knowledge import archive
 from knowledge.model import Knowledge
 from tests.knowledge.test_actions import found, shop
 from tests.support.clients import run_command
+from tests.support.repository import Repository
 
 
 async def test_an_export_imported_elsewhere_exports_the_same(confer, write, command, environment, redis_url, tmp_path):
@@ -69,6 +71,32 @@ async def test_writing_and_searching_default_to_the_projects_scope(confer, comma
 
     assert searched.out.splitlines()[1].split(None, 2) == [written.out.strip(), "shop:api", "Version [b]them\\x1b[2J."]
     assert "Entries: 1" in (await command("knowledge", "delete-scope", "shop:api")).out
+
+
+async def test_an_entry_without_a_scope_stays_with_its_project(confer, command, endpoint, repo, tmp_path):
+    repo.write("cmd/main.go", "package main\n")
+    repo.commit()
+    repo.git("worktree", "add", "-q", str(tmp_path / "worktree"))
+    namesake = Repository(tmp_path / "elsewhere" / repo.path.name)
+    plain = tmp_path / "plain"
+    (plain / "src").mkdir(parents=True)
+    (plain / "go.mod").touch()
+    for place, content in ((repo.path / "cmd", "WRAP them."), (plain / "src", "LOG them."), (tmp_path, "COUNT them.")):
+        assert (await command("knowledge", "write", "-c", "errors", content, cwd=place)).code == 0
+    await confer("write_knowledge", content="RAISE them.", context="errors", path=str(namesake))
+
+    async def sent(project):
+        await confer("chat", prompt="What about errors?", path=str(project))
+        return set(re.findall("WRAP|LOG|COUNT|RAISE", endpoint.last.question))
+
+    assert await sent(repo) == await sent(tmp_path / "worktree") == {"WRAP", "COUNT"}
+    assert (await sent(namesake), await sent(plain)) == ({"RAISE", "COUNT"}, {"LOG", "COUNT"})
+    await shop(confer)
+    repo.write(".confer.toml", '[knowledge]\nscope = "shop:api"\n')
+    assert await sent(repo) == {"WRAP", "COUNT"}
+    searched = await command("knowledge", "search", "errors", cwd=repo.path)
+    assert set(re.findall("WRAP|LOG|COUNT|RAISE", searched.out)) == {"WRAP", "COUNT"}
+    assert "`path`, or a `scope`" in (await confer.error("write_knowledge", content="x", context="x"))["content"]
 
 
 async def test_each_action_has_a_command(confer, write, command):

@@ -2,22 +2,33 @@
 
 import time
 from dataclasses import replace
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
 from conversation.caller import Caller
-from knowledge.model import LABEL_CHARS, Knowledge, KnowledgeEntry, TaskSize
+from foundation.errors import InputError
+from knowledge.model import GLOBAL, LABEL_CHARS, Knowledge, KnowledgeEntry, TaskSize
+from knowledge.project_scope import create_own_scope, own_scope
 from knowledge.search import RESULTS, search
 from knowledge.semantic import SemanticRanker
 from tools.arguments import Arguments
 from tools.base import Reply, SimpleTool
 from tools.call import Call
-from tools.knowledge.access import writing_tool
-from tools.knowledge.scopes import ScopeRequest
+from tools.knowledge.access import change_knowledge, writing_tool
+from workspace.project import open_project
+from workspace.project_file import read_project_file
 
 
-class WriteKnowledge(ScopeRequest):
+class InProject(Arguments):
+    """A scope, or else the project whose scope is meant."""
+
+    scope: str | None = Field(None, description="namespace:scope; else the project's")
+    path: str | None = Field(None, description="The project's absolute path")
+
+
+class WriteKnowledge(InProject):
     """A new entry, and the scope that it goes into."""
 
     content: str = Field(description="One complete rule or fact")
@@ -47,7 +58,7 @@ class ResolveConflict(Arguments):
     suppressed_ids: list[str] = Field(min_length=1, max_length=1000)
 
 
-class GetTaskContext(ScopeRequest):
+class GetTaskContext(InProject):
     """Keywords to search a scope and its ancestors for."""
 
     queries: list[Annotated[str, Field(max_length=LABEL_CHARS)]] = Field(
@@ -56,9 +67,34 @@ class GetTaskContext(ScopeRequest):
     task_size: TaskSize | None = Field(None, description="Leave out entries for smaller tasks")
 
 
-def write_knowledge(knowledge: Knowledge, request: WriteKnowledge, caller: Caller) -> Reply:
-    entry = knowledge.put_entry(KnowledgeEntry(**request.model_dump(), author=caller.name))
-    return {"id": entry.id, "scope": entry.scope}
+class _ProjectScopes(NamedTuple):
+    folder: Path
+    own: str
+    named: str | None  # in its .confer.toml
+
+
+def _project_scopes(request: InProject, call: Call) -> _ProjectScopes:
+    """The scopes of the project that a call without a scope is about. Raises InputError. This blocks."""
+    access = call.services.file_access(call.caller)
+    place = request.path or (None if call.caller.remote else call.settings.project or call.caller.folder)
+    folder = open_project(str(place), access).folder if place else None
+    if folder is None:
+        raise InputError(f"Give the project's absolute `path`, or a `scope`: {GLOBAL} is for every project.")
+    return _ProjectScopes(folder, own_scope(folder), read_project_file(folder, access).knowledge_scope)
+
+
+async def write_knowledge(request: WriteKnowledge, call: Call) -> Reply:
+    """Add an entry. One without a scope stays with its project."""
+    project = None if request.scope else await call.services.off_loop(_project_scopes, request, call)
+
+    def add(knowledge: Knowledge) -> Reply:
+        scope = (project.named or project.own) if project else str(request.scope)
+        if project and not project.named:
+            create_own_scope(knowledge, scope, project.folder)
+        entry = KnowledgeEntry(scope, request.content, request.context, request.task_size, author=call.caller.name)
+        return {"id": entry.id, "scope": knowledge.put_entry(entry).scope}
+
+    return await change_knowledge(call.services, call.caller, "write_knowledge", add)
 
 
 def update_knowledge(knowledge: Knowledge, request: UpdateKnowledge, caller: Caller) -> Reply:
@@ -82,14 +118,20 @@ def resolve_knowledge_conflict(knowledge: Knowledge, request: ResolveConflict, _
 
 async def get_task_context(request: GetTaskContext, call: Call) -> Reply:
     """Search the entries that a scope sees, and give the best by scope and id."""
-    entries = (await call.services.knowledge.read()).visible_from(request.scope)
+    knowledge = await call.services.knowledge.read()
+    if request.scope:
+        entries = knowledge.visible_from(request.scope)
+    else:
+        project = await call.services.off_loop(_project_scopes, request, call)
+        entries = knowledge.visible_from(project.named or GLOBAL, *knowledge.scopes.keys() & {project.own})
     ranker = SemanticRanker(call.services.embedder, call.warn)
     found = await call.services.off_loop(search, entries, request.queries, request.task_size, ranker)
     if len(found) > RESULTS:
         call.warn(f"These are the best {RESULTS} of {len(found):,} entries. Add words to narrow the search.")
     if not found:
         advice = "All the words of a query must match, so try fewer." if entries else "Check the scope."
-        call.warn(f"Nothing matched among the {len(entries):,} entries that {request.scope} sees. {advice}")
+        viewer = request.scope or "the project"
+        call.warn(f"Nothing matched among the {len(entries):,} entries that {viewer} sees. {advice}")
     reply: Reply = {}
     for entry in found[:RESULTS]:
         reply.setdefault(entry.scope, {})[entry.id] = entry.content
@@ -97,12 +139,14 @@ async def get_task_context(request: GetTaskContext, call: Call) -> Reply:
 
 
 TOOLS = [
-    writing_tool(
-        "write_knowledge",
-        "Record a lasting rule or decision. Consulted models are shown it when it bears on a call: in every project"
-        ' if scope is global:default, else only where .confer.toml has [knowledge] scope = "that scope, or a child".',
-        WriteKnowledge,
-        write_knowledge,
+    SimpleTool(
+        name="write_knowledge",
+        description="Record a lasting rule or decision. Consulted models are shown it when it bears on a call: in this"
+        " project if you give no scope, in every project with global:default, else where .confer.toml names the scope"
+        " or a child.",
+        request=WriteKnowledge,
+        answer=write_knowledge,
+        read_only=False,
     ),
     writing_tool("update_knowledge", "Change an entry, or move it to a scope.", UpdateKnowledge, update_knowledge),
     writing_tool("delete_knowledge", "Delete an entry. Those it suppressed return.", EntryRequest, delete_knowledge),
