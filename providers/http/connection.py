@@ -1,6 +1,5 @@
 """One endpoint's HTTP client. Every request passes through it, whichever SDK built it."""
 
-import ssl
 from collections.abc import AsyncGenerator
 from typing import Any
 
@@ -8,8 +7,8 @@ import httpx2
 
 from conf.settings import Settings
 from conf.version import __version__
-from foundation.errors import ConfigError
 from providers.http.endpoint import Endpoint
+from providers.http.network import transport_for
 
 LONGEST_LINE_BYTES = 32 * 1024 * 1024  # of a reply; the last event of a stream may repeat the whole answer
 
@@ -27,20 +26,13 @@ class Connection(httpx2.AsyncClient):
         self._proven_base: str | None = None
         # The openai SDK adds OPENAI_* headers from the process's environment to a request for any address.
         self._allowed_headers = _FRAMING + endpoint.vendor.sdk_headers
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
         timeout = httpx2.Timeout(
             connect=settings.connect_seconds,
             read=self.silence_seconds,
             write=settings.write_seconds,
             pool=settings.pool_seconds,
         )
-        try:
-            verify = unused_tls() if endpoint.url.startswith("http://") else True
-            # With a transport of its own, a client ignores the proxy variables.
-            direct = httpx2.AsyncHTTPTransport(verify=verify, limits=limits) if endpoint.loopback else None
-            super().__init__(verify=verify, timeout=timeout, limits=limits, transport=direct)
-        except (ImportError, ValueError, OSError, httpx2.InvalidURL) as error:
-            raise ConfigError(f"Cannot prepare a connection: {error} Check the proxy and SSL variables.") from error
+        super().__init__(timeout=timeout, transport=transport_for(endpoint.url, settings))
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         """Send only this endpoint's headers, and never follow a redirect with them."""
@@ -69,11 +61,6 @@ class Connection(httpx2.AsyncClient):
                 return response
             misses.append(response)
         return misses[0]
-
-
-def unused_tls() -> ssl.SSLContext:
-    """A TLS context for a client that will open no TLS connection. It skips the slow loading of certificates."""
-    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 async def lines(response: httpx2.Response) -> AsyncGenerator[bytes, None]:

@@ -24,7 +24,6 @@ class Endpoint:
     headers: Mapping[str, str] = field(repr=False)
     query: Mapping[str, str]
     by_deployment: bool  # Azure's classic scheme, with the model in the path
-    loopback: bool
     local: bool
 
     @property
@@ -45,7 +44,7 @@ def locate(vendor: Vendor, settings: Settings) -> Endpoint:
         usable = False
     if not usable:
         raise ConfigError(f"{variable} is not an HTTP address. Write it like http://localhost:11434/v1.")
-    loopback, local = _nearness(parts.hostname or "")
+    _, local = nearness(parts.hostname or "")
     origin = f"{parts.scheme or ('http' if local else 'https')}://{parts.netloc}"
     path = parts.path.rstrip("/").removesuffix("/chat/completions")
     query = dict(parse_qsl(parts.query))
@@ -64,7 +63,7 @@ def locate(vendor: Vendor, settings: Settings) -> Endpoint:
         other = f"{origin}{path}/v1"
     key = settings.variable(vendor.key_variable)
     headers = _headers(vendor, settings, key)
-    return Endpoint(vendor, origin + path, other, variable, key, headers, query, bool(version), loopback, local)
+    return Endpoint(vendor, origin + path, other, variable, key, headers, query, bool(version), local)
 
 
 def _deployment_version(deployments: Deployments, settings: Settings, path: str) -> str | None:
@@ -75,7 +74,7 @@ def _deployment_version(deployments: Deployments, settings: Settings, path: str)
     return None if path.endswith("/v1") or version in ("v1", "preview") else version
 
 
-def _nearness(host: str) -> tuple[bool, bool]:
+def nearness(host: str) -> tuple[bool, bool]:
     """Whether the host is this machine, and whether it is on the user's own network."""
     try:
         address = ipaddress.ip_address(host)

@@ -92,6 +92,11 @@ def diagnose(error: Exception, subject: str, connection: Connection) -> Provider
             "Retry, or raise CUSTOM_READ_TIMEOUT for a slow model."
         )
     cause = str(error) or type(error).__name__
+    if isinstance(error, httpx2.ConnectError) and "CERTIFICATE_VERIFY_FAILED" in cause:
+        return ProviderError(
+            f"The certificate of {endpoint.address} is not trusted ({cause}). "
+            "If your network has its own certificate authority, set SSL_CERT_FILE to a PEM file that includes it."
+        )
     if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
         check = "that the server is running" if endpoint.local else "the network and any proxy"
         return TransientError(

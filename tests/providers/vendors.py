@@ -46,6 +46,11 @@ def only(endpoint, *names):
     return NO_CUSTOM | vendors(endpoint, *names)
 
 
+def far(url):
+    """A loopback URL in a spelling that Confer takes for another host."""
+    return url.replace("127.0.0.1", "127.1")
+
+
 def catalogue(folder, *entries):
     path = folder / "catalogue.json"
     path.write_text(json.dumps({"models": entries}), encoding="utf-8")

@@ -1,5 +1,6 @@
 """Google's generateContent format, on the Gemini API and on Vertex AI."""
 
+import asyncio
 import base64
 import math
 import sys
@@ -15,7 +16,8 @@ from google.genai import errors, types
 
 from conf.settings import Settings
 from foundation.errors import ConfigError
-from providers.http.connection import Connection, unused_tls
+from providers.http.connection import Connection
+from providers.http.network import certificate_authorities, proxy_for, unused_tls
 from providers.http.wires.base import Ending, Json, Rejection, StreamedAnswer, WireRequest, Withheld, present
 from providers.types import ChatMessage, Usage
 
@@ -43,6 +45,9 @@ class GeminiWire:
                 identity = _cloud_identity(settings, project_variable)
             self._client = genai.Client(vertexai=vertex, http_options=options, **identity)
         self._models = self._client.aio.models
+        self._settings = settings
+        self._credentials = identity.get("credentials")
+        self._signing_in = asyncio.Lock()
         self._tokens_per_request = endpoint.vendor.tokens_per_request or sys.maxsize
 
     async def stream(self, request: WireRequest, answer: StreamedAnswer) -> None:
@@ -63,6 +68,7 @@ class GeminiWire:
                 return
 
     async def _chunks(self, request: WireRequest, token: bytes | None) -> AsyncIterator[types.GenerateContentResponse]:
+        await self._sign_in()
         contents = [_content(message) for message in request.messages]
         arguments: Json = {"model": request.model, "contents": contents, "config": _config(request, token)}
         if not request.stream:
@@ -74,7 +80,23 @@ class GeminiWire:
     async def probe(self, model: str) -> None:
         """Test the credentials by counting tokens, which is free and works with both a key and a sign-in."""
         with _translated():
+            await self._sign_in()
             await self._models.count_tokens(model=model, contents="Hello")
+
+    async def _sign_in(self) -> None:
+        """Renew Vertex AI's token if that is due. The SDK would do it without a stored proxy or authority."""
+        async with self._signing_in:
+            if self._credentials and not self._credentials.valid:
+                await asyncio.to_thread(self._credentials.refresh, self._sign_in_request)
+
+    def _sign_in_request(self, url: str, *arguments: Any, **options: Any) -> Any:
+        from google.auth.transport.requests import Request
+
+        if proxy := proxy_for(url, self._settings):
+            options["proxies"] = {"http": proxy, "https": proxy}
+        if authorities := certificate_authorities(self._settings):
+            options["verify"] = str(authorities)
+        return Request()(url, *arguments, **options)
 
 
 def _config(request: WireRequest, continuation_token: bytes | None) -> types.GenerateContentConfig:

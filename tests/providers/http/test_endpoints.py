@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from conf.settings import load_settings
 from foundation.plugins import Plugins
 from providers.registry import Registry
-from tests.providers.vendors import NO_CUSTOM, catalogue, key_of, only, refusal, vendors
+from tests.providers.vendors import far, NO_CUSTOM, catalogue, key_of, only, refusal, vendors
 from tests.support.clients import ROOT
 from tests.support.request_types import checked_endpoint
 
@@ -43,16 +43,6 @@ async def test_no_providers_credentials_or_headers_reach_another(spawn, endpoint
     assert "authorization" not in endpoint.last.headers
     for visit in endpoint.visits:
         assert len({value.partition("-of-")[2] for value in visit.headers.values() if "-of-" in value}) <= 1
-
-
-async def test_loopback_skips_the_proxy_and_other_hosts_use_it(spawn, endpoint):
-    async with checked_endpoint() as proxy:
-        far = {"CONFER_ENDPOINT_FAR_URL": "http://models.invalid/v1", "HTTP_PROXY": proxy.origin}
-        async with spawn(**far) as confer:
-            await confer("chat", prompt="Hello", model="alpha")
-            await confer("chat", prompt="Hello", model="far/other")
-    assert [request.model for request in endpoint.requests] == ["alpha"]
-    assert [request.path for request in proxy.requests] == ["http://models.invalid/v1/chat/completions"]
 
 
 def test_only_the_configured_sdk_is_imported_and_only_when_warming(bare_environment):
@@ -204,6 +194,15 @@ async def test_vertex_signs_in_with_a_service_account(connect, endpoint, vertex)
         await confer("chat", prompt="Hello", model="pro")
     assert "/projects/acme/locations/europe-west4/publishers/google/models/gemini-4-carbon:" in endpoint.last.route
     assert endpoint.last.headers["authorization"] == "Bearer cloud-token"
+
+
+async def test_vertex_signs_in_through_the_proxy(connect, endpoint, vertex, tmp_path):
+    account = tmp_path / "account.json"
+    account.write_text(far(account.read_text("utf-8")), "utf-8")
+    async with checked_endpoint() as proxy, connect(**vertex, HTTP_PROXY=proxy.origin) as confer:
+        proxy.pages["/token"] = {"access_token": "by-proxy", "expires_in": 3600}
+        await confer("chat", prompt="Hello", model="pro")
+    assert endpoint.last.headers["authorization"] == "Bearer by-proxy"
 
 
 @pytest.mark.parametrize("missing", ["GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT"])
