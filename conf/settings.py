@@ -15,6 +15,12 @@ from foundation.errors import ConfigError, describe_invalid
 from foundation.redaction import is_distinctive, is_secret_variable
 
 _PLACEHOLDER = re.compile(r"your_\w+_here|\$\{[^}]*\}|", re.IGNORECASE)
+# What guides write in place of a vendor's key. The user's own server may really have been started with such a one.
+_KEY_PLACEHOLDER = re.compile(
+    r"(?:[a-z]+-){0,3}(?:(?:your|paste|insert|enter|replace)[-_ ][a-z_ -]+|[a-z_ -]+[-_ ]here|x{8,}|change[-_]?me)"
+    r"|[\w-]*(?:\.{3}|…)|<.*>|\[.*\]|\{.*\}|\$\w+|%\w+%",
+    re.IGNORECASE,
+)
 SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")
 _NEVER_OVERRIDDEN = ("CONFER_HOME", "CONFER_ENV_FILE", "CONFER_DEPTH")
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^@\s]+)@")
@@ -224,4 +230,11 @@ def _server_env_file(variables: Mapping[str, str]) -> Path:
 
 def without_placeholders(variables: Mapping[str, str]) -> dict[str, str]:
     """The variables, without those that are empty or still hold a template's stand-in."""
-    return {name: value.strip() for name, value in variables.items() if not _PLACEHOLDER.fullmatch(value.strip())}
+    return {name: value.strip() for name, value in variables.items() if not _is_placeholder(name, value.strip())}
+
+
+def _is_placeholder(name: str, value: str) -> bool:
+    is_vendors_key = name.endswith("_API_KEY") and not name.startswith(("CUSTOM_", "CONFER_ENDPOINT_"))
+    if is_vendors_key and _KEY_PLACEHOLDER.fullmatch(value.strip("\"'")):
+        return True
+    return bool(_PLACEHOLDER.fullmatch(value))

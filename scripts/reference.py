@@ -82,6 +82,7 @@ def settings_page():
         "A variable comes from the environment, else the `.env` beside `server.py`, else `.env` in the per-user config"
         " folder, which `confer setup` writes. The working directory's `.env` is never read, since a cloned repository"
         " could redirect keys with it. Empty, `your_..._here` and literal `${VAR}` values count as unset."
+        " So does a stand-in for a vendor's key, such as `<your key>` or `sk-...`."
         " `PAL_MCP_FORCE_ENV_OVERRIDE=true` in the file beside `server.py` makes that file the only source.",
         table(["Variable", "Default", "Meaning"], rows),
         "## Providers",

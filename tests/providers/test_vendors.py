@@ -2,6 +2,7 @@
 
 import ast
 
+from conf.settings import load_settings
 from providers.vendors import VENDORS
 from tests.providers.vendors import meanings, only
 from tests.support.clients import ROOT
@@ -46,3 +47,14 @@ async def test_an_endpoints_own_name_beats_a_vendors_other_prefix(registry, endp
         assert await meanings(models, ["gemini/gemini-x"]) == {"gemini/gemini-x": "google/gemini-x"}
     async with registry(**only(endpoint, "google"), CONFER_ENDPOINT_GEMINI_URL=endpoint.url) as models:
         assert await meanings(models, ["gemini/gemini-x"]) == {"gemini/gemini-x": "gemini/gemini-x"}
+
+
+def test_a_stand_in_for_a_vendors_key_is_no_key(bare_environment):
+    def is_kept(value, name="GEMINI_API_KEY"):
+        return load_settings(bare_environment | {name: value}).variable(name) == value
+
+    worded = ("your_gemini_api_key_here", "your-api-key", "YOUR_API_KEY", "sk-ant-your-key", '"key goes here"')
+    marked = ("<gemini key>", "sk-...", "AIza…", "sk-xxxxxxxxxxxx", "changeme", "$GEMINI_API_KEY", "%KEY%", "{{key}}")
+    assert not [value for value in (*worded, *marked) if is_kept(value)]
+    assert all(map(is_kept, ("AIzaSyD-your_9f8Qw-here", "sk-1234", "sk-xxx", "dummy", "ollama")))
+    assert is_kept("your-api-key", "CUSTOM_API_KEY")
