@@ -209,6 +209,7 @@ VENDORS: Final = (
         priority=60,
         url="https://api.x.ai/v1",
         family="grok-",
+        wire="responses",
         sdk_headers=("x-grok-conv-id",),
         cache_key_header="x-grok-conv-id",
     ),

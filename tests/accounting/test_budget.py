@@ -28,7 +28,7 @@ THINKING = {
 @pytest.fixture(params=THINKING)
 def wire(request, environment, endpoint, tmp_path):
     """Makes the model `paid` the default, at a vendor that speaks each wire format in turn."""
-    file = catalogue(tmp_path, PRICED)
+    file = catalogue(tmp_path, PRICED | {"use_openai_response_api": request.param == "openai"})
     if request.param == "ollama":
         environment |= as_ollama(endpoint, "paid") | {"CUSTOM_MODELS_CONFIG_PATH": file}
     else:

@@ -28,6 +28,7 @@ def over(connect, endpoint):
     def open_session(wire, **variables):
         if wire == "ollama":
             return connect(**as_ollama(endpoint) | variables)
+        endpoint.absent = ("/v1/responses", "/responses") if wire == "chat" else ()
         vendor, model = WIRE_MODELS[wire]
         return connect(**only(endpoint, vendor) | {"DEFAULT_MODEL": model} | variables)
 

@@ -192,3 +192,10 @@ async def test_xai_is_told_which_requests_are_one_thread(over, endpoint):
         await confer("chat", prompt="Another")
     one, two, another = (request.headers["x-grok-conv-id"] for request in endpoint.requests)
     assert one == two != another
+
+
+async def test_xai_is_asked_by_responses_and_told_to_keep_nothing(connect, endpoint):
+    async with connect(**only(endpoint, "xai")) as confer:
+        await confer("chat", prompt="Hello")
+    assert (endpoint.last.route, endpoint.last.body["store"]) == ("/v1/responses", False)
+    assert endpoint.last.body["prompt_cache_key"]

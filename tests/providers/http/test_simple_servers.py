@@ -43,7 +43,7 @@ async def test_bent_answers_are_understood_and_their_usage_estimated(confer, end
 
 async def test_a_vendors_stream_without_a_finish_reason_is_still_broken(connect, endpoint):
     endpoint.say(raw(delta(content="Half") + DONE))
-    async with connect(**vendors(endpoint, "xai")) as confer:
+    async with connect(**vendors(endpoint, "openrouter")) as confer:
         assert "broke before" in (await confer.error("chat", prompt="Hello", model="grok"))["content"]
 
 
