@@ -11,12 +11,22 @@ from foundation.plugins import Plugins
 from foundation.redaction import redact
 from providers.attempts import Attempts
 from providers.base import CLI_PROVIDER, Provider
-from providers.catalogue.choice import best, current, diverse, kept_local, permitted
+from providers.catalogue.choice import best, current, diverse, kept_local, permitted, with_stand_ins
 from providers.catalogue.lookup import ModelLookup
 from providers.cli.provider import CliProvider
 from providers.http.provider import ApiProvider
 from providers.meter import Meter
-from providers.types import Category, Completion, Compose, Display, Model, ProviderCheck, ProviderError, ProviderModels
+from providers.types import (
+    Category,
+    Completion,
+    Compose,
+    Display,
+    Model,
+    NotInPlanError,
+    ProviderCheck,
+    ProviderError,
+    ProviderModels,
+)
 from providers.vendors import PLUGIN_PRIORITY, VENDORS, configured_vendors
 
 log = logging.getLogger("confer.providers")
@@ -41,12 +51,10 @@ class Registry:
         With `local`, `auto` picks only a local model, so that what was given to one does not leave unasked.
         """
         if name.lower() in ("auto", ""):
-            if not local:
-                return best((await self._auto_candidates(programs, first_only=True))[0], category)
-            groups = await self._local_candidates()
+            groups = await self._local_candidates() if local else await self._auto_candidates(programs, first_only=True)
             if not groups:
                 raise ConfigError("`auto` found no local model. To send this to the cloud, name a model.")
-            return best(groups[0], category)
+            return with_stand_ins([best(groups[0], category)], groups)[0]
         if name.lower().startswith(f"{CLI_PROVIDER}/"):
             _require_programs(name, programs)
         elif self._providers.keys() <= {CLI_PROVIDER} and not re.match(r"\w+/", name):
@@ -59,7 +67,7 @@ class Registry:
     async def strongest(self, count: int, *, programs: bool = True, local: bool = False) -> list[Model]:
         """Up to `count` strong models, from different vendors as far as there are any. With `local`, only such."""
         groups = await self._local_candidates() if local else await self._auto_candidates(programs)
-        return diverse(groups, self._vendors)[:count]
+        return with_stand_ins(diverse(groups, self._vendors)[:count], groups)
 
     async def complete(
         self, model: Model, compose: Compose, listener: Display, *, programs: bool = True, meter: Meter | None = None
@@ -71,11 +79,14 @@ class Registry:
         try:
             return attempts.succeeded(await attempts.ask(self._providers[model.provider], model))
         except ProviderError as error:
-            if not self._settings.fallback_models:
+            fallbacks = self._settings.fallback_models
+            if isinstance(error, NotInPlanError) and model.stand_in:
+                fallbacks += (model.stand_in,)
+            if not fallbacks:
                 raise attempts.failed(error) from error.__cause__
             failures = [str(error)]
             tried = {model.id}
-        for name in self._settings.fallback_models:
+        for name in fallbacks:
             try:
                 other = await self.resolve(name, Category.REASONING, programs=programs, local=model.local)
                 if other.id not in tried:

@@ -1,7 +1,7 @@
 """What goes to a model and what comes back, whatever the wire format."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from typing import Any, Final, Literal, NamedTuple, Protocol
@@ -161,6 +161,8 @@ class Model:
     max_output_tokens: int | None = None
     cache_write_price: float | None = None
     long_prompt: Surcharge | None = None
+    # Set by `auto`: the id of the model to ask if the key's plan turns out not to include this one.
+    stand_in: str | None = field(default=None, compare=False)
 
     @property
     def id(self) -> str:

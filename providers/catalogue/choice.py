@@ -1,6 +1,7 @@
 """Choosing models for `auto`, within the allow-lists."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, zip_longest
 
 from conf.settings import Settings
@@ -42,6 +43,19 @@ def best(models: Sequence[Model], category: Category) -> Model:
     """Pick from models that come strongest first: a quick one for a quick question, else the first."""
     fast = (model for model in models if model.fast and not model.successor)
     return next(fast, models[0]) if category is Category.FAST else models[0]
+
+
+def with_stand_ins(picks: Sequence[Model], groups: Iterable[Sequence[Model]]) -> list[Model]:
+    """Give each provider's first pick that provider's quick model as a stand-in, since a free key may have no other.
+
+    No model stands in for two picks, or for one beside itself: its answers would pass for agreement.
+    """
+    quick = {models[0].provider: best(models, Category.FAST) for models in groups}
+    result = []
+    for model in picks:
+        other = quick.pop(model.provider, model)
+        result.append(model if other in picks else replace(model, stand_in=other.id))
+    return result
 
 
 def current(models: Sequence[Model]) -> Sequence[Model]:

@@ -17,6 +17,7 @@ from providers.types import (
     MissingModelError,
     Model,
     NeedsResponsesError,
+    NotInPlanError,
     Prompt,
     ProviderCheck,
     ProviderError,
@@ -91,6 +92,9 @@ class ApiProvider(Provider):
                 raise
             self._needing_responses.add(model.name)
             return await self.stream(model, prompt, listener)
+        except NotInPlanError as error:
+            quick = next((other for other in catalogue.models if other.fast and other.name != model.name), None)
+            raise NotInPlanError(f"{error} {quick.name} may be free." if quick else str(error)) from error
         except WindowError as error:
             await self._learn_window(model, error)
             raise

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from conf.settings import load_settings
 from foundation.plugins import Plugins
 from providers.registry import Registry
-from tests.providers.vendors import far, NO_CUSTOM, catalogue, key_of, only, refusal, vendors
+from tests.providers.vendors import NO_CUSTOM, catalogue, far, key_of, only, refusal, vendors
 from tests.support.clients import ROOT
 from tests.support.request_types import checked_endpoint
 

@@ -199,3 +199,22 @@ async def test_xai_is_asked_by_responses_and_told_to_keep_nothing(connect, endpo
         await confer("chat", prompt="Hello")
     assert (endpoint.last.route, endpoint.last.body["store"]) == ("/v1/responses", False)
     assert endpoint.last.body["prompt_cache_key"]
+
+
+def free_tier(request):
+    said = "Quota exceeded for metric: generate_content_free_tier_requests, limit: 0. Please retry in 57.2s."
+    return {"summary": "Fine.", "findings": []} if "flash" in request.model else refusal(429, said, code=429)
+
+
+async def test_a_free_gemini_key_reviews_with_auto_but_a_named_model_is_not_replaced(connect, endpoint, repo):
+    endpoint.default = free_tier
+    review = {"prompt": "Review", "files": [repo.write("a.py", "x = 1\n")]}
+    async with connect(**only(endpoint, "google"), CONFER_RETRIES="3") as confer:
+        reply = await confer("codereview", **review)
+        assert reply["metadata"]["model_used"] == "gemini-3.8-flash"
+        assert warned(reply, "gemini-4-carbon is not in this key's free tier")
+        assert "gemini-3.8-flash may be free" in (await confer.error("codereview", **review, model="pro"))["content"]
+        assert len(endpoint.requests) == 3
+
+        await confer("codereview", **review, models=["auto"])
+    assert [request.model for request in endpoint.requests[3:]].count("gemini-3.8-flash") == 1
