@@ -40,6 +40,8 @@ class Vendor:
     url_variables: tuple[str, ...]  # the first that is set wins
     url: str | None = None  # without one, the user must give it
     catalogue: str | None = None  # the stem of its file in conf/
+    borrowed_catalogue: str | None = None  # another vendor's, which describes its models but does not offer them
+    price_list: str | None = None  # its id in genai-prices; a custom server is looked up by its address
     catalogue_variable: str
     allowed_variable: str
     model_variable: str | None = None  # names the model that `auto` picks
@@ -135,6 +137,7 @@ _GOOGLE = _vendor(
     url_variables=("GEMINI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"),
     url="https://generativelanguage.googleapis.com",
     allowed_variable="GOOGLE_ALLOWED_MODELS",
+    price_list="google",
     other_prefixes=("gemini",),
     family="gemini-",
     on_routers=True,
@@ -168,6 +171,7 @@ VENDORS: Final = (
         "OpenAI",
         priority=30,
         url="https://api.openai.com/v1",
+        price_list="openai",
         family=r"(?:chat)?gpt-(?!oss)|o\d",
         on_routers=True,
         wire="responses",
@@ -180,6 +184,7 @@ VENDORS: Final = (
         "Anthropic",
         priority=40,
         url="https://api.anthropic.com",
+        price_list="anthropic",
         family="claude-",
         on_routers=True,
         wire="anthropic",
@@ -196,6 +201,8 @@ VENDORS: Final = (
         priority=50,
         url_variables=("AZURE_OPENAI_ENDPOINT",),
         catalogue=None,
+        borrowed_catalogue="openai",
+        price_list="azure",
         catalogue_variable="AZURE_MODELS_CONFIG_PATH",
         maker="openai",
         lists_models=False,  # it lists what could be deployed, not what is
@@ -208,6 +215,7 @@ VENDORS: Final = (
         "xAI",
         priority=60,
         url="https://api.x.ai/v1",
+        price_list="x-ai",
         family="grok-",
         wire="responses",
         sdk_headers=("x-grok-conv-id",),
@@ -266,6 +274,8 @@ def _named_endpoint(name: str) -> Vendor:
         "url_variables": (f"{prefix}_URL",),
         "url": None,
         "catalogue": None,
+        "borrowed_catalogue": None,
+        "price_list": None,
         "catalogue_variable": f"{prefix}_MODELS_CONFIG_PATH",
         "allowed_variable": f"{prefix}_ALLOWED_MODELS",
         "model_variable": f"{prefix}_MODEL_NAME",

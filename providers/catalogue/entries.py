@@ -1,6 +1,7 @@
 """Catalogue files: Zen's format, with prices and a few more facts."""
 
 from collections.abc import Iterable
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -39,7 +40,18 @@ class LongPrompt(_Strict):
     output_factor: Amount
 
 
-class CatalogueEntry(_Strict):
+class ChangingFacts(_Strict):
+    """The facts of a model that can change on an announced day. Prices are in USD per million tokens."""
+
+    input_price: Amount | None = None
+    output_price: Amount | None = None
+    cached_price: Amount | None = None
+    cache_write_price: Amount | None = None
+    long_prompt: LongPrompt | None = None
+    successor: str | None = None  # set for a retired model
+
+
+class CatalogueEntry(ChangingFacts):
     """What is known of a model. A capability that is None is unknown: it is tried, and dropped if refused."""
 
     model_name: str = Field(min_length=1)
@@ -47,7 +59,7 @@ class CatalogueEntry(_Strict):
     deployment: str | None = Field(default=None, validation_alias=AliasChoices("deployment", "deployment_name"))
     intelligence_score: Count = 10
     fast: bool = False
-    successor: str | None = None  # set for a retired model
+    changes: dict[date, ChangingFacts] = Field(default_factory=dict)  # by the UTC day on which each starts
     is_custom: bool | None = None
     runs_elsewhere: bool | None = None  # the server only passes requests on; None leaves it to the name
 
@@ -70,12 +82,6 @@ class CatalogueEntry(_Strict):
     use_openai_response_api: bool | None = None
     allow_code_generation: bool = False
 
-    input_price: Amount | None = None
-    output_price: Amount | None = None
-    cached_price: Amount | None = None
-    cache_write_price: Amount | None = None
-    long_prompt: LongPrompt | None = None
-
     @property
     def surcharge(self) -> Surcharge | None:
         return Surcharge(**self.long_prompt.model_dump()) if self.long_prompt else None
@@ -86,6 +92,12 @@ class CatalogueEntry(_Strict):
         if self.input_price is None or self.output_price is None:
             return None
         return Prices(self.input_price, self.output_price, self.cached_price, self.cache_write_price, self.surcharge)
+
+    def on(self, day: date) -> "CatalogueEntry":
+        """This entry with the changes that have started by that day."""
+        started = [change for start, change in sorted(self.changes.items()) if start <= day]
+        update = {name: getattr(change, name) for change in started for name in change.model_fields_set}
+        return self.model_copy(update=update) if update else self
 
     def over(self, base: "CatalogueEntry | None") -> "CatalogueEntry":
         """Lay this entry over `base`: the fields that it states win, and the rest come from there."""
@@ -112,9 +124,9 @@ class ModelIndex:
         return self._exact.get(name) or self._exact.get(name.lower()) or self._loose.get(loose(name))
 
 
-def bundled_entries(vendor: Vendor) -> list[CatalogueEntry]:
-    """Read the vendor's catalogue in conf/, if it has one."""
-    return _read(INSTALL_FOLDER / "conf" / f"{vendor.catalogue}_models.json") if vendor.catalogue else []
+def bundled_entries(stem: str | None) -> list[CatalogueEntry]:
+    """Read a catalogue in conf/. None stands for a vendor that has none."""
+    return _read(INSTALL_FOLDER / "conf" / f"{stem}_models.json") if stem else []
 
 
 def own_entries(vendor: Vendor, settings: Settings) -> list[CatalogueEntry] | None:

@@ -181,4 +181,5 @@ def _family_aliases() -> dict[str, Vendor]:
     from providers.catalogue.entries import bundled_entries
 
     makers = [vendor for vendor in reversed(VENDORS) if vendor.family]
-    return {alias: vendor for vendor in makers for entry in bundled_entries(vendor) for alias in entry.aliases}
+    entries = [(vendor, entry) for vendor in makers for entry in bundled_entries(vendor.catalogue)]
+    return {alias: vendor for vendor, entry in entries for alias in entry.aliases}

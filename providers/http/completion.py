@@ -31,6 +31,8 @@ def to_completion(answer: StreamedAnswer, model: Model, catalogue: ModelCatalogu
     if other := _other_model(answer, entry, catalogue.vendor):
         warnings.append(f"{model.id} was asked, but the server answered as {other[:_LONGEST_NAME]!r}.")
         prices = catalogue.entry(other).prices or prices
+    elif prices is None and catalogue.vendor.deployments and isinstance(answer.model, str):
+        prices = catalogue.entry(answer.model).prices  # only the answer tells which model a deployment runs
     return Completion(model, text, _usage(answer, prices, prompt), warnings, cut_off, estimated=not answer.input_tokens)
 
 

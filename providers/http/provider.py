@@ -28,6 +28,7 @@ from providers.vendors import Vendor, WireName
 if TYPE_CHECKING:
     from providers.catalogue.entries import CatalogueEntry
     from providers.catalogue.models import ModelCatalogue
+    from providers.catalogue.prices import PriceList
     from providers.http.client import ApiClient
     from providers.http.live_list import LiveList
 
@@ -50,6 +51,7 @@ class ApiProvider(Provider):
         self._settings = settings
         self._default_wire = vendor.wire
         self._needing_responses: set[str] = set()  # the models that Chat Completions turned away
+        self._has_price_list = False
         self._is_open = False
         self._opening = asyncio.Lock()
 
@@ -62,8 +64,7 @@ class ApiProvider(Provider):
 
     async def find(self, name: str) -> Model | None:
         catalogue = await self._ready_catalogue()
-        entry = catalogue.find(name)
-        return catalogue.model(entry) if entry else None
+        return await self._model(name) if catalogue.find(name) else None
 
     async def assume(self, name: str) -> Model:
         """A model for any plausible id, since lists lag behind what vendors serve. Raises InputError."""
@@ -75,7 +76,8 @@ class ApiProvider(Provider):
         entry = catalogue.entry(name)
         # Many a local server answers to any name, so a slip would pass for another model.
         nearest = self._suggest_names(entry) if self._vendor.custom else ""
-        return replace(catalogue.model(entry), caveat=f"{self.name} does not list {name}.{nearest}" if nearest else "")
+        caveat = f"{self.name} does not list {name}.{nearest}" if nearest else ""
+        return replace(await self._model(name), caveat=caveat)
 
     async def stream(self, model: Model, prompt: Prompt, listener: Listener) -> Completion:
         """Make one attempt. If the server wants the other of OpenAI's two formats, use that from then on."""
@@ -109,6 +111,7 @@ class ApiProvider(Provider):
         await self._open()
         self._live.renew()
         await self._live.settle()
+        await self._load_price_list()  # a live list has models that the catalogues lack
         if not isinstance(self._live.problem, MissingModelError):
             return str(self._live.problem or "")
         variable = self._vendor.model_variable
@@ -180,13 +183,35 @@ class ApiProvider(Provider):
             self._live.renew()
             if not self._live.usable:
                 await self._live.settle()
-        return self._merged_catalogue()
+        if self._merged_catalogue().lacks_prices:
+            await self._load_price_list()
+        return self._catalogue
+
+    async def _model(self, name: str) -> Model:
+        """The model for a name, with a price if any source has one."""
+        if self._catalogue.entry(name).prices is None:
+            await self._load_price_list()
+        return self._catalogue.model(self._catalogue.entry(name))
+
+    async def _load_price_list(self) -> None:
+        """Give the catalogue genai-prices' list, once. A server on the user's own network is not in it."""
+        may_be_listed = self._vendor.price_list or (self._vendor.custom and not self._endpoint.local)
+        if may_be_listed and not self._has_price_list:
+            self._catalogue.use_price_list(await asyncio.to_thread(self._read_price_list))
+            self._has_price_list = True
+
+    def _read_price_list(self) -> "PriceList":
+        from providers.catalogue.prices import PriceList
+
+        return PriceList(self._vendor.price_list, self._endpoint.address)
 
     def _merged_catalogue(self) -> "ModelCatalogue":
-        """The catalogue, with the newest live list merged into it."""
+        """The catalogue, with the newest live list and the present prices merged into it."""
         listing = self._live.listing
         if listing and listing.entries is not self._catalogue.live:
             self._catalogue.merge_live_models(listing.entries)
+        elif self._catalogue.is_out_of_date:
+            self._catalogue.merge_live_models(self._catalogue.live)
         return self._catalogue
 
     def _wire_name(self, entry: "CatalogueEntry | None" = None) -> WireName:

@@ -116,11 +116,11 @@ def openrouter_row(name, **facts):
 async def test_listmodels_stays_short_and_filters_a_long_live_list(connect, endpoint):
     rows = [openrouter_row(f"maker/model-{number}") for number in range(400)]
     odd = [openrouter_row("maker/router", pricing={"prompt": "-1", "completion": "-1"}), {"id": None}]
-    endpoint.pages["/v1/models"] = listing(*rows, *odd, openrouter_row("anthropic/claude-opus-5.5"))
+    endpoint.pages["/v1/models"] = listing(*rows, *odd, openrouter_row("anthropic/claude-opus-5.6"))
     async with connect(**only(endpoint, "openrouter")) as confer:
         reply = await confer("listmodels", random_string="dummy")
         assert (reply["status"], reply["metadata"]["configured_providers"]) == ("success", 1)
-        assert "- anthropic/claude-opus-5.5: 64K window; $1 in, $3 out per M; also opus" in reply["content"]
+        assert "- anthropic/claude-opus-5.6: 64K window; $1 in, $3 out per M; also opus" in reply["content"]
         assert "401 more" in reply["content"]
         assert len(reply["content"]) < 1000
         assert (await listed(confer, filter="Maker 399")).count("\n- ") == 1
@@ -172,7 +172,7 @@ async def test_geminis_and_anthropics_lists_describe_new_models(connect, endpoin
     async with connect(**only(endpoint, "google", "anthropic")) as confer:
         lines = [line for line in (await listed(confer)).splitlines() if line.startswith("- ")]
         await confer("chat", prompt="Hello", model="claude-new", thinking_mode="max")
-    assert lines == ["- gemini-helium: 500K window", "- claude-new: 2M window"]
+    assert lines == ["- gemini-helium: 500K window; $1.5 in, $7.5 out per M", "- claude-new: 2M window"]
     assert (endpoint.last.body["max_tokens"], endpoint.last.body["output_config"]) == (9000, {"effort": "high"})
 
 

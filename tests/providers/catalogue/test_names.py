@@ -25,11 +25,11 @@ async def test_names_go_to_native_then_custom_then_openrouter(registry, endpoint
         "sonnet4.6": "anthropic/claude-sonnet-4-6",
         "mini": "openai/gpt-5.4-mini",
         "o3mini": "openai/o3-mini",
-        "opus": "anthropic/claude-opus-5-5",
+        "opus": "anthropic/claude-opus-5-6",
         "anthropic/claude-opus-5.5": "anthropic/claude-opus-5-5",
         "grok": "xai/grok-4.7",
-        "gpt-6.3-astra": "openai/gpt-6.3-astra",
-        "claude-opus-5-6": "anthropic/claude-opus-5-6",
+        "gpt-6.4-astra": "openai/gpt-6.4-astra",
+        "claude-opus-5-7": "anthropic/claude-opus-5-7",
         "gemini-helium": "google/gemini-helium",
         "Alpha": "custom/alpha",
         "qwen:7b": "custom/qwen:7b",
@@ -38,7 +38,7 @@ async def test_names_go_to_native_then_custom_then_openrouter(registry, endpoint
         "phi": "custom/phi:latest",
         "openai/gpt-oss-20b": "custom/openai/gpt-oss-20b",
         "deepseek": "openrouter/deepseek/deepseek-v4-pro",
-        "openrouter/opus": "openrouter/anthropic/claude-opus-5.5",
+        "openrouter/opus": "openrouter/anthropic/claude-opus-5.6",
         "openrouter/openai/gpt-5.5": "openrouter/openai/gpt-5.5",
         "qwen/qwen3-coder:free": "openrouter/qwen/qwen3-coder:free",
         "r1:nitro": "openrouter/deepseek/deepseek-r1-0528:nitro",
@@ -99,7 +99,7 @@ async def test_without_a_provider_the_server_starts_and_names_the_variables(conn
 async def test_auto_picks_by_category_from_the_first_provider(registry, endpoint):
     async with registry(**vendors(endpoint, "openai", "xai")) as models:
         picked = [(await models.resolve("auto", category)).name for category in (Category.FAST, Category.REASONING)]
-    assert picked == ["gpt-6.1-terra", "gpt-6.2-astra"]
+    assert picked == ["gpt-6.1-terra", "gpt-6.3-astra"]
 
 
 async def test_auto_finds_a_quick_model_in_a_catalogue_that_marks_none(registry, tmp_path):
@@ -111,12 +111,12 @@ async def test_auto_finds_a_quick_model_in_a_catalogue_that_marks_none(registry,
 async def test_the_strongest_come_from_different_makers_and_none_twice(registry, endpoint):
     async with registry(**only(endpoint, "openai", "openrouter")) as models:
         assert [model.id for model in await models.strongest(6)] == [
-            "openai/gpt-6.2-astra",
+            "openai/gpt-6.3-astra",
             "openrouter/anthropic/claude-fable-5.2",
             "openrouter/google/gemini-4-carbon",
             "openrouter/x-ai/grok-4.7",
             "openrouter/deepseek/deepseek-v4-pro",
-            "openrouter/mistralai/mistral-large-2411",
+            "openrouter/mistralai/mistral-large-2512",
         ]
         names = [model.name.rpartition("/")[2] for model in await models.strongest(100)]
     assert len(names) == len(set(names))
@@ -128,7 +128,7 @@ async def test_allow_lists_bind_names_aliases_auto_and_panels(registry, endpoint
         refused = ["pro", "google/pro", "pro:high", "gemini-new", "alpha", "unheard-of", "opus:online", "a/b"]
         assert all(text.startswith("PERMISSION_DENIED") for text in (await meanings(models, refused)).values())
         assert (await models.resolve("auto", Category.REASONING)).name == "gemini-3.8-flash"
-        allowed = {"gemini-3.8-flash", "gemini-helium", "beta", "anthropic/claude-opus-5.5"}
+        allowed = {"gemini-3.8-flash", "gemini-helium", "beta", "anthropic/claude-opus-5.6"}
         assert {model.name for model in await models.strongest(9)} == allowed
         assert {model.name for offer in await models.list_models() for model in offer.models} == allowed
         assert (await models.resolve("gemini-3.8-flash:low", Category.FAST)).thinking_mode == "low"
@@ -157,7 +157,7 @@ async def test_an_old_catalogue_keeps_its_aliases_and_learns_what_was_retired(co
         assert (await confer("chat", prompt="Hi"))["metadata"]["model_used"] == "gpt-5.2"
         assert "successor, gpt-6.2-sol" in (await confer.error("chat", prompt="Hi", model="smart"))["content"]
         assert (await confer("chat", prompt="Hi", model="gpt-6.2-sol"))["usage"]["cost_usd"] > 0
-        assert "- o3: retired, use gpt-6.2-sol; also smart" in (await confer("listmodels"))["content"]
+        assert "retired, use gpt-6.2-sol; also smart" in (await confer("listmodels"))["content"]
 
 
 async def test_auto_takes_a_retired_model_only_when_nothing_else_is_allowed(registry, endpoint):
@@ -190,6 +190,7 @@ async def test_thinking_modes_become_what_each_model_accepts(connect, endpoint, 
         ("gpt", "minimal", "reasoning", {"effort": "low"}),
         ("gpt", "max", "reasoning", {"effort": "max"}),
         ("gpt-5.5", "max", "reasoning", {"effort": "xhigh"}),
+        ("mini", None, "reasoning", {"effort": "medium"}),
         ("opus", "high", "output_config", {"effort": "high"}),
         ("opus", "high", "thinking", {"type": "adaptive"}),
         ("claude-haiku-4-5", "minimal", "thinking", {"type": "enabled", "budget_tokens": 1024}),
