@@ -1,9 +1,11 @@
 """Finding code that the caller did not name."""
 
+import asyncio
 from collections.abc import Callable
 
 from consultation.context_query import ContextQuery
 from consultation.resources import Resources
+from retrieval.cache import CacheLostError
 from retrieval.search import CodeSearch, SearchResult
 
 DEFAULT_TOKENS = 8000  # for a search that is needed although the budget for found code is 0
@@ -24,8 +26,18 @@ async def find_related_code(
         await resources.off_loop(search.within_files, query.oversized_files, query.code_tokens or DEFAULT_TOKENS)
     tokens = query.code_tokens - sum(excerpt.tokens for excerpt in search.result.context.excerpts)
     if query.repository and tokens > 0 and not query.access.denial_reason(query.repository):
-        snapshot = await resources.code_indexes.snapshot(query.repository, query.access, index_seconds)
-        await resources.off_loop(search.within_project, query.repository, snapshot.outlines, tokens)
-        for warning in filter(None, (snapshot.warning, *search.warnings)):
+        project = query.repository
+        indexes = resources.code_indexes
+        is_lazy = await resources.off_loop(search.is_about_a_change)
+        index, commits = await asyncio.gather(
+            indexes.snapshot(project, query.access, index_seconds, lazy=is_lazy),
+            indexes.recent_commits(project, query.access),
+        )
+        try:
+            await resources.off_loop(search.within_project, project, index, commits, tokens)
+        except CacheLostError:
+            index = await indexes.snapshot(project, query.access, index_seconds)  # which makes again what was lost
+            await resources.off_loop(search.within_project, project, index.in_memory(), commits, tokens)
+        for warning in filter(None, (index.warning, *search.warnings)):
             warn(warning)
     return search.result

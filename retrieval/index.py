@@ -1,15 +1,14 @@
 """A project's outlines, kept in step with its files."""
 
 import asyncio
-import heapq
 import logging
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,13 +16,17 @@ from cachetools import LRUCache
 
 from conf.limits import MIB
 from conf.settings import Settings
+from foundation.errors import ConferError
 from foundation.workers import Workers
 from retrieval.cache import CachedOutline, OutlineCache
 from retrieval.outline import Outline, digest_of
+from retrieval.snapshot import IndexSnapshot
 from retrieval.syntax import is_minified
 from retrieval.worker import outline_in_subprocess
 from workspace.excerpt import Omission
 from workspace.file_access import FileAccess
+from workspace.git.command import Git
+from workspace.git.together import RecentCommits
 from workspace.reading import UnreadableError, read_text
 from workspace.roles import FileRole, role_of
 from workspace.walk import walk
@@ -43,17 +46,9 @@ _FINE_TICK = 50 * 10**6
 _COARSE_TICK = 2 * 10**9
 
 
-class _StaleFile(NamedTuple):
+class _File(NamedTuple):
     stamp: str
     size: int
-
-
-@dataclass(frozen=True)
-class IndexSnapshot:
-    """A project's outlines at one moment."""
-
-    outlines: Mapping[str, Outline]  # by path relative to the project, with forward slashes
-    warning: str | None  # why it does not cover the whole project
 
 
 class CodeIndexes:
@@ -69,25 +64,43 @@ class CodeIndexes:
         self._indexes: LRUCache[Path, _Index] = LRUCache(
             _PROJECT_BYTES, lambda index: min(max(index.size, least), _PROJECT_BYTES)
         )
+        self._commits: LRUCache[tuple[Path, str], RecentCommits] = LRUCache(_KEPT_PROJECTS)
 
-    async def snapshot(self, project: Path, access: FileAccess, seconds: float) -> IndexSnapshot:
-        """The project as it is now; or, after `seconds`, as much of it as is ready, while the rest goes on."""
+    async def snapshot(self, project: Path, access: FileAccess, seconds: float, *, lazy: bool = False) -> IndexSnapshot:
+        """The project as it is now; or, after `seconds`, as much of it as is ready, while the rest goes on.
+
+        Unless `lazy`, all of its outlines are in memory.
+        """
         index = self._indexes.get(project) or _Index(self, replace(access, base=project, roots=(project,)))
         self._indexes[project] = index
+        index.is_lazy &= lazy
         refresh = index.refresh()
         await asyncio.wait([refresh], timeout=seconds)
         self._indexes[project] = index  # again, now that its size is known
         if not refresh.done():
-            ready = f"{len(index.outlines):,} files were ready"
-            return IndexSnapshot(
-                index.outlines, f"The project is still being indexed: {ready}. A later call will see all."
-            )
+            now = index.now if lazy else index.now.in_memory()
+            ready = f"{len(now.paths):,} files were ready"
+            return replace(now, warning=f"The project is still being indexed: {ready}. A later call will see all.")
         refresh.result()
         too_large = "The project is too large to index whole, so some files were not searched. Name those that matter."
         warnings = [f"{each.path} was not searched: {each.reason}." for each in index.unlisted[:3]]
         if index.truncated:
             warnings.append(too_large)
-        return IndexSnapshot(index.outlines, " ".join(warnings) or None)
+        return replace(index.now, warning=" ".join(warnings) or None)
+
+    async def recent_commits(self, project: Path, access: FileAccess) -> RecentCommits:
+        """The commits that lead up to the project's checkout; none if it has no history that can be read."""
+        try:
+            git = await Git.open(project, access, self.settings.environment)
+            head = await git.commit("HEAD")
+            if head is None:
+                return RecentCommits()
+            commits = self._commits.get((project, head)) or await RecentCommits.read(git, head)
+        except ConferError as error:
+            log.debug("the search does without history: %s", error)
+            return RecentCommits()
+        self._commits[project, head] = commits
+        return commits
 
     async def aclose(self) -> None:
         for task in self.tasks:
@@ -99,7 +112,8 @@ class _Index:
     """One project's outlines."""
 
     def __init__(self, shared: CodeIndexes, access: FileAccess) -> None:
-        self.outlines: dict[str, Outline] = {}  # replaced, never changed: searches read it from other threads
+        self.now = IndexSnapshot({})  # replaced, never changed: searches read it from other threads
+        self.is_lazy = True  # until a search needs every outline
         self.size = 0
         self.truncated = False
         self.unlisted: list[Omission] = []
@@ -127,42 +141,40 @@ class _Index:
             stale = await self._shared.off_loop(self._scan)
             await asyncio.gather(*map(self._update, _batches(stale)))
 
-    def _scan(self) -> dict[str, _StaleFile]:
+    def _scan(self) -> dict[str, _File]:
         """Drop the files that are gone, and list those that may have changed, source code first."""
         if not self._stamps:
-            loaded = self._cache.load()
-            self._stamps = {path: stamp for path, (stamp, _) in loaded.items()}
-            outlines = {path: outline for path, (_, outline) in loaded.items() if outline}
-        else:
-            outlines = self.outlines
+            self._stamps = self._cache.stamps()
+            self.now = IndexSnapshot({}, frozenset(self._stamps), self._cache)
+        if self.now.stored and not self.is_lazy:
+            self._load_stored()
         listing = walk(self._access.base, self._access)
         self.unlisted = listing.unlisted
-        walked = islice(_indexable(self._access.base, listing.files), _WALKED_FILES)
-        files = heapq.nsmallest(_PROJECT_FILES + 1, walked, key=lambda file: role_of(file[0]).value)
-        present = set()
-        stale = {}
-        size = 0
-        now = time.time_ns()
-        for path, status in files[:_PROJECT_FILES]:
-            if size + status.st_size > _PROJECT_BYTES:
-                break
-            size += status.st_size
-            present.add(path)
-            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-            if self._stamps.get(path) != stamp:
-                # Until the clock ticks, a further edit may leave the stamp as it is, so it cannot be trusted yet.
-                tick = _FINE_TICK if status.st_mtime_ns % 10**9 else _COARSE_TICK
-                stale[path] = _StaleFile("" if 0 <= now - status.st_mtime_ns < tick else stamp, status.st_size)
-        self.size = size
-        self.truncated = len(present) < len(files)
-        if gone := self._stamps.keys() - present:
+        sizes, stale = _compare(self._access.base, listing.names[:_WALKED_FILES], self._stamps)
+        present = _within_limits(sizes)
+        self.size = sum(present.values())
+        self.truncated = len(present) < len(sizes)
+        if gone := self._stamps.keys() - present.keys():
             self._stamps = {path: stamp for path, stamp in self._stamps.items() if path in present}
             self._cache.save({}, gone)
-        self.outlines = {path: outline for path, outline in outlines.items() if path in present}
-        return stale
+            self._replace(gone, {})
+        return {path: stale[path] for path in sorted(stale, key=lambda path: role_of(path).value) if path in present}
 
-    async def _update(self, files: dict[str, _StaleFile]) -> None:
-        held = self.outlines
+    def _load_stored(self) -> None:
+        """Bring the cache's outlines into memory. A file whose outline is lost counts as new."""
+        stored = self.now.stored
+        loaded = self._cache.readable(stored)
+        self._stamps = {path: stamp for path, stamp in self._stamps.items() if path in loaded or path not in stored}
+        self._replace(stored, {path: outline for path, outline in loaded.items() if outline})
+
+    def _replace(self, old: Set[str], new: Mapping[str, Outline]) -> None:
+        kept = {path: outline for path, outline in self.now.outlines.items() if path not in old}
+        self.now = IndexSnapshot({**kept, **new}, self.now.stored - old, self._cache)
+
+    async def _update(self, files: dict[str, _File]) -> None:
+        before = self.now
+        cached = await self._shared.off_loop(self._cache.readable, before.stored & files.keys())
+        held = {path: outline for path in files if (outline := cached.get(path) or before.outlines.get(path))}
         # A small batch does not queue behind another project's first index.
         large = sum(file.size for file in files.values()) > _THREAD_BYTES
         async with self._shared.workers if large else nullcontext():
@@ -173,8 +185,7 @@ class _Index:
             self._cache.save({path: CachedOutline(files[path].stamp, outline) for path, outline in fresh.items()})
             return {path: Outline.unpack(outline) for path, outline in packed.items() if outline}
 
-        outlines = await self._shared.off_loop(save)
-        self.outlines = {path: outline for path, outline in self.outlines.items() if path not in packed} | outlines
+        self._replace(packed.keys(), await self._shared.off_loop(save))
         self._stamps |= {path: file.stamp for path, file in files.items()}
 
     def _changed_texts(self, paths: Iterable[str], held: Mapping[str, Outline]) -> dict[str, str]:
@@ -207,26 +218,44 @@ class _Index:
         return packed
 
 
-def _indexable(project: Path, files: Iterable[Path]) -> Iterator[tuple[str, os.stat_result]]:
-    """The files that are worth indexing, with their status.
+def _compare(project: Path, paths: Iterable[str], stamps: Mapping[str, str]) -> tuple[dict[str, int], dict[str, _File]]:
+    """The sizes of the files that are worth indexing, and those of them that differ from their stamps.
 
     Links are passed over: what they point at is either listed under its own name or not the project's.
     """
-    prefix = len(str(project / "x")) - 1
-    for file in files:
-        path = str(file)[prefix:].replace(os.sep, "/")
-        role = role_of(path)
-        if role is FileRole.NOISE:
+    prefix = str(project / "x")[:-1]
+    sizes = {}
+    stale = {}
+    now = time.time_ns()
+    for path in paths:
+        if path not in stamps and role_of(path) is FileRole.NOISE:
             continue
         try:
-            status = file.lstat()
+            status = os.lstat(prefix + path)
         except OSError:
             continue
-        if stat.S_ISREG(status.st_mode) and status.st_size <= (_TEXT_BYTES if role is FileRole.TEXT else _CODE_BYTES):
-            yield path, status
+        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        if stamps.get(path) != stamp:
+            most = _TEXT_BYTES if role_of(path) is FileRole.TEXT else _CODE_BYTES
+            if not stat.S_ISREG(status.st_mode) or status.st_size > most:
+                continue
+            # Until the clock ticks, a further edit may leave the stamp as it is, so it cannot be trusted yet.
+            tick = _FINE_TICK if status.st_mtime_ns % 10**9 else _COARSE_TICK
+            stale[path] = _File("" if 0 <= now - status.st_mtime_ns < tick else stamp, status.st_size)
+        sizes[path] = status.st_size
+    return sizes, stale
 
 
-def _batches(files: dict[str, _StaleFile]) -> Iterator[dict[str, _StaleFile]]:
+def _within_limits(sizes: dict[str, int]) -> dict[str, int]:
+    """As many of the files as one project's index may hold, source code first."""
+    if len(sizes) <= _PROJECT_FILES and sum(sizes.values()) <= _PROJECT_BYTES:
+        return sizes
+    paths = sorted(sizes, key=lambda path: role_of(path).value)[:_PROJECT_FILES]
+    totals = accumulate(sizes[path] for path in paths)
+    return {path: sizes[path] for path, total in zip(paths, totals, strict=True) if total <= _PROJECT_BYTES}
+
+
+def _batches(files: dict[str, _File]) -> Iterator[dict[str, _File]]:
     """Group files into batches of about the same size."""
     batch = {}
     size = 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from html import escape
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -64,24 +65,25 @@ def pack(
         file = read(hit.path) if room >= _SMALLEST // 4 else None
         if not file or hit.unit.start > file.end:
             continue
-        piece = _unseen(file.part(hit.unit.start, hit.unit.end), taken.get(file.path, ()), hit.line)
+        whole = replace(file.part(hit.unit.start, hit.unit.end), reason=hit.reason)
+        piece = unseen(whole, taken.get(file.path, ()), hit.line)
         if not piece or _is_all_in(piece, diffs.get(file.path)):
             continue
         allowed = min(max(allowed, least_share if first else 0), room)
         # The best unit is worth sending whole from a small budget; none may take more than half of a large one.
         if piece.tokens > min(allowed if chosen else room, max(tokens // 2, _LONG)):
             share = least_share if chosen and not hit.pinned else max(tokens // 4, _LONG // 2)
+            piece = replace(piece, reason=f"{hit.reason} (in part)")
             piece = _best_lines(piece, min(allowed, share), hit.line, terms) if first or hit.pinned else None
-            hit = replace(hit, reason=f"{hit.reason} (in part)")
         if piece:
-            chosen[position] = Pick(file, replace(piece, reason=hit.reason), hit.unit.owner)
+            chosen[position] = Pick(file, piece, hit.unit.owner)
             taken.setdefault(file.path, []).append(piece)
             room -= piece.tokens
     ranked = sorted(chosen)
     return Packed([chosen[n] for n in ranked if n not in weak], [chosen[n].piece for n in ranked if n in weak])
 
 
-def _unseen(piece: Excerpt, taken: Sequence[Excerpt], line: int) -> Excerpt | None:
+def unseen(piece: Excerpt, taken: Sequence[Excerpt], line: int) -> Excerpt | None:
     """The part of a piece that is not taken yet; of two such parts, the one nearer to `line`."""
     for other in taken:
         if other.start <= piece.start and piece.end <= other.end:
@@ -104,7 +106,7 @@ def _best_lines(piece: Excerpt, tokens: int, line: int, terms: Mapping[int, floa
         line = piece.start + worth.index(max(worth))
     nearest = sorted(range(piece.start, piece.end + 1), key=lambda number: abs(number - line))
     costs = (estimate_tokens(f"{number}| {piece.lines[number - piece.start]}\n") for number in nearest)
-    wrapping = estimate_tokens(piece.path) + 16
+    wrapping = estimate_tokens(piece.path + escape(piece.reason)) + 20
     kept = [number for number, cost in zip(nearest, accumulate(costs), strict=True) if cost + wrapping <= tokens]
     core = piece.part(min(kept), max(kept)) if kept else None
     return core if core and core.tokens <= tokens else None

@@ -4,12 +4,13 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from retrieval.english import STOP_WORDS
 from retrieval.terms import WORD, is_compound, parts, phrases, spelled, stemmed
-from workspace.diffs.parser import parse_diff
+from workspace.diffs.parser import FileDiff, parse_diff
 
 _PATH = r"(?<![\w.@~+/\\-])(?P<path>[\w.@~+/\\-]{1,300}\.[A-Za-z]\w{0,5})\b"
 _FRAMES = tuple(
@@ -62,9 +63,14 @@ class PathMatcher:
     """Finds a project's file from the way another machine, or a person, spelled it."""
 
     def __init__(self, paths: Iterable[str]) -> None:
-        self._by_name: dict[str, list[str]] = {}
-        for path in paths:
-            self._by_name.setdefault(path.rpartition("/")[2], []).append(path)
+        self._paths = paths
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        by_name: dict[str, list[str]] = {}
+        for path in sorted(self._paths):
+            by_name.setdefault(path.rpartition("/")[2], []).append(path)
+        return by_name
 
     def matching(self, written: str) -> list[str]:
         """The files that share the longest ending with it."""
@@ -91,11 +97,11 @@ class PathMatcher:
 
 
 class ParsedQuery:
-    """A question taken apart into changed lines, stack frames, paths, symbols and weighted terms."""
+    """A question taken apart into diffs, stack frames, paths, symbols and weighted terms."""
 
     def __init__(self, text: str, paths: PathMatcher, logs: Iterable[str] = ()) -> None:
         """`logs` are searched for frames and nothing else."""
-        self.changed, text = _split_diff(text, paths)
+        self.diffs, text = _split_diff(text, paths)
         text = _shortened(text)
         for beside_the_point in (_COMMENT, _PASSING, _COMMAND):
             text = beside_the_point.sub("", text).strip()
@@ -175,16 +181,15 @@ def _frames(text: str, paths: PathMatcher) -> Iterator[StackFrame]:
     yield from (frame for frame in frames if not frame.path.endswith(".py"))
 
 
-def _split_diff(text: str, paths: PathMatcher) -> tuple[dict[str, list[tuple[int, int]]], str]:
-    """The lines that a pasted diff changes, and the rest of the text. Changes to unknown files stay in it, as words."""
-    changed: dict[str, list[tuple[int, int]]] = {}
+def _split_diff(text: str, paths: PathMatcher) -> tuple[dict[str, list[FileDiff]], str]:
+    """The pasted diffs by file, and the rest of the text. Changes to unknown files also stay in it, as words."""
+    diffs: dict[str, list[FileDiff]] = {}
     rest = []
     for part in parse_diff(text):
         if isinstance(part, str):
             rest.append(part)
             continue
         files = paths.matching(part.path)
-        if len(files) == 1:
-            changed.setdefault(files[0], []).extend(part.changed)
+        diffs.setdefault(files[0] if len(files) == 1 else part.path, []).append(part)
         rest += [line.text for line in part.lines if len(files) != 1 or line.kind == "unmarked"]
-    return changed, "\n".join(rest)
+    return diffs, "\n".join(rest)

@@ -44,6 +44,7 @@ class Hit:
     line: int = 0  # the line to keep if the unit must be cut
     pinned: bool = False  # pointed at outright, so it is never crowded out by mere matches
     is_strong: bool = True  # False if all it shares with the question is a word or two of prose
+    symbol: str = ""  # the name that ties it to the code under review
 
 
 class Corpus:

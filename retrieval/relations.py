@@ -5,7 +5,6 @@ one mentions the other's module or type, or the name is unmistakable.
 """
 
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -15,7 +14,6 @@ from retrieval.outline import Outline
 from retrieval.ranking import Corpus, Hit
 from retrieval.syntax import Unit
 from retrieval.terms import WORD, called, defined, is_compound, spelled
-from workspace.diffs.parser import file_diffs
 from workspace.languages import language_of
 from workspace.roles import FileRole, family_of, module_of, role_of
 
@@ -27,7 +25,6 @@ _SMALL_CLASS = 120  # lines
 _FALL_OFF = 0.7  # each further caller, test or definition of the same name counts for this much of the one before
 _MOST_EACH = 6
 _MOST_NAMES = 1500
-_DEFINITION = re.compile(r"[\w \t]{0,60}?\b(?:def|class|fn|function|func(?: \([^)\n]*\))?) (\w+)")
 
 
 class Seed(NamedTuple):
@@ -69,29 +66,14 @@ def under_test(outlines: Mapping[str, Outline], tests: Sequence[Seed]) -> list[H
     return sorted(hits, key=lambda hit: (-hit.score, hit.path, hit.unit.start))
 
 
-def siblings(outlines: Mapping[str, Outline], changed: Iterable[Hit]) -> Iterator[Hit]:
+def siblings(seeds: Iterable[Seed]) -> Iterator[Hit]:
     """The other methods of a small class that has changed, since they share its state."""
-    for path, owner in dict.fromkeys((hit.path, hit.unit.owner) for hit in changed if hit.unit.owner):
-        methods = [unit for unit in outlines[path].units if unit.owner == owner]
-        if sum(unit.end - unit.start for unit in methods) <= _SMALL_CLASS:
-            yield from (Hit(path, unit, _SIBLING, f"{unit.title} is in a class that changed") for unit in methods)
-
-
-def left_behind(outlines: Mapping[str, Outline], diffs: Iterable[str]) -> list[Hit]:
-    """Code that still uses a name whose last definition a diff removes or renames."""
-    lines = (line for text in diffs for diff in file_diffs(text) for line in diff.lines)
-    definitions = (_DEFINITION.match(line.text) for line in lines if line.kind == "removed")
-    removed = list(dict.fromkeys(definition[1] for definition in definitions if definition))[:_MOST_NAMES]
-    corpus = Corpus(outlines, [*map(_use, removed), *map(defined, removed)])
-    hits: list[Hit] = []
-    for name in (name for name in removed if not corpus.files_with[defined(name)]):
-        users = [
-            Hit(path, outlines[path].units[number], _CALLER, f"still uses {name}, which the diff removes")
-            for path in filter(family_of, corpus.files_with[_use(name)])
-            for number, _ in outlines[path].places(_use(name))
-        ]
-        hits += _with_falling_scores(users)
-    return hits
+    for seed in seeds:
+        for owner in dict.fromkeys(unit.owner for unit in seed.units if unit.owner):
+            methods = [unit for unit in seed.outline.units if unit.owner == owner]
+            if sum(unit.end - unit.start for unit in methods) <= _SMALL_CLASS:
+                for unit in methods:
+                    yield Hit(seed.path, unit, _SIBLING, f"{unit.title} is in a class that changed", symbol=owner)
 
 
 def _called_as(path: str, unit: Unit) -> str:
@@ -142,7 +124,7 @@ def _users(corpus: Corpus, seed: Seed, unit: Unit) -> Iterator[Hit]:
             score *= 0.5 if role_of(path) is FileRole.ASIDE else 1
             reason = f"{user.title} {'tests' if is_test else 'uses'} {unit.title}".lstrip()
             if path != seed.path or user not in seed.units:
-                found[is_test].append(Hit(path, user, score, reason))
+                found[is_test].append(Hit(path, user, score, reason, symbol=name))
     for hits in found.values():
         yield from _with_falling_scores(hits)
 
@@ -162,7 +144,8 @@ def _definitions(corpus: Corpus, seed: Seed, name: str, uses: int) -> Iterator[H
                 score = _USED * closeness * (1 - 0.1 / uses) * (1 if seed.outline.count(_use(name)) else 0.3)
                 if not unit.owner and _is_only_a_member(name, seed.text, path):
                     score /= 4
-                hits.append(Hit(path, unit, score, f"defines {name}, used in {posixpath.basename(seed.path)}"))
+                reason = f"defines {name}, used in {posixpath.basename(seed.path)}"
+                hits.append(Hit(path, unit, score, reason, symbol=name))
     yield from _with_falling_scores(hits)
 
 

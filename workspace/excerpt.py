@@ -106,8 +106,9 @@ class Excerpt:
             return f'<material kind="{self.origin}" name="{name}">\n{body}\n</material>'
         part = "" if self.whole else f' lines="{self.start}-{self.end}"'
         kind = f' kind="{self.origin}"' if self.origin in ("design", "inline") else ""
+        why = f' why="{escape(self.reason)}"' if self.origin == "found" and self.reason else ""
         body = self._without(in_diff) if in_diff else self._numbered_text
-        return f'<file path="{name}"{part}{kind}>\n{body}\n</file>'
+        return f'<file path="{name}"{part}{kind}{why}>\n{body}\n</file>'
 
     def lines_in(self, diff: "Excerpt") -> set[int]:
         """The numbers of its lines that a diff of the same file shows as well."""

@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,8 +24,17 @@ _MACHINERY = frozenset(
 class FolderListing:
     """The files that a walk found, and the folders that it could not list."""
 
-    files: list[Path] = field(default_factory=list)
+    folder: Path
+    names: list[str] = field(default_factory=list)  # relative to the folder, with forward slashes
     unlisted: list[Omission] = field(default_factory=list)  # folders whose files are unknown, each with the cause
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """The files' paths. Making them costs more than the walk, so `names` is the better list of a large project."""
+        return [self.folder / name for name in self.names]
+
+    def add(self, files: Iterable[Path]) -> None:
+        self.names += [file.relative_to(self.folder).as_posix() for file in sorted(files)]
 
 
 @dataclass
@@ -35,6 +44,17 @@ class _Node:
     names: set[str] = field(default_factory=set)
     folders: dict[str, "_Node"] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, paths: Iterable[str]) -> "_Node":
+        by_folder = defaultdict(set)
+        for path in paths:
+            folder, _, name = path.rpartition("/")
+            by_folder[folder].add(name)
+        top = cls()
+        for folder, names in by_folder.items():
+            top.at(folder.split("/") if folder else ()).names = names
+        return top
+
     def at(self, parts: Iterable[str]) -> "_Node":
         node = self
         for part in parts:
@@ -43,15 +63,13 @@ class _Node:
             node = node.folders[part]
         return node
 
-    def add(self, name: str) -> None:
-        *folders, last = name.split("/")
-        self.at(folders).names.add(last)
-
 
 class _Contents(NamedTuple):
-    files: list[Path]
-    folders: list[Path]
-    special: list[Path]  # pipes and the like, which git never lists, but which a reply names as left out
+    """Names in one folder."""
+
+    files: list[str]
+    folders: list[str]
+    special: list[str]  # pipes and the like, which git never lists, but which a reply names as left out
 
 
 def walk(folder: Path, access: FileAccess, *, deep: bool = True, use_index: bool = True) -> FolderListing:
@@ -60,7 +78,7 @@ def walk(folder: Path, access: FileAccess, *, deep: bool = True, use_index: bool
     Naming an ignored folder asks for it. Without `deep`, subfolders are left out. Without `use_index`, no file
     counts as tracked.
     """
-    listing = FolderListing()
+    listing = FolderListing(folder)
     try:
         if _is_empty(folder):
             return listing
@@ -69,7 +87,7 @@ def walk(folder: Path, access: FileAccess, *, deep: bool = True, use_index: bool
             _list_tree(tree, folder, listing)
         else:
             files = [file for file in folder.iterdir() if not _is_folder(file)]
-            listing.files += sorted(set(files) - _ignored_in(tree, files))
+            listing.add(set(files) - _ignored_in(tree, files))
     except GitError as error:
         listing.unlisted.append(_omission(folder, str(error)))
     except OSError as error:
@@ -143,44 +161,45 @@ def _list_tree(tree: WorkTree, folder: Path, listing: FolderListing) -> None:
     """Add what git keeps under a folder and what is really there: a folder's own files, then its subfolders."""
     names, closed = tree.kept(folder.relative_to(tree.top).as_posix(), _MACHINERY)
     listing.unlisted += [_omission(tree.top / name, "a folder that cannot be entered") for name in closed]
-    top = _Node()
-    for name in names:
-        top.add(name)
-    pending = [(folder, top.at(folder.relative_to(tree.top).parts))]
+    start = "".join(f"{part}/" for part in folder.relative_to(listing.folder).parts)
+    pending = [(start, _Node.of(names).at(folder.relative_to(tree.top).parts))]
     unseen = []
     while pending:
-        current, node = pending.pop()
-        if current != folder and is_repository(current):
-            _list_nested(tree, current, listing)
-            continue
-        if current != folder and os.path.lexists(f"{current}/pyvenv.cfg"):
-            continue
-        contents = _contents(current, node)
-        listing.files += contents.files
-        unseen += contents.special
-        pending += [(inner, node.at([inner.name])) for inner in reversed(contents.folders)]
-    listing.files += sorted(set(unseen) - _ignored_in(tree, unseen))
+        prefix, node = pending.pop()
+        current = f"{listing.folder}/{prefix}"
+        entries = _entries(current)
+        if prefix != start and (".git" in entries or not entries) and is_repository(current):
+            _list_nested(tree, listing.folder / prefix, listing)
+        elif prefix == start or "pyvenv.cfg" not in entries:
+            contents = _contents(current, entries, node)
+            listing.names += [prefix + name for name in contents.files]
+            unseen += [Path(current, name) for name in contents.special]
+            pending += [(f"{prefix}{name}/", node.at([name])) for name in reversed(contents.folders)]
+    listing.add(set(unseen) - _ignored_in(tree, unseen))
 
 
-def _contents(folder: Path, node: _Node) -> _Contents:
-    """Sort git's names by what they are on the disk, where a tracked file may be gone and a folder may be a link."""
+def _entries(folder: str) -> dict[str, os.DirEntry[str]]:
     try:
         with os.scandir(folder) as scanned:
-            entries = {entry.name: entry for entry in scanned}
+            return {entry.name: entry for entry in scanned}
     except OSError:
-        entries = {}  # git has reported it
+        return {}  # git has reported it
+
+
+def _contents(folder: str, entries: dict[str, os.DirEntry[str]], node: _Node) -> _Contents:
+    """Sort git's names by what they are on the disk, where a tracked file may be gone and a folder may be a link."""
     contents = _Contents([], [], [])
-    for name in sorted((node.names | node.folders.keys()) - _MACHINERY):
-        path = folder / name
-        entry = entries.pop(name, None)
+    listed = node.names | node.folders.keys()
+    for name in sorted(listed - _MACHINERY):
+        entry = entries.get(name)
         # On some systems git spells a name with another case, or other accents, than the disk does.
-        if entry.is_dir(follow_symlinks=False) if entry else _is_folder(path):
-            contents.folders.append(path)
-        elif name in node.names and (entry or os.path.lexists(path)):
-            contents.files.append(path)
-    for entry in entries.values():
+        if entry.is_dir(follow_symlinks=False) if entry else _is_folder(Path(folder, name)):
+            contents.folders.append(name)
+        elif name in node.names and (entry or os.path.lexists(folder + name)):
+            contents.files.append(name)
+    for entry in (entries[name] for name in entries.keys() - listed):
         if not (entry.is_symlink() or entry.is_file() or entry.is_dir()):
-            contents.special.append(folder / entry.name)
+            contents.special.append(entry.name)
     return contents
 
 

@@ -38,7 +38,7 @@ async def test_precommit_gets_the_callers_and_tests_of_what_changed(confer, endp
     await confer("precommit", path=str(repo))
 
     names = {Path(path).name for path, _, _ in shown(endpoint.last)}
-    assert names == {"pricing.py", "checkout.py", "test_pricing.py", "money.py"}
+    assert names == {"checkout.py", "test_pricing.py", "money.py"}  # the diff shows all of the changed function
 
 
 async def test_precommit_gets_the_callers_that_a_rename_left_behind(confer, endpoint, repo):
