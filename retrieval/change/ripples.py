@@ -30,6 +30,7 @@ _MOST_FILES = 40
 _MOST_UNITS = 250
 _MOST_ORIGINALS = 400
 _LINE_CHARS = 500
+_BREAKING = (Bearing.UNDEFINED, Bearing.REDEFINED)
 _IMPORTS = ("import ", "from ", "use ", "using ", "#include", "require ", "require_relative ")
 
 
@@ -39,6 +40,7 @@ class Sign(NamedTuple):
     weight: float
     key: str  # the name, string or line that it shares with the change
     reason: str
+    is_broken: bool = False  # it relies on a definition that changed, which says more than any likeness
 
 
 @dataclass(frozen=True)
@@ -141,14 +143,16 @@ class _LineReader:
         verb = "uses" if in_code else "mentions"
         still = "still " if bearing is Bearing.UNDEFINED else ""
         weight = self._near.weight(name) * (1 if in_code else _COMMENT)
-        return Sign(weight, name, f"{still}{verb} {name}, {bearing.value}")
+        return Sign(weight, name, f"{still}{verb} {name}, {bearing.value}", in_code and bearing in _BREAKING)
 
     def _definition(self, name: str) -> Sign:
         clue = self._near.clues[name]
         source = posixpath.basename(clue.path)
         weight = self._near.weight(name) * _DEFINES
         if clue.bearing in (Bearing.REDEFINED, Bearing.ALTERED):  # an override, an implementation or an overload
-            return Sign(weight, name, f"defines {name}, of which a definition changed in {source}")
+            return Sign(
+                weight, name, f"defines {name}, of which a definition changed in {source}", clue.bearing in _BREAKING
+            )
         return Sign(weight, name, f"defines {name}, used in {source}")
 
     def _string(self, line: str) -> Iterator[Sign]:

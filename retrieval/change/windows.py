@@ -50,7 +50,7 @@ def choose_windows(
         if worth(ripple) < -queued:  # windows chosen since have lowered it
             heapq.heappush(queue, (-worth(ripple), at))
             continue
-        sign = signs_of(ripple)[0]
+        sign = max(ripple.signs, key=lambda sign: (sign.is_broken, sign.weight))
         window = unseen(_window(ripple, sign), taken[path], ripple.line)
         if window and window.tokens <= tokens:
             tokens -= window.tokens
