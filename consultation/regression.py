@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import zip_longest
 
 from consultation.history_answers import open_past
 from consultation.question import LastGood, Question
@@ -38,14 +37,15 @@ async def commits_since(question: Question, code: Sequence[Excerpt], tokens: int
     good = question.last_good
     assert good
     past = await open_past(question)
-    touching = {}  # by the file's name
-    for path, lines in _suspects(code).items():
+    named = {excerpt.path for excerpt in code if excerpt.origin == "named"}
+    ranks = {}  # by commit and file
+    for file_rank, (path, lines) in enumerate(_suspects(code).items(), 1):
         with suppress(UnreadableError):  # a file of another project, or one whose past stays home
             name = past.name_of(path)
-            touching[name] = await _commits_of(past, name, lines, good)
-    # One from each file in turn, so that a busy file does not take all the room.
-    rows = ([(commit, name) for commit in commits] for name, commits in touching.items())
-    ranked = [pair for row in zip_longest(*rows) for pair in row if pair]
+            for commit_rank, commit in enumerate(await _commits_of(past, name, lines, good), 1):
+                # The product gives the likelier files more of the room, and a busy one not all of it.
+                ranks[commit, name] = (path not in named, file_rank * commit_rank)
+    ranked = sorted(ranks, key=ranks.__getitem__)
     if not ranked:
         return await _all_since(past, good)
     listed = list(dict.fromkeys(commit for commit, _ in ranked))

@@ -249,6 +249,15 @@ async def test_debug_gets_the_commits_that_touched_the_suspect_code(confer, endp
     assert endpoint.last.text.count("+rate = 2") == 1
 
 
+async def test_debug_puts_the_commits_of_a_named_file_before_those_of_found_ones(confer, endpoint, repo, shop):
+    commit(repo, "Add the refund", {"refund.py": "def refund_order():\n    return 1\n"})
+
+    await confer("debug", prompt="refund_order is too dear", path=str(repo), files=["pay.py"], compare_to="v1.0")
+
+    asked = endpoint.last.question
+    assert asked.index("Raise the limit") < asked.index("Raise the rate") < asked.index("Add the refund")
+
+
 async def test_debug_finds_the_suspect_code_from_a_traceback(command, endpoint, repo, shop):
     traceback = f'Traceback (most recent call last):\n  File "{repo}/pay.py", line 22, in <module>\nValueError'
 

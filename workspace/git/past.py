@@ -136,7 +136,7 @@ class Past:
         entries = [
             self._describe(each, _BODY_CHARS * (at < _WITH_BODIES)) for at, each in enumerate(commits[:MOST_COMMITS])
         ]
-        texts = [text for text, _ in entries] + (["(and older ones)"] if len(commits) > MOST_COMMITS else [])
+        texts = [text for text, _ in entries] + (["(and more)"] if len(commits) > MOST_COMMITS else [])
         return Context.of(Excerpt(title, "\n".join(texts), start=0, origin="history"), sum(n for _, n in entries))
 
     async def _patches(self, sides: Sequence[str], changes: Sequence[FileChange], title: str, named: str) -> Context:
