@@ -53,3 +53,20 @@ def test_every_imported_package_is_declared(places, extras):
 
     assert len(files) > 50
     assert not undeclared
+
+
+@pytest.mark.parametrize(
+    ("lock", "package", "last_for_intel_macs"),
+    [("requirements.txt", "cryptography", "48.0.1"), ("requirements-dev.txt", "onnxruntime", "1.23.2")],
+)
+def test_only_intel_macs_are_held_to_the_last_version_with_a_wheel(lock, package, last_for_intel_macs):
+    lines = (ROOT / lock).read_text(encoding="utf-8").splitlines()
+    pins = [Requirement(line) for line in lines if line.startswith(f"{package}==")]
+
+    def is_held_back(system, machine):
+        platform = {"sys_platform": system, "platform_machine": machine}
+        (pin,) = [pin for pin in pins if not pin.marker or pin.marker.evaluate(platform)]
+        return last_for_intel_macs in pin.specifier
+
+    assert is_held_back("darwin", "x86_64")
+    assert not any(is_held_back(*other) for other in [("darwin", "arm64"), ("linux", "x86_64"), ("win32", "ARM64")])
