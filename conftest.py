@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from functools import partial
 
 import pytest
@@ -57,10 +58,13 @@ def absent_clis(tmp_path_factory):
 @pytest.fixture
 def bare_environment(tmp_path, absent_clis):
     """A user with an empty home folder and no provider."""
-    passed = {name: value for name, value in os.environ.items() if name.startswith(("PATH", "COVERAGE_", "SYSTEMROOT"))}
+    needed = ("PATH", "COVERAGE_", "SYSTEMROOT", "COMSPEC")
+    passed = {name: value for name, value in os.environ.items() if name.startswith(needed)}
     home = tmp_path / "home"
     home.mkdir()
     own = {"HOME": str(home), "CONFER_HOME": str(home / "confer"), "CONFER_ENV_FILE": os.devnull}
+    if os.name == "nt":
+        own |= {"USERPROFILE": str(home), "TEMP": tempfile.gettempdir()}
     return passed | own | {"CLI_CLIENTS_CONFIG_PATH": str(absent_clis)}
 
 

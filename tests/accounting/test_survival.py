@@ -13,7 +13,7 @@ from tests.support.clients import SERVER, server_process
 from tests.support.endpoint import Say
 
 ANSWER = "The wombat cache is stale."
-ENDINGS = [signal.SIGHUP, signal.SIGTERM, signal.SIGKILL]
+ENDINGS = [each for each in signal.Signals if each.name in ("SIGHUP", "SIGTERM", "SIGKILL")]  # Windows lacks two
 
 
 @pytest.fixture
