@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import mcp_types as types
+from mcp import MCPError
 from mcp.server import Server
 
 from conf.clients import is_error
 from conf.version import __version__
+from foundation.errors import InputError
 from foundation.pages import to_text
 from protocol.mcp import prompts as mcp_prompts
 from protocol.mcp import resources as mcp_resources
@@ -21,6 +23,7 @@ from runtime.jobs import JobRunner
 from runtime.schema import input_schema
 from tools.arguments import Mark
 from tools.base import Tool
+from tools.toolsets import why_absent
 
 
 def build_server(
@@ -53,6 +56,10 @@ def build_server(
                 return ASK_FOR_ROOTS
             caller = replace(caller, folder=await working_folder(roots, settings))
         reply = await runner.call(params.name, arguments, caller, notify)
+        # MCP makes an unknown tool a protocol error. One that is only switched off is for the model to read about.
+        is_unknown = params.name not in dispatcher.tools and not why_absent(params.name, settings)
+        if is_unknown and reply.get("code") == InputError.code:
+            raise MCPError(types.INVALID_PARAMS, reply["content"])
         content = types.TextContent(type="text", text=to_text(reply))
         return types.CallToolResult(content=[content], is_error=is_error(reply))
 

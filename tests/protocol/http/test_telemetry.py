@@ -6,6 +6,7 @@ import re
 from contextlib import asynccontextmanager, suppress
 
 import pytest
+from mcp import MCPError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -23,7 +24,8 @@ async def test_metrics_count_calls_tokens_cost_and_errors(team, endpoint):
     async with team.connect() as confer:
         await confer("chat", prompt="Hello")
         await confer.error("chat", prompt="Hello", model="beta")
-        await confer.error("made_up")
+        with pytest.raises(MCPError):
+            await confer.attempt("made_up")
     samples = await scrape(team)
 
     assert samples["confer_calls_total", "chat", "ok"] == 1
@@ -78,7 +80,8 @@ async def test_spans_join_the_clients_trace_and_hold_no_text(serve, endpoint):
         meta = {"traceparent": f"00-{trace_id}-b7ad6b7169203331-01"}
         await confer.client.call_tool("chat", {"prompt": "A confidential plan"}, meta=meta)
         await confer.error("chat", prompt="A confidential plan")
-        await confer.error("confidential")
+        with pytest.raises(MCPError):
+            await confer.attempt("confidential")
 
     exports = [ExportTraceServiceRequest.FromString(body).resource_spans[0] for _, body in received]
     model, tool, failed_model, failed_tool, _ = [span for each in exports for span in each.scope_spans[0].spans]
