@@ -1,5 +1,6 @@
 """confer setup: keys and settings in the per-user file."""
 
+import os
 import re
 import sys
 from getpass import getpass
@@ -15,6 +16,7 @@ from cli.piped import read_piped
 from cli.terminal import note, print_json, say, warn
 from cli.variables import intended_variable, invalid_values, sets_up_a_provider
 from conf.files import parse_env
+from conf.network import CERTIFICATE_VARIABLES, NETWORK_VARIABLES
 from conf.settings import RawSettings, read_sources, without_placeholders
 from foundation.errors import InputError
 from providers.vendors import VENDORS
@@ -44,6 +46,7 @@ def setup(
         values = _menu(sources) if interactive else _piped_lines()
     for assignment in assignments or []:
         values |= _piped_lines() if assignment == "-" else _assigned(assignment, interactive=interactive)
+    values |= {name: _absolute(values[name]) for name in CERTIFICATE_VARIABLES if values.get(name)}
     _check(sources, values)
     removed = [_name(name) for name in unset or []]
     if not (values or removed):
@@ -120,7 +123,7 @@ def _piped_lines() -> dict[str, str]:
 
 
 def _name(spelled: str) -> str:
-    if not _NAME.fullmatch(spelled.strip()):
+    if not (_NAME.fullmatch(spelled.strip()) or spelled.strip() in NETWORK_VARIABLES):
         # It is not repeated, since it may be a key that was pasted in the wrong place.
         raise InputError("That is not a variable's name, such as OPENAI_API_KEY. Write NAME or NAME=value.")
     return spelled.strip()
@@ -130,6 +133,11 @@ def _unquoted(value: str) -> str:
     """A pasted value without the spaces, invisible marks and quotes around it."""
     value = value.strip().strip("\u200b\ufeff")
     return value[1:-1].strip() if value[:1] in "\"'\u201c\u2018" and value[-1:] in "\"'\u201d\u2019" else value
+
+
+def _absolute(path: str) -> str:
+    """A path that holds in whichever folder a client starts the server."""
+    return os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111 - never raises
 
 
 def _check(sources: RawSettings, values: dict[str, str]) -> None:
@@ -144,6 +152,8 @@ def _check(sources: RawSettings, values: dict[str, str]) -> None:
             faults.append(f"{name} has a space or a character that no key has. Copy it again.")
         elif name.endswith(("_URL", "_ENDPOINT")) and not re.match(r"(?i)https?://\S+$", value):
             faults.append(f"{name} must be an address that starts with http:// or https://.")
+        elif name in CERTIFICATE_VARIABLES and not os.path.exists(value):  # noqa: PTH110 - never raises
+            faults.append(f"{name} names a file or folder that does not exist. Correct the path.")
     if faults:
         raise InputError(f"Nothing was stored. {' '.join(faults)}")
 

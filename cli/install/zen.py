@@ -11,6 +11,7 @@ from cli.env_file import store_variables
 from cli.install.clients import ENTRY
 from cli.terminal import say
 from conf.files import read_env_file
+from conf.network import NETWORK_VARIABLES
 from conf.settings import RawSettings, overrides_environment, without_placeholders
 from foundation.errors import ConfigError
 
@@ -18,7 +19,7 @@ _NAME = re.compile(r"(?:zen|pal)(?:[-_]mcp)?(?:[-_]server)?", re.IGNORECASE)
 _PROGRAM = re.compile(r"\b(?:zen|pal)-mcp-server|\.(?:zen|pal)_venv")
 # These set up Zen's process, its container or its logs, and are no settings of a model server.
 _NOT_SETTINGS = re.compile(
-    r"PATH|HOME|TZ|VIRTUAL_ENV|(?:PYTHON|UV_|COMPOSE_|LOG_).*|.*_(?:PROXY|FORCE_ENV_OVERRIDE)|.*[^A-Z0-9_].*"
+    r"PATH|HOME|TZ|VIRTUAL_ENV|(?:PYTHON|UV_|COMPOSE_|LOG_).*|.*_FORCE_ENV_OVERRIDE|.*[^A-Z0-9_].*"
 )
 
 
@@ -78,7 +79,8 @@ def _zen_variables(entry: Mapping[str, Any]) -> dict[str, str]:
     return {
         name: str(folder / Path(value).expanduser()) if folder and name.endswith("_CONFIG_PATH") else value
         for name, value in (beside if overrides_environment(beside) else beside | own).items()
-        if not _NOT_SETTINGS.fullmatch(name) and not value.startswith("$")  # the client would have filled that in
+        if name in NETWORK_VARIABLES or not _NOT_SETTINGS.fullmatch(name)
+        if not value.startswith("$")  # the client would have filled that in
     }
 
 

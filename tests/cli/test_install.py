@@ -290,3 +290,16 @@ async def test_the_way_through_a_proxy_is_carried_to_clients_that_drop_it(cli, h
     assert {"MINE", *shell} <= set(forwarded) and forwarded.count("NO_PROXY") == 1
     assert not shell.keys() & runs["claude-code"].json["entry"]["env"].keys()
     assert not any(KEY in run.out for run in runs.values())
+
+
+async def test_zens_proxy_is_carried_over(cli, cursor, env_file):
+    proxies = {"HTTPS_PROXY": "http://127.0.0.1:9", "no_proxy": "intranet"}
+    write(cursor, json.dumps({"mcpServers": {"zen": {"command": "zen", "env": proxies | {"PATH": "/bin"}}}}))
+    await cli("install", "cursor", "--carry-over")
+    assert read_env_file(env_file) == proxies
+
+
+async def test_the_codex_plugin_passes_on_the_same_proxy_variables_as_install(cli):
+    installed = (await cli("install", "codex", "--dry-run", "--json")).json["entry"]
+    plugin = read_config_json(ROOT / "plugin/codex.mcp.json")["mcpServers"]["confer"]
+    assert "HTTPS_PROXY" in installed["env_vars"] and set(installed["env_vars"]) <= set(plugin["env_vars"])

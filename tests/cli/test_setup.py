@@ -112,3 +112,12 @@ def test_a_line_that_is_not_understood_is_named_and_not_shown(tmp_path, line):
 def test_a_catalogue_may_have_comments_and_trailing_commas(tmp_path):
     (tmp_path / "models.json").write_bytes(b'{"a": ["//, ]", /* x */ 2,], // y\n}')
     assert read_config_json(tmp_path / "models.json") == {"a": ["//, ]", 2]}
+
+
+async def test_a_proxy_is_taken_as_shells_spell_it_and_a_certificate_by_its_whole_path(cli, env_file, tmp_path):
+    given = ("setup", "https_proxy=http://127.0.0.1:9", "SSL_CERT_FILE=ca.pem")
+    refused = await cli(*given)
+    assert refused.code == 2 and "SSL_CERT_FILE" in refused.err and not env_file.exists()
+    (tmp_path / "ca.pem").touch()
+    await cli(*given)
+    assert read_env_file(env_file) == {"https_proxy": "http://127.0.0.1:9", "SSL_CERT_FILE": str(tmp_path / "ca.pem")}
