@@ -1,18 +1,24 @@
 """confer doctor: each part is examined alone, so that one fault hides no other."""
 
 import asyncio
+import os
+import platform
 import secrets
 import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import aclosing
-from typing import Literal, NamedTuple
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from cli.doctor.diagnosis import Diagnosis, Examination
+from cli.doctor.live import check_live
 from cli.exit_codes import Exit
 from cli.install.clients import Machine
-from cli.install.status import install_statuses
+from cli.install.status import install_statuses, network_lacking
 from cli.options import JsonFlag
 from cli.terminal import print_json, say
 from cli.variables import intended_variable, invalid_values
@@ -24,6 +30,7 @@ from foundation.logs import start_logging
 from foundation.plugins import Plugins
 from foundation.redaction import redact
 from foundation.text import counted
+from providers.cli.versions import cli_versions
 from providers.registry import Registry
 from providers.types import Category
 from providers.vendors import configured_vendors
@@ -32,39 +39,64 @@ from storage.backends import open_store
 from tools.toolsets import enabled_tools
 
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "bold yellow"), "fault": ("✗", "bold red")}
+_PACKAGES = ("mcp", "openai", "anthropic", "google-genai")
 
 
-class Diagnosis(NamedTuple):
-    """The result of one check, which is one line of the report."""
-
-    name: str
-    status: Literal["ok", "warning", "fault"]
-    detail: str  # an error's own message includes its remedy
-    fix: str = ""
-
-
-def doctor(as_json: JsonFlag = False) -> None:
-    """Check settings, the store, providers and clients, and name the fix for each fault. It costs nothing."""
+def doctor(
+    live: Annotated[
+        bool,
+        typer.Option("--live", help="Also put a tiny question and review to each provider and CLI. It costs a little."),
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Check settings, the store, providers and clients, and name the fix for each fault. Free without --live."""
     try:
-        checks = _examine(read_sources())
+        checks, was_interrupted = _examine(read_sources(), live=live)
     except ConfigError as error:
         checks = [Diagnosis("settings", "fault", str(error), "Nothing else can be checked until the file can be read.")]
+        was_interrupted = False
+    if live:
+        checks = [c._replace(detail=_without_home(c.detail), fix=_without_home(c.fix)) for c in checks]
     faults = sum(check.status == "fault" for check in checks)
     if as_json:
         print_json({"version": __version__, "ok": not faults, "checks": [check._asdict() for check in checks]})
     else:
         _show(checks, faults)
+    if was_interrupted:
+        raise typer.Exit(Exit.INTERRUPTED)
     raise typer.Exit(Exit.FOUND if faults else Exit.OK)
 
 
-def _examine(sources: RawSettings) -> list[Diagnosis]:
+def _examine(sources: RawSettings, *, live: bool) -> Examination:
     """Run every check. Invalid variables are reported, then left out so that the rest can be checked."""
     invalid = invalid_values(sources, sources.variables)
     settings = sources._replace(variables={n: v for n, v in sources.variables.items() if n not in invalid}).settings()
     start_logging(settings.folders.logs, settings.log_level, settings.secrets)
     checks = [Diagnosis("settings", "fault", problem) for problem in invalid.values()]
     checks += [*_settings(settings, valid=not invalid), *asyncio.run(_services(settings)), *_clients(settings)]
-    return [c._replace(detail=redact(c.detail, settings.secrets)[0]) for c in checks]
+    asked = _live(settings, checks) if live else Examination([])
+    masked = [c._replace(detail=redact(c.detail, settings.secrets)[0]) for c in (*checks, *asked.checks)]
+    return asked._replace(checks=masked)
+
+
+def _live(settings: Settings, so_far: list[Diagnosis]) -> Examination:
+    """Name the versions that a bug report needs, and ask the providers that have passed so far."""
+    versions = {name: version(name) for name in _PACKAGES} | asyncio.run(cli_versions(settings))
+    listed = ", ".join(f"{name} {number}" for name, number in versions.items())
+    system = Diagnosis("versions", "ok", f"{platform.system()} {platform.release()} {platform.machine()}, {listed}")
+    failed = {check.name for check in so_far if check.status == "fault"}
+    if "settings" in failed:  # the budget or the model may be among those that were left out
+        return Examination([system, Diagnosis("live", "fault", "No model was asked.", "Correct the settings first.")])
+    try:
+        asked = check_live(settings, skipped=failed)
+    except ConferError as error:
+        asked = Examination([Diagnosis("live", "fault", str(error))])
+    return asked._replace(checks=[system, *asked.checks])
+
+
+def _without_home(text: str) -> str:
+    """The text with `~` for the home folder, which holds the user's name."""
+    return text.replace(f"{Path.home()}{os.sep}", f"~{os.sep}")
 
 
 async def _services(settings: Settings) -> list[Diagnosis]:
@@ -144,10 +176,18 @@ async def _model(registry: Registry, role: str, name: str, variable: str) -> Dia
 
 
 def _clients(settings: Settings) -> Iterator[Diagnosis]:
-    statuses = install_statuses(Machine(settings.environment))
-    for client, config, state, problem in statuses:
-        if state in ("installed", "broken"):
-            yield Diagnosis(client.name, "ok" if state == "installed" else "fault", problem or str(config))
+    machine = Machine(settings.environment)
+    statuses = install_statuses(machine)
+    for client, config, state, problem, entry in statuses:
+        if state == "broken":
+            yield Diagnosis(client.name, "fault", problem)
+        elif state == "installed":
+            lacking = network_lacking(client, machine, settings.folders.env_file, entry)
+            if lacking:
+                detail = f"Only this shell has {', '.join(lacking)}, and {client.title} does not pass that on."
+                yield Diagnosis(client.name, "warning", detail, f"confer install {client.name}")
+            else:
+                yield Diagnosis(client.name, "ok", str(config))
     if not any(status.state == "installed" for status in statuses):
         found = next((s.client.name for s in statuses if s.state == "not installed"), "CLIENT")
         yield Diagnosis(

@@ -80,7 +80,7 @@ def install(
             warnings.append(f"The hooks do not read the server's entry. Give them its values: `confer setup {missed}`.")
     if any(part.startswith("archive-v") for part in Path(entry["command"]).parts):
         warnings.append("This copy is in uv's cache, which may be emptied. Use `uv tool install`, and install again.")
-    if lacking := network_lacking(client, machine, sources.folders.env_file, file.entry, entry):
+    if lacking := network_lacking(client, machine, sources.folders.env_file, file.entry_after(entry)):
         warnings.append(f"A proxy's password stays out of the entry. Store it with `confer setup {' '.join(lacking)}`.")
     can_ask = not (as_json or dry_run) and sys.stdin is not None and sys.stdin.isatty()
     zen = migrate_from_zen(file.servers, sources, carry_over=carry_over, can_ask=can_ask, dry_run=dry_run)

@@ -134,7 +134,7 @@ def entry_for(client: ClientApp, machine: Machine, present: Mapping[str, Any]) -
         if machine.environment.get(name) and name not in chosen
     }
     defaults = {key: value for key, value in client.defaults.items() if key not in present}
-    network = network_dropped_by(client, machine)
+    network = {} if client.forwarding_key else network_dropped_by(client, machine)
     variables = locating | {name: value for name, value in network.items() if name not in chosen and "@" not in value}
     if cli_path := _cli_path(machine, str(chosen.get("CONFER_CLI_PATH", ""))):
         variables["CONFER_CLI_PATH"] = cli_path
@@ -147,8 +147,8 @@ def entry_for(client: ClientApp, machine: Machine, present: Mapping[str, Any]) -
 
 
 def network_dropped_by(client: ClientApp, machine: Machine) -> dict[str, str]:
-    """This shell's proxy and certificate variables, if the client would not pass them on to the server."""
-    if client.has_shell_variables or client.forwarding_key:
+    """This shell's proxy and certificate variables, unless the client passes them on to the server unasked."""
+    if client.has_shell_variables:
         return {}
     return {
         name: str(Path(value).expanduser().absolute()) if name in CERTIFICATE_VARIABLES else value

@@ -38,6 +38,10 @@ class ConfigFile:
         self.entry = self._optional_object(self.servers.get(ENTRY), f"{client.table}.{ENTRY}")
         self._optional_object(self.entry.get("env"), f"{client.table}.{ENTRY}.env")
 
+    def entry_after(self, entry: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Confer's entry as it will be, once these keys are laid over it."""
+        return dict(_merged(self.entry, entry))
+
     def with_entry(self, entry: Mapping[str, Any]) -> bytes:
         """The file's new bytes, which are parsed again to prove that nothing else changed."""
         changes = {self._table: {ENTRY: entry}}

@@ -19,18 +19,20 @@ class InstallStatus(NamedTuple):
     config: Path
     state: Literal["not found", "not installed", "installed", "broken"]
     problem: str = ""
+    entry: Mapping[str, Any] = {}
 
 
 def install_statuses(machine: Machine) -> list[InstallStatus]:
     return [_install_status(client, machine) for client in CLIENTS]
 
 
-def network_lacking(client: ClientApp, machine: Machine, env_file: Path, *entries: Mapping[str, Any]) -> list[str]:
-    """The names of this shell's proxy and certificate variables that a server started by the client would lack."""
+def network_lacking(client: ClientApp, machine: Machine, env_file: Path, entry: Mapping[str, Any]) -> list[str]:
+    """The names of this shell's proxy and certificate variables that a server started by the entry would lack."""
     given = list(read_env_file(env_file))
-    given += [name for entry in entries if isinstance(entry.get("env"), dict) for name in entry["env"]]
+    for names in (entry.get("env"), entry.get(client.forwarding_key or "")):
+        given += names if isinstance(names, dict | list) else []
     dropped = {name.upper() for name in network_dropped_by(client, machine)}
-    return sorted(dropped - {name.upper() for name in given})
+    return sorted(dropped - {str(name).upper() for name in given})
 
 
 def _install_status(client: ClientApp, machine: Machine) -> InstallStatus:
@@ -55,4 +57,4 @@ def _install_status(client: ClientApp, machine: Machine) -> InstallStatus:
     gone += [str(path) for path in scripts if path.suffix == ".py" and path.is_absolute() and not path.exists()]
     if gone:
         return InstallStatus(client, path, "broken", f"{gone[0]} does not exist. Run `confer install {client.name}`.")
-    return InstallStatus(client, path, "installed")
+    return InstallStatus(client, path, "installed", entry=file.entry)

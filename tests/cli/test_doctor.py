@@ -74,3 +74,17 @@ async def test_models_are_listed_with_window_and_prices(cli):
     assert re.search(r"alpha +custom +200,000 +2.00 +10.00 +yes\n[\s\S]*tiny +custom +8,000", (await cli("models")).out)
     assert [model["id"] for model in (await cli("models", "bet", "--json")).json["models"]] == ["custom/beta"]
     assert "No model matches zzz" in (await cli("models", "zzz")).out
+
+
+async def test_a_proxy_that_a_client_would_drop_is_a_warning_until_it_is_installed_again(cli, home):
+    await cli("setup", "--from-env")
+    (home / ".codex").mkdir()
+    (home / ".codex/config.toml").write_text("[mcp_servers.confer]\ncommand = 'git'\n", "utf-8")
+    for client in ("cursor", "claude-code"):
+        await cli("install", client)
+    proxy = {"https_proxy": "http://127.0.0.1:9"}
+    warnings = said(await cli("doctor", "--json", **proxy), "warning")
+    assert [warning.split()[-1] for warning in warnings if "HTTPS_PROXY" in warning] == ["codex", "cursor"]
+    for client in ("codex", "cursor"):
+        await cli("install", client, **proxy)
+    assert said(await cli("doctor", "--json", **proxy), "warning") == []

@@ -226,3 +226,15 @@ async def test_geminis_thinking_is_counted_and_its_at_signs_survive(real, connec
         reply = await confer("chat", prompt="Mail a@b", model="cli/gemini")
     assert reply["content"] == "Use \\@ifstar."
     assert [reply["usage"][key] for key in ("output_tokens", "reasoning_tokens")] == [50, 30]
+
+
+async def test_doctor_asks_each_real_cli_and_names_its_version(real, command, endpoint, environment):
+    del environment["CUSTOM_API_URL"], environment["DEFAULT_MODEL"]
+    fault = {"severity": "high", "title": "Off by one", "file": "average.py", "line": 3, "quote": "len(numbers) - 1"}
+    endpoint.say(*["42", {"summary": "One fault.", "findings": [fault]}] * 3)
+    done = await command("doctor", "--live")
+    assert done.code == 0, done.out
+    assert len(re.findall(r"cli/\w+ (?:question|review) +[\d.]+ s", done.out)) == 6
+    assert re.search(r"claude \d+\.\d+\.\d+, codex \d+\.\d+\.\d+, gemini \d+\.\d+\.\d+", done.out)
+    assert "wrong" not in done.out and "no fault," not in done.out and list(real.traces.iterdir()) == []
+    assert re.search(r"cli/claude review +counts against your plan\n +cli/codex question +unknown", done.err)
