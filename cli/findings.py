@@ -12,7 +12,14 @@ from cli.saving import save_patch
 from cli.terminal import console, markdown, plain, reading_width, say, short_path, show_markdown, styled
 from conf.settings import load_settings
 from foundation.text import counted
-from publish.wording import describe_incomplete, describe_suggestion, fenced, provenance, second_opinions
+from publish.wording import (
+    describe_incomplete,
+    describe_proof,
+    describe_suggestion,
+    fenced,
+    provenance,
+    second_opinions,
+)
 from review.finding import SEVERITIES, Finding, Proof
 from review.follow_up import GoneFinding
 from review.review import Review
@@ -61,11 +68,11 @@ def _show_finding(finding: Finding, lines: list[str]) -> None:
 
 
 def _show_proof(proof: Proof) -> None:
-    if proof.status != "reproduced":
-        label = "Not reproduced" if proof.status == "not_reproduced" else "Proof not attempted"
-        say("  ", (f"{label}: ", "yellow"), " ".join(proof.reason.split()))
+    label, sentence = describe_proof(proof)
+    is_reproduced = proof.status == "reproduced"
+    say("  ", (f"{label}: ", "bold green" if is_reproduced else "yellow"), sentence)
+    if not is_reproduced:
         return
-    say("  ", ("Reproduced: ", "bold green"), f"{proof.test_file} fails on the code as it is, and passes with the fix.")
     _show_indented(fenced(proof.failure))
     _show_indented(fenced(proof.patch.rstrip("\n")))
     if command := save_patch(proof.patch, load_settings().folders.cache):

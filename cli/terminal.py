@@ -1,7 +1,6 @@
 """Printing. Models and files write much of what is shown, so no string is ever read as markup or as an escape."""
 
 import json
-import re
 import sys
 import time
 from collections.abc import Iterable, Sequence
@@ -12,10 +11,8 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from foundation.text import well_formed
+from foundation.text import with_controls_spelled
 
-# Control characters, and the marks that reorder a line so that it reads differently from what it is.
-_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNWRAPPED = 10_000
 _READABLE_COLUMNS = 110
 _TIME_FORMAT = "%Y-%m-%d %H:%M"
@@ -25,7 +22,7 @@ TextPiece = str | tuple[str, str]  # text, or text and its style
 
 def plain(text: object) -> str:
     """The text with whatever a terminal would obey spelled out instead, as `\\x1b`."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], well_formed(str(text)).replace("\r\n", "\n"))
+    return with_controls_spelled(str(text))
 
 
 def styled(*pieces: TextPiece) -> Text:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 CHARS_PER_TOKEN = 3
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# Control characters, and the marks that reorder a line so that it reads differently from what it is.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def well_formed(text: str) -> str:
@@ -13,6 +15,11 @@ def well_formed(text: str) -> str:
     if text.isascii() or not _SURROGATE.search(text):
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def with_controls_spelled(text: str) -> str:
+    """The text with each character that acts instead of showing spelled out, as `\\x1b`."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], well_formed(text).replace("\r\n", "\n"))
 
 
 def estimate_tokens(text: str) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from foundation.text import counted
 from review.coverage import Coverage
-from review.finding import Finding, OtherReport
+from review.finding import Finding, OtherReport, Proof
 
 _CITATIONS = {"exact": "citation checked", "moved": "citation checked, line corrected", "missing": "quote not found"}
 _UNREVIEWED_LISTED = 20
@@ -55,11 +55,19 @@ def describe_suggestion(report: Finding | OtherReport) -> str:
     return f"Replace {lines} with:\n{fenced(report.suggestion)}"
 
 
-def fenced(code: str) -> str:
+def describe_proof(proof: Proof) -> tuple[str, str]:
+    """What came of a proof: a label, and a sentence."""
+    if proof.status == "reproduced":
+        return "Reproduced", f"{proof.test_file} fails on the code as it is, and passes with the fix."
+    label = "Not reproduced" if proof.status == "not_reproduced" else "Proof not attempted"
+    return label, " ".join(proof.reason.split())
+
+
+def fenced(code: str, language: str = "") -> str:
     """Code as a Markdown block, in a fence that nothing in the code can close."""
     longest_run = max(map(len, re.findall("`+", code)), default=0)
     fence = "`" * max(3, longest_run + 1)
-    return f"{fence}\n{code}\n{fence}"
+    return f"{fence}{language}\n{code}\n{fence}"
 
 
 def describe_incomplete(coverage: Coverage, show_path: Callable[[str], str] = str) -> list[str]:

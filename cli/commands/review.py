@@ -2,28 +2,20 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
 from cli import options
-from cli.calls import outcome, run_tool
-from cli.exit_codes import Exit
-from cli.findings import show_review
+from cli.calls import run_tool
 from cli.options import JsonFlag
 from cli.piped import PipedInput
-from cli.replies import show_reply
-from cli.terminal import note, print_json, say, short_path
+from cli.review_output import Format, print_review, review_outcome
 from cli.thread_ids import load_threads
 from conversation.turns import Turn
-from foundation.errors import ConferError, InputError
-from foundation.text import counted
-from publish.sarif import SarifRun, to_sarif
-from publish.wording import describe_incomplete
+from foundation.errors import InputError
 from review.coverage import Coverage
 from review.finding import SEVERITIES, Severity
 from review.planning import MOST_USD
@@ -33,8 +25,6 @@ from tools.base import Reply
 from workspace.diffs.parser import file_diffs
 from workspace.excerpt import Omission
 from workspace.file_access import repository_of
-
-Format = Literal["text", "json", "sarif"]
 
 _WAIT_OR_CLOSE = "Add - to wait for it; if nothing is piped in, add </dev/null."
 
@@ -75,7 +65,9 @@ def review(
         float | None,
         typer.Option(metavar="USD", help=f"Limits a review in parts, and proofs; {MOST_USD:g}."),
     ] = None,
-    form: Annotated[Format, typer.Option("--format", metavar="NAME", help="text, json or sarif.")] = "text",
+    form: Annotated[
+        Format, typer.Option("--format", metavar="NAME", help="text, json, sarif, markdown or github (annotations).")
+    ] = "text",
     thinking: options.ThinkingOption = None,
     context: options.ContextFlag = None,
     thread: options.ContinueOption = None,
@@ -87,6 +79,7 @@ def review(
         raise InputError("--prove-severity and --max-proofs change only what --prove does. Add that.")
     if staged and base:
         raise InputError("--staged and --base name different changes. Give one of them.")
+    form = "json" if as_json and form != "sarif" else form
     files = [path for path in paths or [] if path != "-"]
     only = files if base or staged else []
     files = [] if only else files
@@ -120,13 +113,9 @@ def review(
     reply = stdin.with_warnings(reply)
     if stdin.came_late or (stdin.unread and reply.get("no_changes")):
         reply = _with_input_unread(reply)
-    if form == "sarif":
-        _print_sarif(reply, root or Path.cwd())
-    elif as_json or form == "json":
-        print_json(reply)
-    else:
-        show_reply(reply, partial(_show, staged=staged))
-    raise typer.Exit(_gate(reply, fail_on) if fail_on else outcome(reply))
+    remedy = "For unstaged ones, leave out --staged" if staged else "For commits, add --base REF"
+    print_review(reply, form, root or Path.cwd(), f"{remedy}; for files, name them.")
+    raise typer.Exit(review_outcome(reply, fail_on))
 
 
 def _from_top(path: str, root: Path | None) -> str:
@@ -178,65 +167,6 @@ def _with_input_unread(reply: Reply) -> Reply:
     late = Omission("standard input", f"it came after the review had begun. {_WAIT_OR_CLOSE}")
     coverage = replace(coverage, unreviewed=[*coverage.unreviewed, late])
     return reply | Review(incomplete=True, coverage=coverage).to_json()
-
-
-def _problem(reply: Reply) -> str | None:
-    """Why the absence of findings proves nothing."""
-    if reply["status"] == "error":
-        return str(reply["content"])
-    if reply["status"] == "needs_files":
-        return f"The model could not review without {', '.join(reply['files_needed'])}."
-    given = Review.from_json(reply)
-    if given.incomplete:
-        return "\n".join(describe_incomplete(given.coverage, short_path))
-    return "This was a dry run." if reply.get("dry_run") else None
-
-
-def _gate(reply: Reply, fail_on: Severity) -> Exit:
-    """The exit code under --fail-on."""
-    given = Review.from_json(reply)
-    failing = sum(finding.reaches(fail_on) for finding in given.findings)
-    if failing:
-        note(("Failed: ", "bold red"), f"{counted(failing, 'finding')} of {fail_on} severity or worse.")
-        return Exit.FOUND
-    if given.incomplete and outcome(reply) not in (Exit.CONFIGURATION, Exit.REFUSED):
-        note(("Failed: ", "bold red"), "an incomplete review cannot pass.")
-        return Exit.FAILED
-    return outcome(reply)
-
-
-def _print_sarif(reply: Reply, root: Path) -> None:
-    given = Review.from_json(reply)
-    omitted = reply.get("files", {}).get("omitted", [])
-    about = SarifRun(
-        root,
-        problem=_problem(reply),
-        warnings=[*reply.get("warnings", []), *(f"Not sent: {each['path']} ({each['reason']})." for each in omitted)],
-        reviewed=_reviewed_files(reply["continuation_id"]) if given.findings and "continuation_id" in reply else (),
-        properties={key: reply[key] for key in ("continuation_id", "content", "narrowed_to", "usage") if key in reply},
-    )
-    print_json(to_sarif(given, about))
-    if about.problem:
-        note(("confer: ", "bold red"), about.problem)
-
-
-def _reviewed_files(thread: str) -> list[str]:
-    """The files that a thread is about, the latest first."""
-    with suppress(ConferError):
-        turns = load_threads([thread])[0].turns
-        return [excerpt.file for turn in reversed(turns) for excerpt in turn.excerpts if excerpt.origin != "report"]
-    return []
-
-
-def _show(reply: Reply, *, staged: bool) -> None:
-    if reply.get("no_changes"):
-        remedy = "For unstaged ones, leave out --staged" if staged else "For commits, add --base REF"
-        say(f"No changes to review in any source file. {remedy}; for files, name them.")
-        return
-    given = Review.from_json(reply)
-    show_review(given)
-    if not (given.findings or given.set_aside or given.dismissed or given.filtered_out or _problem(reply)):
-        say("\n", ("No findings.", "bold green"))
 
 
 def register(app: typer.Typer) -> None:
