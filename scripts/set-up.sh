@@ -31,6 +31,7 @@ install_packages() {
 }
 
 set_up() (
+  cd "$root" # `python -m pip` would run the working folder's own pip.py, and uv would obey its uv.toml
   # Clients often start a server twice at once; the second waits for the first.
   [ ! -d "$venv.lock" ] || echo "Waiting for the set-up that holds $venv.lock..."
   while ! mkdir "$venv.lock" 2>/dev/null; do
