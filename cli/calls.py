@@ -15,20 +15,28 @@ from cli.thread_ids import find_thread, remember_thread
 from conversation.caller import Caller
 from foundation.errors import ConferError
 from runtime.dispatcher import Dispatcher
-from tools.base import Reply
+from tools.base import Reply, Tool
 
 
 def run_tool(
-    tool: str, arguments: dict[str, Any], toolset: str | None = "consult", *, runs_code: bool = False
+    tool: str,
+    arguments: dict[str, Any],
+    toolset: str | None = "consult",
+    *,
+    runs_code: bool = False,
+    variant: Callable[[Tool[Any]], Tool[Any]] | None = None,
 ) -> Reply:
     """Call a tool, showing its progress.
 
-    The working directory is the default `path`, and a thread's id may be short.
+    The working directory is the default `path`, and a thread's id may be short. `variant` makes, from the tool, the
+    one that answers in its place.
     """
 
     async def work(dispatcher: Dispatcher, caller: Caller) -> Reply:
         services = dispatcher.services
         given = dict(arguments)
+        if variant:
+            dispatcher.tools[tool] = variant(dispatcher.tools[tool])
         takes_path = tool in dispatcher.tools and "path" in dispatcher.tools[tool].request.model_fields
         if takes_path and not given.get("path") and not services.file_access(caller).denial_reason(Path.cwd()):
             given["path"] = str(Path.cwd())

@@ -52,8 +52,8 @@ def remainder(subject: Sequence[Excerpt], last: LastReview, progress: ReviewProg
         else:
             wanted = []
         # A change may fix an earlier finding elsewhere in its file, so those are judged again.
-        wanted += _holding(sections, excerpt.file, last.findings) if wanted else []
-        unread += _only(excerpt, sections, wanted) or [excerpt]
+        wanted += sections_holding(sections, excerpt.file, last.findings) if wanted else []
+        unread += only_sections(excerpt, sections, wanted) or [excerpt]
     return Remainder(unread, {excerpt.file for excerpt in subject} - stale)
 
 
@@ -63,7 +63,7 @@ def code_of_findings(subject: Sequence[Excerpt], findings: Sequence[Finding]) ->
     excerpts = []
     for excerpt in subject:
         sections = sections_of(excerpt) if excerpt.file in cited else []
-        excerpts += _only(excerpt, sections, _holding(sections, excerpt.file, findings))
+        excerpts += only_sections(excerpt, sections, sections_holding(sections, excerpt.file, findings))
     return excerpts
 
 
@@ -79,7 +79,7 @@ def _changed(sections: Sequence[Section], old: Excerpt) -> list[Section]:
     return changed
 
 
-def _holding(sections: Sequence[Section], file: str, findings: Sequence[Finding]) -> list[Section]:
+def sections_holding(sections: Sequence[Section], file: str, findings: Sequence[Finding]) -> list[Section]:
     """The sections that hold a finding: by the first line of its quote, or else by its line number."""
     holding = []
     for finding in findings:
@@ -90,7 +90,7 @@ def _holding(sections: Sequence[Section], file: str, findings: Sequence[Finding]
     return holding
 
 
-def _only(excerpt: Excerpt, sections: Sequence[Section], wanted: Sequence[Section]) -> list[Excerpt]:
+def only_sections(excerpt: Excerpt, sections: Sequence[Section], wanted: Sequence[Section]) -> list[Excerpt]:
     chosen = set(map(id, wanted))
     if sections and len(chosen) == len(sections):
         return [excerpt]

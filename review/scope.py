@@ -26,8 +26,14 @@ async def with_scope(question: Question, only: Sequence[str], consultant: Consul
     return with_messages(replace(question, scope=scope), messages, consultant)
 
 
-def with_messages(question: Question, messages: Sequence[str], consultant: Consultant) -> Question:
-    """Add commit messages to the claims, as many as there is room for. A blind review gets none."""
+def with_messages(
+    question: Question,
+    messages: Sequence[str],
+    consultant: Consultant,
+    name: str = "commit messages",
+    most_chars: int = _MESSAGE_CHARS,
+) -> Question:
+    """Add an author's messages to the claims, as many as there is room for. A blind review gets none."""
     if question.blind or not messages:
         return question
     shown: list[str] = []
@@ -35,7 +41,7 @@ def with_messages(question: Question, messages: Sequence[str], consultant: Consu
     secrets = 0
     for message in messages:
         masked, count = mask_text(message, consultant.resources.secrets)  # first, since half a secret is not found
-        text = masked if len(masked) <= _MESSAGE_CHARS else f"{masked[:_MESSAGE_CHARS]} (cut short)"
+        text = masked if len(masked) <= most_chars else f"{masked[:most_chars]} (cut short)"
         if len(text) > room:
             shown.append(f"(and at least {counted(len(messages) - len(shown), 'more commit')})")
             break
@@ -43,8 +49,8 @@ def with_messages(question: Question, messages: Sequence[str], consultant: Consu
         secrets += count
         shown.append("- " + _CLOSING_TAG.sub(r"<\\", text).replace("\n", "\n  "))
     if secrets:
-        consultant.log.warn(f"Secrets were redacted before sending: {secrets} in the commit messages.")
-    claims = "\n".join(["The author's commit messages:", *shown])
+        consultant.log.warn(f"Secrets were redacted before sending: {secrets} in the {name}.")
+    claims = "\n".join([f"The author's {name}:", *shown])
     return replace(question, claims="\n\n".join(filter(None, (question.claims, claims))))
 
 

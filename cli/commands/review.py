@@ -1,4 +1,4 @@
-"""confer review: findings in the uncommitted change, a branch, files or a piped diff."""
+"""confer review: findings in the uncommitted change, a branch, a pull request, files or a piped diff."""
 
 import os
 from collections.abc import Sequence
@@ -26,6 +26,7 @@ from workspace.diffs.parser import file_diffs
 from workspace.excerpt import Omission
 from workspace.file_access import repository_of
 
+_MOST_COMMENTS = 20
 _WAIT_OR_CLOSE = "Add - to wait for it; if nothing is piped in, add </dev/null."
 
 
@@ -39,11 +40,16 @@ def review(
         list[str] | None,
         typer.Argument(
             metavar="PATH",
-            help="Files, folders, globs or path:10-80; - is piped input. They narrow --base and --staged.",
+            help="Files, folders, globs or path:10-80; - is piped input. They narrow --base, --staged and --pr.",
         ),
     ] = None,
     base: Annotated[str | None, typer.Option(metavar="REF", help="Review the change since this, or A..B.")] = None,
     staged: Annotated[bool, typer.Option("--staged", help="Review only what is staged.")] = False,
+    url: Annotated[str | None, typer.Option("--pr", metavar="URL", help="Review this pull request.")] = None,
+    post: Annotated[bool, typer.Option("--post", help="Comment on --pr, or on this CI job's pull request.")] = False,
+    max_comments: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help=f"The most new inline comments in a run; {_MOST_COMMENTS}.")
+    ] = None,
     prompt: Annotated[
         str | None, typer.Option("--prompt", "-p", metavar="TEXT", help="The intent, or what to look for.")
     ] = None,
@@ -71,38 +77,54 @@ def review(
     thinking: options.ThinkingOption = None,
     context: options.ContextFlag = None,
     thread: options.ContinueOption = None,
-    dry_run: options.DryRunFlag = False,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Show the cost, and ask nobody. With --post: ask, and only show the comments."),
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Review the uncommitted change, a branch, files or a piped diff."""
+    """Review the uncommitted change, a branch, a pull request, files or a piped diff."""
     if (prove_severity or max_proofs) and not prove:
         raise InputError("--prove-severity and --max-proofs change only what --prove does. Add that.")
+    if max_comments is not None and not post:
+        raise InputError("--max-comments changes only what --post does. Add that.")
     if staged and base:
         raise InputError("--staged and --base name different changes. Give one of them.")
     form = "json" if as_json and form != "sarif" else form
     files = [path for path in paths or [] if path != "-"]
+    dash = "-" in (paths or [])
+    root = repository_of(Path.cwd())
+    shown = max(severity, fail_on or severity, key=SEVERITIES.index)  # nothing that fails the run is hidden
+    wanted = options.consult_arguments([], thinking, context, thread, dry_run)
+    wanted |= options.model_arguments(models, panel=panel)
+    wanted |= {"prompt": prompt, "cross_check": cross_check, "severity_filter": shown}
+    wanted |= {"prove": prove, "prove_severity": prove_severity, "max_proofs": max_proofs}
+    wanted |= {"show_dismissed": show_dismissed, "max_cost_usd": max_cost}
+    if post or url is not None:
+        if base or staged or thread or dash:
+            raise InputError("A pull request names its own change. Leave out --base, --staged, --continue and -.")
+        from cli.pull_request import review_pull_request  # which loads an HTTP client
+        from publish.pull_request.run import Options
+
+        wanted["only"] = [_from_top(path, root) for path in files]
+        most = _MOST_COMMENTS if max_comments is None else max_comments
+        chosen = Options(arguments=wanted, posts=post, is_dry_run=dry_run, most_threads=most)
+        raise typer.Exit(review_pull_request(url, chosen, form, fail_on))
     only = files if base or staged else []
     files = [] if only else files
     stdin = PipedInput()
-    dash = "-" in (paths or [])
     piped = stdin.read(wait=dash) if dash or not (base or staged) else ""
     if dash and not piped:
         raise InputError("The piped input is empty, so there is nothing to review.")
     tool, arguments = _subject(piped, base, staged=staged, names_code=bool(files) or dash)
     if thread and tool == "precommit" and not (base or staged):
         tool = _tool_to_continue(thread, needs_present_code=bool(fail_on or not prompt))
-    arguments |= options.consult_arguments(files, thinking, context, thread, dry_run) | options.model_arguments(
-        models, panel=panel
-    )
-    root = repository_of(Path.cwd())
+    arguments |= wanted | {"files": files}
     if root and not files:  # a commit takes the whole repository, whichever of its folders one is in
         arguments["path"] = str(root)
     if only:
         arguments |= {"path": str(root or Path.cwd()), "only": [_from_top(path, root) for path in only]}
-    shown = max(severity, fail_on or severity, key=SEVERITIES.index)  # nothing that fails the run is hidden
-    arguments |= {"prompt": prompt, "cross_check": cross_check, "severity_filter": shown}
-    arguments |= {"prove": prove, "prove_severity": prove_severity, "max_proofs": max_proofs}
-    reply = run_tool(tool, arguments | {"show_dismissed": show_dismissed, "max_cost_usd": max_cost}, runs_code=prove)
+    reply = run_tool(tool, arguments, runs_code=prove)
     if reply.get("code") == "NO_SOURCE_CHANGED":  # a hook must let a new picture or lock file through
         narrowing = {key: reply[key] for key in ("narrowed_to",) if key in reply}
         reply = narrowing | {

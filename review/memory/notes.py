@@ -46,14 +46,16 @@ class DismissalNotes:
             async with self._reading:
                 if root not in self._dismissals:
                     self._dismissals[root] = await dismissals_in_force(root, question, context.subject, resources, warn)
-            if self._dismissals[root]:
-                reports.append(await resources.off_loop(_reports, self._dismissals[root], root, files, seen, access))
+            dismissals = self._dismissals[root]
+            if dismissals:
+                reports.append(await resources.off_loop(dismissal_reports, dismissals, root, files, seen, access))
         return combine(reports)
 
 
-def _reports(
+def dismissal_reports(
     dismissals: Sequence[Dismissal], root: Path, files: set[str], seen: Sequence[Excerpt], access: FileAccess
 ) -> Context:
+    """One report for each of these files that has dismissed findings. This blocks."""
     notes: dict[str, dict[str, None]] = {}  # by file; one that is both stored and shared comes once
     for file, note in _notes(dismissals, Sources(root, files, seen, access)):
         notes.setdefault(file, {})[note] = None

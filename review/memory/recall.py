@@ -84,7 +84,7 @@ async def _recall_in(
 
     def judge() -> tuple[list[Finding], list[KnownFinding]]:
         identified = identify(findings, known, earlier, sources)
-        judged = [replace(each.finding, dismissed=_muting(each, dismissals, sources)) for each in identified]
+        judged = [replace(each.finding, dismissed=muting(each, dismissals, sources)) for each in identified]
         return judged, [_without_secrets(each.known, resources.secrets) for each in identified]
 
     judged, to_keep = await resources.off_loop(judge)
@@ -96,7 +96,7 @@ async def _recall_in(
     return judged
 
 
-def _muting(identified: Identified, dismissals: Sequence[Dismissal], sources: Sources) -> Dismissed | None:
+def muting(identified: Identified, dismissals: Sequence[Dismissal], sources: Sources) -> Dismissed | None:
     """Who dismissed a finding and why, if a dismissal still holds for it."""
     for dismissal in dismissals:
         if dismissal.finding.id == identified.finding.id and _holds(dismissal, identified, sources):
