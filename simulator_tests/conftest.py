@@ -2,6 +2,8 @@ import asyncio
 import os
 import shutil
 import subprocess
+import sys
+import sysconfig
 import tempfile
 
 import pytest
@@ -57,3 +59,26 @@ def shell(environment, repo):
         return Finished(process.returncode, out.decode(), err.decode())
 
     return run
+
+
+@pytest.fixture
+def uv_calls(checkout, environment, tmp_path):
+    """A stand-in for uv that is noisy, and lends the test environment's packages instead of fetching them.
+
+    With HOLD set, it installs only once that named pipe has been written to.
+    """
+    shutil.rmtree(checkout / ".venv", ignore_errors=True)
+    tools, calls = tmp_path / "bin", tmp_path / "calls"
+    tools.mkdir()
+    site = f'$(dirname "$6")/../lib/python{sysconfig.get_python_version()}/site-packages'  # $6 is the Python
+    (tools / "uv").write_text(
+        f"#!/bin/sh\necho noise\necho $* >> '{calls}'\n"
+        f"[ $1 = venv ] && exec '{sys.executable}' -m venv --without-pip \"$5\"\n"
+        "[ ! -e uv.toml ] || exit 1\n"  # a project's own, which could name any package index
+        '[ -z "$HOLD" ] || cat "$HOLD"\n'
+        f"echo '{sysconfig.get_path('purelib')}' > \"{site}/lent.pth\"\n",
+        encoding="utf-8",
+    )
+    (tools / "uv").chmod(0o755)
+    environment["PATH"] = f"{tools}{os.pathsep}{environment['PATH']}"
+    return lambda: [line.split() for line in calls.read_text(encoding="utf-8").splitlines()]

@@ -1,13 +1,13 @@
-"""The recipes in docs/agents.md, which the tests run as they are printed."""
+"""The recipes in the docs, which the tests run as they are printed."""
 
 import re
 
 from tests.support.clients import ROOT
 
 
-def recipe(start):
-    """The one code block that starts with this text."""
-    page = (ROOT / "docs/agents.md").read_text(encoding="utf-8")
+def recipe(start, name="agents.md"):
+    """The one code block that starts with this text, on the page of that name."""
+    page = (ROOT / "docs" / name).read_text(encoding="utf-8")
     (block,) = [block for block in re.findall(r"(?s)```\w+\n(.*?)```", page) if block.startswith(start)]
     return block
 

@@ -1,11 +1,9 @@
 """Confer outside its checkout. Dependencies come from the test environment, so nothing is downloaded."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
-import sysconfig
 import zipfile
 
 import pytest
@@ -30,28 +28,6 @@ async def test_an_installed_copy_answers_a_chat(checkout, environment, tmp_path,
     async with over_pipes(installed, command=[str(target / "bin" / "confer")], cwd=tmp_path) as confer:
         assert (await confer("chat", prompt="Hello"))["content"] == "A scripted answer."
         assert str(target) in (await confer("version"))["content"]
-
-
-@pytest.fixture
-def uv_calls(checkout, environment, tmp_path):
-    """A stand-in for uv that is noisy, and lends the test environment's packages instead of fetching them.
-
-    With HOLD set, it installs only once that named pipe has been written to.
-    """
-    shutil.rmtree(checkout / ".venv", ignore_errors=True)
-    tools, calls = tmp_path / "bin", tmp_path / "calls"
-    tools.mkdir()
-    site = checkout / ".venv" / "lib" / f"python{sysconfig.get_python_version()}" / "site-packages"
-    (tools / "uv").write_text(
-        f"#!/bin/sh\necho noise\necho $* >> '{calls}'\n"
-        f"[ $1 = venv ] && exec '{sys.executable}' -m venv --without-pip '{checkout}/.venv'\n"
-        '[ -z "$HOLD" ] || cat "$HOLD"\n'
-        f"echo '{sysconfig.get_path('purelib')}' > '{site}/lent.pth'\n",
-        encoding="utf-8",
-    )
-    (tools / "uv").chmod(0o755)
-    environment["PATH"] = f"{tools}{os.pathsep}{environment['PATH']}"
-    return lambda: [line.split() for line in calls.read_text(encoding="utf-8").splitlines()]
 
 
 async def test_the_script_sets_up_once_and_keeps_stdout_for_the_protocol(checkout, environment, tmp_path, uv_calls):
