@@ -14,6 +14,8 @@ IMAGES: Final = 20
 PANEL_MEMBERS: Final = 16
 NESTING: Final = 64
 MESSAGE_CHARS: Final = 100_000
+NOTES: Final = 1_000  # of one agent
+NOTES_CHARS: Final = 10_000_000
 ANSWER_CHARS: Final = 4_000_000
 REQUEST_BYTES: Final = 32 * MIB
 

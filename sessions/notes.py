@@ -1,12 +1,15 @@
 """Each agent's own notes: JSON values by key, global or tied to a session."""
 
+import asyncio
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Final
 from urllib.parse import quote
+from weakref import WeakValueDictionary
 
 from accounting.audit import Audit
+from conf import limits
 from conversation.caller import Caller
 from conversation.threads import Threads
 from foundation.errors import InputError, NotFoundError
@@ -25,6 +28,7 @@ class Notes:
         self._store = store
         self._threads = threads
         self._audit = audit
+        self._writing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def set(
         self,
@@ -49,15 +53,17 @@ class Notes:
         def replacing(old: Any) -> Any:
             return note | {"created_at": old["created_at"] if old else now}
 
-        if overwrite:
-            stored = await self._store.update(name, replacing, ttl=seconds)
-        else:
-            stored = replacing(None)
+        async def claim() -> Any:
             try:
-                await self._store.put(name, stored, ttl=seconds, version=0)
+                await self._store.put(name, replacing(None), ttl=seconds, version=0)
             except ConflictError:
                 cause = f"The key {key!r} is already set, and overwrite is false."
                 raise InputError(f"{cause} Read it with get_memory, or choose another.", code="KEY_EXISTS") from None
+            return replacing(None)
+
+        async with self._writing.setdefault(caller.name, asyncio.Lock()):  # or a burst would all find room
+            await self._require_room(caller, name, note)
+            stored = await (self._store.update(name, replacing, ttl=seconds) if overwrite else claim())
         await self._changed("memory_set", caller, session_id, key)
         return _shown(Record(name, stored, 0, seconds and now + seconds), value=False)
 
@@ -88,12 +94,29 @@ class Notes:
         """
         return await self._store.wait(_owner(caller), after=after, timeout=seconds)
 
+    async def _require_room(self, caller: Caller, name: str, note: Mapping[str, Any]) -> None:
+        """Raise InputError if the note would take the agent past a limit. One that only replaces more is let in."""
+        sizes = {record.key: _size(record.value) for record in await self._store.scan(_owner(caller))}
+        growth = _size(note) - sizes.get(name, 0)
+        used = sum(sizes.values())
+        if (name not in sizes and len(sizes) >= limits.NOTES) or (growth > 0 and used + growth > limits.NOTES_CHARS):
+            raise InputError(
+                f"You have {len(sizes):,} notes of {used:,} characters, and the limits are {limits.NOTES:,} and"
+                f' {limits.NOTES_CHARS:,}. Nothing was stored. See them with list_memory and session_id "all", and'
+                " make room with delete_memory.",
+                code="MEMORY_FULL",
+            )
+
     async def _changed(self, event: str, caller: Caller, session_id: str | None, key: str) -> None:
         # Only a log can be waited on, so one of the same name counts the changes. It starts again now and then.
         with suppress(StoreError):
             if await self._store.append(_owner(caller), [0], ttl=86400) > _CHANGES_KEPT:
                 await self._store.drop(_owner(caller))
         await self._audit.record(event, caller.name, session_id, key=key)
+
+
+def _size(note: Mapping[str, Any]) -> int:
+    return len(str(note["value"])) + len(str(note["metadata"] or ""))
 
 
 def _owner(caller: Caller) -> str:

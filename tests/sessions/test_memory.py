@@ -4,6 +4,8 @@ import asyncio
 
 import pytest
 
+from tests.sessions.seeding import other_process
+
 
 def keys(reply):
     return [entry["key"] for entry in reply["entries"]]
@@ -70,3 +72,27 @@ async def test_a_note_expires_and_overwriting_replaces_its_lifetime(confer):
 async def test_a_bad_note_is_explained_and_not_stored(confer, arguments, cause):
     assert cause in (await confer.error("set_memory", **{"key": "key", "value": 1} | arguments))["error"]
     assert keys(await confer("list_memory", session_id="all")) == []
+
+
+async def test_an_agents_notes_are_capped_and_can_still_be_tidied(confer):
+    await asyncio.gather(*(confer("set_memory", key=f"big{n}", value="x" * 100_000) for n in range(100)))
+
+    refused = await confer.error("set_memory", key="more", value="x")
+
+    assert refused["code"] == "MEMORY_FULL" and "delete_memory" in refused["content"]
+    await confer("set_memory", key="mine", value="x", agent="another")
+    await confer("set_memory", key="big0", value="smaller")
+    await confer("set_memory", key="more", value="x")
+
+
+async def test_a_burst_of_notes_stops_at_the_cap(confer, environment):
+    async with other_process(environment) as services:
+        for number in range(995):
+            note = {"key": str(number), "value": 0, "metadata": {}}
+            await services.store.put(f"memory/test-agent//{number}", note)
+
+    replies = await asyncio.gather(
+        *(confer.client.call_tool("set_memory", {"key": f"k{n}", "value": "x"}) for n in range(20))
+    )
+
+    assert [reply.is_error for reply in replies].count(False) == 5
