@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from storage import sqlite_erasing, sqlite_file
+from storage import sqlite_erasing, sqlite_file, sqlite_shrinking
 from storage.base import Entry, LogInfo, Record, Store, StoreError, conflict, encode
 from storage.sqlite_file import transaction
 from storage.sqlite_link import SqliteLink, SqlOperation
@@ -199,6 +199,7 @@ class SqliteStore(Store):
 
     async def sweep(self) -> None:
         await self._link.maintain(sqlite_erasing.erase_expired)
+        await self._link.maintain(sqlite_shrinking.shrink)
         for _ in range(_JOURNAL_ATTEMPTS):
             if await self._link.run(sqlite_file.empty_journal):
                 return
