@@ -3,13 +3,16 @@
 import asyncio
 import time
 from contextlib import suppress
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from accounting.liveness import BEAT_SECONDS, ProcessLock
+from accounting.repeats import turns_needed, with_repeats, without_repeats
 from accounting.runs import Run
 from conversation.caller import Caller
 from conversation.history import View, to_messages
-from conversation.threads import SUMMARIES_PREFIX, Thread, Threads
+from conversation.threads import INDEX_PREFIX, LOG_PREFIX, SUMMARIES_PREFIX, Thread, Threads
 from conversation.turns import Turn
 from foundation.errors import NotFoundError
 from providers.types import ChatMessage
@@ -42,6 +45,20 @@ def job_id_of(run_id: str) -> str:
 
 def _unfinished_key(run: Run) -> str:
     return f"{UNFINISHED_PREFIX}{utc_day(run.created_at)}/{run.id}"
+
+
+async def stored_run(store: Store, run_id: str) -> dict[str, Any] | None:
+    """A run's `Run.detail`, whoever made it. None if it is gone, or the thread that holds its text is."""
+    record = await store.get(RUN_PREFIX + run_id) if run_id.isascii() else None
+    if record is None:
+        return None
+    turns = {}
+    if needed := turns_needed(record.value):
+        first, last = min(needed), max(needed)
+        # The first entry of a thread's log is its header, so a turn's id is one less than its entry's number.
+        entries = await store.read(LOG_PREFIX + record.value["thread"], after=first, limit=last - first + 1)
+        turns = {seq - 1: turn for seq, turn in entries}
+    return with_repeats(record.value, turns) if needed <= turns.keys() else None
 
 
 class Ledger:
@@ -84,12 +101,16 @@ class Ledger:
                 await self._store.delete(UNSAVED_PREFIX + run.id)
             await self._store.put(_unfinished_key(run), run.summary() | unfinished | beat, ttl=_FIGURES_SECONDS)
 
-    async def record(self, run: Run) -> None:
+    async def record(self, run: Run, thread: Thread | None) -> None:
         """Store a run that has ended. If this raises, it may be called again."""
+        turns = list(takewhile(lambda turn: turn.at >= run.created_at, reversed(thread.turns))) if thread else []
         async with run.writing:
+            shorten = partial(without_repeats, run.detail(), turns)
+            # The parts of a review are sought in its whole subject, which takes too long for the event loop.
+            detail = await asyncio.to_thread(shorten) if len(run.calls) > 1 else shorten()
             await asyncio.gather(
                 self._store.append(DAY_PREFIX + utc_day(), [run.summary()], ttl=_FIGURES_SECONDS),
-                self._store.put(RUN_PREFIX + run.id, run.detail(), ttl=self._threads.ttl),
+                self._store.put(RUN_PREFIX + run.id, detail, ttl=self._threads.ttl),
             )
             if run.noted:
                 await self._store.delete(_unfinished_key(run))
@@ -110,10 +131,10 @@ class Ledger:
 
     async def detail(self, run_id: str, caller: Caller) -> dict[str, Any]:
         """The stored `Run.detail` of one of the caller's runs. Raises NotFoundError."""
-        record = await self._store.get(RUN_PREFIX + run_id) if run_id.isascii() else None
-        if record is None or not caller.owns(record.value["caller"]):
+        run = await stored_run(self._store, run_id)
+        if run is None or not caller.owns(run["caller"]):
             raise NotFoundError(f"There is no run {run_id[:80]!r}: the id is mistyped, or it expired or was deleted.")
-        return dict(record.value)
+        return run
 
     async def prompts(self, detail: dict[str, Any], caller: Caller) -> list[list[ChatMessage]]:
         """The messages that each of a run's calls sent after its system prompt, rebuilt from the thread."""
@@ -142,5 +163,7 @@ class Ledger:
             if record.key.endswith(f"/{thread.id}"):
                 await self._store.delete(record.key)
         await self._store.delete(SUMMARIES_PREFIX + thread.id)
+        await self._store.delete(INDEX_PREFIX + thread.id)
         await self._store.drop(thread.log)
+        await self._store.delete(INDEX_PREFIX + thread.id)  # again, since a search may have indexed it meanwhile
         await self._store.sweep()

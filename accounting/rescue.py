@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from accounting.jobs import Job, Jobs
-from accounting.ledger import RUN_PREFIX, UNSAVED_PREFIX, job_id_of
+from accounting.ledger import UNSAVED_PREFIX, job_id_of, stored_run
 from accounting.liveness import is_alive
 from accounting.runs import Run
 from conversation.caller import Caller
@@ -49,10 +49,10 @@ class Rescue:
         # The claim names no process, so that it lapses by itself if this one fails.
         claim = marker.value | {"process": "", "noted_at": time.time()}
         await self._store.put(marker.key, claim, ttl=self._threads.ttl, version=marker.version)
-        if record := await self._store.get(RUN_PREFIX + marker.key.removeprefix(UNSAVED_PREFIX)):
+        if run := await stored_run(self._store, marker.key.removeprefix(UNSAVED_PREFIX)):
             with suppress(NotFoundError):  # the thread was deleted
-                await self._append(record.value, claim["calls"], Thread(**claim["thread"]))
-                await self._save_job(record.value)
+                await self._append(run, claim["calls"], Thread(**claim["thread"]))
+                await self._save_job(run)
         await self._store.delete(marker.key)
 
     async def _append(self, run: RunDetail, positions: list[int], thread: Thread) -> None:

@@ -20,6 +20,7 @@ T = TypeVar("T")
 SESSION_PREFIX = "session_"
 LOG_PREFIX = "thread/"
 SUMMARIES_PREFIX = "summaries/"  # a record of the latest summaries of a thread
+INDEX_PREFIX = "search-index/"  # a record of a thread's words
 _SHORTEST_ID = 4
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 

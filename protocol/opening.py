@@ -27,9 +27,10 @@ async def open_dispatcher(settings: Settings, store: Store | None = None) -> Asy
 
 
 async def _sweep(services: Services) -> None:
-    """Erase what has expired: soon after the start, and then at least as often as threads expire."""
+    """Erase what has expired and index what is new: soon after the start, then at least as often as threads expire."""
     await asyncio.sleep(0.5)
     while True:
         with suppress(StoreError):
             await services.store.sweep()
+            await services.sessions.index.catch_up()
         await asyncio.sleep(max(1, min(_SWEEP_SECONDS, services.threads.ttl)))

@@ -157,7 +157,7 @@ class Dispatcher:
             with suppress(NotFoundError):  # the thread was deleted meanwhile
                 await self.services.rescue.save_answers(run, log.thread)
         if run.calls:
-            await self.services.ledger.record(run)
+            await self.services.ledger.record(run, log.thread)
         if run.held:
             await self.services.budget.release(run)
 

@@ -88,12 +88,15 @@ class Filter(NamedTuple):
 
     def admits(self, message: SessionMessage) -> bool:
         """Whether the message meets every condition that is set."""
-        return (
-            self.visibility in (None, message.audience.visibility)
-            and (self.sender is None or self.sender.casefold() in map(str.casefold, _names(message.audience)))
-            and (self.since is None or message.at >= self.since)
-            and (self.until is None or message.at < self.until + 0.001)  # times are shown to the millisecond
-        )
+        return self.admits_audience(message.audience) and self.admits_time(message.at)
+
+    def admits_audience(self, audience: Audience) -> bool:
+        is_by_sender = self.sender is None or self.sender.casefold() in map(str.casefold, _names(audience))
+        return is_by_sender and self.visibility in (None, audience.visibility)
+
+    def admits_time(self, at: float) -> bool:
+        is_late_enough = self.since is None or at >= self.since
+        return is_late_enough and (self.until is None or at < self.until + 0.001)  # times are shown to the millisecond
 
 
 def _names(audience: Audience) -> list[str]:

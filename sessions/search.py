@@ -1,6 +1,7 @@
 """Fuzzy search over messages. It ranks above the store, so every back end gives the same results."""
 
 import asyncio
+import math
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -8,12 +9,17 @@ from typing import Any, NamedTuple
 from rapidfuzz import fuzz, process
 
 from conversation.caller import Caller
+from sessions.candidates import Candidates
+from sessions.index import RECENT_THREADS
 from sessions.messages import Filter, SessionMessage
 from sessions.sessions import Sessions
 from sessions.visible import VisibleMessages
+from storage.base import LogInfo
 
 _ALL_WORDS = 90.0  # every word is there, but not as that phrase
 _SLICE_CHARS = 100_000  # RapidFuzz keeps the interpreter's lock, so a thread would not spare the event loop
+_SLICE_PURPOSES = 1000
+_PURPOSE_SCORE = 70
 _PREVIEW_CHARS = 160
 _CONTENT_CHARS = 1000
 
@@ -26,9 +32,17 @@ class MessageHit(NamedTuple):
     visible: VisibleMessages
 
 
-def similarity(query: str, text: str) -> float:
-    """How well the query matches some part of the text, from 0 to 100."""
-    return next((score for _, score in _scores(query.lower(), [text.lower()], 0)), 0)
+async def threads_about(query: str, logs: Sequence[LogInfo], sessions: Sessions, caller: Caller) -> list[LogInfo]:
+    """Those of the listed threads whose purpose matches the query, in their order."""
+    purposes = [(log, visible.thread.purpose) async for log, visible in sessions.opened(logs[:RECENT_THREADS], caller)]
+    purposes += [(log, thread.purpose) for log, thread in await sessions.index.look_up(logs[RECENT_THREADS:])]
+    found = []
+    for start in range(0, len(purposes), _SLICE_PURPOSES):
+        batch = purposes[start : start + _SLICE_PURPOSES]
+        scores = _scores(query.lower(), [purpose.lower() for _, purpose in batch], _PURPOSE_SCORE)
+        found += [batch[index][0] for index, _ in sorted(scores)]
+        await asyncio.sleep(0)
+    return found
 
 
 def _scores(query: str, texts: Sequence[str], cutoff: float) -> Iterator[tuple[int, float]]:
@@ -68,19 +82,47 @@ class MessageSearch:
         self, sessions: Sessions, caller: Caller, session_id: str | None = None, only: Filter | None = None
     ) -> list[dict[str, Any]]:
         """Search one session, or every thread that the caller may find, and return the hits for the reply."""
+        only = only or Filter()
         if session_id:
-            await self._look_in(await sessions.read(session_id, caller), only)
+            self.searched = await self._look_in(await sessions.read(session_id, caller), only)
         else:
-            async for visible in sessions.everything(caller):
-                await self._look_in(visible, only)
+            logs = await sessions.logs(caller)
+            async for _, visible in sessions.opened(logs[:RECENT_THREADS], caller):
+                self.searched += await self._look_in(visible, only)
+            await self._look_in_older(logs[RECENT_THREADS:], sessions, caller, only)
         return [self._result(hit) for hit in self._hits]
 
-    async def _look_in(self, visible: VisibleMessages, only: Filter | None) -> None:
+    async def _look_in_older(self, logs: Sequence[LogInfo], sessions: Sessions, caller: Caller, only: Filter) -> None:
+        """Open the threads that hold the phrase, then those with its words, then the nearest, while they can rank."""
+        candidates = await Candidates.among(logs, sessions.index, caller, only)
+        self.searched += candidates.message_count
+        opened: set[LogInfo] = set()
+
+        async def look(found: Sequence[LogInfo], best_score: float) -> None:
+            async for log, visible in sessions.opened([log for log in found if log not in opened], caller):
+                if self._outranks(best_score, log.updated_at):
+                    return
+                opened.add(log)
+                await self._look_in(visible, only)
+
+        words = self._query.split()
+        await look(await candidates.with_all([self._query]), 100)
+        if len(words) > 1 and not self._outranks(_ALL_WORDS, math.inf):
+            await look(await candidates.with_all(words), _ALL_WORDS)
+        if not self._outranks(_ALL_WORDS, math.inf):
+            await look(await candidates.nearest(words), 100)
+
+    def _outranks(self, score: float, at: float) -> bool:
+        """Whether the hits so far leave no room for one with this score, written at this time."""
+        return len(self._hits) == self._limit and (self._hits[-1].score, self._hits[-1].message.at) > (score, at)
+
+    async def _look_in(self, visible: VisibleMessages, only: Filter) -> int:
+        """Rank a thread's messages, and return how many there were."""
         messages = visible.select(only)
-        self.searched += len(messages)
         for batch in self._slices(messages):
             self._rank(visible, batch)
             await asyncio.sleep(0)
+        return len(messages)
 
     def _slices(self, messages: list[SessionMessage]) -> Iterator[list[SessionMessage]]:
         """Split messages into batches, newest first, each small enough to score without stalling other calls."""

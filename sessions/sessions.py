@@ -4,7 +4,7 @@ import asyncio
 import json
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,6 +16,7 @@ from conversation.threads import SESSION_PREFIX, Thread, Threads
 from conversation.turn_data import TurnData
 from conversation.turns import MESSAGE_TOOL, Turn
 from foundation.errors import InputError, NotFoundError, RefusedError
+from sessions.index import SearchIndex
 from sessions.membership import ThreadMembership, thread_id_of
 from sessions.messages import Filter
 from sessions.transcripts import Transcripts
@@ -70,6 +71,7 @@ class Sessions:
         self._audit = audit
         self._transcripts = Transcripts(threads)
         self.membership = ThreadMembership(store)
+        self.index = SearchIndex(store, threads)
 
     async def create(self, caller: Caller, purpose: str, metadata: Mapping[str, Any]) -> Thread:
         """Start a session and store it at once, so that others can join it."""
@@ -122,33 +124,34 @@ class Sessions:
                 return visible
             await self._store.wait(visible.thread.log, after=visible.length + 1, timeout=min(left, RECHECK_SECONDS))
 
-    async def listing(
-        self, caller: Caller, limit: int, *, matches: Callable[[Thread], bool] | None = None, id_prefix: str = ""
-    ) -> list[VisibleMessages]:
+    async def listing(self, caller: Caller, limit: int) -> list[VisibleMessages]:
         """The threads that the caller may find, those with the latest messages first."""
+        return await self.latest(await self.logs(caller), caller, limit)
+
+    async def logs(self, caller: Caller, id_prefix: str = "") -> list[LogInfo]:
+        """The logs of the threads that the caller may find, most recently written first."""
+        await self._rescue.adopt_orphans()
+        return await self.membership.logs(caller, id_prefix)
+
+    async def latest(self, logs: Sequence[LogInfo], caller: Caller, limit: int) -> list[VisibleMessages]:
+        """Those of the listed threads that have the latest messages for the caller."""
         found: list[VisibleMessages] = []
-        async for written_at, visible in self._recent(caller, id_prefix):
-            if len(found) == limit and found[-1].updated_at >= written_at:
+        async for log, visible in self.opened(logs, caller):
+            if len(found) == limit and found[-1].updated_at >= log.updated_at:
                 break  # no later thread can rank higher, whatever it hides
-            if matches is None or matches(visible.thread):
-                found = sorted([*found, visible], key=lambda each: each.updated_at, reverse=True)[:limit]
+            found = sorted([*found, visible], key=lambda each: each.updated_at, reverse=True)[:limit]
         return found
 
-    async def everything(self, caller: Caller) -> AsyncIterator[VisibleMessages]:
-        """Every thread that the caller may find, a few in memory at a time."""
-        async for _, visible in self._recent(caller, ""):
-            yield visible
+    async def opened(self, logs: Sequence[LogInfo], caller: Caller) -> AsyncIterator[tuple[LogInfo, VisibleMessages]]:
+        """The listed threads in their order, a few in memory at a time."""
 
-    async def _recent(self, caller: Caller, id_prefix: str) -> AsyncIterator[tuple[float, VisibleMessages]]:
         async def load(log: LogInfo) -> VisibleMessages | None:
             with suppress(NotFoundError):  # deleted since it was listed
                 return VisibleMessages(await self._transcripts.load(thread_id_of(log), caller, log), caller)
             return None
 
-        await self._rescue.adopt_orphans()
-        logs = await self.membership.logs(caller, id_prefix)
         for start in range(0, len(logs), _LOADED_AT_ONCE):
             batch = logs[start : start + _LOADED_AT_ONCE]
             for log, visible in zip(batch, await asyncio.gather(*map(load, batch)), strict=True):
                 if visible:
-                    yield log.updated_at, visible
+                    yield log, visible

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 from foundation.errors import ConferError
 
-FORMAT_VERSION: Final = 1
+FORMAT_VERSION: Final = 2
 
 
 class StoreError(ConferError):

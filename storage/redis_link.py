@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -98,6 +99,9 @@ class RedisLink:
                 await client.set(_FORMAT_KEY, FORMAT_VERSION, nx=True)
             elif not version.isdigit() or int(version) > FORMAT_VERSION:
                 raise newer_format(f"Redis at {self._address}", version.decode(errors="replace")[:20])
+            elif int(version) < FORMAT_VERSION:
+                with suppress(exceptions.OutOfMemoryError, exceptions.ReadOnlyError):  # it can still be read
+                    await client.set(_FORMAT_KEY, FORMAT_VERSION)
         except BaseException as error:
             await client.aclose()
             if isinstance(error, TypeError):

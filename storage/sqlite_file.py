@@ -1,6 +1,7 @@
 """Opening a SQLite file safely: private, shared between processes, and never overwritten."""
 
 import errno
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ _MIGRATIONS = (
         "CREATE INDEX records_due ON records (expires_at) WHERE expires_at IS NOT NULL",
         f"PRAGMA application_id = {_APPLICATION_ID}",
     ),
+    (),  # only the mark: format 2 adds a shorter form of runs, which format 1's readers would take for empty
 )
 
 
@@ -56,19 +58,27 @@ def connect(path: Path, seconds: float) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=seconds, isolation_level=None, check_same_thread=False)
     try:
         version = _format_of(db, path)
+        if version == 0:
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # it can only be chosen before anything is written
         _enter_wal_mode(db, seconds)
         # NORMAL survives a killed process; a power cut may lose the last commits but cannot corrupt the file.
         db.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
-        if version < FORMAT_VERSION:
-            with transaction(db):
-                for statements in _MIGRATIONS[_format_of(db, path) :]:
-                    for statement in statements:
-                        db.execute(statement)
-                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        # A read-only backup opens as it is, since every format can be read.
+        if version < FORMAT_VERSION and (version == 0 or os.access(path, os.W_OK)):
+            _migrate(db, path)
     except (sqlite3.Error, StoreError):
         db.close()
         raise
     return db
+
+
+def _migrate(db: sqlite3.Connection, path: Path) -> None:
+    """Bring the file to the current format, in one transaction."""
+    with transaction(db):
+        for statements in _MIGRATIONS[_format_of(db, path) :]:
+            for statement in statements:
+                db.execute(statement)
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
 def _format_of(db: sqlite3.Connection, path: Path) -> int:

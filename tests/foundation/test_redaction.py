@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from foundation.redaction import MASK, redact
 from tests.support.secrets import ORDINARY, PLANTED, SLOT, VALUES
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.quick]
 
 COMPOSE = "services:\n  db:\n    # password authentication\n    environment:\n      POSTGRES_PASSWORD: Tr0ub4dor3xQ9\n"
 

@@ -32,7 +32,7 @@ async def filled(url, file):
 
 def execute(file, statement):
     with closing(sqlite3.connect(file, isolation_level=None)) as db:
-        db.execute(statement)
+        db.executescript(statement)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="POSIX modes")
@@ -69,7 +69,7 @@ async def test_what_expired_or_was_deleted_leaves_the_bytes_on_disk(store, file)
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda file: execute(file, "PRAGMA user_version = 2"), "format 2, from a newer Confer"),
+        (lambda file: execute(file, "PRAGMA user_version = 99"), "format 99, from a newer Confer"),
         (lambda file: execute(file, "PRAGMA application_id = 7"), "another program's database"),
         (lambda file: execute(file, "UPDATE entries SET value = '{\"cut' WHERE seq = 9"), "restore a backup"),
         (lambda file: file.write_bytes(b"my shopping list\n" * 100), "not a database.*restore a backup"),
@@ -133,3 +133,21 @@ def test_a_wrong_url_is_explained(wrong):
     with pytest.raises(ConfigError, match="sqlite://") as raised:
         open_store(wrong)
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("from_format_1", [False, True])
+async def test_the_file_shrinks_after_expiry(url, file, from_format_1):
+    async with aclosing(open_store(url)) as store:
+        await store.append("kept", ["k" * 100_000] * 5)
+        await store.append("old", ["x" * 100_000] * 200)
+    if from_format_1:
+        execute(file, "PRAGMA auto_vacuum = NONE; VACUUM; PRAGMA user_version = 1")
+    assert file.stat().st_size > 20_000_000
+
+    async with aclosing(open_store(url)) as store:
+        await store.append("old", ["x"], ttl=0.001)
+        await asyncio.sleep(0.01)
+        await store.sweep()
+
+        assert sum(path.stat().st_size for path in file.parent.iterdir()) < 2_000_000
+        assert [entry.value for entry in await store.read("kept")] == ["k" * 100_000] * 5

@@ -4,14 +4,12 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from conversation.threads import SESSION_PREFIX, Thread
+from conversation.threads import SESSION_PREFIX
 from sessions.messages import iso
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.call import Call
 from tools.sessions.shared import AgentRequest, AgentTool, Metadata, Name, ScopedRequest
-
-_PURPOSE_SCORE = 70
 
 
 class CreateRequest(AgentRequest):
@@ -52,15 +50,13 @@ async def get_session(request: GetRequest, call: Call) -> Reply:
 
 
 async def list_sessions(request: ListSessionsRequest, call: Call) -> Reply:
-    def matches(thread: Thread) -> bool:
-        if not request.query:
-            return True
-        from sessions.search import similarity
+    sessions = call.services.sessions
+    logs = await sessions.logs(call.caller, SESSION_PREFIX if request.sessions_only else "")
+    if request.query:
+        from sessions.search import threads_about
 
-        return similarity(request.query, thread.purpose) >= _PURPOSE_SCORE
-
-    prefix = SESSION_PREFIX if request.sessions_only else ""
-    found = await call.services.sessions.listing(call.caller, request.limit + 1, matches=matches, id_prefix=prefix)
+        logs = await threads_about(request.query, logs, sessions, call.caller)
+    found = await sessions.latest(logs, call.caller, request.limit + 1)
     shown = [visible.summary() for visible in found[: request.limit]]
     return {"sessions": shown, "count": len(shown), "has_more": len(found) > request.limit}
 

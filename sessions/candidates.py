@@ -1,0 +1,92 @@
+"""Choosing, from the index, the older threads that a search should open."""
+
+import asyncio
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Self
+
+from rapidfuzz import fuzz, process
+
+from conversation.caller import Caller
+from sessions.index import SearchIndex, searchable
+from sessions.messages import Audience, Filter
+from storage.base import LogInfo
+
+_NEAR_THREADS = 50
+_TELLING_WORDS = 4  # the longest of a query; each costs a pass over the whole index
+_SPELLINGS = 2
+_SPELLING_SCORE = 75
+_SLICE = 2000  # passages read before other calls get their turn
+
+
+class Candidates:
+    """The older messages that one caller may read. What it may not read has no part in any choice or count."""
+
+    def __init__(self, index: SearchIndex) -> None:
+        self._index = index
+        self._logs: list[LogInfo] = []  # the thread of each text, latest first
+        self._texts: list[bytes] = []
+        self.message_count = 0
+
+    @classmethod
+    async def among(cls, logs: Sequence[LogInfo], index: SearchIndex, caller: Caller, only: Filter) -> Self:
+        """The candidates in these threads that pass the filter."""
+
+        @cache
+        def is_open(audience: Audience) -> bool:
+            return caller.can_read(*audience) and only.admits_audience(audience)
+
+        found = cls(index)
+        has_times = only.since is not None or only.until is not None
+        for position, (log, thread) in enumerate(await index.look_up(logs)):
+            for passage in thread.passages:
+                count = sum(map(only.admits_time, passage.times)) if has_times else len(passage.times)
+                if count and is_open(passage.audience):
+                    found._logs.append(log)
+                    found._texts.append(passage.text)
+                    found.message_count += count
+            if position % _SLICE == 0:
+                await asyncio.sleep(0)
+        return found
+
+    async def with_all(self, phrases: Iterable[str]) -> list[LogInfo]:
+        """The threads that hold every one of these phrases, latest first."""
+        positions: Sequence[int] = range(len(self._texts))
+        for phrase in sorted(phrases, key=len, reverse=True):
+            positions = await self._holding(searchable(phrase), positions)
+        return self._threads(positions)
+
+    async def nearest(self, words: Iterable[str]) -> list[LogInfo]:
+        """The few threads that come closest to holding these words, a rare one counting most and a typo allowed."""
+        closeness: dict[int, float] = defaultdict(float)
+        for word in sorted(set(words), key=lambda word: (-len(word), word))[:_TELLING_WORDS]:
+            sought = searchable(word)
+            holders = await self._holding(sought, range(len(self._texts))) or await self._respelled(sought)
+            for position in holders:
+                closeness[position] += 1 / len(holders)
+        return self._threads(heapq.nlargest(_NEAR_THREADS, sorted(closeness), key=closeness.__getitem__))
+
+    async def _respelled(self, word: bytes) -> list[int]:
+        """The positions of the texts that hold one of the closest spellings of a word that none holds."""
+        vocabulary = await self._index.vocabulary()
+        matches = process.extract(word, vocabulary, scorer=fuzz.ratio, score_cutoff=_SPELLING_SCORE, limit=10)
+        found = []
+        for spelling, _, _ in matches:
+            if holders := await self._holding(spelling, range(len(self._texts))):
+                found.append(holders)
+            if len(found) == _SPELLINGS:
+                break
+        # The closest spelling comes first, and a common word that is less close must not crowd it out.
+        return sorted({position for holders in found for position in holders[: _NEAR_THREADS // _SPELLINGS]})
+
+    async def _holding(self, sought: bytes, positions: Sequence[int]) -> list[int]:
+        found = []
+        for start in range(0, len(positions), _SLICE):
+            found += [position for position in positions[start : start + _SLICE] if sought in self._texts[position]]
+            await asyncio.sleep(0)
+        return found
+
+    def _threads(self, positions: Iterable[int]) -> list[LogInfo]:
+        return list(dict.fromkeys(self._logs[position] for position in positions))
