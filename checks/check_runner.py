@@ -1,23 +1,25 @@
 """A project made ready for checks: who may run them, with which commands, and how well isolated."""
 
 import asyncio
-import tempfile
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
 from checks.commands import Commands, trusted_commands
 from checks.edits import ProjectFiles
+from checks.fixtures import Fixture, read_fixtures
 from checks.patch import FileChange
 from checks.report import ChangedLines, CheckReport
 from checks.results import CheckResults
 from checks.sandbox import Isolation, find_isolation
+from checks.scratch import PREFIX
 from checks.selection import selection, tests_among
 from checks.single_check import PYTHON_MARKS, CheckTarget, run_checks
 from conf.settings import Settings
 from foundation.errors import ConferError, ConfigError, InputError, RefusedError
+from foundation.temporary import TemporaryFolder, remove_abandoned
 from foundation.text import first_of
 from foundation.workers import Workers
 from workspace.excerpt import Excerpt
@@ -47,6 +49,7 @@ class CheckRunner:
 
     target: CheckTarget
     tree: ProjectFiles
+    fixtures: Sequence[Fixture]
     settings: Settings
     slots: asyncio.Semaphore
     notices: Notices
@@ -54,7 +57,8 @@ class CheckRunner:
     async def check(self, changes: Sequence[FileChange] = ()) -> CheckResults:
         """Run the checks, with these changes applied to the copy."""
         self.notices.progress("running checks")
-        overlay = {**self.tree.overlay, **{change.path: change.after for change in changes}}
+        fixtures = {fixture.name: fixture.content for fixture in self.fixtures}
+        overlay = {**fixtures, **self.tree.overlay, **{change.path: change.after for change in changes}}
         async with self.slots:
             try:
                 results = await run_checks(self.with_tests_of(changes).target, self.settings, overlay)
@@ -63,6 +67,8 @@ class CheckRunner:
         if results.omitted:
             omitted = first_of([f"{each.path} ({each.reason})" for each in results.omitted])
             self.notices.warn(f"The checks ran on a copy without {omitted}. A test that needs one fails.")
+        if altered := [fixture.name for fixture in self.fixtures if fixture.is_altered]:
+            self.notices.warn(f"The copy has {first_of(altered)} without secrets or unstaged edits.")
         return results
 
     def for_tests_of(self, file: str) -> Self:
@@ -150,8 +156,8 @@ class CheckRunners:
         if is_remote and not self._settings.remote_execution:
             raise RefusedError("Checks run code, which the operator has not allowed (CONFER_REMOTE_EXECUTION).")
         isolation = await self._isolation(notices, is_remote=is_remote, written=written)
-        with ExitStack() as stack:
-            root = project.folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="confer-"))).resolve()
+        async with _folder_for_call() as temporary:
+            root = project.folder or temporary / "project"
             if is_home_or_drive(root):
                 raise InputError(f"{root} is a whole home folder or drive. Give a project's folder as `path`.")
             access = replace(project.access, roots=project.access.roots if project.folder else (root,))
@@ -159,18 +165,20 @@ class CheckRunners:
             tree = await self._off_loop(_with_files, ProjectFiles(root, access), files or {})
             if select and package.commands.test:
                 raise InputError("`select` is for pytest, and this project has its own test command. Leave it out.")
-            tracked = await self._tracked(tree, notices) if project.repository else ()
+            tracked, fixtures = await self._ask_git(tree, notices) if project.repository else ([], [])
             tests = selection(select, root / package.folder)
             target = CheckTarget(root, package.folder, access, package.commands, isolation, tracked, tests)
-            yield CheckRunner(target, tree, self._settings, self._slots, notices)
+            yield CheckRunner(target, tree, fixtures, self._settings, self._slots, notices)
 
-    async def _tracked(self, tree: ProjectFiles, notices: Notices) -> list[str]:
+    async def _ask_git(self, tree: ProjectFiles, notices: Notices) -> tuple[list[str], list[Fixture]]:
+        """The tracked files, and the fixtures among them."""
         try:
             git = await Git.open(tree.root, tree.access, self._settings.environment)
-            return await git.names("ls-files", "-z")
+            tracked = await git.names("ls-files", "-z")
+            return tracked, await read_fixtures(git, tracked, tree.root, tree.access)
         except (GitError, ConfigError) as error:
             notices.warn(f"Files that git tracks although it ignores them are missing from the copy. {error}")
-            return []
+            return [], []
 
     async def _isolation(self, notices: Notices, *, is_remote: bool, written: bool) -> Isolation:
         isolation = await find_isolation(self._settings)
@@ -184,6 +192,18 @@ class CheckRunners:
             )
         notices.warn(f"The checks ran on a copy but without a sandbox, because {isolation.why_missing}.")
         return isolation
+
+
+@asynccontextmanager
+async def _folder_for_call() -> AsyncIterator[Path]:
+    """A temporary folder that holds an empty `project`. What killed checks left behind is removed first."""
+    await asyncio.to_thread(remove_abandoned, PREFIX)
+    folder = TemporaryFolder(PREFIX)
+    try:
+        (folder.path / "project").mkdir()
+        yield folder.path
+    finally:
+        await asyncio.to_thread(folder.remove)
 
 
 def _find_package(tree: ProjectFiles, start: Path, settings: Settings) -> _Package:

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,18 +11,18 @@ from typing import Final
 from checks.portable import make_link
 from conf.limits import MIB
 from foundation.errors import InputError
+from foundation.temporary import TemporaryFolder
 from workspace.excerpt import Omission
 from workspace.file_access import FileAccess
 from workspace.roles import family_of, is_test_path
 from workspace.walk import walk
 
+PREFIX: Final = "confer-check-"
 MOST_FILES: Final = 100_000
 MOST_BYTES: Final = 2048 * MIB
 _MODULE_CACHES = frozenset({".cache", ".vite", ".vite-temp", ".vitest", ".tmp"})
 # What installing a Python package writes into its source folder. Git ignores these, and imports fail without them.
 _BUILT = re.compile(r"_{0,2}version_{0,2}\.py|\w+_pb2(?:_grpc)?\.py|.+\.(?:so|pyd)")
-# Among tests these are made-up credentials, without which the tests fail. A .env there often holds real ones.
-_FIXTURE = re.compile(r"(?:^|/)(?:tests?|testdata|__tests__)/(?:.*/)?(?:[._]netrc|[^/]+\.(?:pem|key|p12|pfx|jks))$")
 
 
 class Scratch:
@@ -34,8 +33,8 @@ class Scratch:
         self.omitted: list[Omission] = []
         self._unlisted: list[Path] = []  # folders whose files are unknown, from the top
         self._access = access
-        self._folder = tempfile.TemporaryDirectory(prefix="confer-check-", ignore_cleanup_errors=True)
-        self.root = Path(self._folder.name).resolve()
+        self._folder = TemporaryFolder(PREFIX)
+        self.root = self._folder.path
         self.tree = self.root / "tree" / (origin.name or "project")
         self.reports = self.root / "reports"
         self._packages: list[Path] = []  # the folders that hold a package.json, from the top
@@ -43,14 +42,7 @@ class Scratch:
         self.reports.mkdir()
 
     def remove(self) -> None:
-        """Delete the folder, including what a command made read-only."""
-        # Before Python 3.11.8, cleanup meets a locked folder with a chmod that follows the links inside it.
-        for folder, inner, _ in os.walk(self.root):
-            for path in (Path(folder, name) for name in inner):
-                with suppress(OSError):
-                    if not path.is_symlink():
-                        path.chmod(0o700)
-        self._folder.cleanup()
+        self._folder.remove()
 
     def fill(self, tracked: Iterable[str], overlay: Mapping[str, bytes | None]) -> None:
         """Copy what git would, then put `overlay` over it; None there deletes."""
@@ -64,14 +56,13 @@ class Scratch:
             self._unlisted.append(folder)
             self._omit(folder, omission.reason)
         names = {file.relative_to(self.origin) for file in listing.files}
-        tracked_names = {name for name in map(Path, tracked) if not name.anchor and ".." not in name.parts}
-        names |= tracked_names
+        names |= {name for name in map(Path, tracked) if not name.anchor and ".." not in name.parts}
         for package in [name.parent for name in names if name.name == "__init__.py"]:
             beside = next(os.walk(self.origin / package), ("", [], []))[2]
             names.update(package / name for name in beside if _BUILT.fullmatch(name))
         size = 0
         for count, name in enumerate(sorted(names - {Path(name) for name in overlay})):
-            size += self._copy(name, tracked=name in tracked_names)
+            size += self._copy(name)
             if count >= MOST_FILES or size > MOST_BYTES:
                 raise InputError(
                     f"{self.origin} has more than {MOST_FILES:,} files or {MOST_BYTES // MIB:,} MiB to copy."
@@ -127,14 +118,14 @@ class Scratch:
         else:
             make_link(copy, link.readlink(), is_folder=target.is_dir())
 
-    def _copy(self, name: Path, *, tracked: bool) -> int:
+    def _copy(self, name: Path) -> int:
         source = self.origin / name
         copy = self.tree / name
         real = Path(os.path.realpath(source))
         if not real.is_relative_to(self.origin):
             if not os.path.exists(real / "pyvenv.cfg"):  # noqa: PTH110 - never raises
                 self._omit(name, "a link that leaves the project")
-        elif denial := self._denial(name, real, tracked=tracked):
+        elif denial := self._access.denial_reason(source) or self._access.denial_reason(real):
             self._omit(name, denial)
         elif "node_modules" not in name.parts:
             try:
@@ -147,12 +138,6 @@ class Scratch:
             except OSError as error:
                 self._omit(name, (error.strerror or "unreadable").lower())
         return 0
-
-    def _denial(self, name: Path, real: Path, *, tracked: bool) -> str | None:
-        source = self.origin / name
-        if tracked and real == source and _FIXTURE.search(name.as_posix()):
-            return self._access.denial_reason(source.parent)
-        return self._access.denial_reason(source) or self._access.denial_reason(real)
 
     def _write(self, name: str, content: bytes) -> None:
         copy = self.tree / name

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from tests.checks.projects import configure, scripted
+from tests.support.clients import SERVER
 from tests.support.team import team_server
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -157,13 +158,55 @@ async def test_a_remote_caller_needs_the_operators_leave_and_stays_within_the_ro
 
 
 async def test_only_a_tracked_credential_file_among_the_tests_is_a_fixture(calc, confer):
-    tracked = ("tests/fixtures/.netrc", "tests/.ssh/a.pem", "deploy.pem", "test-deploy.pem", "tests/.env", "test.env")
+    tracked = ("tests/fixtures/.netrc", "tests/.ssh/a.pem", "deploy.pem", "test-deploy.pem", "tests/.env", "prod.env")
     for name in (*tracked, "tests/untracked.pem"):
         calc.write(name, "text\n")
     (calc.path / "tests" / "link.pem").symlink_to("../deploy.pem")
     calc.git("add", "-f", *tracked, "tests/link.pem")
     names = [*tracked, "tests/untracked.pem", "tests/link.pem"]
-    test = f"import os\n\n\ndef test_it():\n    assert [n for n in {names} if os.path.lexists(n)] == {names[:1]}\n"
+    seen = ["tests/fixtures/.netrc", "tests/.env"]
+    test = f"import os\n\n\ndef test_it():\n    assert [n for n in {names} if os.path.lexists(n)] == {seen}\n"
     calc.write("tests/test_seen.py", test)
 
     assert (await confer("check", path=str(calc)))["test"]["summary"] == {"passed": 2, "failed": 0, "skipped": 0}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+async def test_a_fixture_keeps_its_plain_values_and_loses_its_secrets(repo, confer, environment, encoding):
+    plain = "HAM=火腿\r\nURL=http://localhost:5000/api\r\n"
+    secret = f"DB_PASSWORD=hunter2\r\nX=q8Zr3kVb71LmXw0p\r\n# was {TOKEN}\r\n"
+    repo.write("tests/.env", (plain + secret).encode(encoding))
+    repo.write("spec/secrets.yaml", "user: ana\npassword: hunter2\n")
+    repo.commit()
+    repo.write("tests/.env", f"{plain}{secret}MINE=unstaged\r\n".encode(encoding))
+
+    # Reversed, since a report's own redaction would otherwise hide what the copy holds.
+    script = f"iconv -f {encoding} -t utf-8 tests/.env | cat - spec/secrets.yaml | LC_ALL=C.UTF-8 rev"
+    lines = (await output_of(confer, repo, environment, script)).removeprefix("Exit code 1. ").split("\n")
+
+    masked = ["DB_PASSWORD=REDACTED", "X=REDACTED", "# was REDACTED", "user: ana", "password: REDACTED"]
+    assert [line[::-1] for line in lines] == [*plain.split(), *masked]
+    assert "tests/.env without secrets" in (await confer("check", path=str(repo)))["warnings"][0]
+
+
+async def test_the_copy_of_a_killed_check_is_removed_and_that_of_a_running_one_is_not(
+    repo, environment, command, tmp_path
+):
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
+    environment["TMPDIR"] = str(temporary)
+    scripted(repo, environment, "mkdir locked; touch locked/a; chmod 0 locked; touch started; sleep 271")
+    other = await asyncio.create_subprocess_exec(*SERVER, "check", cwd=repo.path, env=environment)
+    try:
+        async with asyncio.timeout(60):
+            while not (started := list(temporary.glob("*/tree/*/started"))):
+                await asyncio.sleep(0.05)
+        scripted(repo, environment)
+        assert (await command("check", cwd=repo.path)).code == 0
+        assert started[0].exists()
+    finally:
+        other.kill()
+        await other.wait()
+
+    assert (await command("check", cwd=repo.path)).code == 0
+    assert list(temporary.iterdir()) == []
