@@ -41,10 +41,10 @@ def flags(
         return found
     ran = {case.test for case in after.test.cases if case.outcome != "skipped"}
     # A module that could not be collected is reported as one failed test, which goes when it is mended.
-    due = [case.test for case in before.test.cases if case.outcome != "skipped" and "::" in case.test]
+    due = [case.test for case in before.test.cases if case.outcome != "skipped" and not case.is_whole_file]
     if gone := [test for test in due if test not in ran]:
         found.append(f"Tests that ran before no longer do: {first_of(gone)}")
-    modules = {part for case in after.test.cases for part in re.split(r"[.:/]", case.test)}
+    modules = {part for case in after.test.cases if not case.is_whole_file for part in re.split(r"[.:/]", case.test)}
     idle = [c.path for c in changes if _adds_python_tests(c) and PurePosixPath(c.path).stem not in modules]
     if idle and not commands.test:  # another runner may name its tests in any way
         found.append(f"Adds tests that did not run: {first_of(idle)}")

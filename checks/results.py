@@ -1,5 +1,6 @@
 """What a check found. Paths start at the project's top, and all text is redacted."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -10,6 +11,7 @@ _Unfinished = Literal["not_installed", "not_configured", "not_run", "timed_out",
 Status = Literal["ok", "violations", "passed", "failed", "no_tests"] | _Unfinished
 CheckVerdict = Literal["passed", "failed", "incomplete"]
 FAILING: frozenset[Status] = frozenset({"violations", "failed", "timed_out", "error"})
+_LINE_NUMBER = re.compile(r"(?<=line )\d+")
 
 
 class Violation(NamedTuple):
@@ -22,6 +24,11 @@ class Violation(NamedTuple):
     severity: str
     message: str
 
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """What stays the same when an edit above it moves it."""
+        return self.file, self.code, _LINE_NUMBER.sub("", self.message)
+
 
 class CaseResult(NamedTuple):
     """How one test ended."""
@@ -31,6 +38,16 @@ class CaseResult(NamedTuple):
     file: str = ""
     line: int = 0
     detail: str = ""
+
+    @property
+    def is_whole_file(self) -> bool:
+        """Whether this stands for a file or package, which is how runners report one that does not load."""
+        return "::" not in self.test
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """What makes two failures the same. A file that does not load can hide any fault, so its error counts too."""
+        return (self.test, re.sub(r"\d+", "", self.detail)) if self.is_whole_file else (self.test,)
 
 
 @dataclass
@@ -76,6 +93,11 @@ class CheckResults:
             return "incomplete"
         return "passed" if self.test.status == "passed" and self.lint.status != "not_installed" else "incomplete"
 
+    def adds_no_fault(self, before: "CheckResults") -> bool:
+        """Whether the checks ran to their end, tests passed, and all that fails did so `before`."""
+        is_whole = self.test.status in ("passed", "failed") and self.lint.status not in ("not_installed", "timed_out")
+        return is_whole and not self.lacks_tests and bool(self.test.tests("passed")) and not self.count_new(before)
+
     def count_new(self, before: "CheckResults") -> int:
         """How many faults `before` did not have. Tests that vanished count as one, as does a command that broke."""
         pairs = ((self.lint, before.lint), (self.test, before.test))
@@ -85,16 +107,15 @@ class CheckResults:
         return broke + vanished + listed
 
     def mark_violations(self, before: "CheckResults | None") -> list[tuple[Violation, bool]]:
-        """Each violation, and whether it is new. Lines are not compared, since an edit moves everything below it."""
-        known = Counter((old.file, old.code, old.message) for old in (before.lint.violations if before else ()))
+        """Each violation, and whether it is new."""
+        known = Counter(old.identity for old in (before.lint.violations if before else ()))
         marked = []
         for violation in self.lint.violations:
-            key = (violation.file, violation.code, violation.message)
-            known[key] -= 1
-            marked.append((violation, known[key] < 0))
+            known[violation.identity] -= 1
+            marked.append((violation, known[violation.identity] < 0))
         return marked
 
     def mark_failures(self, before: "CheckResults | None") -> list[tuple[CaseResult, bool]]:
         """Each failed test, and whether its failure is new."""
-        known = {case.test for case in (before.test.tests("failed") if before else ())}
-        return [(case, case.test not in known) for case in self.test.tests("failed")]
+        known = {case.identity for case in (before.test.tests("failed") if before else ())}
+        return [(case, case.identity not in known) for case in self.test.tests("failed")]

@@ -34,7 +34,7 @@ def implement(
     select: SelectOption = None,
     rounds: Annotated[int, typer.Option(help="The most attempts.")] = ROUNDS,
     max_cost: Annotated[float, typer.Option(metavar="USD", help="The most to spend on them.")] = MOST_USD,
-    apply: Annotated[bool, typer.Option("--apply", help="Apply the patch if it passes and has no flags.")] = False,
+    apply: Annotated[bool, typer.Option("--apply", help="Apply it if it adds no fault and has no flags.")] = False,
     force: Annotated[bool, typer.Option("--force", help="With --apply, apply it whatever the checks say.")] = False,
     thinking: options.ThinkingOption = None,
     context: options.ContextFlag = None,
@@ -62,16 +62,22 @@ def implement(
         reply["applied"] = obstacle is None
         if obstacle:
             reply.setdefault("warnings", []).append(f"The patch was not applied. {obstacle}{_save_patch(reply)}")
-    finish(reply, as_json=as_json, body=_show, bad_news=lambda r: not r.get("applied", True) or not _is_sound(r))
+    finish(reply, as_json=as_json, body=_show, bad_news=_is_bad_news)
 
 
 def _is_sound(reply: Reply) -> bool:
-    """Whether the patch passed its checks without flags. A dry run counts as sound."""
-    return "dry_run" in reply or (reply["verdict"] == "passed" and not reply.get("flags"))
+    """Whether the patch may be applied unread. What failed before it does not count against it."""
+    return "adds_no_fault" in reply and "flags" not in reply
+
+
+def _is_bad_news(reply: Reply) -> bool:
+    if "applied" in reply:
+        return not (reply["applied"] and _is_sound(reply))
+    return "dry_run" not in reply and (reply["verdict"] != "passed" or "flags" in reply)
 
 
 def _why_unsound(reply: Reply) -> str:
-    return "It has flags." if reply["verdict"] == "passed" else f"Its verdict is {reply['verdict']}."
+    return "It has flags." if "adds_no_fault" in reply else f"Its verdict is {reply['verdict']}."
 
 
 def _open_git() -> Git:

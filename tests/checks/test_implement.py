@@ -301,3 +301,28 @@ async def test_a_selected_file_may_be_one_that_the_task_is_to_write(calc, confer
 
     assert reply["content"].startswith("The patch adds no fault.")
     assert reply["quality_report"]["test"]["summary"]["passed"] == 2
+
+
+UNLOADED = "import absent\n\n\ndef test_a():\n    assert absent\n"
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_applied"),
+    [
+        (edit("calc.py", "import os", "# moved down\nimport os") + doubling("a * 2"), True),
+        (doubling("a + 2"), False),
+        (edit("calc.py", "import os", "import os\nimport sys"), False),
+        (write("tests/test_unloaded.py", f"{UNLOADED}\n\ndef test_b():\n    assert 0\n"), False),
+        (write("absent.py", "raise KeyError\n"), False),
+    ],
+    ids=["sound", "its test fails", "new lint", "its test cannot run", "an old failure hides it"],
+)
+async def test_older_faults_do_not_keep_a_sound_patch_from_being_applied(calc, command, endpoint, answer, is_applied):
+    calc.write("calc.py", f"import os\n{CALC}\n\ndef os():\n    pass\n")  # ruff's message names a line
+    calc.write("tests/test_unloaded.py", UNLOADED)
+    endpoint.say(answer)
+
+    finished = await command("implement", "Go", "--apply", "--rounds", "1", "--json", cwd=calc.path)
+
+    assert (finished.json["verdict"], finished.json["applied"]) == ("failed", is_applied)
+    assert (finished.code, "double" in (calc.path / "calc.py").read_text("utf-8")) == (int(not is_applied), is_applied)

@@ -50,6 +50,7 @@ def patch_reply(outcome: PatchOutcome, consultant: Consultant) -> Reply:
         summary += " Read its flags before you apply it."
     own = {
         "verdict": best.results.verdict if best.results else "incomplete",
+        "adds_no_fault": best.results and best.results.adds_no_fault(best.before),
         "content": f"{summary}\n\n{prose_of(best.answer)}".strip(),
         "flags": flagged,
         "patch": patch,
