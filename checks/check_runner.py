@@ -13,10 +13,11 @@ from checks.fixtures import Fixture, read_fixtures
 from checks.patch import FileChange
 from checks.report import ChangedLines, CheckReport
 from checks.results import CheckResults
-from checks.sandbox import Isolation, find_isolation
+from checks.sandbox import BuildFolder, Isolation, find_isolation
 from checks.scratch import PREFIX
 from checks.selection import selection, tests_among
-from checks.single_check import PYTHON_MARKS, CheckTarget, run_checks
+from checks.single_check import CheckTarget, run_checks
+from checks.suites.detection import is_package
 from conf.settings import Settings
 from foundation.errors import ConferError, ConfigError, InputError, RefusedError
 from foundation.temporary import TemporaryFolder, remove_abandoned
@@ -29,6 +30,7 @@ from workspace.git.command import Git, GitError
 from workspace.git.sides import ChangeScope
 from workspace.project import Project
 from workspace.project_file import read_project_file
+from workspace.roles import code_family_of
 
 _CHECKS_AT_ONCE = 4
 
@@ -63,7 +65,7 @@ class CheckRunner:
             try:
                 results = await run_checks(self.with_tests_of(changes).target, self.settings, overlay)
             except OSError as error:
-                raise ConferError(f"The checks could not be run: {error}. Is the temporary folder full?") from error
+                raise _cannot_run(error) from error
         if results.omitted:
             omitted = first_of([f"{each.path} ({each.reason})" for each in results.omitted])
             self.notices.warn(f"The checks ran on a copy without {omitted}. A test that needs one fails.")
@@ -73,7 +75,7 @@ class CheckRunner:
 
     def for_tests_of(self, file: str) -> Self:
         """A runner of only the tests, in the package of this file, which is named from the top. This blocks."""
-        package = _find_package(self.tree, (self.target.root / file).parent, self.settings)
+        package = _find_package(self.tree, (self.target.root / file).parent, self.settings, code_family_of(file))
         target = replace(self.target, folder=package.folder, commands=package.commands, select=(), tests_only=True)
         return replace(self, target=target)
 
@@ -84,15 +86,15 @@ class CheckRunner:
         tests = () if target.commands.test else selection([name], target.root / target.folder)
         return replace(self, target=replace(target, select=tests))
 
-    def without_tests(self) -> Self:
-        """Select a file that does not exist, so that the test runner starts and runs nothing."""
-        return self.only((self.target.folder / "no_such_test").as_posix())
+    def loading(self, file: str) -> Self:
+        """Start the test runner for a source file, named from the top, and run no test."""
+        return replace(self, target=replace(self.only(file).target, loads_only=True))
 
-    def how_to_add_a_test(self) -> str:
-        """What a model must know to write a test file that is run."""
-        target = self.target
-        how = f"`{target.commands.test}`" if target.commands.test else "pytest"
-        return f"Tests are run with {how}, in the folder `{target.folder.as_posix()}`."
+    def how_to_add_a_test(self, results: CheckResults) -> str:
+        """What a model must know to write a test file that is run, given a check that was made."""
+        command = self.target.commands.test
+        how = f"Tests are run with `{command}`." if command else " ".join(results.suites.values())
+        return f"{how} They start in the folder `{self.target.folder.as_posix()}`."
 
     def with_tests_of(self, changes: Iterable[FileChange]) -> Self:
         """Add a patch's test files to the selection. It could otherwise pass without their having run."""
@@ -164,10 +166,11 @@ class CheckRunners:
             package = await self._off_loop(_find_package, ProjectFiles(root, access), access.base, self._settings)
             tree = await self._off_loop(_with_files, ProjectFiles(root, access), files or {})
             if select and package.commands.test:
-                raise InputError("`select` is for pytest, and this project has its own test command. Leave it out.")
+                raise InputError("`select` cannot narrow the project's own test command. Leave it out.")
             tracked, fixtures = await self._ask_git(tree, notices) if project.repository else ([], [])
             tests = selection(select, root / package.folder)
-            target = CheckTarget(root, package.folder, access, package.commands, isolation, tracked, tests)
+            builds = BuildFolder(temporary / "builds")
+            target = CheckTarget(root, package.folder, access, package.commands, isolation, builds, tracked, tests)
             yield CheckRunner(target, tree, fixtures, self._settings, self._slots, notices)
 
     async def _ask_git(self, tree: ProjectFiles, notices: Notices) -> tuple[list[str], list[Fixture]]:
@@ -196,17 +199,25 @@ class CheckRunners:
 
 @asynccontextmanager
 async def _folder_for_call() -> AsyncIterator[Path]:
-    """A temporary folder that holds an empty `project`. What killed checks left behind is removed first."""
+    """A temporary folder with an empty `project` and `builds`. What killed checks left behind is removed first."""
     await asyncio.to_thread(remove_abandoned, PREFIX)
-    folder = TemporaryFolder(PREFIX)
+    try:
+        folder = TemporaryFolder(PREFIX)
+    except OSError as error:
+        raise _cannot_run(error) from error
     try:
         (folder.path / "project").mkdir()
+        (folder.path / "builds").mkdir()
         yield folder.path
     finally:
         await asyncio.to_thread(folder.remove)
 
 
-def _find_package(tree: ProjectFiles, start: Path, settings: Settings) -> _Package:
+def _cannot_run(error: OSError) -> ConferError:
+    return ConferError(f"The checks could not be run: {error}. Is the temporary folder full?")
+
+
+def _find_package(tree: ProjectFiles, start: Path, settings: Settings, family: str | None = None) -> _Package:
     """Find the nearest folder that says how it is checked, so that a monorepo's packages stand alone."""
     root = tree.root
     start = start if start.is_relative_to(root) else root  # the call may have given only files
@@ -215,7 +226,7 @@ def _find_package(tree: ProjectFiles, start: Path, settings: Settings) -> _Packa
         file = read_project_file(folder, tree.access)
         if file.check:
             return _Package(folder.relative_to(root), trusted_commands(file, settings.folders))
-    marked = (folder for folder in folders if any((folder / mark).is_file() for mark in PYTHON_MARKS))
+    marked = (folder for folder in folders if is_package(folder, family))
     return _Package(next(marked, root).relative_to(root), Commands())
 
 

@@ -14,9 +14,14 @@ _PASS_TO_SHELL = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1], 
 def shell_command(command: str, reports: Path, system: str = sys.platform) -> list[str]:
     """The words that run a command in the system's shell, with the quoted folder in place of `{reports}`."""
     if system == "win32":
-        quoted = subprocess.list2cmdline([reports])
-        return [sys.executable, "-I", "-c", _PASS_TO_SHELL, command.replace("{reports}", quoted)]
+        folder = subprocess.list2cmdline([reports])
+        return [sys.executable, "-I", "-c", _PASS_TO_SHELL, command.replace("{reports}", folder)]
     return ["/bin/sh", "-c", command.replace("{reports}", shlex.quote(str(reports)))]
+
+
+def quoted(word: str) -> str:
+    """One word for the system's shell."""
+    return '"' + word.replace('"', "") + '"' if sys.platform == "win32" else shlex.quote(word)
 
 
 def make_link(link: Path, target: Path | str, *, is_folder: bool) -> None:

@@ -135,7 +135,7 @@ def coverage_added(now: TestOutcome, before: TestOutcome) -> dict[str, Any]:
 
 def _lint_section(results: CheckResults, changed: ChangedLines, before: CheckResults | None) -> LintSection:
     lint = results.lint
-    if lint.status not in ("ok", "violations"):
+    if lint.status != "ok" and not lint.violations:
         return LintSection(status=lint.status, detail=lint.detail)
     marked = sorted(results.mark_violations(before), key=lambda pair: (not pair[1], pair[0].file not in changed))
     listed = [

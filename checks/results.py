@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -11,6 +12,10 @@ _Unfinished = Literal["not_installed", "not_configured", "not_run", "timed_out",
 Status = Literal["ok", "violations", "passed", "failed", "no_tests"] | _Unfinished
 CheckVerdict = Literal["passed", "failed", "incomplete"]
 FAILING: frozenset[Status] = frozenset({"violations", "failed", "timed_out", "error"})
+_WORST_FIRST: tuple[Status, ...] = (
+    *("timed_out", "error", "not_installed", "failed", "violations"),
+    *("passed", "ok", "no_tests", "not_run", "not_configured"),
+)
 _LINE_NUMBER = re.compile(r"(?<=line )\d+")
 
 
@@ -70,6 +75,18 @@ class TestOutcome:
         return sum(ran) * 1000 // len(ran) / 10 if ran else None  # rounded down: 100 means every line
 
 
+def combined(outcomes: Sequence[TestOutcome]) -> TestOutcome:
+    """Several commands' outcomes as one, which has the worst of their statuses."""
+    worst = min(outcomes, key=lambda outcome: _WORST_FIRST.index(outcome.status))
+    return TestOutcome(
+        worst.status,
+        worst.detail,
+        violations=[violation for outcome in outcomes for violation in outcome.violations],
+        cases=[case for outcome in outcomes for case in outcome.cases],
+        lines={file: lines for outcome in outcomes for file, lines in outcome.lines.items()},
+    )
+
+
 @dataclass(frozen=True)
 class CheckResults:
     """All that one check found, by its lint, test and coverage commands."""
@@ -80,6 +97,8 @@ class CheckResults:
     coverage: TestOutcome
     omitted: list[Omission]
     lacks_tests: bool = False  # some could not be copied, so they did not run
+    # The families of languages whose suites were run, each with how to write a test for it.
+    suites: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def verdict(self) -> CheckVerdict:
@@ -87,7 +106,7 @@ class CheckResults:
 
         Coverage informs and never decides. A pass needs tests that ran, and the linter if there is to be one.
         """
-        if {self.lint.status, self.test.status} & FAILING:
+        if {self.lint.status, self.test.status} & FAILING or self.lint.violations or self.test.tests("failed"):
             return "failed"
         if self.lacks_tests:
             return "incomplete"

@@ -39,6 +39,14 @@ class Isolation:
         return "bubblewrap" if self.bwrap else "none"
 
 
+@dataclass(frozen=True)
+class BuildFolder:
+    """Where compilers keep their work from one check of a call to the next. It ends with the call."""
+
+    path: Path
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # for a compiler that cannot share it
+
+
 async def find_isolation(settings: Settings) -> Isolation:
     """Look for bubblewrap, and try it: containers and AppArmor often deny it the namespaces that it needs."""
     if sys.platform != "linux":
@@ -75,7 +83,7 @@ class Sandbox:
     scratch: Scratch
     settings: Settings
     folder: Path  # where commands start, from the project's top
-    private: Sequence[Path]
+    build_folder: BuildFolder
     mounts: dict[Path, Path] = field(default_factory=dict)  # read-only: where it appears, and what it is
     programs: list[str] = field(default_factory=list)  # ahead of PATH
     variables: dict[str, str] = field(default_factory=dict)
@@ -94,11 +102,18 @@ class Sandbox:
         """Where commands find the original's node_modules folders."""
         return _INSIDE / "modules" if self.isolation.bwrap else self.scratch.origin
 
+    @property
+    def builds(self) -> Path:
+        """The build folder, as commands see it."""
+        return _INSIDE / "builds" if self.isolation.bwrap else self.build_folder.path
+
     def show(self, places: Iterable[Path]) -> None:
         """Let commands read these places."""
         self.mounts |= {place: place for place in places if not any(map(place.is_relative_to, _SYSTEM))}
 
-    async def run(self, command: Sequence[str], variables: Mapping[str, str] | None = None) -> Finished:
+    async def run(
+        self, command: Sequence[str], variables: Mapping[str, str] | None = None, most_bytes: int = OUTPUT_BYTES
+    ) -> Finished:
         """Run a command under the limits on time, memory and output. One that cannot start exits with 127."""
         temporary = home = Path(tempfile.mkdtemp(prefix="tmp", dir=self.scratch.root))
         if sys.platform != "win32":
@@ -115,7 +130,7 @@ class Sandbox:
                 environment=self._environment(home) | dict(variables or {}),
                 folder=self.scratch.root if self.isolation.bwrap else self.tree / self.folder,
                 seconds=self.settings.check_seconds,
-                most_bytes=OUTPUT_BYTES,
+                most_bytes=most_bytes,
             )
         except OSError as error:
             return Finished(127, b"", f"{command[0]}: {error.strerror}".encode(), timed_out=False, overflowed=False)
@@ -137,10 +152,11 @@ class Sandbox:
                 words += ["--bind", self.scratch.tree, origin]
             elif self._is_free_of_links(place):
                 words += ["--ro-bind-try", self.mounts[place], place]
-        for secret in self.private:
+        for secret in self.scratch.access.private:
             shown = any(map(secret.is_relative_to, [*map(Path, _SYSTEM), *self.mounts]))
             if shown and not secret.is_relative_to(origin) and secret.exists():
                 words += ["--tmpfs", secret] if secret.is_dir() else ["--ro-bind", os.devnull, secret]
+        words += ["--bind", self.build_folder.path, self.builds]
         words += ["--bind", self.scratch.reports, self.reports, "--remount-ro", "/", "--chdir", origin / self.folder]
         return [str(word) for word in words]
 

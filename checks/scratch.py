@@ -30,14 +30,14 @@ class Scratch:
 
     def __init__(self, origin: Path, access: FileAccess) -> None:
         self.origin = origin
+        self.files: list[Path] = []  # what was to be copied or written, from the top
         self.omitted: list[Omission] = []
         self._unlisted: list[Path] = []  # folders whose files are unknown, from the top
-        self._access = access
+        self.access = access
         self._folder = TemporaryFolder(PREFIX)
         self.root = self._folder.path
         self.tree = self.root / "tree" / (origin.name or "project")
         self.reports = self.root / "reports"
-        self._packages: list[Path] = []  # the folders that hold a package.json, from the top
         self.tree.mkdir(parents=True)
         self.reports.mkdir()
 
@@ -46,9 +46,9 @@ class Scratch:
 
     def fill(self, tracked: Iterable[str], overlay: Mapping[str, bytes | None]) -> None:
         """Copy what git would, then put `overlay` over it; None there deletes."""
-        listing = walk(self.origin, self._access)
+        listing = walk(self.origin, self.access)
         if listing.unlisted and not listing.files:  # if only the index is damaged, git still knows its ignore rules
-            listing = walk(self.origin, self._access, use_index=False)
+            listing = walk(self.origin, self.access, use_index=False)
         if listing.unlisted and not listing.files:
             raise InputError(f"{self.origin} cannot be copied: {listing.unlisted[0].reason}.")
         for omission in listing.unlisted:
@@ -71,7 +71,8 @@ class Scratch:
         for spelled, content in overlay.items():
             if content is not None:
                 self._write(spelled, content)
-        self._packages = sorted({Path(), *(name.parent for name in names if name.name == "package.json")})
+        deleted = {Path(name) for name, content in overlay.items() if content is None}
+        self.files = sorted({*names, *map(Path, overlay)} - deleted)
 
     def lacks_tests(self, folder: Path) -> bool:
         """Whether something left out under this folder of the copy is a test, or may hold some."""
@@ -88,10 +89,10 @@ class Scratch:
         The copy has node_modules folders of its own, so caches land in it and workspace links lead into it.
         """
         linked = {}
-        for package in self._packages:
+        for package in sorted({Path(), *(name.parent for name in self.files if name.name == "package.json")}):
             name = package / "node_modules"
             source = Path(os.path.realpath(self.origin / name))
-            if source.name != name.name or not source.is_dir() or self._access.denial_reason(source):
+            if source.name != name.name or not source.is_dir() or self.access.denial_reason(source):
                 continue
             try:
                 self._link_modules(source, self.tree / name, seen_at / name)
@@ -125,7 +126,7 @@ class Scratch:
         if not real.is_relative_to(self.origin):
             if not os.path.exists(real / "pyvenv.cfg"):  # noqa: PTH110 - never raises
                 self._omit(name, "a link that leaves the project")
-        elif denial := self._access.denial_reason(source) or self._access.denial_reason(real):
+        elif denial := self.access.denial_reason(source) or self.access.denial_reason(real):
             self._omit(name, denial)
         elif "node_modules" not in name.parts:
             try:

@@ -1,15 +1,19 @@
-"""Which of pytest's tests to run."""
+"""Which tests to run."""
 
 import os
 import posixpath
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
-_TEST_FILES = ("test_*.py", "*_test.py")
+_TEST_FILE = re.compile(
+    r"(?:^|/)(?:test_[^/]*\.py|[^/]*_test\.(?:py|go)|tests/[^/]+\.rs|[^/]*[._-](?:test|spec)\.[cm]?[jt]sx?"
+    r"|(?:test|__tests__)/[^/]+\.[cm]?[jt]sx?)$"
+)
 
 
 def selection(tests: Iterable[str], folder: Path) -> list[str]:
-    """Turn the names of tests into pytest's arguments, from `folder`.
+    """Turn the names of tests into paths and ids, from `folder`.
 
     None lies within another, or some versions of pytest would run only the narrower.
     """
@@ -19,8 +23,8 @@ def selection(tests: Iterable[str], folder: Path) -> list[str]:
 
 
 def tests_among(paths: Iterable[str], folder: Path) -> list[str]:
-    """The files that pytest collects by default. `paths` and `folder` start at the project's top."""
-    files = (file for file in map(Path, paths) if file.is_relative_to(folder) and any(map(file.match, _TEST_FILES)))
+    """The files that runners collect by default. `paths` and `folder` start at the project's top."""
+    files = (file for file in map(Path, filter(_TEST_FILE.search, paths)) if file.is_relative_to(folder))
     return [file.relative_to(folder).as_posix() for file in files]
 
 

@@ -6,18 +6,20 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from checks.sandbox import Sandbox, search_path
+from conf.settings import Settings
 from foundation.processes import run_program
 from workspace.file_access import FileAccess
 
 _SCRIPTS, _PYTHON = ("Scripts", "python.exe") if sys.platform == "win32" else ("bin", "python")
-_INSTALLATION_MARKS = ("pyvenv.cfg", "lib/python3*/os.py", "bin/node", "bin/java", "bin/go")
+_INSTALLATION_MARKS = ("pyvenv.cfg", "lib/python3*/os.py", "bin/node", "bin/java", "bin/go", "bin/rustc")
 _INSTALLATION_PARTS = ("pyvenv.cfg", "bin", "lib", "lib64", "libexec", "include", "conf", "release", "pkg")
 _FOR_SHIMS = re.compile(r"PATH|HOME|SYSTEMROOT|PYENV_(?:ROOT|VERSION)|(?:ASDF|MISE)_\w*(?:DIR|VERSION)")
+_FOR_GO = re.compile(r"GO(?:ROOT|PATH|MODCACHE|ENV)|XDG_CONFIG_HOME|USERPROFILE|APPDATA")
 _MOST_LINKS = 16
 # setuptools maps an editable package through a finder; other build tools put its folder on sys.path.
 _PROBE = """
@@ -70,14 +72,10 @@ async def use_environment(sandbox: Sandbox, environment: Path) -> Interpreter:
 
 async def use_host_python(sandbox: Sandbox) -> Interpreter:
     """Show the sandbox the Python on PATH if it has pytest, else Confer's own. Probing sees through shims."""
-    settings = sandbox.settings
     python = Interpreter(Path(sys.executable))
-    variables = {name: value for name, value in settings.environment.items() if _FOR_SHIMS.fullmatch(name)}
-    named = (shutil.which(name, path=os.pathsep.join(search_path(settings))) for name in ("python3", "python"))
+    named = (_on_path(sandbox, name) for name in ("python3", "python"))
     for candidate in filter(None, (next(filter(None, named), None), sys.executable)):
-        command = [candidate, "-I", "-B", "-c", _PROBE]
-        probed = await run_program(command, environment=variables, folder=sandbox.scratch.root, seconds=60)
-        python = _parse_probe(probed.stdout) or python
+        python = _parse_probe(await _ask_host(sandbox, [candidate, "-I", "-B", "-c", _PROBE])) or python
         if "pytest" in python.modules:
             break
     await asyncio.to_thread(sandbox.show, installations_of(python.executable))
@@ -102,6 +100,64 @@ def _put_on_path(sandbox: Sandbox, python: Interpreter) -> Interpreter:
         if copied := [str(folder) for folder in own if folder.is_dir()]:
             sandbox.variables["PYTHONPATH"] = os.pathsep.join(copied)
     return python
+
+
+async def use_node(sandbox: Sandbox) -> bool:
+    """Show the sandbox the Node on PATH, seen through any shim. Returns whether there is one."""
+    found = _on_path(sandbox, "node")
+    printed = await _ask_host(sandbox, [found, "-p", "process.execPath"]) if found else b""
+    node = Path(os.fsdecode(printed).strip())
+    if not found or not node.is_absolute():
+        return False
+    if node.resolve() != Path(found).resolve():
+        sandbox.programs.append(str(node.parent))
+    return bool(await asyncio.to_thread(use_program, sandbox, node.name))
+
+
+async def use_go(sandbox: Sandbox) -> str | None:
+    """Show the sandbox the Go on PATH and the modules that the user has downloaded. Returns the program."""
+    found = _on_path(sandbox, "go")
+    if not found:
+        return None
+    variables = {name: value for name, value in sandbox.settings.environment.items() if _FOR_GO.fullmatch(name)}
+    printed = await _ask_host(sandbox, [found, "env", "GOROOT", "GOMODCACHE"], variables | {"GOTOOLCHAIN": "local"})
+    folders = [Path(line) for line in os.fsdecode(printed).splitlines() if Path(line).is_absolute()]
+    if len(folders) != 2:
+        return None
+    root, modules = folders
+    sandbox.show(folders)
+    sandbox.programs.append(str(root / "bin"))
+    sandbox.variables |= {"GOMODCACHE": str(modules), "GOCACHE": str(sandbox.builds / "go"), "GOPROXY": "off"}
+    return str(root / "bin" / "go")
+
+
+def use_cargo(sandbox: Sandbox) -> str | None:
+    """Show the sandbox Rust and the crates that the user has downloaded. Returns the program. This blocks."""
+    environment = sandbox.settings.environment
+    cargo_home = Path(environment.get("CARGO_HOME") or home_of(sandbox.settings) / ".cargo").absolute()
+    rustup_home = Path(environment.get("RUSTUP_HOME") or home_of(sandbox.settings) / ".rustup").absolute()
+    # Not all of Cargo's home, whose settings hold the tokens of registries.
+    sandbox.show([cargo_home / "registry", cargo_home / "git", rustup_home])
+    sandbox.variables |= {"CARGO_HOME": str(cargo_home), "CARGO_TARGET_DIR": str(sandbox.builds / "cargo")}
+    sandbox.variables |= {"RUSTUP_HOME": str(rustup_home), "RUSTUP_AUTO_INSTALL": "0"}
+    for helper in ("rustc", "rustdoc", "cargo-clippy"):
+        use_program(sandbox, helper)
+    return use_program(sandbox, "cargo")
+
+
+def home_of(settings: Settings) -> Path:
+    return Path(settings.environment.get("HOME") or Path.home())
+
+
+def _on_path(sandbox: Sandbox, name: str) -> str | None:
+    return shutil.which(name, path=os.pathsep.join(search_path(sandbox.settings)))
+
+
+async def _ask_host(sandbox: Sandbox, command: Sequence[str], variables: Mapping[str, str] | None = None) -> bytes:
+    """What a program of the user's prints. It runs apart from the project, whose files must not steer it."""
+    for_shims = {name: value for name, value in sandbox.settings.environment.items() if _FOR_SHIMS.fullmatch(name)}
+    environment = for_shims | dict(variables or {})
+    return (await run_program(command, environment=environment, folder=sandbox.scratch.root, seconds=60)).stdout
 
 
 def use_program(sandbox: Sandbox, name: str, also_in: Sequence[str] = ()) -> str | None:

@@ -30,21 +30,21 @@ class Trial:
     is_reproduced: bool = False
 
 
-async def first_run(runner: CheckRunner) -> CheckResults:
-    """Start the test runner before a model is paid, to learn whether it works.
+async def first_run(runner: CheckRunner, file: str) -> CheckResults:
+    """Start the test runner for a source file before a model is paid, to learn whether it works.
 
     A project's own command cannot be narrowed, so that runs all the tests, which then tell the new ones apart.
     """
-    return await runner.without_tests().check()
+    return await runner.loading(file).check()
 
 
 def why_untestable(first: CheckResults, runner: CheckRunner) -> str:
     """Why no new test could be run after this `first_run`, if none could."""
     test = first.test
-    own_command_fails = runner.target.commands.test and test.status in ("error", "timed_out")
-    if test.status in ("not_configured", "not_installed") or own_command_fails:
-        return f"The project's tests cannot be run ({test.status}). {test.detail}"
-    return ""
+    has_older_failures = test.status == "failed" and (runner.target.commands.test or test.tests("passed"))
+    if test.status in ("no_tests", "passed") or has_older_failures:
+        return ""
+    return f"The project's tests cannot be run ({test.status}). {_failures_of(test)}"
 
 
 class ReproductionJudge:
@@ -117,7 +117,7 @@ def _why_no_failure(outcome: TestOutcome, test: FileChange) -> str:
     failed = outcome.tests("failed")
     if outcome.status == "timed_out":
         return "The test does not finish in time."
-    if any(failed_to_load(case, test) for case in failed):
+    if outcome.status == "not_installed" or any(failed_to_load(case, test) for case in failed):
         return "The test fails to import or compile."
     if failed:
         return ""

@@ -45,6 +45,12 @@ def family_of(path: str) -> str | None:
     return language.family if language else None
 
 
+def code_family_of(path: str) -> str | None:
+    """Like `family_of`, but None for SQL and shell scripts too, which tests in any language may run."""
+    family = family_of(path)
+    return None if family in ("sql", "sh") else family
+
+
 @lru_cache(maxsize=100_000)
 def role_of(path: str) -> FileRole:
     """A file's role. `path` is relative to the project, with forward slashes."""

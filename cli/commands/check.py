@@ -12,7 +12,7 @@ from cli.terminal import say
 from tools.base import Reply
 
 SelectOption = Annotated[
-    list[str] | None, typer.Option("--select", metavar="TEST", help="Run only this pytest file or id. Repeatable.")
+    list[str] | None, typer.Option("--select", metavar="TEST", help="Run only this test file or id. Repeatable.")
 ]
 
 

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Final
 
 from checks.check_runner import CheckRunner
+from checks.results import CheckResults
 from consultation.aside import ask_aside
 from consultation.consultant import Consultant
 from consultation.context_report import context_report
@@ -64,7 +65,7 @@ class ProofAuthor:
 
 
 async def proof_question(
-    finding: Finding, file: str, runner: CheckRunner, answers: Answers, consultant: Consultant
+    finding: Finding, file: str, runner: CheckRunner, first: CheckResults, answers: Answers, consultant: Consultant
 ) -> PreparedQuestion:
     """The finding, its code, and how the project is tested. `file` is the finding's, from the project's top."""
     part, finder = _finder(finding, answers)
@@ -77,7 +78,7 @@ async def proof_question(
     claim = {"file": file, "line": finding.line, "quote": finding.quote, "title": finding.title}
     claims = json.dumps(claim | {"detail": finding.detail, "fix": finding.fix}, indent=1)
     asked = f"The review was asked:\n{whole.turn.text}"
-    text = f"{asked}\n\nShow the claimed fault with a test, and fix it. {runner.how_to_add_a_test()}"
+    text = f"{asked}\n\nShow the claimed fault with a test, and fix it. {runner.how_to_add_a_test(first)}"
     turn = part.result.prepared.further_turn(text, excerpts, claims=claims)
     question = replace(whole.question, schema=None, read_requests=None, blind=False)
     model = finder.completion.model

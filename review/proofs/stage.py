@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from checks.check_runner import CheckRunner
 from checks.edits import prose_of
@@ -22,11 +23,20 @@ from review.planning import ReviewPlan
 from review.proofs.author import CODE_TOKENS, ProofAuthor, proof_question
 from review.proofs.limits import CostLimit, ProofLimits, likely_usd
 from workspace.files import gather
-from workspace.roles import FileRole, role_of
+from workspace.roles import FileRole, code_family_of, role_of
 
 _ROUNDS = 2
 _REASON_CHARS = 500
 _CANCELLED = "The call ended before the proof did."
+
+
+class _Chosen(NamedTuple):
+    """A finding that is to be tried."""
+
+    finding: Finding
+    file: str  # from the project's top
+    runner: CheckRunner
+    first: CheckResults  # of the runner, without a new test
 
 
 class Prover:
@@ -64,21 +74,21 @@ class Prover:
 
     async def prove(self, findings: Sequence[Finding], answers: Answers) -> None:
         """Try the first findings that can be tested. A proof's failure is its own, and is never raised."""
-        chosen: list[tuple[Finding, str, CheckRunner]] = []
+        chosen: list[_Chosen] = []
         for finding in findings:
             if finding.is_refuted:
                 continue
             try:
-                chosen.append((finding, *await self._admit(finding, answers, len(chosen))))
+                chosen.append(await self._admit(finding, answers, len(chosen)))
             except ConferError as error:
                 self._proofs[finding.id] = Proof("not_attempted", _brief(str(error)))
         self._consultant.log.begin_stage("proving")
         # All the questions come first, so that the cost limit admits the findings in the order of their rank.
         questions = [await proof_question(*each, answers, self._consultant) for each in chosen]
         async with asyncio.TaskGroup() as group:  # which waits for every proof to unwind, so that each is kept
-            for (finding, file, runner), question in zip(chosen, questions, strict=True):
+            for (finding, file, runner, first), question in zip(chosen, questions, strict=True):
                 author = ProofAuthor(question, self._consultant, self._cost)
-                judge = ReproductionJudge(runner, file, self._first_runs[_suite_of(runner)])
+                judge = ReproductionJudge(runner, file, first)
                 group.create_task(self._prove_one(finding, author, judge))
 
     def with_proofs(self, findings: Sequence[Finding]) -> list[Finding]:
@@ -87,8 +97,8 @@ class Prover:
         proved = [f if f.is_refuted else replace(f, proof=self._proofs.get(f.id, unfinished)) for f in findings]
         return sorted(proved, key=lambda finding: not finding.is_reproduced)
 
-    async def _admit(self, finding: Finding, answers: Answers, taken: int) -> tuple[str, CheckRunner]:
-        """A finding's file from the project's top, and the runner of its tests. Raises why it is not to be tried."""
+    async def _admit(self, finding: Finding, answers: Answers, taken: int) -> _Chosen:
+        """Get a finding ready to be tried. Raises why it is not to be tried."""
         limits = self._limits
         off_loop = self._consultant.resources.off_loop
         if not finding.reaches(limits.least_severity):
@@ -97,12 +107,12 @@ class Prover:
             raise ConferError(f"It is beyond max_proofs of {limits.most_proofs}.")
         file = await off_loop(self._file_in_tree, finding, answers)
         runner = await off_loop(self._runner.for_tests_of, file)
-        suite = _suite_of(runner)
+        suite = _suite_of(runner, file)
         if suite not in self._first_runs:
-            self._first_runs[suite] = await first_run(runner)
+            self._first_runs[suite] = await first_run(runner, file)
         if obstacle := why_untestable(self._first_runs[suite], runner):
             raise ConferError(obstacle)
-        return file, runner
+        return _Chosen(finding, file, runner, self._first_runs[suite])
 
     def _file_in_tree(self, finding: Finding, answers: Answers) -> str:
         """A finding's file from the project's top. Raises unless the working tree has its code. This blocks."""
@@ -149,8 +159,13 @@ class Prover:
         return proof._replace(status="reproduced", reason="", patch=patch)
 
 
-def _suite_of(runner: CheckRunner) -> tuple[Path, str | None]:
-    return runner.target.folder, None
+def _suite_of(runner: CheckRunner, file: str) -> tuple[Path, str | None]:
+    """What the files that one first run speaks for have in common."""
+    target = runner.target
+    if target.commands.test:
+        return target.folder, None
+    family = code_family_of(file)
+    return Path(file).parent if family == "go" else target.folder, family  # Go compiles each folder by itself
 
 
 def _why_ended(end: LoopEnd) -> str:

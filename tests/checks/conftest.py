@@ -20,7 +20,7 @@ def bubblewrap():
 def environment(environment, bubblewrap):
     """The quality toolset is on, and the Python on PATH is the one that runs these tests."""
     path = os.pathsep.join([str(Path(sys.executable).parent), environment["PATH"]])
-    return environment | {"CONFER_TOOLSETS": "consult,quality", "PATH": path}
+    return environment | {"CONFER_TOOLSETS": "consult,quality", "PATH": path, "CONFER_WAIT_SECONDS": "900"}
 
 
 @pytest.fixture

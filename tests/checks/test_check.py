@@ -135,7 +135,7 @@ async def test_bad_input_is_explained(confer, arguments, complaint):
 
 
 async def test_a_project_in_another_language_is_told_how_to_configure_checks(repo, confer):
-    repo.write("main.go", "package main\n")
+    repo.write("main.rb", "puts 1\n")
     reply = await confer("check", path=str(repo))
     assert (reply["verdict"], reply["test"]["status"]) == ("incomplete", "not_configured")
     assert ".confer.toml" in reply["test"]["detail"]

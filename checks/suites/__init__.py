@@ -1,0 +1,1 @@
+"""The ways of linting and testing that Confer recognises by itself, one module for each language."""
