@@ -23,6 +23,7 @@ ModelsOption = Annotated[
     list[str] | None,
     typer.Option("--model", "--models", "-m", metavar="NAME", help="The model. Several, or a,b,c, make a panel."),
 ]
+ProveFlag = Annotated[bool, typer.Option("--prove", help="Have findings shown by tests, run in a sandbox.")]
 PanelFlag = Annotated[bool, typer.Option("--panel", help="Ask strong models from different vendors.")]
 ThinkingOption = Annotated[
     ThinkingMode | None, typer.Option("--thinking", metavar="MODE", help="minimal, low, medium, high or max.")

@@ -34,6 +34,7 @@ def debug(
     files: options.FilesOption = None,
     images: options.ImagesOption = None,
     compare_to: Annotated[str | None, typer.Option(metavar="REF", help="A tag or commit in which it worked.")] = None,
+    prove: options.ProveFlag = False,
     models: options.ModelsOption = None,
     panel: options.PanelFlag = False,
     thinking: options.ThinkingOption = None,
@@ -44,14 +45,16 @@ def debug(
 ) -> None:
     """Find the root cause of a symptom or traceback."""
     arguments = options.consult_arguments(files, thinking, context, thread, dry_run) | {"images": images}
-    arguments |= options.model_arguments(models, panel=panel) | {"compare_to": compare_to}
+    arguments |= options.model_arguments(models, panel=panel) | {"compare_to": compare_to, "prove": prove}
     _put("debug", words, "pytest 2>&1 | confer debug", arguments, as_json)
 
 
 def _put(tool: str, words: list[str] | None, example: str, arguments: dict[str, Any], as_json: bool) -> None:
     """Put the words and any piped input to a tool, and print its reply."""
     stdin = PipedInput()
-    reply = run_tool(tool, arguments | {"prompt": prompt_from(words, stdin, example)})
+    reply = run_tool(
+        tool, arguments | {"prompt": prompt_from(words, stdin, example)}, runs_code=arguments.get("prove", False)
+    )
     finish(stdin.with_warnings(reply), as_json=as_json)
 
 

@@ -56,7 +56,7 @@ def review(
     models: options.ModelsOption = None,
     panel: options.PanelFlag = False,
     cross_check: Annotated[bool, typer.Option("--cross-check", help="Have lone findings challenged.")] = False,
-    prove: Annotated[bool, typer.Option("--prove", help="Have findings shown by tests, run in a sandbox.")] = False,
+    prove: options.ProveFlag = False,
     prove_severity: Annotated[
         Severity | None, typer.Option(metavar="LEVEL", help=f"Prove findings of this or worse; {PROOF_SEVERITY}.")
     ] = None,

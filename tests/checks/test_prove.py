@@ -220,11 +220,12 @@ async def test_a_cancelled_call_keeps_the_review_and_the_tests_that_were_written
     assert (found["proof"]["status"], "assert False" in found["proof"]["test"]) == ("not_reproduced", True)
 
 
-async def test_the_command_shows_the_proof_and_its_thread_keeps_it(calc, environment, command, endpoint):
+@pytest.mark.parametrize("words", [["review"], ["debug", "halve(3) is 1", "-f", "calc.py"]])
+async def test_the_command_shows_the_proof_and_saves_its_patch(calc, environment, command, endpoint, words):
     del environment["CONFER_TOOLSETS"]
     script_proofs(endpoint, (FLOORS, PROOF), (ADDS, "No [bold]test[/bold] can."))
 
-    finished = await command("review", "--prove", cwd=calc.path)
+    finished = await command(*words, "--prove", cwd=calc.path)
 
     assert finished.code == 0, finished.err
     for shown in ("Reproduced: tests/test_halve.py fails", "assert 1 == 1.5", "+    return a / 2", "1 reproduced"):
