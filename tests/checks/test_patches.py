@@ -5,6 +5,7 @@ import codecs
 import pytest
 
 from tests.checks.projects import apply, edit, scripted, write
+from tests.support.programs import posix_only
 
 pytestmark = pytest.mark.quick
 
@@ -48,6 +49,7 @@ async def test_every_kind_of_file_keeps_its_form(repo, implement):
         assert (repo.path / name).read_bytes() == form(f"1st\n{middle}last\n{long}\n"), name
 
 
+@posix_only
 async def test_files_are_created_and_deleted_and_modes_are_kept(repo, implement):
     for name, content in {"gone.sh": "x\n", "empty.txt": "", "old.txt": b"caf\xe9\n", "run.sh": "one  \n"}.items():
         repo.write(name, content)

@@ -13,8 +13,9 @@ import pytest
 from storage.backends import open_store
 from systemprompts.bundled import bundled, names
 from tests.support.endpoint import Say
+from tests.support.programs import posix_only
 
-pytestmark = pytest.mark.quick
+pytestmark = [pytest.mark.quick, posix_only]  # the records hold paths
 
 CART = "def total(prices):\n    return sum(prices)\n\n\ndef mean(prices):\n    return total(prices) / len(prices)\n"
 FAULT = {"file": "cart.py", "line": 1, "quote": "total(prices) / len(prices)", "kind": "empty_or_zero"}

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 
 import pytest
 
+posix_only = pytest.mark.skipif(os.name == "nt", reason="needs sh, links, file modes or POSIX file names")
+
 
 def unavailable(reason):
     """Skip visibly; in CI, where everything must be installed, fail."""

@@ -4,7 +4,6 @@ import contextlib
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ import pytest
 from conf.settings import load_settings
 from conversation.caller import Caller
 from protocol.opening import open_dispatcher
+from tests.support.programs import posix_only
 from tests.support.repository import Repository
 from workspace.file_access import FileAccess
 from workspace.git.change import read_change
@@ -19,7 +19,6 @@ from workspace.git.sides import ChangeScope
 
 pytestmark = pytest.mark.quick
 
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs sh, links or odd file names")
 LINES = "".join(f"line {number}\n" for number in range(1, 41))
 
 
