@@ -80,6 +80,17 @@ async def test_a_shallow_clone_without_the_fork_is_refused(review, origin, tmp_p
     assert "on_branch" in sent and "check_permission" not in sent
 
 
+async def test_a_blobless_clone_is_told_how_to_fetch_what_it_lacks(review, origin, tmp_path):
+    origin.git("config", "uploadpack.allowFilter", "true")
+    partial = clone(origin, tmp_path / "ci", "--filter=blob:none")
+    reply, sent = await review(partial, compare_to="origin/main...origin/topic")
+    assert sent == "" and "partial clone" in reply["content"] and "`git diff`" in reply["content"]
+
+    partial.git("diff", "origin/main...origin/topic")
+    _, sent = await review(partial, compare_to="origin/main...origin/topic")
+    assert "on_branch" in sent
+
+
 async def test_a_shallow_merge_commit_is_compared_with_its_own_parent(review, origin, tmp_path):
     origin.git("switch", "-q", "-c", "merged")
     origin.git("merge", "-q", "--no-edit", "topic")

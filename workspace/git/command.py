@@ -45,6 +45,10 @@ OVERRIDES = {
 _FILTER_OFF = {"clean": "", "smudge": "", "process": "", "required": "false"}
 # To tell whether a submodule is dirty, git would run again inside it, under a config that was not disarmed.
 _DIFF_OPTIONS = ("--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=dirty", "--submodule=short")
+_FETCH_MISSING = (
+    "This is a partial clone, and Confer never fetches what one lacks."
+    " Run `git diff` on the same change once, which does, or clone without --filter."
+)
 
 
 class GitError(ConferError):
@@ -61,6 +65,7 @@ class Git:
     folder: Path
     top: Path
     environment: Mapping[str, str]
+    is_partial_clone: bool = False
 
     @classmethod
     async def open(cls, folder: Path, access: FileAccess, environment: Mapping[str, str]) -> Self:
@@ -77,6 +82,7 @@ class Git:
             raise ConfigError("This git cannot be run safely. Install git 2.31 or later.")
         filters = {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}
         git = git.with_config({f"{f}.{key}": off for f in filters for key, off in _FILTER_OFF.items()})
+        git = replace(git, is_partial_clone=any(key.endswith((".promisor", ".partialclone")) for key in keys))
         if access.roots is not None:
             await git._require_data_within(access.roots)
         elif (snapshots := environment.get(SNAPSHOTS_VARIABLE)) and snapshot_folder(Path(snapshots), top).is_dir():
@@ -104,7 +110,8 @@ class Git:
             raise GitError(f"git {arguments[0]} {excess} in {self.folder}. Ask about a smaller change.")
         if ran.code:
             said = " ".join(ran.stderr.decode("utf-8", "replace").split())[:500]
-            raise GitError(f"git {arguments[0]} failed in {self.folder}. {said}", exit_code=ran.code)
+            advice = f"\n{_FETCH_MISSING}" if self.is_partial_clone else ""
+            raise GitError(f"git {arguments[0]} failed in {self.folder}. {said}{advice}", exit_code=ran.code)
         return ran.stdout
 
     async def names(self, *arguments: str) -> list[str]:
