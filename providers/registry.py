@@ -181,7 +181,7 @@ class Registry:
         return ConfigError(
             f"No provider is configured. Run `confer setup`, or set one of {keys}, or CUSTOM_API_URL for a local "
             f"server, in the client's config or in {self._settings.folders.env_file}; then restart. "
-            "Or log in to the claude, codex or gemini program. docs/providers.md has Azure and Vertex AI."
+            "Or log in to the claude or codex program. docs/providers.md has Azure and Vertex AI."
         )
 
 

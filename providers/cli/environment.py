@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from pathlib import Path
 
-from conf.network import NETWORK_VARIABLES
+from conf.network import CERTIFICATE_VARIABLES, NETWORK_VARIABLES
 from conf.settings import Settings
 from providers.cli.agents import AGENTS
 from providers.cli.agents.base import CliLogin
@@ -24,6 +25,9 @@ def login_of(profile: CliProfile, settings: Settings, role: CliRole | None = Non
     withheld = withheld_keys(profile, settings)
     passed = {k: v for k, v in settings.environment.items() if _is_among(k, wanted) and k not in withheld}
     stored = {name: value for name, value in settings.variables.items() if name in NETWORK_VARIABLES}
+    # A stored path must not start from the CLI's folder, which a cloned repository controls.
+    files = stored.keys() & CERTIFICATE_VARIABLES
+    stored |= {name: str(settings.folders.config / Path(stored[name]).expanduser()) for name in files}
     chosen = split_options([word.replace("{model}", model) for word in profile.model_args]) if model else []
     options = profile.options(role or CliRole()) + chosen
 

@@ -59,7 +59,7 @@ class CliProvider(Provider):
         if problems := await self.refresh():
             return ProviderCheck(self.name, False, problems, "Correct or remove that file.")
         installed = ", ".join(model.id for model in await self.models())
-        return ProviderCheck(self.name, True, f"{installed} installed; the login is not checked")
+        return ProviderCheck(self.name, True, f"{installed} installed; only --live checks the login")
 
     async def stream(self, model: Model, prompt: Prompt, listener: Listener) -> Completion:
         """Run the CLI once, with a scratch folder of its own, and read its answer."""

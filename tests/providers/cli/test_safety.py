@@ -110,7 +110,9 @@ async def test_code_that_gemini_quotes_comes_back_as_it_was(confer, clis, code):
 
 async def test_a_proxy_that_setup_stored_reaches_a_cli_but_a_key_does_not(connect, clis):
     clis.profiles.parent.mkdir(parents=True)
-    (clis.profiles.parent / ".env").write_text("HTTPS_PROXY=http://127.0.0.1:9\nCODEX_API_KEY=k\n", encoding="utf-8")
+    stored = "HTTPS_PROXY=http://127.0.0.1:9\nCODEX_API_KEY=k\nSSL_CERT_FILE=ca.pem\n"
+    (clis.profiles.parent / ".env").write_text(stored, encoding="utf-8")
     async with connect() as confer:
         await confer("chat", prompt="Hello", model="cli/codex")
     assert clis.last("codex").env.keys() & {"HTTPS_PROXY", "CODEX_API_KEY"} == {"HTTPS_PROXY"}
+    assert clis.last("codex").env["SSL_CERT_FILE"] == str(clis.profiles.parent / "ca.pem")
