@@ -157,12 +157,13 @@ async def test_a_waiter_notices_that_its_subscription_went_silent(url, store):
 
 @one_server
 async def test_format_1_is_marked_so_that_older_releases_keep_out(url, store):
-    with redis.Redis.from_url(url) as server:
+    with admin(url) as server:
         server.set("confer:format", 1)
         await store.get("key")
         assert server.get("confer:format") == b"2"
 
 
+@one_server
 async def test_a_newer_format_is_refused_untouched(url, store):
     with admin(url) as server:
         server.set("confer:format", 99)
