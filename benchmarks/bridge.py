@@ -123,7 +123,7 @@ async def start_up(servers, rounds):
             async with start():
                 times[name].append(time.perf_counter() - begun)
     medians = {name: median(all_[1:]) * 1000 for name, all_ in times.items()}
-    return report("Start to tools/list", medians, "ms", 1.25)
+    return report("Start to tools/list", medians, "ms", 1.15)
 
 
 async def one_chat(connections, count):
@@ -133,7 +133,7 @@ async def one_chat(connections, count):
             times[name] += [await seconds(connection.chat()) for _ in range(20)]
     medians = {name: median(all_[20:]) * 1000 for name, all_ in times.items()}
     peaks = {name: peak_mib(connection.process) for name, connection in connections.items()}
-    return all([report("One chat", medians, "ms", 1.5), report("Peak memory", peaks, "MiB", 1.2)])
+    return all([report("One chat", medians, "ms", 1.35), report("Peak memory", peaks, "MiB", 1.2)])
 
 
 async def five_models(connections, endpoint):
@@ -182,6 +182,7 @@ async def main(options):
         home = stack.enter_context(tempfile.TemporaryDirectory())
         endpoint, environment = await stack.enter_async_context(scene(home, MODELS))
         del environment["CONFER_TOOLSETS"]
+        environment["LOG_LEVEL"] = "INFO"  # Zen and its forks default to a debug log, which would slow them unfairly
         endpoint.default = answering(0)
         servers = {
             "floor": lambda: started([sys.executable, str(Path(__file__).with_name("floor.py"))], environment, None),

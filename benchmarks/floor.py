@@ -1,4 +1,4 @@
-"""The least that a bridge can do: an MCP server that forwards a prompt through the openai SDK."""
+"""The least that a bridge can do: an MCP server that streams the answer to a prompt through the openai SDK."""
 
 import asyncio
 import os
@@ -23,8 +23,9 @@ async def list_tools(_, __):
 
 async def call_tool(_, params):
     messages = [{"role": "user", "content": params.arguments["prompt"]}]
-    completion = await client().chat.completions.create(model=params.arguments["model"], messages=messages)
-    return types.CallToolResult(content=[types.TextContent(type="text", text=completion.choices[0].message.content)])
+    chunks = await client().chat.completions.create(model=params.arguments["model"], messages=messages, stream=True)
+    text = "".join([choice.delta.content or "" async for chunk in chunks for choice in chunk.choices])
+    return types.CallToolResult(content=[types.TextContent(type="text", text=text)])
 
 
 async def main():
