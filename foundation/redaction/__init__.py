@@ -29,6 +29,8 @@ def redact(text: str, known: Iterable[str] = (), name: str = "") -> tuple[str, i
 
 def find_secrets(text: str, known: Iterable[str] = (), name: str = "") -> list[Span]:
     """Where `redact` would mask, in order and without overlaps."""
+    if not text:  # most of a call's optional fields are empty
+        return []
     source = Source.of(text, name)
     found = [
         *_occurrences(text, known),

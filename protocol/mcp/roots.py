@@ -1,6 +1,5 @@
 """Where a local client is working, which is the project of a call that names no folder."""
 
-import asyncio
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -54,14 +53,10 @@ async def client_roots(context: McpContext, params: types.CallToolRequestParams)
         return []
 
 
-async def working_folder(roots: Sequence[types.Root], settings: Settings) -> Path | None:
+def working_folder(roots: Sequence[types.Root], settings: Settings) -> Path | None:
     """The root to work in, or else the folder that the server was started in if that is in the user's repository."""
-    return await asyncio.to_thread(_working_folder, [str(root.uri) for root in roots], settings.environment)
-
-
-def _working_folder(addresses: Sequence[str], environment: Mapping[str, str]) -> Path | None:
-    started_in = _start_folder(environment)
-    named = map(FileAccess(Path()).resolve, addresses)
+    started_in = _start_folder(settings.environment)
+    named = (FileAccess(Path()).resolve(str(root.uri)) for root in roots)
     folders = [folder for folder in named if os.path.isdir(folder)]  # noqa: PTH112 - never raises
     if not folders:
         return started_in

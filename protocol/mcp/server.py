@@ -54,7 +54,7 @@ def build_server(
             roots = await client_roots(context, params)
             if roots is None:
                 return ASK_FOR_ROOTS
-            caller = replace(caller, folder=await working_folder(roots, settings))
+            caller = replace(caller, folder=working_folder(roots, settings))
         reply = await runner.call(params.name, arguments, caller, notify)
         # MCP makes an unknown tool a protocol error. One that is only switched off is for the model to read about.
         is_unknown = params.name not in dispatcher.tools and not why_absent(params.name, settings)
