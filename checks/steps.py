@@ -94,7 +94,7 @@ class Steps:
             outcome = replace(outcome, status="failed", detail=f"Exit code {finished.code}. {output}")
         if finished.code and (remedy := self.reader.what_to_install(printed)):
             ran = [case for case in outcome.cases if not case.is_whole_file]
-            return TestOutcome("not_installed", f"{remedy}\n{output[-_OUTPUT_CHARS // 4 :]}", cases=ran)
+            return TestOutcome("not_installed", "\n".join([remedy, *output.splitlines()[-4:]]), cases=ran)
         return self._with_reports(outcome, earlier)
 
     def _with_reports(self, outcome: TestOutcome, earlier: Mapping[Path, int]) -> TestOutcome:

@@ -126,6 +126,8 @@ async def use_go(sandbox: Sandbox) -> str | None:
         return None
     root, modules = folders
     sandbox.show(folders)
+    if not modules.is_dir():  # nothing was ever downloaded, and Go would fail to create the folder
+        modules = sandbox.builds / "modules"
     sandbox.programs.append(str(root / "bin"))
     sandbox.variables |= {"GOMODCACHE": str(modules), "GOCACHE": str(sandbox.builds / "go"), "GOPROXY": "off"}
     return str(root / "bin" / "go")

@@ -21,6 +21,7 @@ _NAMES_CLIPPY = ("Cargo.toml", "Makefile", "[Jj]ustfile", ".pre-commit-config.ya
 _TARGET = re.compile(r"^ +(?:Running .*\((.+)\)|Doc-tests \S+)\r?$", re.MULTILINE)
 _RESULT = re.compile(r"^test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored)", re.MULTILINE)
 _PRINTED = re.compile(r"^---- (.+?) stdout ----\r?\n(.*?)(?=^---- |^failures:\r?$)", re.MULTILINE | re.DOTALL)
+_OVERFLOW = re.compile(r"thread '([^'\n]+)'.* has overflowed its stack")  # which ends all of a file's tests
 _DOC_TEST = re.compile(r"(\S+\.rs) - (.*?) ?\(line \d+\).*")
 _NOISE = re.compile(r"(?<=') \(\d+\)(?= panicked)|^note: run with `RUST_BACKTRACE.*", re.MULTILINE)
 _NOT_DOWNLOADED = re.compile(r"--offline was specified|(?:you're using|you are in the) offline mode")
@@ -150,8 +151,9 @@ class _CargoReader(ReportReader):
                 else:
                     outcome: Literal["passed", "skipped"] = "passed" if result == "ok" else "skipped"
                     yield CaseResult(name, outcome)
-            if "didn't exit successfully" in section and "\ntest result: " not in section:  # as on a stack overflow
-                yield self.failure(self.in_package(file), section, file)
+            if "didn't exit successfully" in section and "\ntest result: " not in section:
+                culprit = _OVERFLOW.search(section)
+                yield self.failure(self._name(file, culprit[1]) if culprit else self.in_package(file), section, file)
 
     def _name(self, file: str, test: str) -> str:
         """A test's id. That of an example in the documentation is without its line, which any edit can move."""

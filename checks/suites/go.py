@@ -76,7 +76,10 @@ class GoSuite(Suite):
         names: list[str] = []
         for selected in scope.select:
             place, _, test = selected.partition("::")
-            packages.append(f"./{_folder_of(place)}" if place.endswith(".go") else f"./{place}/...")
+            if place.endswith(".go"):
+                packages.append(f"./{_folder_of(place)}")
+            else:  # a folder, or data that any package may read
+                packages += self._all_packages() if place in self.files else [f"./{place}/..."]
             if test:
                 names.append(re.escape(test.partition("/")[0]))
             elif not scope.loads_only:

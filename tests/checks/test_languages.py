@@ -82,12 +82,14 @@ async def test_only_a_test_that_runs_the_code_proves_a_finding(name, sample, rep
 @pytest.mark.parametrize(
     ("name", "remedy"), [("vitest", "npm ci"), ("go", "go mod download"), ("cargo", "cargo fetch")]
 )
-async def test_missing_dependencies_are_named_and_no_proof_is_paid_for(name, remedy, repo, confer, endpoint):
+async def test_missing_dependencies_are_named_and_no_proof_is_paid_for(name, remedy, repo, connect, endpoint):
     sample = write_sample(name, repo)
     script_proofs(endpoint, (finding("Floors", sample.source, 5, sample.wrong.strip()), "No."))
 
-    checked = await confer("check", path=str(repo))
-    reviewed = await confer("codereview", prompt="Review", path=str(repo), files=[sample.source], prove=True)
+    # Caches that do not exist, and that the sandbox cannot create as it could under /tmp.
+    async with connect(GOMODCACHE="/absent/modules", CARGO_HOME="/absent/cargo") as confer:
+        checked = await confer("check", path=str(repo))
+        reviewed = await confer("codereview", prompt="Review", path=str(repo), files=[sample.source], prove=True)
 
     assert (checked["verdict"], checked["test"]["status"]) == ("incomplete", "not_installed"), checked
     assert remedy in reviewed["findings"][0]["proof"]["reason"] and len(endpoint.requests) == 1
@@ -141,3 +143,11 @@ def test_a_runner_is_started_with_the_settings_of_the_test_script(tmp_path, scri
     (tmp_path / "package.json").write_text(json.dumps({"scripts": scripts}), encoding="utf-8-sig")
     commands = Manifest.read(tmp_path).test_commands()
     assert [(runner, *map(" ".join, parts)) for runner, *parts in commands] == expected
+
+
+async def test_a_stack_overflow_in_rust_is_a_failure_of_its_test(repo, environment, confer):
+    write_sample("cargo", repo)
+    install_dependencies("cargo", repo, environment)
+    repo.write("tests/deep.rs", "#[test]\nfn endless() {\n    endless();\n    calc::add(1, 1);\n}\n")
+    (failure,) = (await confer("check", path=str(repo), select=["tests/deep.rs"]))["test"]["failures"]
+    assert failure["test"] == "tests/deep.rs::endless"
