@@ -111,6 +111,13 @@ class Sandbox:
         """Let commands read these places."""
         self.mounts |= {place: place for place in places if not any(map(place.is_relative_to, _SYSTEM))}
 
+    def lend(self, file: Path) -> Path:
+        """Let commands read one of Confer's own files. Returns where they find it."""
+        if not self.isolation.bwrap:
+            return file
+        self.mounts[_INSIDE / file.name] = file
+        return _INSIDE / file.name
+
     async def run(
         self, command: Sequence[str], variables: Mapping[str, str] | None = None, most_bytes: int = OUTPUT_BYTES
     ) -> Finished:

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -83,13 +82,10 @@ class NodeSuite(Suite):
         if missing := self._missing(None if command.runner == "node:test" else command.runner):
             return missing
         files = list(dict.fromkeys(name.partition("::")[0] for name in scope.select))
-        if command.runner == "node:test":
-            if scope.loads_only:
-                return TestOutcome("no_tests")
-            line = await asyncio.to_thread(self._node_line, command, files, scope)
-        else:
-            write_line = self._vitest_line if command.runner == "vitest" else self._jest_line
-            line = write_line(command, [_NO_TEST] if scope.loads_only else files, scope)
+        if command.runner == "node:test" and scope.loads_only:
+            return TestOutcome("no_tests")
+        writers = {"vitest": self._vitest_line, "jest": self._jest_line, "node:test": self._node_line}
+        line = writers[command.runner](command, [_NO_TEST] if scope.loads_only else files, scope)
         return (await self.steps.run_in_shell(" ".join(line))).as_tests()
 
     def _vitest_line(self, command: TestCommand, files: Sequence[str], scope: Scope) -> list[str]:
@@ -107,8 +103,7 @@ class NodeSuite(Suite):
         return [*command.start, *patterns, *command.options, report, coverage]
 
     def _node_line(self, command: TestCommand, files: Sequence[str], scope: Scope) -> list[str]:
-        shutil.copy(_REPORTER, self.sandbox.scratch.reports)
-        reporter = quoted((self.sandbox.reports / _REPORTER.name).as_uri())
+        reporter = quoted(self.sandbox.lend(_REPORTER).as_uri())
         report = f"--test-reporter={reporter} --test-reporter-destination={{reports}}/tests.json"
         paths = [quoted(test) for name in files for test in self._tests_in(name)] or command.paths
         return [*command.start, report, "" if scope.tests_only else _NODE_COVERAGE, *command.options, *paths]

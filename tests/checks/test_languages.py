@@ -151,3 +151,14 @@ async def test_a_stack_overflow_in_rust_is_a_failure_of_its_test(repo, environme
     repo.write("tests/deep.rs", "#[test]\nfn endless() {\n    endless();\n    calc::add(1, 1);\n}\n")
     (failure,) = (await confer("check", path=str(repo), select=["tests/deep.rs"]))["test"]["failures"]
     assert failure["test"] == "tests/deep.rs::endless"
+
+
+@pytest.mark.parametrize("name", ["node:test", "vitest", "jest", "cargo"])
+async def test_without_a_sandbox_a_selected_test_runs_on_the_copy(name, sample, repo, connect, broken_sandbox):
+    before = snapshot(repo.path)
+    async with connect(PATH=broken_sandbox, CONFER_ALLOW_UNSANDBOXED="true") as confer:
+        added = {sample.test_file: sample.test}
+        reply = await confer("check", path=str(repo), inline_files=added, select=[sample.test_file])
+    (failure,) = reply["test"]["failures"]
+    assert (failure["file"], failure["line"]) == (sample.test_file, sample.failing_line)
+    assert (reply["isolation"], reply["test"]["summary"]["passed"], snapshot(repo.path)) == ("none", 0, before)
