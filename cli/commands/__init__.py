@@ -6,7 +6,7 @@ from typing import Final
 PANELS: Final = {
     "Consult": {
         "ask": ("ask", "Ask a model, or several side by side."),
-        "review": ("review", "Review the uncommitted change, a branch, files or a diff."),
+        "review": ("review", "Review a change, a pull request, files or a diff."),
         "dismiss": ("dismiss", "Dismiss a finding, so that it does not come back."),
         "debug": ("ask", "Find the root cause of a symptom or traceback."),
         "consensus": ("ask", "Put a proposal to a panel."),

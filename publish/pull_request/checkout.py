@@ -24,15 +24,18 @@ _NETWORK = re.compile(r"(?:HTTPS?|ALL|NO)_PROXY|SSL_CERT_(?:FILE|DIR)|GIT_SSL_CA
 
 
 @contextmanager
-def checked_out(request: PullRequest, address: Address, here: Path, environment: Mapping[str, str]) -> Iterator[Path]:
-    """Yield the repository around `here` if it is exactly the head, and else a temporary copy. It is never changed.
+def checked_out(
+    request: PullRequest, address: Address, environment: Mapping[str, str], *, runs_tests: bool
+) -> Iterator[Path]:
+    """Yield the working folder's repository if it is exactly the head, and else a temporary copy. It is never changed.
 
-    A fork always gets the copy, which has no links and no untracked files for its text to talk a model into quoting.
+    The copy has no links and no untracked files, which a model could quote in a comment. So a fork always gets it.
+    Tests may need what was built or installed, and for them untracked files are let be.
     """
     if not (_COMMIT_ID.fullmatch(request.base) and _COMMIT_ID.fullmatch(request.head)):
         raise ConferError(f"{address.forge} names no commits for this request. Has its branch been deleted?")
-    clone = asyncio.run(_whole_clone(here, environment))
-    if clone and not request.is_fork and asyncio.run(_is_at_head(clone, request)):
+    clone = asyncio.run(_whole_clone(Path.cwd(), environment))
+    if clone and not request.is_fork and asyncio.run(_is_at_head(clone, request, allows_untracked=runs_tests)):
         yield clone.top
         return
     with tempfile.TemporaryDirectory(prefix="confer-", ignore_cleanup_errors=True) as temporary:
@@ -51,10 +54,11 @@ async def _whole_clone(here: Path, environment: Mapping[str, str]) -> Git | None
     return None
 
 
-async def _is_at_head(git: Git, request: PullRequest) -> bool:
+async def _is_at_head(git: Git, request: PullRequest, *, allows_untracked: bool) -> bool:
     if await git.commit("HEAD") != request.head or not await git.commit(request.base):
         return False
-    return not await git.run("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=all")
+    untracked = "no" if allows_untracked else "normal"
+    return not await git.run("status", "--porcelain", f"--untracked-files={untracked}", "--ignore-submodules=all")
 
 
 async def _copy(

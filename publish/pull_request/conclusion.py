@@ -95,7 +95,7 @@ def _next_state(state: State, run: Run, tracked: Sequence[Tracked], terms: str) 
         changes |= {"terms": terms, "read": _read(state.read_under(terms), run.reading, run.unread)}
     if run.reading and run.models:
         summary = run.review.summary[:_SUMMARY_CHARS]
-        files = len(set(run.reading.sent))
+        files = len(run.judged)
         changes["last_run"] = LastRun(summary=summary, files=files, models=run.models, cost_usd=run.cost_usd)
     return state.model_copy(update=changes)
 

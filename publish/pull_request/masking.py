@@ -11,6 +11,7 @@ from foundation.text import well_formed
 from publish.report import relative_name
 
 _CODE = ("quote", "suggestion", "test", "patch")  # where a path is the author's own, and stays
+_LOGGED = ("warnings", "files_needed")  # on stderr, where a new line could begin a workflow command
 _NAMES = ("id", "continuation_id", "run_id", "reading")
 
 
@@ -28,6 +29,7 @@ def for_posting(reply: Mapping[str, Any], root: Path, secrets: Sequence[str]) ->
         if not isinstance(value, str):
             return value
         text = relative_name(value, root) if key in ("file", "path") else value
+        text = " ".join(text.split()) if key in _LOGGED else text
         text = redact(well_formed(text if key in _CODE else prefix.sub("", text)), secrets)[0]
         return "" if key == "suggestion" and text != value else text  # someone would commit the mask
 

@@ -73,7 +73,8 @@ def reviewed(
             files = {file.path: file for file in forge.changed_files()}
             account = forge.account() if address.token else None
             history = read_history(forge, account) if account else History()
-        with checked_out(request, address, Path.cwd(), settings.environment) as root:
+        runs_tests = bool(options.arguments.get("prove"))
+        with checked_out(request, address, settings.environment, runs_tests=runs_tests) as root:
             run = _PullRequestRun(forge, account, request, files, root, options, settings)
             yield run.finish(run.review(history, call_tool), history)
 

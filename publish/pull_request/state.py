@@ -95,7 +95,7 @@ class LastRun(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     summary: str = ""
-    files: int = 0  # how many it read, wholly or in part
+    files: int = 0  # in how many it read all that was new
     models: str = ""
     cost_usd: float | None = 0
 

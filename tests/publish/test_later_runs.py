@@ -4,7 +4,9 @@ import pytest
 
 from tests.publish.forges import everywhere, id_in, on_fakes, summary_of
 from tests.publish.shop import FAR, FIXED, HEAD, NO_ROW, UNCHECKED, ZERO
-from tests.review.reviewed_project import report
+from tests.review.reviewed_project import answer, report
+from tests.support.clients import ROOT
+from tests.support.endpoint import Say
 
 GATE = ["--fail-on", "high"]
 REWORDED = ZERO | {"title": "Crashes on an empty list", "detail": "Raises ZeroDivisionError without numbers."}
@@ -60,6 +62,35 @@ async def test_only_the_new_sections_are_sent_even_after_a_rebase(job, forge, mo
     assert "check_access" not in second
     assert "their_work" not in second
     assert "all runs: `$0.0008`" in summary_of(forge)
+
+
+async def test_what_a_failed_part_missed_is_all_that_is_read_next(job, forge, model, push):
+    for name in ("first", "second"):
+        push("".join(f"{name}_{number} = compute({number})\n" for number in range(70)), f"{name}.py")
+    model.endpoint.default = lambda request: Say(status=500) if "+second_1 =" in request.question else answer()
+    failed = await job(options=GATE, CONFER_PART_TOKENS=1200)
+    assert failed.code == 4
+    assert "1 file reviewed, 2 not.**\n\n- second.py: " in summary_of(forge)  # shop.py was in its part
+    assert "the last run read 1 file" in summary_of(forge)
+    model.endpoint.default = answer()
+    model.endpoint.requests.clear()
+
+    done = await job(options=GATE, CONFER_PART_TOKENS=1200)
+
+    sent = "".join(review.question for review in model.reviews)
+    assert (done.code, "+second_1 =" in sent, "+first_1 =" in sent) == (0, True, False)
+    assert "3 files reviewed" in summary_of(forge)
+
+
+async def test_comments_of_an_earlier_release_are_understood(job, forge):
+    thread, summary = (ROOT / "tests/compatibility/pull_request_markers.txt").read_text(encoding="utf-8").splitlines()
+    forge.start_thread(forge.account, "shop.py", ZERO["line"], thread)
+    forge.comment(forge.account, summary)
+
+    done = await job(ZERO, options=["--json"])
+
+    assert [finding["title"] for finding in done.json["findings"]] == [ZERO["title"], NO_ROW["title"]]
+    assert (len(forge.threads()), len(forge.comments())) == (1, 1)
 
 
 async def test_other_options_read_everything_again(job, model):

@@ -150,3 +150,13 @@ async def test_a_forks_code_is_not_run_and_its_links_are_not_followed(cli, gitea
     assert "proof" not in done.json["findings"][0]
     assert "whose code is never run" in done.err
     assert not any("private_matter" in request.text for request in model.endpoint.requests)
+
+
+async def test_an_untracked_file_cannot_end_up_in_a_comment(job, forge, model):
+    forge.repo.write("notes.py", "private_matter = average([])\n")
+    model.endpoint.say({"need": ["notes.py", "search:average"]})
+
+    await job(ZERO, options=["--context"])
+
+    assert len(forge.threads()) == 1
+    assert not any("private_matter" in request.text for request in model.endpoint.requests)
