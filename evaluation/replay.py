@@ -56,7 +56,8 @@ class Replay:
         """What a review is likely to cost; None if the price is unknown. Raises PassedOverError and ConfigError."""
         call, reply = await self._call(reviewer, dry_run=True)
         skipped = {each.path for each in call.log.run.omitted if each.cause in (Cause.GENERATED, Cause.EXCLUDED)}
-        is_hidden = all(str(self.folder / place.path) in skipped for place in self.case.faulty)
+        files = {self.folder / place.path for place in self.case.faulty}
+        is_hidden = all(str(file) in skipped or not file.exists() for file in files)
         if is_hidden or reply.get("no_changes") or reply.get("code") == "NO_SOURCE_CHANGED":
             raise PassedOverError("a review passes over its faulty file")
         if reply.get("code") == ConfigError.code:
@@ -87,10 +88,9 @@ class Replay:
         return Attempt(replace(trial, status="incomplete", problem=problem), run.spent_usd)
 
     async def _call(self, reviewer: Reviewer, *, dry_run: bool) -> tuple[Invocation, Reply]:
-        parents = self.case.change.parents
         arguments = {
             "path": str(self.folder),
-            "compare_to": parents[0] if parents else None,
+            "compare_to": "HEAD~1" if self.case.change.parents else None,
             "model": reviewer.model_id,
             "thinking_mode": self.thinking,
             "max_cost_usd": _NO_LIMIT_USD,
@@ -147,8 +147,10 @@ def _cost(run: Run) -> float | None:
 
 
 def _seconds(run: Run) -> float:
-    """How long the model took, from its first request to its last answer. Indexing is no fault of the model's."""
-    if not run.calls:
-        return 0
-    span = max(call.started_at + call.seconds for call in run.calls) - min(call.started_at for call in run.calls)
-    return span + sum(call.first_seconds for call in run.calls)
+    """How long some request was under way. What Confer did before and between them is no fault of the model's."""
+    seconds = sum(call.first_seconds for call in run.calls)
+    counted_until = 0.0
+    for start, end in sorted((call.started_at, call.started_at + call.seconds) for call in run.calls):
+        seconds += max(0, end - max(start, counted_until))
+        counted_until = max(counted_until, end)
+    return seconds

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from accounting.liveness import ProcessLock, is_alive
 from evaluation.history import Commit, read_commits
+from evaluation.left_out import leave_out_files
 from workspace.file_access import FileAccess
 from workspace.git.command import Git
 from workspace.git.sides import is_shallow
@@ -44,9 +45,10 @@ async def check_out(source: Git, change: Commit, folder: Path, *, depth: int) ->
     if edge:
         (folder / ".git" / "shallow").write_bytes("".join(f"{each}\n" for each in edge).encode())
     await _copy_objects(source, scratch, change)
-    await scratch.run("read-tree", "--reset", "-u", change.id)
+    head = await leave_out_files(source, scratch, change)
+    await scratch.run("read-tree", "--reset", "-u", head)
     if change.parents:
-        await scratch.run("update-ref", "HEAD", change.id)
+        await scratch.run("update-ref", "HEAD", head)
 
 
 def _empty(folder: Path) -> None:
@@ -81,6 +83,7 @@ async def _copy_objects(source: Git, scratch: Git, change: Commit) -> None:
     objects = scratch.top / ".git" / "objects"
     alternates = objects / "info" / "alternates"
     alternates.write_bytes(os.fsencode(f"{lent}\n"))
+    pack = str(objects / "pack" / "pack")
     options = ("--revs", "--quiet", "--window=0", "--compression=1")  # the pack is short-lived, so speed beats size
-    await scratch.run("pack-objects", *options, str(objects / "pack" / "pack"), stdin=f"{change.id}\n".encode())
+    await scratch.run("pack-objects", "--missing=allow-any", *options, pack, stdin=f"{change.id}\n".encode())
     alternates.unlink()

@@ -72,6 +72,39 @@ async def test_a_model_that_asks_for_later_code_gets_none(history, repo, evaluat
     assert "total / (len(values))" not in endpoint.last.text
 
 
+async def test_history_requests_reach_only_the_past(history, repo, evaluate, endpoint):
+    history.commit("Make an EARLIER change", {"notes.txt": "A note.\n"})
+    history.bugs(1)
+    fix = repo.git("rev-parse", "HEAD").strip()
+    later = history.commit("Add HINDSIGHT", {"later.py": "HINDSIGHT = mean0\n"})
+    repo.git("tag", "v2")
+    asked = [f"commit: {fix}", f"diff: HEAD..{later}", "v2:mean0.py", "main:mean0.py", "git log", "uses: mean0"]
+    endpoint.say({"need": asked}, CLEAN)
+    await evaluate("--yes")
+    assert "Make an EARLIER change" in endpoint.last.text
+    for hindsight in ("HINDSIGHT", "Fix the divisor", "total / (len(values))"):
+        assert hindsight not in endpoint.last.text
+
+
+async def test_files_that_git_ignores_today_stay_home(history, evaluate, endpoint):
+    history.commit("Add data", {"old [1].txt": "PRIVATE\n", "local.py": "mean0 = 'PRIVATE'\n", "notes.txt": "PUBLIC"})
+    history.commit("Add mean0", {"mean0.py": source("mean0"), "local.py": "mean0 = 'PRIVATE too'\n"})
+    history.commit("Fix the divisor", {"mean0.py": source("mean0", "len(values)"), "old [1].txt": None})
+    history.commit("Add mean1", {"mean1.py": source("mean1")})
+    history.commit("Fix that", {"mean1.py": source("mean1", "len(values)")})
+    history.commit("Add more", {"secret.py": source("PRIVATE"), "other.py": "other = 1\n"})
+    history.commit("Fix the secret", {"secret.py": source("PRIVATE", "len(values)")})
+    history.commit("Ignore them", {".gitignore": "local.py\nold*\nsecret.py\n", "local.py": None, "secret.py": None})
+    asked = ["local.py", "HEAD~2:local.py", "HEAD~3:old [1].txt", "commit: HEAD~1", "commit: HEAD~2", "notes.txt"]
+    working = reviewer(alpha=[0, 1])
+    endpoint.default = lambda request: working(request) if len(request.messages) > 2 else {"need": asked}
+    done = await evaluate("--yes", "--json")
+    assert (done.json["cases"], done.json["models"][0]["caught"]) == (2, 2)
+    assert "PUBLIC" in endpoint.last.text
+    assert "Add mean" in endpoint.last.text
+    assert not any("PRIVATE" in request.text for request in endpoint.requests)
+
+
 async def test_later_rules_and_dismissals_stay_out_and_the_replay_leaves_no_thread(
     history, repo, cli, evaluate, endpoint
 ):
