@@ -1,11 +1,10 @@
-"""Reading a repository's commits, their edits, and who wrote a line."""
+"""Reading a repository's commits, their files, and who wrote a line."""
 
 import os
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from evaluation.edits import Edit, edits_between
 from foundation.decoding import decode
 from workspace.git.blobs import read_blobs
 from workspace.git.command import Git
@@ -66,14 +65,14 @@ async def changed_files(git: Git, commit: Commit) -> list[ChangedFile]:
     return files
 
 
-async def edits_of(git: Git, commit: Commit, file: ChangedFile) -> list[Edit]:
-    """What a commit did to the code of one file."""
+async def versions_of(git: Git, commit: Commit, file: ChangedFile) -> tuple[str, str]:
+    """A file's text before a commit and after it. Both are empty if it cannot be read as text."""
     if not (file.path + file.old_path).isprintable():
-        return []
+        return "", ""
     names = [f"{commit.id}^:{file.old_path}", f"{commit.id}:{file.path}"]
     blobs = await read_blobs(git, names)
     old, new = (decode(blobs.get(name, b"")) for name in names)
-    return edits_between(file.path, old.text, new.text) if old and new else []
+    return (old.text, new.text) if old and new else ("", "")
 
 
 async def blame(git: Git, commit: str, path: str, lines: Iterable[int]) -> dict[int, Origin]:

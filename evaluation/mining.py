@@ -2,16 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from evaluation.edits import Edit, Token
-from evaluation.history import ChangedFile, Commit, blame, changed_files, edits_of, read_commits
+from evaluation.edits import Edit, Token, edits_between
+from evaluation.history import ChangedFile, Commit, blame, changed_files, read_commits, versions_of
 from evaluation.messages import announces_fix, may_bring_fault
 from foundation.errors import InputError
 from foundation.text import counted
-from workspace.git.command import Git
+from workspace.git.command import Git, GitError
 from workspace.git.sides import DEEPEN, is_shallow
 from workspace.roles import FileRole, is_test_path, role_of
 
@@ -22,9 +22,10 @@ _NEW_TOKENS = 60  # a fix that adds more supplies something that was missing, wh
 _FAULTY_LINES = 8  # a fix that touches more is a rewrite, and does not show where the fault was
 _CHANGE_FILES = 30
 _CHANGE_LINES = 1000
-_MOST_SECONDS = 365 * 86400  # code that served for longer was mostly right for its time
+_MOST_SECONDS = 180 * 86400  # code that served for longer was mostly right for its time
+_OWN_SHARE = 2 / 3  # of the corrected tokens; a change that wrote fewer mostly kept a fault that was there before
 _TOOLING = re.compile(
-    r"^(?:ci|scripts?|build|packaging|\.\w+)/|^setup\.py$|\.config\.\w+$"
+    r"^(?:ci|scripts?|build|packaging|\.\w+)/|^setup\.py$|\.conf(?:ig)?\.[cm]?[jt]s$"
     r"|(?:^|/)(?:brew|formula|test_?(?:suite|utils?|helpers?)|mocks?|fixtures)/",
     re.IGNORECASE,
 )
@@ -44,6 +45,7 @@ class Case:
     change: Commit
     fixes: Sequence[Commit]
     faulty: frozenset[Place]
+    corrected: Mapping[str, Sequence[str]]  # the tokens that the latest fix touched, by file
 
 
 class Mined(NamedTuple):
@@ -65,21 +67,37 @@ async def mine(git: Git, most: int, on_progress: Callable[[int], None]) -> Mined
     candidates = {each.id: each for each in commits if len(each.parents) == 1 or not (each.parents or is_cut_off)}
     fixes = [commit for commit in commits if len(commit.parents) == 1 and announces_fix(commit.subject)]
     cases: dict[str, Case] = {}
+    warnings = []
     for fix in fixes:
-        case = await _case_behind(git, fix, candidates)
-        if case is None:
+        try:
+            case = await _case_behind(git, fix, candidates)
+        except GitError as error:  # such as a file that the clone lacks
+            warnings.append(f"The fix {fix.id[:10]} could not be traced: {error}")
+            continue
+        if case is None or await _is_backport(git, case, cases.values()):
             continue
         known = cases.get(case.change.id)
         if known:
-            case = replace(case, fixes=[*known.fixes, fix], faulty=known.faulty | case.faulty)
+            case = replace(known, fixes=[*known.fixes, fix], faulty=known.faulty | case.faulty)
         cases[case.change.id] = case
         on_progress(len(cases))
         if len(cases) == most:
-            return Mined(list(cases.values()), [])
-    shallow = f"This clone is shallow, and holds only {counted(len(commits), 'commit')}. {DEEPEN}"
+            return Mined(list(cases.values()), warnings)
+    if is_cut_off:
+        warnings.append(f"This clone is shallow, and holds only {counted(len(commits), 'commit')}. {DEEPEN}")
     if not cases:
-        raise InputError(f"No past bug was found to measure reviewers on. {shallow if is_cut_off else _why(fixes)}")
-    return Mined(list(cases.values()), [shallow] if is_cut_off else [])
+        raise InputError(f"No past bug was found to measure reviewers on. {warnings[-1] if warnings else _why(fixes)}")
+    return Mined(list(cases.values()), warnings)
+
+
+async def _is_backport(git: Git, case: Case, found: Iterable[Case]) -> bool:
+    """Whether the same fault was already found on another branch. To count it again would narrow the intervals."""
+    for other in found:
+        if other.corrected == case.corrected and other.change != case.change:
+            apart = await git.run("merge-base", "--independent", case.change.id, other.change.id)
+            if len(apart.split()) == 2:  # neither follows from the other
+                return True
+    return False
 
 
 def _why(fixes: Sequence[Commit]) -> str:
@@ -118,7 +136,8 @@ async def _case_behind(git: Git, fix: Commit, candidates: Mapping[str, Commit]) 
     if change is None or not may_bring_fault(change.subject) or fix.time - change.time > _MOST_SECONDS:
         return None
     faulty = await _written_by(git, change, places)
-    return Case(change, [fix], faulty) if faulty else None
+    corrected = {path: [token.text for token in tokens] for path, tokens in wrong.items()}
+    return Case(change, [fix], faulty, corrected) if faulty else None
 
 
 async def _corrected_tokens(git: Git, fix: Commit) -> dict[str, list[Token]]:
@@ -126,19 +145,26 @@ async def _corrected_tokens(git: Git, fix: Commit) -> dict[str, list[Token]]:
     files = [file for file in await changed_files(git, fix) if _is_product(file.path)]
     if len(files) > _FIX_FILES or _size(files) > _FIX_LINES:
         return {}
-    wrong = {}
-    growth = 0
+    edits = {}
     for file in files:
-        edits = [edit for edit in await edits_of(git, fix, file) if not _is_rewording(edit)]
-        wrong[file.old_path] = [] if _is_renaming(edits) else [token for edit in edits for token in edit.touched]
-        growth += sum(len(edit.added) - len(edit.removed) for edit in edits)
-    if growth > _NEW_TOKENS:
+        before, after = await versions_of(git, fix, file)
+        own = [edit for edit in edits_between(file.path, before, after) if not _is_rewording(edit)]
+        edits[file.old_path] = [] if _is_renaming(own) else own
+    every = [edit for own in edits.values() for edit in own]
+    if sum(len(edit.added) - len(edit.removed) for edit in every) > _NEW_TOKENS:
         return {}
+    # A line that was moved is the fault only if moving it was the whole fix. Otherwise it just made room.
+    only_moves = all(token.is_moved for edit in every for token in edit.added)
+    wrong = {
+        path: [token for edit in own for token in edit.touched if only_moves or not token.is_moved]
+        for path, own in edits.items()
+    }
     return {path: tokens for path, tokens in wrong.items() if tokens}
 
 
 def _is_rewording(edit: Edit) -> bool:
-    return all(token.is_prose for token in (*edit.removed, *edit.added))
+    """Whether an edit changes only a message or a version number."""
+    return all(token.is_prose or token.is_version for token in (*edit.removed, *edit.added))
 
 
 def _is_renaming(edits: Sequence[Edit]) -> bool:
@@ -149,20 +175,23 @@ def _is_renaming(edits: Sequence[Edit]) -> bool:
 
 
 async def _written_by(git: Git, change: Commit, blamed: Mapping[Place, set[int]]) -> frozenset[Place]:
-    """The blamed lines in which a change wrote the very tokens that were corrected. There are none in a huge change.
+    """The blamed lines, if the change is not huge, and wrote most of the very tokens that were corrected.
 
-    A change that only touched another part of the line did not bring the fault.
+    A change that only touched another part of a line did not bring its fault.
     """
     files = [file for file in await changed_files(git, change) if role_of(file.path) is not FileRole.NOISE]
     if len(files) > _CHANGE_FILES or _size(files) > _CHANGE_LINES:
         return frozenset()
-    faulty = set()
+    corrected = {(place, position) for place, positions in blamed.items() for position in positions}
+    written = set()
     for file in files:
         if _is_product(file.path) and any(place.path == file.path for place in blamed):
-            for edit in await edits_of(git, change, file):
-                places = ((Place(file.path, token.line), token.position) for token in edit.added)
-                faulty |= {place for place, position in places if position in blamed.get(place, ())}
-    return frozenset(faulty)
+            before, after = await versions_of(git, change, file)
+            # Undoing a change touches what it added, and also the places in a line where it only took something out.
+            tokens = (token for edit in edits_between(file.path, after, before) for token in edit.touched)
+            written |= {(Place(file.path, token.line), token.position) for token in tokens if not token.is_moved}
+    own = corrected & written
+    return frozenset(place for place, _ in own) if len(own) >= _OWN_SHARE * len(corrected) else frozenset()
 
 
 def _is_product(path: str) -> bool:
