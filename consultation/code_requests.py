@@ -84,7 +84,7 @@ async def fetch_requested(
     of_history = await resources.off_loop(_about_history, wanted, access)
     names = [_as_shown(each, seen, repository) for each in wanted if not (is_search(each) or each in of_history)]
     searches = [request[len(_SEARCH) :].strip() for request in wanted if is_search(request)]
-    found = await resources.off_loop(lambda: _read(names, access, strips_outputs=bool(question.scope)))
+    found = await resources.off_loop(lambda: read_requested(names, access, strips_outputs=bool(question.scope)))
     found += Context.without(
         *(Omission(each, "too many requests at once") for each in answer.missing_files[len(wanted) :])
     )
@@ -161,7 +161,7 @@ def _supply(found: Context, seen: Seen, tokens: int, path_names: PathNames) -> t
     return combine(parts), notes
 
 
-def _read(names: Sequence[str], access: FileAccess, *, strips_outputs: bool) -> Context:
+def read_requested(names: Sequence[str], access: FileAccess, *, strips_outputs: bool) -> Context:
     """Read the requested files that git does not ignore. `access` is confined to the repository."""
     try:
         barred = _in_ignored_folders(names, access)

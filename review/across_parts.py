@@ -45,9 +45,8 @@ def meeting_places(parts: Sequence[Part], tokens: int) -> list[Excerpt]:
     for at, place in enumerate(places):
         for name in set(_NAME.findall(place.section.text)):
             users[name].append(at)
-        lines = "\n".join(place.section.changed)
-        changed.update(_NAME.findall(lines))
-        defined.update(name for names in _DEFINITION.findall(lines) for name in names)
+        changed.update(_NAME.findall("\n".join(place.section.changed)))
+        defined.update(defined_names(place.section.changed))
 
     def weight(name: str) -> float:
         files = (parts[places[at].part][places[at].excerpt].file for at in users[name])
@@ -65,6 +64,11 @@ def meeting_places(parts: Sequence[Part], tokens: int) -> list[Excerpt]:
             chosen |= more
             tokens -= size
     return _as_excerpts([places[at] for at in sorted(chosen)], parts)
+
+
+def defined_names(lines: Sequence[str]) -> set[str]:
+    """The functions, types, variables and constants that these lines seem to define."""
+    return {name for names in _DEFINITION.findall("\n".join(lines)) for name in names if name}
 
 
 def _as_excerpts(places: Sequence[_Place], parts: Sequence[Part]) -> list[Excerpt]:

@@ -34,7 +34,10 @@ def merged_findings(answers: Answers) -> list[Finding]:
     plan = answers.plan
     findings = merge([member.findings for member in answers.members])
     findings = keep_attribution(findings, plan.whole.question.asker.thread.turns)
-    return with_carried(label_pre_existing(findings, plan.subject), plan.carried)
+    shown = [member.code for member in answers.members if not member.shortcoming]
+    cited = [finding for finding in plan.outside.findings if finding.citation != "missing"]
+    unjudged = [finding for finding in cited if not any(finding.file in code for code in shown)]
+    return with_carried(label_pre_existing(findings, plan.subject), [*plan.carried, *unjudged])
 
 
 def coverage_of(answers: Answers) -> Coverage:
@@ -74,7 +77,8 @@ def assess(answers: Answers, recalled: Recalled) -> Assessment:
     if last is None:
         return Assessment(review, (), _progress(answers))
     seen_now = [judge.code for judge in judges]
-    comparison = compare_reviews(review.findings, recalled.earlier, seen_now, CitationChecker(last.code))
+    unread = {omission.path for omission in coverage.unreviewed}
+    comparison = compare_reviews(review.findings, recalled.earlier, seen_now, CitationChecker(last.code), unread)
     review = replace(review, findings=comparison.findings, since_last=comparison.since_last)
     return Assessment(review, comparison.still_open, _progress(answers))
 

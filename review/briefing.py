@@ -9,8 +9,10 @@ from conversation.history import View
 from conversation.threads import Thread
 from review.finding import Finding
 from review.last_review import LastReview
+from review.outside import OutsideFindings
 from review.sections import sections_of
 from review.splitting import Part, describe_parts
+from review.withdrawn import Withdrawn
 from workspace.context import Context, LineRanges, Subject
 from workspace.excerpt import Excerpt
 
@@ -37,7 +39,9 @@ class Briefing:
     whole: PreparedQuestion
     all_parts: Sequence[Part]  # of the whole subject, although a follow-up may read less
     part_tokens: int
-    last: LastReview | None = None
+    last: LastReview | None
+    outside: OutsideFindings
+    withdrawn: Withdrawn
     is_follow_up: bool = False  # some of the subject counts as read
     nothing_changed: bool = False
 
@@ -58,6 +62,8 @@ class Briefing:
             changed={file: _within(ranges, part, file) for file, ranges in source.changed.items() if file in files},
             subject=Subject(part, source.subject.omitted if is_first else (), source.subject.is_change),
         )
+        if is_first:
+            context += self.outside.code
         sentences = [_NOTHING_CHANGED if self.nothing_changed else _CHANGED_ONLY] if self.is_follow_up else []
         if len(parts) > 1:
             sentences.append(f"The code is reviewed in {len(parts)} parts at once, and you have one of them.")
@@ -81,10 +87,13 @@ class Briefing:
         last = self.last
         if last:
             still_open = [finding for finding in last.findings if not finding.is_refuted]
-            earlier = [finding for finding in still_open if finding.file in files or (is_first and not finding.file)]
+            earlier = [finding for finding in still_open if finding.file in files]
+            earlier += self.outside.findings if is_first else ()
             request = last.progress.request if last.progress else ""
             excerpts += self._report("what was asked for before", "" if request == self.whole.turn.text else request)
             excerpts += self._report("summary of the last review", last.review.summary if self.is_follow_up else "")
+            withdrawn = self.withdrawn.describe(self.whole.path_names)
+            excerpts += self._report("no longer in the change; check what still relies on these", withdrawn)
             excerpts += self._report(
                 "findings of the last review in this code, to be judged again", self._listed(earlier)
             )

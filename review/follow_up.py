@@ -1,6 +1,6 @@
 """Comparing a review with the thread's previous one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self
 
@@ -61,8 +61,12 @@ def compare_reviews(
     earlier: Sequence[Finding],
     seen_now: Sequence[CitationChecker],
     seen_then: CitationChecker,
+    unread: Collection[str],
 ) -> Comparison:
-    """Match a review's findings with the previous review's. `seen_now` is the code of each member that judged."""
+    """Match a review's findings with the previous review's.
+
+    `seen_now` is the code of each member that judged, and `unread` the files of which some was left unjudged.
+    """
     matches = match_findings(findings, earlier)
     marked = [
         _repeated(finding, earlier[matches[position]], seen_now, seen_then)
@@ -76,9 +80,10 @@ def compare_reviews(
     for position, finding in enumerate(earlier):
         if position in matches.values():
             continue
+        is_shown = finding.citation == "missing" or any(finding.file in seen for seen in seen_now)
         if finding.is_refuted:  # it was not open, so it cannot be gone
             set_aside.append(finding)
-        elif finding.citation != "missing" and not any(finding.file in seen for seen in seen_now):
+        elif finding.file in unread or not is_shown:
             unseen.append(finding)
         else:
             gone.append(_gone(finding, seen_now, seen_then))

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from consultation.consultant import Consultant
@@ -19,12 +19,15 @@ from review.briefing import Briefing, reports_of
 from review.coverage import LAST_PASS
 from review.finding import Finding
 from review.last_review import LastReview, ReviewProgress, last_review
+from review.outside import OutsideFindings, outside_findings
 from review.remainder import Remainder, code_of_findings, remainder, still_holds
 from review.review import Review, stored_review
 from review.splitting import Part, split, tokens_of
+from review.withdrawn import Withdrawn, find_withdrawn
 from workspace.context import Context, Subject
-from workspace.excerpt import Cause, Omission
+from workspace.excerpt import SUBJECT_ORIGINS, Cause, Omission
 from workspace.reading import is_lock_file
+from workspace.screening.scope import ReviewScope
 
 MOST_USD = 5.0
 _SMALLEST_PART = 1000  # tokens; a member with less room than this does not set the size of the parts
@@ -48,11 +51,14 @@ class ReviewPlan:
     briefing: Briefing | None = None  # None if there is one plan, whose prompts hold the thread
     has_last_pass: bool = False
     read_files: Collection[str] = ()  # read by the last review, unchanged, and not shown again
+    outside: OutsideFindings = field(default_factory=OutsideFindings)
+    withdrawn: Withdrawn = field(default_factory=Withdrawn)
 
     @property
     def carried(self) -> list[Finding]:
         """The last review's findings in `read_files`, which stand. Whether one is dismissed is decided anew."""
         changed = {excerpt.file for excerpt in self.subject.excerpts}.difference(self.read_files)
+        changed.update(self.withdrawn.files)
         carried = []
         for finding in (*self.last.findings, *self.last.review.dismissed_findings) if self.last else ():
             if finding.file in self.read_files:
@@ -84,8 +90,12 @@ async def plan_review(question: Question, consultant: Consultant, focus: str = "
     left = Remainder(list(plan.subject.excerpts), set())
     progress = last.progress if last else None
     if last and progress and await still_holds(progress, plan.terms, question.project, resources.settings.environment):
-        left = await resources.off_loop(remainder, plan.subject.excerpts, last, progress)
-        plan = replace(plan, has_last_pass=progress.lacks_last_pass)
+        code = plan.subject.excerpts
+        withdrawn = await resources.off_loop(find_withdrawn, code, last, progress, question.scope or ReviewScope())
+        left = await resources.off_loop(remainder, code, last, progress, withdrawn.names)
+        plan = replace(plan, has_last_pass=progress.lacks_last_pass, withdrawn=withdrawn)
+    if last:
+        plan = replace(plan, outside=await resources.off_loop(outside_findings, last, plan.subject, question))
 
     room = _room(whole)
     largest = min(room, resources.settings.part_tokens)
@@ -124,7 +134,8 @@ def assumed_usd(request: RequestEstimate) -> float:
 
 
 async def _on_thread(plan: ReviewPlan, left: Remainder, consultant: Consultant) -> ReviewPlan:
-    only = await consultant.plan(await consultant.add_context(plan.whole))
+    whole = replace(plan.whole, context=plan.whole.context + plan.outside.code)
+    only = await consultant.plan(await consultant.add_context(whole))
     prompts = [Seen.of(draft.fitted.turns) for draft in only.drafts.values()]
     unshown = {excerpt.file for excerpt in plan.subject.excerpts if not any(excerpt in seen for seen in prompts)}
     return replace(plan, whole=only.prepared, plans=[only], read_files=left.read_files & unshown)
@@ -139,7 +150,8 @@ async def _in_parts(plan: ReviewPlan, left: Remainder, part_tokens: int, consult
     is_follow_up = unread != subject
     nothing_changed = not (unread or plan.has_last_pass)
     if plan.last and nothing_changed:
-        consultant.log.warn("Nothing has changed, so only the findings were judged again. A new thread reads it all.")
+        said = "Changes were only taken back" if plan.withdrawn.files else "Nothing has changed"
+        consultant.log.warn(f"{said}, so only the findings were judged again. A new thread reads it all.")
         unread = await off_loop(code_of_findings, subject, plan.last.findings)
     parts: list[Part] = await off_loop(split, unread, part_tokens)
     briefing = Briefing(
@@ -147,11 +159,15 @@ async def _in_parts(plan: ReviewPlan, left: Remainder, part_tokens: int, consult
         all_parts=await off_loop(split, subject, part_tokens) if is_follow_up else parts,
         part_tokens=part_tokens,
         last=plan.last,
+        outside=plan.outside,
+        withdrawn=plan.withdrawn,
         is_follow_up=is_follow_up,
         nothing_changed=nothing_changed,
     )
     if nothing_changed and not parts:  # the caller may still have a question
         parts = [[]]
+    # Parts that are only asked again were in the last pass already.
+    has_new_code = not (plan.last and is_follow_up) or any(excerpt not in plan.last.code for excerpt in subject)
 
     async def plan_part(position: int) -> Plan:
         prepared = await off_loop(briefing.for_part, parts, position)
@@ -161,7 +177,7 @@ async def _in_parts(plan: ReviewPlan, left: Remainder, part_tokens: int, consult
         plan,
         plans=await asyncio.gather(*map(plan_part, range(len(parts)))),
         briefing=briefing,
-        has_last_pass=plan.has_last_pass or (len(parts) > 1 and not is_follow_up),
+        has_last_pass=plan.has_last_pass or (len(parts) > 1 and has_new_code),
         read_files=left.read_files - {excerpt.file for excerpt in unread},
     )
 
@@ -206,7 +222,7 @@ def _subject_of(whole: PreparedQuestion) -> Subject:
         return own
     turns = whole.question.asker.thread.turns
     code = Seen([*Seen.of(turns).excerpts, *whole.context.excerpts]).current()
-    excerpts = list(dict.fromkeys(excerpt for excerpt in code if excerpt.origin in ("named", "inline", "diff")))
+    excerpts = list(dict.fromkeys(excerpt for excerpt in code if excerpt.origin in SUBJECT_ORIGINS))
     at_hand = {excerpt.file for excerpt in code if excerpt.whole} | {excerpt.file for excerpt in excerpts} | {LAST_PASS}
     last = next(filter(None, map(stored_review, reversed(turns))), Review())
     lacking = [omission for omission in last.coverage.unreviewed if omission.path not in at_hand]

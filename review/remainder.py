@@ -1,14 +1,19 @@
 """Working out what a follow-up still has to read: what has changed since the last review, or was missed by it."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from review.finding import Finding
 from review.last_review import LastReview, ReviewProgress
+from review.quotes import DISTINCTIVE_CHARS
 from review.sections import Section, excerpts_of, sections_of
 from workspace.excerpt import Excerpt
 from workspace.git.command import Git, GitError
 from workspace.project import Project
+
+_MOST_USES = 12  # sections that are read again for one name that is gone
+_WORD = re.compile(r"\w+")
 
 
 class Remainder(NamedTuple):
@@ -35,26 +40,27 @@ async def still_holds(
         return False
 
 
-def remainder(subject: Sequence[Excerpt], last: LastReview, progress: ReviewProgress) -> Remainder:
-    """Divide a subject into what is still to be read and what is not. This blocks."""
+def remainder(
+    subject: Sequence[Excerpt], last: LastReview, progress: ReviewProgress, gone_names: Collection[str]
+) -> Remainder:
+    """Divide a subject into what is still to be read and what is not. This blocks.
+
+    Code that uses one of `gone_names` is read again, although it has not changed.
+    """
     read = set(progress.files)
     stale = {excerpt.file for excerpt in subject if excerpt.file not in read or excerpt not in last.code}
+    uses = _uses(gone_names, subject)
     unread = []
     for excerpt in subject:
-        if excerpt.file not in stale:
+        if excerpt.file not in stale and excerpt not in uses:
             continue
         sections = sections_of(excerpt)
-        versions = last.code.by_path.get(excerpt.path)
-        if excerpt.file in read and versions:
-            wanted = _changed(sections, versions[-1])
-        elif excerpt.file in progress.missed and excerpt in last.code:
-            wanted = [section for section in sections if section.start in progress.missed[excerpt.file]]
-        else:
-            wanted = []
+        wanted = _unread(sections, excerpt, last, progress) if excerpt.file in stale else []
+        wanted += [section for section in sections if section in uses.get(excerpt, ())]
         # A change may fix an earlier finding elsewhere in its file, so those are judged again.
-        wanted += sections_holding(sections, excerpt.file, last.findings) if wanted else []
+        wanted += sections_holding(sections, excerpt.file, last.findings)
         unread += only_sections(excerpt, sections, wanted) or [excerpt]
-    return Remainder(unread, {excerpt.file for excerpt in subject} - stale)
+    return Remainder(unread, {excerpt.file for excerpt in subject} - {excerpt.file for excerpt in unread})
 
 
 def code_of_findings(subject: Sequence[Excerpt], findings: Sequence[Finding]) -> list[Excerpt]:
@@ -65,6 +71,39 @@ def code_of_findings(subject: Sequence[Excerpt], findings: Sequence[Finding]) ->
         sections = sections_of(excerpt) if excerpt.file in cited else []
         excerpts += only_sections(excerpt, sections, sections_holding(sections, excerpt.file, findings))
     return excerpts
+
+
+def _unread(sections: Sequence[Section], excerpt: Excerpt, last: LastReview, progress: ReviewProgress) -> list[Section]:
+    """The sections of a file that the last review did not read as they are now; all, if that cannot be told."""
+    versions = last.code.by_path.get(excerpt.path)
+    wanted = []
+    if excerpt.file in progress.files and versions and not _lost_a_hunk(excerpt, versions[-1]):
+        wanted = _changed(sections, versions[-1])
+    elif excerpt.file in progress.missed and excerpt in last.code:
+        wanted = [section for section in sections if section.start in progress.missed[excerpt.file]]
+    return wanted or list(sections)
+
+
+def _uses(names: Collection[str], subject: Sequence[Excerpt]) -> dict[Excerpt, list[Section]]:
+    """The first sections that use each of these names."""
+    room = dict.fromkeys(names, _MOST_USES)
+    uses: dict[Excerpt, list[Section]] = {}
+    for excerpt in subject if names else ():
+        for section in sections_of(excerpt):
+            for name in room.keys() & _WORD.findall(section.text):
+                if room[name]:
+                    room[name] -= 1
+                    uses.setdefault(excerpt, []).append(section)
+    return uses
+
+
+def _lost_a_hunk(diff: Excerpt, old: Excerpt) -> bool:
+    """Whether an edit was taken back whole. That leaves no changed section, and the others may rest on it."""
+    if not old.is_diff:
+        return False
+    present = set(diff.lines)
+    telling = ([line for line in each.lines if len(line.strip()) > DISTINCTIVE_CHARS] for each in sections_of(old))
+    return any(lines and present.isdisjoint(lines) for lines in telling)
 
 
 def _changed(sections: Sequence[Section], old: Excerpt) -> list[Section]:

@@ -15,7 +15,7 @@ from workspace.diffs.numbering import NumberedDiff, number_diff
 # design, knowledge: the project's rules. diff, report: made by git or a check.
 # history: what git says of the past, or of where a name is used. It has no line numbers of its own, and is never cited.
 Origin = Literal["named", "inline", "found", "requested", "design", "knowledge", "diff", "report", "history"]
-
+SUBJECT_ORIGINS = ("named", "inline", "diff")  # of the code that a review answers for
 
 DIFF_SUFFIX = " (diff)"  # after the path of the file, in the name of its diff
 NOTEBOOK_SUFFIX = ".ipynb"

@@ -23,7 +23,7 @@ from review.proofs.limits import MOST_PROOFS, PROOF_SEVERITY
 from review.review import Review
 from tools.base import Reply
 from workspace.diffs.parser import file_diffs
-from workspace.excerpt import Omission
+from workspace.excerpt import SUBJECT_ORIGINS, Omission
 from workspace.file_access import repository_of
 
 _MOST_COMMENTS = 20
@@ -175,7 +175,7 @@ def _was_piped(turns: Sequence[Turn]) -> bool:
         if turn.tool == "precommit" or turn.data.own_change or (turn.data.options or {}).get("compare_to"):
             return False
         origins = {excerpt.origin for excerpt in turn.excerpts}
-        if origins & {"named", "inline", "diff"}:
+        if origins.intersection(SUBJECT_ORIGINS):
             return "diff" in origins
     return False
 

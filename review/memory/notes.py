@@ -13,7 +13,7 @@ from review.memory.records import Dismissal
 from review.memory.shared import Warn
 from review.memory.sources import Sources, group_by_root
 from workspace.context import Context, combine
-from workspace.excerpt import Excerpt
+from workspace.excerpt import SUBJECT_ORIGINS, Excerpt
 from workspace.file_access import FileAccess
 from workspace.files import text_context
 
@@ -36,7 +36,7 @@ class DismissalNotes:
         """One report for each file of the subject that has dismissed findings."""
         seen = [*Seen.of(question.asker.thread.turns).excerpts, *context.excerpts]
         # A follow-up that names no code is about what the thread was given.
-        subject = context.subject.excerpts or [each for each in seen if each.origin in ("named", "inline", "diff")]
+        subject = context.subject.excerpts or [each for each in seen if each.origin in SUBJECT_ORIGINS]
         access = question.project.access
         groups = await resources.off_loop(group_by_root, [each.file for each in subject], question.project)
         reports = []

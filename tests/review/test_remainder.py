@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.review.large_change import module, reviewer, steps_in, titles, write_modules
+from tests.review.large_change import SMALL_PARTS, is_last_pass, module, reviewer, steps_in, titles, write_modules
+from tests.support.endpoint import Say
 
 
 @pytest.fixture(params=["in one request", "in parts"])
@@ -98,3 +99,81 @@ async def test_a_question_about_a_large_unchanged_review_gets_only_the_findings_
         reply = await confer("precommit", continuation_id=first["continuation_id"], prompt="Are you sure?")
     assert (len(endpoint.requests), modules_in(endpoint.requests), titles(reply)) == (1, {2}, ["Fault in2"])
     assert "Nothing has changed" in reply["warnings"][0] and "incomplete" not in reply
+
+
+@pytest.mark.parametrize("part_tokens", ["4000", "32000"])
+async def test_a_finding_outside_the_change_is_judged_again_or_stands(connect, endpoint, repo, part_tokens):
+    repo.write("caller.py", "def go():\n    return pay(1) + risky_caller()\n")
+    write_modules(repo)
+    endpoint.default = reviewer
+    endpoint.say({"need": ["caller.py"]})
+    async with connect(CONFER_PART_TOKENS=part_tokens) as confer:
+        first = await confer("precommit", path=str(repo))
+        again = {"continuation_id": first["continuation_id"]}
+        unchanged = await confer("precommit", **again)
+        repo.write("src/m07.py", module(7, lines=61))
+        judged = await confer("precommit", **again)
+        repo.write("src/m07.py", module(7, lines=62))
+        unshown = await confer("precommit", **again, auto_context=False)
+        assert "def go" not in endpoint.last.text
+        repo.write("src/m07.py", module(7, lines=63))
+        endpoint.say({"summary": "Mended.", "findings": []})
+        mended = await confer("precommit", **again, auto_context=True)
+
+    assert [titles(reply) for reply in (first, unchanged, judged, unshown)] == [["Fault caller"]] * 4
+    assert (titles(mended), mended["since_last"]["gone"][0]["title"]) == ([], "Fault caller")
+
+
+@pytest.mark.parametrize("now", ["def charge(order):\n    return order\n", None], ids=["renamed", "deleted"])
+async def test_unchanged_code_is_read_again_if_a_name_that_it_uses_is_gone(review, endpoint, repo, now):
+    repo.write("src/pay.py", "def settle(order):\n    return order\n")
+    repo.write("src/m05.py", module(5) + "settle(1)\n")
+    await review()
+    if now:
+        repo.write("src/pay.py", now)
+    else:
+        (repo.path / "src/pay.py").unlink()
+
+    reply = await review()
+
+    assert "settle(1)" in endpoint.last.text and "settle\n</material>" in endpoint.last.text
+    assert modules_in(endpoint.requests) <= {5} and titles(reply) == ["Fault in2", "Fault in9"]
+    assert "warnings" not in reply
+
+
+async def test_a_diff_that_lost_a_hunk_is_read_whole(connect, endpoint, repo):
+    source = module(50, lines=90)
+    repo.write("long.py", source)
+    write_modules(repo)
+    endpoint.default = reviewer
+    source = source.replace("compute(40, 50)", "rests_on_the_guard()")
+    repo.write("long.py", "assert is_allowed()\n" + source + "last = 1\n")
+    async with connect(**SMALL_PARTS) as confer:
+        first = await confer("precommit", path=str(repo))
+        repo.write("long.py", source + "last = 2\n")
+        await confer("precommit", continuation_id=first["continuation_id"])
+
+    assert "rests_on_the_guard" in endpoint.last.text and modules_in([endpoint.last]) == {50}
+
+
+async def test_new_code_in_several_parts_gets_a_last_pass(connect, endpoint, repo):
+    write_modules(repo, count=3)
+    endpoint.default = reviewer
+    async with connect(**SMALL_PARTS) as confer:
+        first = await confer("precommit", path=str(repo))
+        for number in range(20, 32):
+            repo.write(f"src/m{number}.py", module(number))
+        reply = await confer("precommit", continuation_id=first["continuation_id"])
+
+    assert reply["parts"] > 1 and is_last_pass(endpoint.last)
+
+
+async def test_a_finding_is_not_gone_because_its_piece_of_a_file_failed(connect, endpoint, repo):
+    file = repo.write("long.py", module(1, lines=900, fault="middle"))
+    endpoint.default = reviewer
+    async with connect(**SMALL_PARTS) as confer:
+        first = await confer("codereview", files=[file])
+        endpoint.default = lambda request: Say(status=500) if "step_1_450 " in request.text else reviewer(request)
+        reply = await confer("codereview", continuation_id=first["continuation_id"], files=[file], model="beta")
+
+    assert reply["incomplete"] and reply["since_last"] == {"new": 0, "still_there": 0, "gone": [], "not_reviewed": 1}
