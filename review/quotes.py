@@ -52,6 +52,11 @@ def squeezed(code: str) -> str:
     return "".join(code.split()).translate(_QUOTE_MARKS)
 
 
+def longest_piece(quote: str) -> str:
+    """The longest stretch of a quote between its ellipses."""
+    return max(_ELLIPSIS.split(quote), key=lambda piece: len(squeezed(piece)))
+
+
 def plain_forms(quote: str) -> list[str]:
     """The quote as it stands; then without the fences, line numbers and diff marks that models add."""
     lines = [line for line in quote.strip().split("\n") if not line.lstrip().startswith("```")]

@@ -6,9 +6,8 @@ from consultation.code_requests import as_requests
 from consultation.embedded_json import find_json
 from review.citations import CitationChecker
 from review.finding import CrossCheck, Finding, Verdict
-from review.quotes import DISTINCTIVE_CHARS, plain_forms, readings, squeezed
-
-_COMMENT_OPENINGS = ("# ", "//", "/*", "* ", "-- ", "<!--", '"""', "'''")
+from review.prose import comments_in, is_document
+from review.quotes import DISTINCTIVE_CHARS, SearchableCode, longest_piece, plain_forms, readings, squeezed
 
 
 def read_verdicts(answer: str, model: str) -> dict[str, CrossCheck]:
@@ -48,7 +47,9 @@ def _flaw(guard: Finding, claim: Finding, shown: CitationChecker) -> str | None:
         return "the quoted line is one that the change removes"
     if _is_own_quote(guard, claim, shown):
         return "the quote is only the finding's own line"
-    if all(line.lstrip().startswith(_COMMENT_OPENINGS) for line in lines.values() if line.strip()):
+    if is_document(guard.file) and not is_document(claim.file):
+        return "the quote is from a document, which prevents nothing"
+    if _is_comment(guard, shown):
         return "the quote is a comment, which prevents nothing"
     if not _is_substantial(guard, shown):
         return "the quote is too short to show anything"
@@ -65,11 +66,19 @@ def _is_own_quote(guard: Finding, claim: Finding, shown: CitationChecker) -> boo
     return same_lines and any(text in wider for text in own for wider in quoted)
 
 
+def _is_comment(guard: Finding, shown: CitationChecker) -> bool:
+    """Whether all of a quote lies in comments or docstrings, which may share their line with code."""
+    comments = comments_in(guard.file, shown.lines_of(guard.file))
+    cited = SearchableCode([(number, comments.get(number, "")) for number in shown.present_lines(guard)])
+    return any(map(cited.find, readings(guard.quote)))
+
+
 def _is_substantial(guard: Finding, shown: CitationChecker) -> bool:
     """Whether a quote says something: `if not n:` does, while `else:` or `if` could be anywhere."""
-    if len(squeezed(guard.quote)) >= DISTINCTIVE_CHARS:
+    piece = longest_piece(guard.quote)
+    if len(squeezed(piece)) >= DISTINCTIVE_CHARS:
         return True
-    return len(guard.quote.split()) > (1 if shown.whole_lines(guard) else 2)
+    return len(piece.split()) > (1 if shown.whole_lines(guard) else 2)
 
 
 def _verdict(item: dict[str, Any], model: str) -> CrossCheck:

@@ -76,6 +76,7 @@ async def test_a_lone_model_checks_in_a_fresh_request_that_leaves_no_thread(conf
         (refuted("len(numbers)", 8), "own line"),
         (refuted("# An empty list never gets here.", 5), "comment"),
         (refuted("if", 6), "too short"),
+        (refuted("def ... never ... not ... return", 4), "too short"),
     ],
 )
 async def test_a_refutation_without_proof_is_unsure_and_says_why(confer, endpoint, shop, verdict, why):
@@ -96,6 +97,29 @@ async def test_a_guard_on_the_findings_own_line_must_be_singled_out(confer, endp
     endpoint.say(review(finding("Division by zero", 12, "round(part / whole, 2)")), refuted(quote, 12))
 
     assert ("set_aside" in await confer("codereview", files=[shop], cross_check=True)) == is_set_aside
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "quote", "is_set_aside"),
+    [
+        ("a.py", 'def f():\n    """Mean.\n\n    numbers: never empty\n    """\n', "numbers: never empty", False),
+        ("a.py", "n = len(numbers)  # never zero, see the caller\n", "never zero, see the caller", False),
+        ("a.py", "#numbers is checked upstream\r\n", "#numbers is checked upstream", False),
+        ("a.js", "/*\n  numbers is checked upstream\n*/\n", "numbers is checked upstream", False),
+        ("a.unknown", "Callers never pass an empty list.\n", "never pass an empty list", False),
+        ("NOTES.md", "`average` always gets data\n", "always gets data", False),
+        ("a.py", "assert numbers  # never empty\n", "assert numbers  # never empty", True),
+        ("a.c", "#if COUNT == 0\n#error no numbers\n#endif\n", "#if COUNT == 0", True),
+        ("a.py", 'ROWS = """\n    SELECT n FROM t WHERE n > 0\n"""\n', "FROM t WHERE n > 0", True),
+    ],
+)
+async def test_only_code_refutes_and_not_words_about_it(confer, endpoint, repo, shop, name, text, quote, is_set_aside):
+    endpoint.say(review(FAULT), refuted(quote, 1, name))
+
+    reply = await confer("codereview", files=[shop, repo.write(name, text)], cross_check=True, auto_context=False)
+
+    assert ("set_aside" in reply) == is_set_aside
+    assert is_set_aside or "prevents nothing" in reply["findings"][0]["cross_check"]["reason"]
 
 
 async def test_a_guard_that_the_change_removes_refutes_nothing(confer, endpoint, repo, shop):
