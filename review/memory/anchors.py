@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice, pairwise
 from typing import Literal
@@ -16,6 +17,10 @@ _REACH = 60  # how many lines away a neighbour or a guard is looked for
 _DISTINCTIVE_CHARS = 12  # a shorter line, such as `return`, could be anywhere
 _GUARD = re.compile(r"[\s}]*(?:if|elif|elsif|else if|unless|guard|assert\w*|require|try|with|while)\b")
 _INNER_BLOCK = re.compile(r"[\s}]*(?:else|for|foreach|loop|do|switch|match|case|except|catch|finally|async with)\b")
+_EXIT = re.compile(r"\s*(return|raise|throw|continue|break)\b")
+_ASSIGNMENT = re.compile(r"([\w\s,.:$\[\]{}<>]+?)(?:[-+*/%|&?]{0,2}|:)(?<![<>])=(?![=>])(.*)")
+_NAME = re.compile(r"\b(?!(?:self|this|const|let|var|val|mut)\b)[^\W\d]\w*")
+_LONGEST_ASSIGNMENT = 500  # characters that are looked at
 
 
 def digest(*parts: str, length: int = 10) -> str:
@@ -31,9 +36,11 @@ class Anchor(BaseModel):
 
     # lines: those that it cites. quote: a cited line that the change removed. file: all of it, for want of a citation.
     of: Literal["lines", "quote", "file"]
-    code: str  # the digests of those, with spaces between them, as in the next two
+    code: str  # the digests of those, with spaces between them, as in the next three
     neighbours: str = ""  # they tell equal lines apart
-    guards: str = ""  # the conditions above it in its function, on which a dismissal often rests
+    # A dismissal often rests on what lies above it in its function.
+    guards: str = ""  # the conditions and early exits
+    inputs: str = ""  # the assignments that its values come from
     is_unique: bool = False  # the line was distinctive, and the only one of its kind in the file
 
 
@@ -67,7 +74,8 @@ class SourceFile:
             of="lines",
             code=" ".join(self._digests[number] for number in cited),
             neighbours=" ".join(self._neighbours(line)),
-            guards=" ".join(self._guards(line)),
+            guards=" ".join(self._guards(line, _REACH // 3)),
+            inputs=" ".join(self._inputs(cited)),
             is_unique=is_distinctive and len(self._numbers[self._digests[line]]) == 1,
         )
 
@@ -94,14 +102,18 @@ class SourceFile:
         return best if shared[best] >= needed else None
 
     def is_unchanged(self, anchor: Anchor, line: int) -> bool:
-        """Whether all the code of an anchor that was located at this line is as it was. New lines do not count."""
+        """Whether all the code of an anchor that was located at this line is as it was.
+
+        A new line counts only if it assigns to a name that the cited lines depend on.
+        """
         if anchor.of != "lines":
             return anchor.of == "quote" or anchor.code == self._whole
-        cited = anchor.code.split()
-        if [self._digests[number] for number in islice(self._code_from(line, 1), len(cited))] != cited:
+        code = anchor.code.split()
+        cited = list(islice(self._code_from(line, 1), len(code)))
+        if [self._digests[number] for number in cited] != code:
             return False
-        above = {self._digests[number] for number in self._code_from(line - 1, -1)}
-        return above.issuperset(anchor.guards.split())
+        has_guards = Counter(self._guards(line, _REACH)) >= Counter(anchor.guards.split())
+        return has_guards and list(self._inputs(cited)) == anchor.inputs.split()
 
     @cached_property
     def _whole(self) -> str:
@@ -142,17 +154,34 @@ class SourceFile:
                 return
             yield number
 
-    def _guards(self, line: int) -> Iterator[str]:
-        """The conditions between a line and the head of its function, which is found by indentation."""
+    def _guards(self, line: int, reach: int) -> Iterator[str]:
+        """The conditions above a line, and the exits without which they would stop nothing."""
+        for number in islice(self._leading_to(line), reach):
+            way_out = _EXIT.match(self.lines[number])
+            if way_out:
+                yield digest(way_out[1])  # what it returns or raises is no matter
+            elif _GUARD.match(self.lines[number]):
+                yield self._digests[number]
+
+    def _inputs(self, cited: Sequence[int]) -> Iterator[str]:
+        """The assignments above the cited lines to the names that those use, directly or through one another."""
+        names = {name for number in cited for name in _NAME.findall(self.lines[number])}
+        for number in self._leading_to(cited[0]):
+            assignment = _ASSIGNMENT.match(self.lines[number].strip()[:_LONGEST_ASSIGNMENT])
+            if assignment and names.intersection(_NAME.findall(assignment[1])):
+                names.update(_NAME.findall(assignment[2]))
+                yield self._digests[number]
+
+    def _leading_to(self, line: int) -> Iterator[int]:
+        """The lines from this one up to the head of its function, which is found by indentation."""
         depth = _indentation(self.lines[line])
-        for number in islice(self._code_from(line - 1, -1), _REACH // 3):
+        for number in self._code_from(line - 1, -1):
             text = self.lines[number]
-            is_guard = bool(_GUARD.match(text))
-            if not depth or (_indentation(text) < depth and not (is_guard or _INNER_BLOCK.match(text))):
+            if _indentation(text) < depth and not (_GUARD.match(text) or _INNER_BLOCK.match(text)):
                 return
             depth = min(depth, _indentation(text))
-            if is_guard:
-                yield self._digests[number]
+            if depth or not _indentation(text):  # at the top of a file, what is indented is other functions'
+                yield number
 
 
 def _indentation(line: str) -> int:

@@ -70,6 +70,12 @@ async def test_it_holds_in_a_folder_that_is_no_repository(confer, endpoint, tmp_
         ("/ count", "/ count / 2", True),
         ("    if numbers is None:\n        return 0\n", "", True),
         ("is None", "is not None", True),
+        ("return 0", "print(0)", True),
+        ("len(numbers)", "len(numbers) - 1", True),
+        ("    return sum", "    count -= 1\n    return sum", True),
+        ("    count =", "    numbers = numbers[1:]\n    count =", True),
+        ("return 0", "return 0.0", False),
+        ("    return sum", "    unused = count >= 1\n    log(count=count)\n    return sum", False),
         ("    return sum", "    # The mean.\n    print(count)\n    return sum", False),
         ("def average", "def mean", False),
         ("return row", "return row or 0", False),
@@ -84,6 +90,16 @@ async def test_it_returns_only_when_its_code_changes(reviewer, project, endpoint
 
     assert titles(reply) == [ZERO["title"]] * returns
     assert (REASON in endpoint.last.text) != returns
+
+
+async def test_the_same_guard_in_another_function_does_not_stand_in_for_a_removed_one(reviewer, project):
+    guard = "    if numbers is None:\n        return 0\n"
+    source = SOURCE.replace("    return row\n", guard)
+    project.write("shop.py", source)
+    await reviewer.dismiss(ZERO)
+    project.write("shop.py", "".join(source.rsplit(guard, 1)))
+
+    assert titles(await reviewer(ZERO)) == [ZERO["title"]]
 
 
 async def test_an_edit_of_any_cited_line_brings_it_back(reviewer, project):
