@@ -25,6 +25,7 @@ from workspace.git.patches import Patches, read_patches
 from workspace.git.sides import Base, ChangeScope, Revision, find_sides
 from workspace.git.tree import Tree
 from workspace.notebooks import outputs_omission
+from workspace.project_file import NAME
 from workspace.reading import UnreadableError, is_own_output, read_bytes, read_text, refuse_lock_file, text_on_disk
 from workspace.roles import FileRole, family_of, role_of
 from workspace.screening.at_base import BaseScreening
@@ -182,7 +183,7 @@ class _Reader:
                 if self._is_in_scope(repository, name) and not is_output:
                     self._add_file(repository, name)
             except UnreadableError as error:
-                self._omit(error.omission(str(path)))
+                self._omit(_without_excuse(error, name, repository).omission(str(path)))
         for name in (name for name in patches.undecided if self._is_in_scope(repository, name)):
             reason = "touched, and only its git filter can tell whether it changed; run `git status`, or stage it"
             cause = Cause.UNAVAILABLE if family_of(name) else Cause.NOT_SOURCE
@@ -298,3 +299,13 @@ class _Reader:
 
     def _omit(self, omission: Omission) -> None:
         self.parts.append(Context.without(omission))
+
+
+def _without_excuse(error: UnreadableError, name: str, repository: _Repository) -> UnreadableError:
+    """Make it a gap in a review if the change adds a program under a credential file's name, such as `.aws/run.sh`."""
+    screen = repository.screening.screen if repository.screening else None
+    if error.cause is not Cause.CREDENTIAL or not (screen and family_of(name)):
+        return error
+    if screen.existed(name) or screen.is_excluded(name):
+        return error
+    return UnreadableError(f"new source code that counts as a credential file; move it, or exclude it in {NAME}")

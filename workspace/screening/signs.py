@@ -24,7 +24,9 @@ _NOTICE = re.compile(r"^\W*(?:@generated\b|auto-generated[ />]*$)", re.MULTILINE
 _SAYS_GENERATED = re.compile(
     r"\b(?:code generated|generated (?:by|code|file|from|with)|(?:auto-?|automatically |is |was )generated)\b", re.I
 )
-_SAYS_HANDS_OFF = re.compile(r"\b(?:do not|don't|never) (?:\w+ )?(?:edit|modify)\b", re.IGNORECASE)
+_SAYS_HANDS_OFF = re.compile(
+    r"\b(?:do not|don't|never) (?:\w+ )?(?:edit|modify|make (?:\w+ )?changes)\b", re.IGNORECASE
+)
 
 _VENDOR_FOLDER = re.compile(r"_vendor|_?vendored|third[_-]?party|3rd[_-]?party|node_modules|bower_components", re.I)
 _ASSET_FOLDERS = ("", "static", "assets", "public", "wwwroot", "js", "css")
