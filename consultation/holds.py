@@ -110,7 +110,7 @@ class Holds:
             if vendor.name == model.provider:
                 return (
                     "Give it `input_price` and `output_price`, in dollars per million tokens (0 if it is free), in a"
-                    f" catalogue file that {vendor.catalogue_variable} names; docs/providers.md has the format."
+                    f" catalogue file that {vendor.catalogue_variable} names; docs/catalogues.md has the format."
                 )
         return "Its plugin must give the model an `input_price` and an `output_price`, 0 if it is free."
 

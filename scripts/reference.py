@@ -86,7 +86,8 @@ def settings_page():
         " `PAL_MCP_FORCE_ENV_OVERRIDE=true` in the file beside `server.py` makes that file the only source.",
         table(["Variable", "Default", "Meaning"], rows),
         "## Providers",
-        "[Providers](../providers.md) has named endpoints, Azure, Vertex AI and the catalogue format.",
+        "See also [providers](../providers.md), for named endpoints, Azure and Vertex AI,"
+        " and [catalogues](../catalogues.md).",
         table(["Provider", "Key", "Base URL", "Allow-list", "Catalogue file"], vendors),
     ]
 

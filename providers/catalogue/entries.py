@@ -170,5 +170,5 @@ def _entry(fields: dict[str, Any], place: str) -> CatalogueEntry:
     except ValidationError as error:
         named = f" ({stated['model_name']})" if "model_name" in stated else ""
         raise ConfigError(
-            f"{place}{named}: {describe_invalid(error)}. Correct it; docs/providers.md lists the fields."
+            f"{place}{named}: {describe_invalid(error)}. Correct it; docs/catalogues.md lists the fields."
         ) from error
