@@ -5,7 +5,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -199,7 +199,8 @@ class SqliteStore(Store):
 
     async def sweep(self) -> None:
         await self._link.maintain(sqlite_erasing.erase_expired)
-        await self._link.maintain(sqlite_shrinking.shrink)
+        with suppress(StoreError):  # shrinking can need room that the disk lacks, and the erasing must still finish
+            await self._link.maintain(sqlite_shrinking.shrink)
         for _ in range(_JOURNAL_ATTEMPTS):
             if await self._link.run(sqlite_file.empty_journal):
                 return

@@ -16,7 +16,8 @@ def shrink(db: sqlite3.Connection) -> bool:
     if free <= _SPARE_PAGES:
         return False
     if mode == _INCREMENTAL:
-        db.executescript(f"PRAGMA incremental_vacuum({_SLICE_PAGES})")  # `execute` would stop after one page
+        count = min(_SLICE_PAGES, free - _SPARE_PAGES)
+        db.executescript(f"PRAGMA incremental_vacuum({count})")  # `execute` would stop after one page
         return True
     # A file from format 1 cannot shrink until it has been rewritten once, which happens whole or not at all.
     if free > pages / 4 and (pages - free) * page_bytes <= _MOST_REWRITTEN_BYTES:

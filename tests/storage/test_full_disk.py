@@ -1,12 +1,14 @@
 """A server whose store, logs and caches lie on a small file system of its own, which really fills up."""
 
 import errno
+import subprocess
+import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
 
-from tests.support.clients import SERVER, over_pipes, server_process
+from tests.support.clients import ROOT, SERVER, over_pipes, server_process
 from tests.support.programs import require
 
 SIZE = 2 * 1024 * 1024
@@ -61,3 +63,34 @@ async def test_a_paid_answer_survives_a_full_disk(environment, endpoint, repo, u
     assert reply["content"].count("Paid for.") == 5000
     assert any("not saved" in warning and "space" in warning for warning in reply["warnings"])
     assert "Room again" in endpoint.last.text
+
+
+SWEEP_AN_OLD_FILE = """
+import asyncio, pathlib, sqlite3, sys
+from storage.backends import open_store
+
+async def sweep(file):
+    store = open_store(f"sqlite:///{file}")
+    await store.append("old", ["x" * 100_000] * 15)
+    await store.append("kept", ["k" * 100_000] * 30)
+    other = sqlite3.connect(file, isolation_level=None)  # stays open, since the last to close empties the journal
+    other.executescript("PRAGMA auto_vacuum = NONE; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+    await store.drop("old")
+    await store.append("last", ["erase me"], ttl=0.001)
+    await asyncio.sleep(0.01)
+    (file.parent / "ballast").write_bytes(b"b" * 8_000_000)
+    await store.sweep()
+    print(file.stat().st_size > 4_000_000, any(b"erase me" in path.read_bytes() for path in file.parent.iterdir()))
+    await store.aclose()
+
+asyncio.run(sweep(pathlib.Path(sys.argv[1]) / "store.db"))
+"""
+
+
+def test_expired_text_is_erased_although_there_is_no_room_to_shrink(tmp_path):
+    sandbox = [require("bwrap"), "--dev-bind", "/", "/", "--size", "15000000", "--tmpfs", tmp_path]
+    command = [*sandbox, sys.executable, "-c", SWEEP_AN_OLD_FILE, tmp_path]
+
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+
+    assert done.stdout == "True False\n", done.stderr  # not shrunk, and not on the disk
