@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Coroutine
-from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -31,6 +30,7 @@ class RedisLink:
         self._address, self._password = _address_and_password(self._url)
         self._client: Any = None
         self._is_cluster = False
+        self._is_marked = False
         self._connecting = asyncio.Lock()
         self._slots = asyncio.Semaphore(_CONNECTIONS)
         self._stalls = Stalls(_REPLY_SECONDS)
@@ -64,6 +64,8 @@ class RedisLink:
             self._stalls.raise_since(known)
             try:
                 async with asyncio.timeout(self._stalls.wait):
+                    if not self._is_marked:
+                        await _in_own_task(self._mark_format(client))
                     reply = await execute(*command)
             except exceptions.NoScriptError:
                 raise
@@ -94,20 +96,27 @@ class RedisLink:
                 options |= {"socket_timeout": _REPLY_SECONDS - 1, "require_full_coverage": False}
                 options["retry"] = Retry(NoBackoff(), 0)  # it would retry after a time-out too
                 client = RedisCluster.from_url(self._url, **options)
-            version = await client.get(_FORMAT_KEY)
-            if version is None:
-                await client.set(_FORMAT_KEY, FORMAT_VERSION, nx=True)
-            elif not version.isdigit() or int(version) > FORMAT_VERSION:
-                raise newer_format(f"Redis at {self._address}", version.decode(errors="replace")[:20])
-            elif int(version) < FORMAT_VERSION:
-                with suppress(exceptions.OutOfMemoryError, exceptions.ReadOnlyError):  # it can still be read
-                    await client.set(_FORMAT_KEY, FORMAT_VERSION)
+            await self._mark_format(client)
         except BaseException as error:
             await client.aclose()
             if isinstance(error, TypeError):
                 raise ConfigError("CONFER_STORE has an option after ? that Redis does not take. Remove it.") from None
             raise
         return client
+
+    async def _mark_format(self, client: Any) -> None:
+        """Mark the store as one of this format, so that older releases keep out. Raises StoreError if it is newer."""
+        version = await client.get(_FORMAT_KEY)
+        if version is None:
+            await client.set(_FORMAT_KEY, FORMAT_VERSION, nx=True)
+        elif not version.isdigit() or int(version) > FORMAT_VERSION:
+            raise newer_format(f"Redis at {self._address}", version.decode(errors="replace")[:20])
+        elif int(version) < FORMAT_VERSION:
+            try:
+                await client.set(_FORMAT_KEY, FORMAT_VERSION)
+            except (exceptions.OutOfMemoryError, exceptions.ReadOnlyError):
+                return  # it can still be read, and each command tries again
+        self._is_marked = True
 
     def _explain(self, error: Exception) -> StoreError:
         cause = str(error).partition(" script: ")[0].rstrip(".") or "Timeout waiting for a reply"

@@ -164,6 +164,18 @@ async def test_format_1_is_marked_so_that_older_releases_keep_out(url, store):
 
 
 @one_server
+async def test_format_1_on_a_full_redis_is_marked_before_the_first_write(url, store):
+    with admin(url) as server:
+        server.set("confer:format", 1)
+        server.config_set("maxmemory", 1)
+        assert await store.get("key") is None
+        assert server.get("confer:format") == b"1"
+        server.config_set("maxmemory", 0)
+        await store.put("key", "value")
+        assert server.get("confer:format") == b"2"
+
+
+@one_server
 async def test_a_newer_format_is_refused_untouched(url, store):
     with admin(url) as server:
         server.set("confer:format", 99)
