@@ -57,12 +57,15 @@ class Notes:
             try:
                 await self._store.put(name, replacing(None), ttl=seconds, version=0)
             except ConflictError:
-                cause = f"The key {key!r} is already set, and overwrite is false."
-                raise InputError(f"{cause} Read it with get_memory, or choose another.", code="KEY_EXISTS") from None
+                raise _taken(key) from None
             return replacing(None)
 
         async with self._writing.setdefault(caller.name, asyncio.Lock()):  # or a burst would all find room
-            await self._require_room(caller, name, note)
+            old = await self._store.get(name)
+            if old and not overwrite:
+                raise _taken(key)
+            if not old or _size(note) > _size(old.value):
+                await self._require_room(caller, name, note)
             stored = await (self._store.update(name, replacing, ttl=seconds) if overwrite else claim())
         await self._changed("memory_set", caller, session_id, key)
         return _shown(Record(name, stored, 0, seconds and now + seconds), value=False)
@@ -95,11 +98,11 @@ class Notes:
         return await self._store.wait(_owner(caller), after=after, timeout=seconds)
 
     async def _require_room(self, caller: Caller, name: str, note: Mapping[str, Any]) -> None:
-        """Raise InputError if the note would take the agent past a limit. One that only replaces more is let in."""
+        """Raise InputError if the note would take the agent past a limit."""
         sizes = {record.key: _size(record.value) for record in await self._store.scan(_owner(caller))}
         growth = _size(note) - sizes.get(name, 0)
         used = sum(sizes.values())
-        if (name not in sizes and len(sizes) >= limits.NOTES) or (growth > 0 and used + growth > limits.NOTES_CHARS):
+        if (name not in sizes and len(sizes) >= limits.NOTES) or used + growth > limits.NOTES_CHARS:
             raise InputError(
                 f"You have {len(sizes):,} notes of {used:,} characters, and the limits are {limits.NOTES:,} and"
                 f' {limits.NOTES_CHARS:,}. Nothing was stored. See them with list_memory and session_id "all", and'
@@ -113,6 +116,11 @@ class Notes:
             if await self._store.append(_owner(caller), [0], ttl=86400) > _CHANGES_KEPT:
                 await self._store.drop(_owner(caller))
         await self._audit.record(event, caller.name, session_id, key=key)
+
+
+def _taken(key: str) -> InputError:
+    cause = f"The key {key!r} is already set, and overwrite is false."
+    return InputError(f"{cause} Read it with get_memory, or choose another.", code="KEY_EXISTS")
 
 
 def _size(note: Mapping[str, Any]) -> int:

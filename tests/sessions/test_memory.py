@@ -80,6 +80,8 @@ async def test_an_agents_notes_are_capped_and_can_still_be_tidied(confer):
     refused = await confer.error("set_memory", key="more", value="x")
 
     assert refused["code"] == "MEMORY_FULL" and "delete_memory" in refused["content"]
+    taken = await confer.error("set_memory", key="big0", value="x" * 100_000, metadata={"a": 1}, overwrite=False)
+    assert taken["code"] == "KEY_EXISTS"  # since making room would not help
     await confer("set_memory", key="mine", value="x", agent="another")
     await confer("set_memory", key="big0", value="smaller")
     await confer("set_memory", key="more", value="x")
