@@ -10,7 +10,7 @@ from typing import Self
 from rapidfuzz import fuzz, process
 
 from conversation.caller import Caller
-from sessions.index import SearchIndex, searchable
+from sessions.index import IndexedThread, SearchIndex, searchable, words_of
 from sessions.messages import Audience, Filter
 from storage.base import LogInfo
 
@@ -24,8 +24,9 @@ _SLICE = 2000  # passages read before other calls get their turn
 class Candidates:
     """The older messages that one caller may read. What it may not read has no part in any choice or count."""
 
-    def __init__(self, index: SearchIndex) -> None:
+    def __init__(self, index: SearchIndex, indexed: Sequence[tuple[LogInfo, IndexedThread]]) -> None:
         self._index = index
+        self._indexed = indexed
         self._logs: list[LogInfo] = []  # the thread of each text, latest first
         self._texts: list[bytes] = []
         self.message_count = 0
@@ -38,9 +39,10 @@ class Candidates:
         def is_open(audience: Audience) -> bool:
             return caller.can_read(*audience) and only.admits_audience(audience)
 
-        found = cls(index)
+        indexed = await index.look_up(logs)
+        found = cls(index, indexed)
         has_times = only.since is not None or only.until is not None
-        for position, (log, thread) in enumerate(await index.look_up(logs)):
+        for position, (log, thread) in enumerate(indexed):
             for passage in thread.passages:
                 count = sum(map(only.admits_time, passage.times)) if has_times else len(passage.times)
                 if count and is_open(passage.audience):
@@ -61,17 +63,24 @@ class Candidates:
     async def nearest(self, words: Iterable[str]) -> list[LogInfo]:
         """The few threads that come closest to holding these words, a rare one counting most and a typo allowed."""
         closeness: dict[int, float] = defaultdict(float)
-        for word in sorted(set(words), key=lambda word: (-len(word), word))[:_TELLING_WORDS]:
-            sought = searchable(word)
-            holders = await self._holding(sought, range(len(self._texts))) or await self._respelled(sought)
+        sought = set(map(searchable, words))
+        tried: set[bytes] = set()
+        while sought - tried and len(tried) < _TELLING_WORDS:
+            word = min(sought - tried, key=lambda word: (-len(word), word))
+            tried.add(word)
+            holders = await self._holding(word, range(len(self._texts)))
+            if not holders and words_of(word) == [word]:
+                holders = await self._respelled(word)
+            elif not holders:
+                sought.update(words_of(word))  # a mistyped name or path is sought by its parts
             for position in holders:
                 closeness[position] += 1 / len(holders)
         return self._threads(heapq.nlargest(_NEAR_THREADS, sorted(closeness), key=closeness.__getitem__))
 
     async def _respelled(self, word: bytes) -> list[int]:
         """The positions of the texts that hold one of the closest spellings of a word that none holds."""
-        vocabulary = await self._index.vocabulary()
-        matches = process.extract(word, vocabulary, scorer=fuzz.ratio, score_cutoff=_SPELLING_SCORE, limit=10)
+        vocabulary = await self._index.vocabulary(self._indexed)
+        matches = process.extract(word, vocabulary, scorer=fuzz.ratio, score_cutoff=_SPELLING_SCORE, limit=None)
         found = []
         for spelling, _, _ in matches:
             if holders := await self._holding(spelling, range(len(self._texts))):

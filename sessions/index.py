@@ -26,11 +26,17 @@ RECENT_THREADS: Final = 200  # these are always opened, so they need no index
 _PROGRESS_KEY = "search-index-progress"  # every older thread that was last written before this time is indexed
 _AT_ONCE = 20
 _OPERATOR = Caller("confer")
+_ONLY_LETTERS = bytes(byte if byte > 127 or chr(byte).isalpha() else ord(" ") for byte in range(256))
 
 
 def searchable(text: str) -> bytes:
     """Text as the index holds it. One emoji would make a whole `str` four times as large."""
     return text.lower().encode(errors="replace")
+
+
+def words_of(text: bytes) -> list[bytes]:
+    """The runs of letters in searchable text, so that a name or a path falls into its parts."""
+    return text.translate(_ONLY_LETTERS).split()
 
 
 @dataclass
@@ -102,16 +108,15 @@ class SearchIndex:
                         self._known[log.name] = indexed
             return [(log, self._known[log.name]) for log in logs if log.name in self._known]
 
-    async def vocabulary(self) -> set[bytes]:
-        """Every word of the threads that were looked up, for finding what a mistyped one may have meant."""
+    async def vocabulary(self, threads: Sequence[tuple[LogInfo, IndexedThread]]) -> set[bytes]:
+        """Every word of these threads, and of others that were looked up, for finding what a typo may have meant."""
         async with self._loading:
-            new = [(name, each) for name, each in self._known.items() if self._in_vocabulary.get(name) is not each]
-            spaces = bytes(byte if byte > 127 or chr(byte).isalpha() else ord(" ") for byte in range(256))
+            new = [(log.name, each) for log, each in threads if self._in_vocabulary.get(log.name) is not each]
             for start in range(0, len(new), RECENT_THREADS):
                 for name, thread in new[start : start + RECENT_THREADS]:
                     self._in_vocabulary[name] = thread
                     for passage in thread.passages:
-                        self._vocabulary.update(passage.text.translate(spaces).split())
+                        self._vocabulary.update(words_of(passage.text))
                 await asyncio.sleep(0)
             return self._vocabulary
 

@@ -20,6 +20,9 @@ OLDEST = [
     ("Phrase", "The value is not set", "public"),
     ("Chinese", "缓存失效的原因是时钟漂移", "public"),
     ("Hidden", "The quokka is ours.", "private"),
+    ("Identifier", "It fails in parse_config_file.", "public"),
+    ("Animal", "A wombat came by.", "public"),
+    ("Hidden spellings", " ".join(f"wombot{letter}" for letter in "abcdefghijkl"), "private"),
 ]
 ROUTINE = RECENT_THREADS + 120
 
@@ -56,6 +59,7 @@ async def test_the_oldest_threads_are_found_on_every_store(connect, environment,
             async with connect("ada") as confer:
                 for query in ("zanzibar", "anziba", "cents ZANZIBAR", "zanzibr", "zanzibr ledgre"):
                     assert (await found(confer, query))[0] == OLDEST[0][1], query
+                assert (await found(confer, "parse_confg_file"))[0] == OLDEST[5][1]
                 assert (await found(confer, "the value is not set"))[0] == OLDEST[2][1]
                 assert await found(confer, "时钟") == await found(confer, sender="bob") == [OLDEST[3][1]]
                 (listed,) = (await confer("list_sessions", query="zanzibar plan"))["sessions"]
@@ -72,8 +76,9 @@ async def test_among_equals_the_newest_come_first(history, confer):
 async def test_a_hidden_message_shows_in_no_result_and_no_count(history, connect):
     async with connect("eve") as confer:
         hidden, absent = [await confer("search_context", query=word, fuzzy_threshold=90) for word in ("quokka", "qqq")]
+        assert (await found(confer, "wombot"))[0] == OLDEST[6][1]  # although hidden words are closer
     assert hidden["results"] == []
-    assert hidden["message_count"] == absent["message_count"] == len(OLDEST) - 1 + ROUTINE
+    assert hidden["message_count"] == absent["message_count"] == len(OLDEST) - 2 + ROUTINE
     async with connect("ada") as confer:
         assert (await found(confer, "quokka"))[0] == OLDEST[4][1]
 
