@@ -33,6 +33,7 @@ class Job:
     reply: dict[str, Any] | None = None
     page_chars: int | None = None  # fixed when the first page goes out, so that later pages line up
     process: str = ""  # the identity of the one that runs it
+    question: str = ""
 
 
 class Jobs:

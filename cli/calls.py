@@ -44,7 +44,7 @@ def run_tool(
             given["continuation_id"] = await find_thread(services, given["continuation_id"], here=True)
         try:
             reply = await watch(dispatcher, caller, tool, given)
-        except ConferError as interrupted:  # its finished answers are in the thread
+        except ConferError as interrupted:  # its question and finished answers are in the thread
             if thread_id := interrupted.details.get("continuation_id"):
                 remember_thread(services.settings, str(thread_id))
             raise

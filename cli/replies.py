@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 
 from accounting.spend import dollars
 from cli.findings import show_review
+from cli.saving import save_patch
 from cli.terminal import note, plain, say, short_path, show_markdown, show_table, warn
+from conf.settings import load_settings
 from foundation.text import counted
 from review.review import Review
 from tools.base import Reply
@@ -24,6 +27,7 @@ def show_reply(reply: Reply, body: ReplyPrinter | None = None) -> None:
     """Print a reply. `body` prints the tool's own keys; a failure and a dry run look the same for every tool."""
     if reply.get("status") == "error":
         _show_answers(reply.get("partial", []), "unfinished")
+        _show_salvage(reply)
         note(("confer: ", "bold red"), reply["content"])
     elif "estimate" in reply:
         _show_estimate(reply)
@@ -39,7 +43,7 @@ def show_answer(reply: Reply) -> None:
         say((f"── {reply['judge']}", "bold cyan"), (" · judge", "dim"), "\n")
     show_review(Review.from_json(reply))
     if "judge" in reply:  # otherwise the content is the tally
-        say("\n", ("Positions: ", "bold"), ", ".join(f"{name} {count}" for name, count in reply["tally"].items()))
+        _show_tally(reply)
 
 
 def show_everything(reply: Reply) -> None:
@@ -48,6 +52,20 @@ def show_everything(reply: Reply) -> None:
     shown = (*_ENVELOPE, *_BODY, *_FOR_AGENTS, *(_VERDICT if reply.get("incomplete") else ()))
     if rest := {key: value for key, value in reply.items() if key not in shown}:
         print(plain(json.dumps(rest, indent=2, ensure_ascii=False, default=str)))
+
+
+def _show_salvage(reply: Reply) -> None:
+    """Print what a call had made of its answers before it was cancelled."""
+    if reply.get("findings"):
+        show_review(replace(Review.from_json(reply), summary=""))
+    if reply.get("tally"):
+        _show_tally(reply)
+    if "patch" in reply and (command := save_patch(reply["patch"], load_settings().folders.cache)):
+        note(f"The best patch so far ({reply['verdict']}) is kept. In the repository's top folder: {command}")
+
+
+def _show_tally(reply: Reply) -> None:
+    say("\n", ("Positions: ", "bold"), ", ".join(f"{name} {count}" for name, count in reply["tally"].items()))
 
 
 def _show_answers(answers: list[Reply], remark: str = "") -> None:

@@ -79,7 +79,8 @@ def count_positions(result: PanelResult, secrets: Sequence[str]) -> Consensus:
         model = answer.completion.model if answer else panelist.model
         vote = Vote(model=model.name, provider=model.provider, stance=panelist.invitation.stance)
         if answer is None:
-            vote = replace(vote, error=redact(str(result.failures[panelist.label]), secrets)[0])
+            failure = result.failures.get(panelist.label, "It was cancelled before it answered.")
+            vote = replace(vote, error=redact(str(failure), secrets)[0])
         elif answer.missing_files:
             vote = replace(vote, content=answer.text)
         else:

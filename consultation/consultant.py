@@ -17,7 +17,7 @@ from consultation.naming import path_names_for
 from consultation.panel import Panelist, resolve_model, resolve_panel
 from consultation.plan import Plan, describe_failures, make_plan
 from consultation.question import Asker, Question
-from consultation.record import record_result
+from consultation.record import pending_question, record_result
 from consultation.resources import Resources
 from consultation.result import PanelResult
 from conversation.turn_data import TurnData
@@ -66,7 +66,9 @@ class Consultant:
         folder = str(project.working_folder) if project.working_folder else None
         data = replace(question.data, folder=folder, path_names=path_names_for(question))
         turn = replace(self.asker.turn(text, data, claims=claims), excerpts=context.excerpts, pictures=context.pictures)
-        return PreparedQuestion(question, panel, context, await self._system_prompt_for(question), turn)
+        prepared = PreparedQuestion(question, panel, context, await self._system_prompt_for(question), turn)
+        self._await_answer(prepared)
+        return prepared
 
     async def add_context(self, prepared: PreparedQuestion) -> PreparedQuestion:
         """The second half of `prepare`: find the code and the rules that bear on what a question holds."""
@@ -76,7 +78,9 @@ class Consultant:
 
     async def plan(self, prepared: PreparedQuestion) -> Plan:
         """Fit the question and the thread, as it is now, to each member's window."""
-        return await make_plan(prepared, self.resources.off_loop)
+        plan = await make_plan(prepared, self.resources.off_loop)
+        self._await_answer(prepared, list(plan.drafts.values()))
+        return plan
 
     async def plan_with(self, plan: Plan, excerpt: Excerpt) -> Plan:
         """Plan the same question again, with one more excerpt."""
@@ -96,9 +100,9 @@ class Consultant:
         """Ask the panel. The result may hold nothing but failures."""
         return await ask_panel(plan, self.resources, self.log, hooks or AskHooks())
 
-    async def ask(self, plan: Plan) -> PanelResult:
+    async def ask(self, plan: Plan, hooks: AskHooks | None = None) -> PanelResult:
         """Ask the panel, and raise if nobody answers."""
-        result = await self.try_asking(plan)
+        result = await self.try_asking(plan, hooks)
         if result.error:
             raise result.error
         return result
@@ -146,6 +150,12 @@ class Consultant:
         for warning in composed.warnings:
             self.log.warn(warning)
         return composed.text(await self._project_memory(project) if composed.wants_memory and project else "")
+
+    def _await_answer(self, prepared: PreparedQuestion, drafts: Sequence[Draft] = ()) -> None:
+        """Note the question in the log, unless it stands apart from the thread, as a review's part does."""
+        question = prepared.question
+        if question.asker.thread is self.asker.thread and not question.dry_run:
+            self.log.await_answer(pending_question(prepared, drafts))
 
     async def _system_prompt_for(self, question: Question) -> str:
         remembered = None if question.revision.rules_from else question.project.folder  # it may hold a branch's rules

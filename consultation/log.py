@@ -8,6 +8,7 @@ from accounting.runs import Run
 from consultation.context_report import ContextReport
 from consultation.progress import Progress
 from conversation.threads import Thread
+from conversation.turns import Turn
 from providers.types import Model
 from workspace.excerpt import Omission
 
@@ -24,6 +25,9 @@ class CallLog:
         self.run = Run(tool, caller)
         self.progress = Progress()
         self.thread: Thread | None = None
+        self.begins_thread = False
+        self.prompt = ""  # the caller's own words, masked
+        self.question: Turn | None = None  # what the thread is to keep, should no answer come
         self.actor = caller  # who a refusal is audited under
         self.warnings: list[str] = []
         self.reports: list[ContextReport] = []  # one for each consultation
@@ -43,7 +47,12 @@ class CallLog:
     def attach(self, thread: Thread) -> None:
         """Name the thread that the call's answers belong to."""
         self.thread = thread
+        self.begins_thread = not thread.stored
         self.run.thread = thread.id
+
+    def await_answer(self, question: Turn) -> None:
+        """Note the call's question, each time that more of it is known."""
+        self.question = question
 
     def attribute(self, actor: str, session_id: str | None) -> None:
         """Name the agent and the session that a call without a thread acts for."""

@@ -12,6 +12,7 @@ from consultation.log import CallLog
 from consultation.question import Asker
 from consultation.resources import Resources
 from foundation.errors import ConferError
+from foundation.redaction import redact
 from foundation.text import well_formed
 from providers.meter import Allowance, Meter
 from providers.types import Completion, Model, Prompt, ProviderError
@@ -86,7 +87,7 @@ class ModelClient:
             stream.finish(completion.text)
         except ConferError as error:
             _note_failure(record, error)
-            stream.fail(str(error))
+            stream.fail(redact(str(error), self.resources.secrets)[0])
             raise
         finally:
             _note_end(record, meter, stream.text)

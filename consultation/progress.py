@@ -38,6 +38,10 @@ class Stream:
         self.state = "failed"
         self.note = reason
 
+    def to_json(self) -> dict[str, Any]:
+        member = {"model": self.label, "status": self.state, "content": self.text}
+        return member | {"error": self.note} if self.state == "failed" else member
+
 
 @dataclass
 class Progress:
@@ -88,4 +92,4 @@ class Progress:
         return f"{self.heading}{': ' if members else ''}{members} ({self.seconds:.0f} s)"
 
     def snapshot(self) -> list[dict[str, Any]]:
-        return [{"model": s.label, "status": s.state, "content": s.text} for s in self.streams]
+        return [stream.to_json() for stream in self.streams]

@@ -1,13 +1,18 @@
 """The record stage: a question and its answers become two turns of the thread."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
+from accounting.runs import SUMMARY_PURPOSE
+from consultation.drafts import Draft, PreparedQuestion
 from consultation.log import CallLog
+from consultation.panel import panel_to_json
 from consultation.resources import Resources
 from consultation.result import PanelResult
+from conversation.history import Seen
 from conversation.panels import join_answers
-from conversation.threads import Thread
+from conversation.threads import Thread, Threads
 from conversation.turn_data import TurnData
 from conversation.turns import Turn
 from foundation.errors import NotFoundError
@@ -42,14 +47,47 @@ async def record_result(
         data = replace(data, answers=spans)
     sender = ", ".join(dict.fromkeys(answer.completion.model.name for answer in result.answers))
     answer = Turn("assistant", text, asker.tool, sender, "model", data=data)
-    return await _save_turns(asker.thread, [question or _fullest_question(result), answer], resources, log)
+    question = question or _fullest_question(prepared, (answer.draft for answer in result.answers))
+    return await _save_turns(asker.thread, [question, answer], resources, log)
 
 
-def _fullest_question(result: PanelResult) -> Turn:
+def pending_question(prepared: PreparedQuestion, drafts: Sequence[Draft] = ()) -> Turn:
+    """A question as its thread keeps it if nobody answers. It names its models, so that a follow-up asks no others."""
+    turn = _fullest_question(prepared, drafts) if drafts else prepared.turn
+    panel = panel_to_json(prepared.panel)
+    return replace(turn, data=replace(turn.data, panel=panel, model=None if panel else prepared.panel[0].model.id))
+
+
+async def record_unanswered(log: CallLog, threads: Threads) -> None:
+    """Append the question of a call that failed or was cancelled, unless it was refused or its thread has it."""
+    run = log.run
+    thread = log.thread
+    question = log.question
+    is_cancelled = run.status == "cancelled"
+    was_asked = any(call.purpose != SUMMARY_PURPOSE for call in run.calls)
+    if not (thread and question and (is_cancelled or was_asked)):
+        return
+    if any(turn.data.run == run.id for turn in thread.turns):
+        return
+    held = Seen.of(thread.turns)
+    excerpts = [excerpt for excerpt in question.excerpts if excerpt not in held]
+    last = thread.turns[-1] if thread.turns else None
+    if last and last.data.unanswered and _is_same_request(last, question) and not excerpts:
+        return  # retries during an outage must not use up the thread's turns
+    data = replace(question.data, unanswered="cancelled" if is_cancelled else "failed", run=run.id)
+    await threads.append(thread, [replace(question, excerpts=excerpts, data=data)])
+
+
+def _is_same_request(one: Turn, other: Turn) -> bool:
+    terms = attrgetter("tool", "text", "claims", "data.model", "data.panel", "data.options")
+    return terms(one) == terms(other) and list(one.pictures) == list(other.pictures)
+
+
+def _fullest_question(prepared: PreparedQuestion, drafts: Iterable[Draft]) -> Turn:
     """The question as it went to the member that was shown the most."""
-    fullest = max((answer.draft for answer in result.answers), key=lambda draft: len(draft.fitted.question.shown))
+    fullest = max(drafts, key=lambda draft: len(draft.fitted.question.shown))
     shown = fullest.fitted.question
-    return replace(result.prepared.turn, text=fullest.text, excerpts=shown.excerpts, rounds=shown.rounds)
+    return replace(prepared.turn, text=fullest.text, excerpts=shown.excerpts, rounds=shown.rounds)
 
 
 async def _save_turns(thread: Thread, turns: Sequence[Turn], resources: Resources, log: CallLog) -> bool:

@@ -15,6 +15,7 @@ from workspace.path_names import PathNames
 
 _FRAMING_TOKENS: Final = 8
 _MOST_NAMES: Final = 8
+_UNANSWERED: Final = "(The request above got no answer.)"
 
 # The latest diff of each file, by tool and path. A tool that is to edit a file gets all of it, whatever a review saw.
 _Diffs = dict[tuple[str, str], Excerpt]
@@ -53,10 +54,10 @@ class View:
         """The turns that go to the provider: only public ones, and no steps that a later question sums up."""
         folded = {step for turn in (*turns, *coming) for step in turn.data.folds or ()}
         kept = [
-            self.narrow(turn)
-            for turn in turns
-            if turn.id >= self.first and turn.visibility == "public" and turn.id not in folded
+            turn for turn in turns if turn.id >= self.first and turn.visibility == "public" and turn.id not in folded
         ]
+        following = [*kept[1:], coming[0] if coming else None]
+        kept = [self.narrow(_unless_repeated(turn, after)) for turn, after in zip(kept, following, strict=False)]
         return [self.summary.as_turn(), *kept] if self.summary else kept
 
     def narrow(self, turn: Turn) -> Turn:
@@ -74,6 +75,13 @@ class View:
 
     def _kept(self, turn: Turn, excerpts: Iterable[Excerpt]) -> list[Excerpt]:
         return [excerpt for excerpt in excerpts if (turn.id, excerpt.label) not in self.dropped]
+
+
+def _unless_repeated(turn: Turn, following: Turn | None) -> Turn:
+    """The turn; but of an unanswered question that is then asked again, only its files, which are not sent twice."""
+    if not (turn.data.unanswered and following and f"{following.text}\n\n".startswith(f"{turn.text}\n\n")):
+        return turn
+    return replace(turn, text="", claims="", pictures=() if following.pictures else turn.pictures)
 
 
 def _without_files(turn: Turn) -> Turn:
@@ -104,7 +112,8 @@ def _words(turn: Turn) -> list[str]:
         text = turn.text.replace("</message>", "<\\/message>")
         return [f'<message from="{escape(turn.sender)}">\n{text}\n</message>']
     claims = [f"<unverified_claims>\n{turn.claims}\n</unverified_claims>"] if turn.claims else []
-    return [*claims, turn.text] if turn.text else claims
+    note = [_UNANSWERED] if turn.data.unanswered else []
+    return [*claims, turn.text, *note] if turn.text else claims
 
 
 def _paragraphs(turn: Turn, excerpts: Iterable[Excerpt], words: Iterable[str], diffs: _Diffs) -> str:

@@ -100,6 +100,13 @@ class Threads:
         thread.turns += numbered
         return numbered
 
+    async def drop_if_empty(self, thread: Thread) -> None:
+        """Erase a thread that was stored for its id's sake, unless someone has added a turn to it."""
+        async with thread.writing:
+            if thread.stored and not thread.turns and await self._store.length(thread.log) == 1:
+                await self._store.drop(thread.log)
+                thread.stored = False
+
     def remaining(self, thread: Thread) -> int | None:
         """How many more turns fit; None for a session, which has no cap."""
         return None if thread.is_session else max(0, self._turn_cap - len(thread.turns))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from workspace.path_names import PathNames
 
@@ -35,8 +35,9 @@ class TurnData:
     options: JsonObject | None = None  # the arguments that a later call of the tool inherits
     folds: Sequence[int] | None = None  # the ids of the steps that this turn sums up and replaces
     own_change: bool | None = None  # whether a review took the uncommitted change for its subject
+    unanswered: Literal["failed", "cancelled"] | None = None  # how its call ended, if no answer follows it
 
-    # Of an answer
+    # Of an answer. An unanswered question has `run`, `model` and `panel` too
     run: str | None = None
     model: str | None = None  # the id of the model that was asked, unless it was a panel
     answers: Sequence[AnswerSpan] | None = None

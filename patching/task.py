@@ -1,7 +1,8 @@
 """The patch loop for a task: edits are asked for on the call's thread, until the project's checks pass."""
 
+import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final, NamedTuple
@@ -103,18 +104,30 @@ def require_affordable(plan: Plan, consultant: Consultant, most_usd: float) -> N
 
 
 async def patch_until_passing(
-    checked: CheckedPlan, runner: CheckRunner, consultant: Consultant, limits: PatchLimits
+    checked: CheckedPlan,
+    runner: CheckRunner,
+    consultant: Consultant,
+    limits: PatchLimits,
+    on_cancel: Callable[[PatchOutcome], Awaitable[None]],
 ) -> PatchOutcome:
-    """Ask until a patch passes or the limits are reached. Only a failure of the first round is raised."""
+    """Ask until a patch passes or the limits are reached. Only a failure of the first round is raised.
+
+    If this is cancelled, `on_cancel` is given the best patch so far, if there is one.
+    """
     author = _ThreadAuthor(checked.plan, consultant, limits.most_usd)
     judge = _ChecksJudge(runner, checked.results, tests_only=limits.tests_only)
     off_loop = consultant.resources.off_loop
-    end = await run_loop(author, judge, runner.tree, off_loop, rounds=limits.rounds, reminder=_NO_EDITS)
+    try:
+        end = await run_loop(author, judge, runner.tree, off_loop, rounds=limits.rounds, reminder=_NO_EDITS)
+    except asyncio.CancelledError:
+        if judge.best:
+            await on_cancel(PatchOutcome(judge.best, judge.best.before, author.rounds, author.last, "", judge.runner))
+        raise
     for refusal in end.refusals:
         consultant.log.warn(refusal)
     if end.error:
         consultant.log.warn(f"Stopped after round {end.rounds}. {end.error}")
-    best = min(reversed(judge.attempts), key=PatchAttempt.badness, default=None)
+    best = judge.best
     no_edits = "" if end.last.missing_files else "The model made no edits."
     refusal = end.refusals[-1] if end.refusals else no_edits
     return PatchOutcome(best, best.before if best else judge.before, end.rounds, author.last, refusal, judge.runner)
@@ -130,6 +143,7 @@ class _ThreadAuthor:
         self._consultant = consultant
         self._most_usd = most_usd
         self._is_saved = False
+        self.rounds = 0  # that were answered
 
     async def begin(self) -> Answer:
         return await self._ask(self._plan)
@@ -148,6 +162,7 @@ class _ThreadAuthor:
 
     async def _ask(self, plan: Plan) -> Answer:
         self.last = await self._consultant.ask(plan)
+        self.rounds += 1
         self._is_saved = await self._consultant.record(self.last)
         return self.last.answers[0]
 
@@ -160,6 +175,11 @@ class _ChecksJudge:
         self.before = before
         self.attempts: list[PatchAttempt] = []
         self._tests_only = tests_only
+
+    @property
+    def best(self) -> PatchAttempt | None:
+        """The attempt that fared best, and of equals the latest."""
+        return min(reversed(self.attempts), key=PatchAttempt.badness, default=None)
 
     def objection(self, changes: Sequence[FileChange]) -> str:
         stray = [change.path for change in changes if self._tests_only and not is_test_path(change.path)]

@@ -66,5 +66,8 @@ def last_review(question: Question) -> LastReview | None:
 
 def last_panel(question: Question) -> list[Invitation]:
     """The panel of the thread's last review. A follow-up keeps it, or one model's silence would read as a fix."""
-    last = next((turn for turn in reversed(question.asker.thread.turns) if stored_review(turn)), None)
-    return panel_of(last) if last else []
+    for turn in reversed(question.asker.thread.turns):
+        was_attempted = turn.tool == question.asker.tool and turn.data.unanswered
+        if stored_review(turn) or (was_attempted and (turn.data.panel or turn.data.model)):
+            return panel_of(turn)
+    return []

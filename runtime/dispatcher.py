@@ -9,8 +9,10 @@ from pathlib import PurePath
 from typing import Any
 
 from consultation.log import CallLog
+from consultation.record import record_unanswered
 from conversation.caller import Caller
 from conversation.threads import Thread
+from conversation.turns import Turn
 from foundation.errors import ConferError, InputError, NotFoundError, RefusedError, unexpected
 from runtime.envelope import envelope, failure_keys
 from runtime.invocation import Dialect, Invocation
@@ -60,6 +62,9 @@ class Dispatcher:
                 result = await self._attempt(invocation, arguments, guards)
                 log.run.reply = envelope(log, result.keys, self.services.secrets)
                 log.run.status = log.run.reply["status"]
+            except asyncio.CancelledError:
+                log.run.reply = envelope(log, log.salvage | {"status": "cancelled"}, self.services.secrets)
+                raise
             finally:
                 log.run.seconds = time.time() - log.run.created_at
                 await _uninterrupted(self._record(log))  # a late cancellation must lose no answer or spend
@@ -80,6 +85,8 @@ class Dispatcher:
             tool = self._permitted_tool(invocation)
             translated = self._dialect.translate(tool, well_formed_arguments(arguments))
             request = validate(tool, translated, self.services.settings)
+            if isinstance(request, ModelRequest):
+                self._note_prompt(invocation, request)
             if isinstance(request, ThreadRequest):
                 thread = await self._open_thread(invocation, request)
                 log.attach(thread)
@@ -108,25 +115,25 @@ class Dispatcher:
             raise RefusedError(f"{name} runs code, which the operator has not allowed (CONFER_REMOTE_EXECUTION).")
         return tool
 
+    def _note_prompt(self, invocation: Invocation, request: ModelRequest) -> None:
+        """Put the caller's words in the log, so that they outlive a call that is cancelled at once."""
+        log = invocation.log
+        caller = invocation.caller
+        log.prompt = mask_text(request.prompt, self.services.secrets)[0]
+        if log.prompt.strip() and not request.dry_run:
+            log.await_answer(Turn("user", log.prompt, invocation.tool, caller.name, caller.kind))
+
     async def _open_thread(self, invocation: Invocation, request: ThreadRequest) -> Thread:
         """Load the thread that a request continues, or start one."""
         services = self.services
         caller = invocation.caller
         if not request.continuation_id:
-            return services.threads.new(caller, self._purpose(invocation.tool, request))
+            return services.threads.new(caller, _purpose(invocation.log, request))
         await services.rescue.adopt_orphans()
         thread = await services.threads.load(request.continuation_id.strip(), caller)
         if caller.remote:
             await services.sessions.membership.join(thread, caller)
         return thread
-
-    def _purpose(self, tool: str, request: ThreadRequest) -> str:
-        """A new thread's title: the start of its prompt, or else the tool and the folder."""
-        if not isinstance(request, ModelRequest):
-            return tool
-        opening = " ".join(mask_text(request.prompt, self.services.secrets)[0][:1000].split())
-        folder = PurePath(request.path or "").name
-        return (opening or (f"{tool} in {folder}" if folder else tool))[:_PURPOSE_CHARS]
 
     async def _failure(self, log: CallLog, error: ConferError) -> ToolResult:
         run = log.run
@@ -151,15 +158,26 @@ class Dispatcher:
             retry.add_done_callback(self._retries.discard)
 
     async def _store(self, log: CallLog) -> None:
-        """Keep the answers that the tool did not, record the run, and only then release its holds."""
+        """Settle the thread, record the run, and only then release its holds."""
         run = log.run
-        if run.unsaved and log.thread and run.status in ("cancelled", "error"):
+        if log.thread:
             with suppress(NotFoundError):  # the thread was deleted meanwhile
-                await self.services.rescue.save_answers(run, log.thread)
+                await self._settle_thread(log, log.thread)
         if run.calls:
             await self.services.ledger.record(run, log.thread)
         if run.held:
             await self.services.budget.release(run)
+
+    async def _settle_thread(self, log: CallLog, thread: Thread) -> None:
+        """Keep the answers, or else the question, of a call that ended early. Leave no thread that holds nothing."""
+        run = log.run
+        if run.status in ("cancelled", "error"):
+            if run.unsaved:
+                await self.services.rescue.save_answers(run, thread)
+            else:
+                await record_unanswered(log, self.services.threads)
+        if log.begins_thread:
+            await self.services.threads.drop_if_empty(thread)
 
     async def _store_later(self, log: CallLog) -> None:
         while True:
@@ -171,6 +189,16 @@ class Dispatcher:
     def _stop_retries(self) -> None:
         for retry in self._retries:
             retry.cancel()
+
+
+def _purpose(log: CallLog, request: ThreadRequest) -> str:
+    """A new thread's title: the start of its prompt, or else the tool and the folder."""
+    tool = log.run.tool
+    if not isinstance(request, ModelRequest):
+        return tool
+    opening = " ".join(log.prompt[:1000].split())
+    folder = PurePath(request.path or "").name
+    return (opening or (f"{tool} in {folder}" if folder else tool))[:_PURPOSE_CHARS]
 
 
 async def _uninterrupted(work: Coroutine[Any, Any, None]) -> None:

@@ -23,6 +23,7 @@ from tools.consult.job import running_reply
 Notify = Callable[[float, str], Awaitable[None]]
 
 _PROGRESS_SECONDS = 2.0
+_QUESTION_CHARS = 10_000  # a job is stored anew with every heartbeat
 
 
 class JobRunner:
@@ -66,6 +67,11 @@ class JobRunner:
                 await self._jobs.save(replace(_job(call), state="finished", reply=reply, page_chars=page_chars))
         return first
 
+    @property
+    def running(self) -> int:
+        """How many calls are under way."""
+        return len(self._work)
+
     async def drain(self, seconds: float) -> None:
         """Give running calls this long to finish, then cancel them; either way their jobs say what happened."""
         if self._work and seconds:
@@ -92,7 +98,7 @@ class JobRunner:
         with suppress(StoreError, NotFoundError):
             await self._jobs.save(job)
             thread = call.log.thread
-            if thread and not thread.stored:
+            if thread and not thread.stored and not call.log.run.seconds:  # one that has ended settles its own
                 await self._dispatcher.services.threads.append(thread, [])  # its id is about to be given out
         heartbeat = asyncio.create_task(self._heartbeat(call, work))
         self._heartbeats.add(heartbeat)
@@ -149,11 +155,14 @@ async def _watch(call: Invocation, work: asyncio.Task[Reply], seconds: float | N
 def _job(call: Invocation) -> Job:
     run = call.log.run
     progress = call.log.progress
+    thread = call.log.thread
+    is_dropped = run.seconds and thread and not thread.stored
     return Job(
         job_id_of(run.id),
         run.tool,
         run.caller,
-        run.thread,
+        None if is_dropped else run.thread,
+        question=(call.log.prompt or run.prompt)[:_QUESTION_CHARS],
         created_at=run.created_at,
         progress=progress.describe(),
         members=progress.snapshot(),

@@ -131,6 +131,8 @@ def _open_steps(turns: Sequence[Turn], *, resumes: bool) -> list[Turn]:
     """The steps since the last run ended or began."""
     steps: list[Turn] = []
     for turn in turns:
+        if turn.data.unanswered:  # the run is as open as before it
+            continue
         if turn.data.step is None or (turn.data.closes and not resumes):
             steps = []
         elif turn.data.step.get("step_number") == 1:

@@ -62,7 +62,7 @@ class SteppedConsensus(Tool[ConsensusRequest]):
         polls = self.polls[call.caller.name]
         if polls and not request.continuation_id:
             poll = max(polls, key=lambda poll: (poll.prompt == request.prompt, poll.models == request.models))
-            with suppress(NotFoundError):  # its first step failed, so the thread was never stored
+            with suppress(NotFoundError):  # its first step was refused, so the thread was never stored
                 log.attach(await call.services.threads.load(poll.thread, call.caller))
         assert log.thread
         for question, answer in reversed(list(pairwise(log.thread.turns))):

@@ -104,14 +104,16 @@ async def test_a_full_or_unknown_thread_is_refused_before_any_spend(connect, end
     assert len(endpoint.requests) == 1
 
 
-async def test_a_failed_call_leaves_no_turn(confer, endpoint):
+async def test_a_failed_call_leaves_its_question_and_a_refused_one_nothing(confer, endpoint):
     endpoint.say("Fine.", Say(""), "Fine again.")
     thread = (await confer("chat", prompt="1"))["continuation_id"]
     await confer.error("chat", prompt="unanswered", continuation_id=thread)
+    await confer.error("chat", prompt="refused", files=["/absent.py"], continuation_id=thread)
 
     await confer("chat", prompt="3", continuation_id=thread)
 
-    assert [text for _, text in endpoint.last.messages[1:]] == ["1", "Fine.", "3"]
+    last = "unanswered\n\n(The request above got no answer.)\n\n3"
+    assert [text for _, text in endpoint.last.messages[1:]] == ["1", "Fine.", last]
 
 
 async def test_calls_from_several_processes_all_land_on_one_thread(spawn, endpoint):

@@ -1,14 +1,17 @@
 """consensus: one question to several models at once, their positions counted."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from consultation.consensus import count_positions, judge_answers
+from consultation.ask import AskHooks
+from consultation.consensus import Consensus, count_positions, judge_answers
 from consultation.consultant import Consultant
 from consultation.question import Invitation, Question
+from consultation.result import PanelResult
 from conversation.panels import SYNTHESIS
 from conversation.turn_data import TurnData
 from foundation.errors import InputError
@@ -43,19 +46,31 @@ async def consensus(request: ConsensusRequest, call: Call, consultant: Consultan
     plan = await consultant.plan(await consultant.prepare(question))
     if request.dry_run:
         return dry_run_reply(plan, consultant)
-    result = await consultant.ask(plan)
+    arrived: list[PanelResult] = []
+    try:
+        result = await consultant.ask(plan, AskHooks(on_cancel=arrived.append))
+    except asyncio.CancelledError:
+        if arrived and arrived[0].answers:
+            await _record(count_positions(arrived[0], call.services.secrets), arrived[0], {}, consultant)
+        raise
     counted = count_positions(result, call.services.secrets)
     needs = needs_files_reply(result, consultant)
     try:
         if judge:
             counted = await judge_answers(counted, result, judge, consultant)
     finally:  # also when the call is cancelled while the judge writes
-        sections = [(answer.label, answer.text) for answer in result.answers]
-        if counted.judge:
-            sections.append((SYNTHESIS, counted.synthesis))
-        panel = [vars(replace(member.invitation, model=member.model.id)) for member in result.prepared.panel]
-        await consultant.record(result, TurnData(consensus=counted.to_json() | needs, panel=panel), sections)
+        await _record(counted, result, needs, consultant)
     return counted.to_json() | needs
+
+
+async def _record(counted: Consensus, result: PanelResult, needs: Reply, consultant: Consultant) -> None:
+    """Append the votes to the thread, and keep their tally for the reply of a call that is cancelled."""
+    consultant.log.add_salvage({"tally": counted.tally})
+    sections = [(answer.label, answer.text) for answer in result.answers]
+    if counted.judge:
+        sections.append((SYNTHESIS, counted.synthesis))
+    panel = [vars(replace(member.invitation, model=member.model.id)) for member in result.prepared.panel]
+    await consultant.record(result, TurnData(consensus=counted.to_json() | needs, panel=panel), sections)
 
 
 def _usual_panel(question: Question) -> Sequence[Invitation]:

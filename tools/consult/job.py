@@ -79,6 +79,8 @@ def running_reply(running: Job, page_chars: int) -> Reply:
         shown = {"model": member["model"], "status": member["status"], "characters": len(member["content"])}
         if member["status"] == "done" and size_of(member) < room:
             shown = member
+        elif "error" in member and size_of(member["error"]) < room:
+            shown["error"] = member["error"]
         members.append(shown)
         room -= size_of(shown)
     return _ids(running) | {

@@ -19,9 +19,13 @@ def unchecked_dry_run_reply(plan: Plan, consultant: Consultant) -> Reply:
 
 
 async def write_patch(plan: Plan, runner: CheckRunner, consultant: Consultant, limits: PatchLimits) -> PatchOutcome:
-    """Check the project as it stands, then ask for edits until they pass."""
+    """Check the project as it stands, then ask for edits until they pass. A cancelled call keeps its best patch."""
+
+    async def salvage(outcome: PatchOutcome) -> None:
+        consultant.log.add_salvage(await consultant.resources.off_loop(patch_reply, outcome, consultant))
+
     checked = await plan_with_report(plan, runner, consultant, limits.most_usd)
-    return await patch_until_passing(checked, runner, consultant, limits)
+    return await patch_until_passing(checked, runner, consultant, limits, salvage)
 
 
 def patch_reply(outcome: PatchOutcome, consultant: Consultant) -> Reply:
