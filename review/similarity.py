@@ -36,6 +36,7 @@ _NEEDED_FAR_APART = 0.65
 _TITLE_WEIGHT = 2
 _CODE_WORD_WEIGHT = 0.2
 _REMEDY_WEIGHT = 0.4
+_SHORTEST_FAR_REMEDY = 3  # words; "Remove it" fits too many faults to join two places
 _SAME_HEADLINE_KIND = 0.25
 _SAME_KIND_IN_DETAIL = 0.2
 _SAME_PICKED_KIND = 0.16  # not enough by itself, since two faults on one line are often of one kind
@@ -211,7 +212,8 @@ def _shared_remedy(one: FindingFeatures, other: FindingFeatures) -> float:
     code = one.code_words | other.code_words
     first = one.remedy - code
     second = other.remedy - code
-    return len(first & second) / math.sqrt(len(first) * len(second) or 1)
+    least = 1 if _distance(one, other) <= _NEAR_LINES or one.shares_code(other) else _SHORTEST_FAR_REMEDY
+    return len(first & second) / max(math.sqrt(len(first) * len(second)), least)
 
 
 def _parallel(one: FindingFeatures, other: FindingFeatures) -> bool:

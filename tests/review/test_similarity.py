@@ -138,3 +138,13 @@ def test_merging_errs_no_more_often_than_the_docs_say(name, size, most_missed, m
     assert len(pairs) == size
     assert pairs.count((True, False)) <= most_missed
     assert pairs.count((False, True)) <= most_wrong
+
+
+@pytest.mark.parametrize("fix", ["Change it.", "Remove this line.", "Fix it."])
+def test_a_fix_that_says_little_joins_no_two_places(fix):
+    places = [("The total is off by one", 2, "return sum(items) - 1"), ("Card numbers are printed", 6, "print(card)")]
+    reports = [
+        Finding(title, "high", "cart.py", line, quote, title, fix, [title], "exact") for title, line, quote in places
+    ]
+
+    assert len(merge([[report] for report in reports])) == 2
