@@ -4,7 +4,9 @@ import asyncio
 import sys
 import threading
 import webbrowser
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -28,7 +30,7 @@ def console(
 
     settings = load_settings()
     start_logging(settings.folders.logs, settings.log_level, settings.secrets)
-    sign_in_code = SignInCode(operator(settings))
+    sign_in_code = SignInCode(replace(operator(settings), folder=Path.cwd()))
 
     def ready(replica: Replica) -> None:
         link = f"{replica.url}/ui/sign-in#code={sign_in_code.code}"
@@ -39,7 +41,8 @@ def console(
         if browser:  # opening may block until the browser exits
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
-    asyncio.run(serve_http(settings, "127.0.0.1", port, partial(console_routes, sign_in_code=sign_in_code), ready))
+    routes = partial(console_routes, sign_in_code=sign_in_code)
+    asyncio.run(serve_http(settings, "127.0.0.1", port, routes, ready, note))
 
 
 def register(app: typer.Typer) -> None:

@@ -43,7 +43,7 @@ def serve(
             print_json({"url": f"{replica.url}/mcp", "console_url": f"{replica.url}/ui"})
             sys.stdout.flush()
 
-    asyncio.run(serve_http(settings, host or "127.0.0.1", 8765 if port is None else port, console_routes, ready))
+    asyncio.run(serve_http(settings, host or "127.0.0.1", 8765 if port is None else port, console_routes, ready, note))
 
 
 def register(app: typer.Typer) -> None:

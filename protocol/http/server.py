@@ -18,6 +18,7 @@ from starlette.types import ASGIApp
 
 from conf.settings import Settings
 from foundation.errors import ConfigError
+from foundation.text import counted
 from protocol.http.auth import AuthMiddleware
 from protocol.http.bodies import json_response
 from protocol.http.endpoint import McpEndpoint
@@ -127,9 +128,14 @@ async def _drain(replica: Replica, server: uvicorn.Server, serving: asyncio.Task
 
 
 async def serve_http(
-    settings: Settings, host: str, port: int, extra_routes: ExtraRoutes, ready: Callable[[Replica], None]
+    settings: Settings,
+    host: str,
+    port: int,
+    extra_routes: ExtraRoutes,
+    ready: Callable[[Replica], None],
+    tell: Callable[[str], None],
 ) -> None:
-    """Serve until a signal asks it to stop. A second signal cuts the drain short."""
+    """Serve until a signal asks it to stop, and `tell` the user what it then waits for. A second signal ends that."""
     stop = asyncio.Event()
     loop = asyncio.get_running_loop()
 
@@ -137,6 +143,12 @@ async def serve_http(
         async with running_replica(settings, host, port, extra_routes) as replica:
             ready(replica)
             await stop.wait()
+            if replica.runner.running and settings.drain_seconds:
+                with suppress(OSError):  # the terminal has closed, and the calls should finish all the same
+                    tell(
+                        f"Stopping. Waiting up to {settings.drain_seconds:g} s for"
+                        f" {counted(replica.runner.running, 'call')} to finish; press Ctrl-C again to cancel."
+                    )
 
     serving = asyncio.create_task(serve())
     for number in (signal.SIGINT, *stop_signals()):
