@@ -136,6 +136,10 @@ class Ledger:
             raise NotFoundError(f"There is no run {run_id[:80]!r}: the id is mistyped, or it expired or was deleted.")
         return run
 
+    async def is_kept(self, run_id: str) -> bool:
+        """Whether a run's text has neither expired nor been deleted."""
+        return await self._store.get(RUN_PREFIX + run_id) is not None
+
     async def prompts(self, detail: dict[str, Any], caller: Caller) -> list[list[ChatMessage]]:
         """The messages that each of a run's calls sent after its system prompt, rebuilt from the thread."""
         needed = any(call["until"] for call in detail["calls"])

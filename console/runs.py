@@ -8,20 +8,20 @@ from typing import Any
 
 from starlette.responses import Response
 
+from accounting.jobs import Job
+from accounting.ledger import job_id_of
 from accounting.spend import summed
 from console.request import Action, ConsoleRequest, redirect
+from console.reviews import history_of, review_of, show_review
+from consultation.log import PROMPT_CHARS
 from conversation.turns import Turn
 from foundation.errors import NotFoundError
-from review.finding import Finding
-from review.parsing import ParsedAnswer, parse_review
 from review.review import Review
-from workspace.excerpt import Excerpt
 
 StoredRun = dict[str, Any]
 
 _PAGE = 50
 _BATCH = 20
-_LINES_AROUND = 3
 
 
 async def load_if_kept(
@@ -67,61 +67,61 @@ def question_of(run: StoredRun) -> str:
     return str(run["questions"][0]["text"] if run["questions"] else run["prompt"])
 
 
-def as_review(text: str) -> ParsedAnswer | None:
-    """A model's answer taken apart, if it is a review in JSON."""
-    review = parse_review(text, "") if '"findings"' in text else None
-    return review if review and review.parsed else None
-
-
-def _cited(finding: Finding, shown: Sequence[Excerpt]) -> Excerpt | None:
-    """The lines around a finding as the model saw them, which may not be as they are now."""
-    if finding.citation == "missing":
-        return None
-    line = finding.line or 0
-    for excerpt in reversed(shown):
-        if excerpt.path == finding.file and 0 < excerpt.start <= line <= excerpt.end:
-            return excerpt.part(line - _LINES_AROUND, line + _LINES_AROUND)
-    return None
-
-
 def _row(run: StoredRun) -> StoredRun:
     """What the list of runs shows of one."""
     return {name: run[name] for name in ("id", "tool", "status", "prompt", "caller", "created_at", "seconds")} | {
         "models": [call["model"] for call in run["calls"]],
         "total": summed(run["calls"]),
         "reply": {name: run["reply"].get(name) for name in ("verdict", "incomplete")},
+        "review": Review.from_json(run["reply"]),
     }
 
 
 async def _listing(request: ConsoleRequest) -> Response:
+    services = request.services
     limit = request.query_number("limit", _PAGE, 1000)
-    await request.services.rescue.adopt_orphans()
-    runs, jobs = await asyncio.gather(latest(request, limit + 1, _row), request.services.jobs.listing(request.caller))
-    running = [job for job in jobs if job.state == "running"]
-    return await request.page("runs", runs=runs[:limit], more=len(runs) > limit, jobs=running)
+    await services.rescue.adopt_orphans()
+    jobs = [job for job in await services.jobs.listing(request.caller) if job.state == "running"]
+    # What a poll compares must cost less than loading the runs themselves.
+    lines = await services.ledger.summaries(request.caller, 2)
+    live = [[(line["id"], line["status"]) for line in lines], [(job.id, _stage_of(job)) for job in jobs]]
+    found = [] if request.has_seen(live) else await latest(request, limit + 1, _row)
+    running = {job.id for job in jobs}
+    return await request.page(
+        "runs",
+        live=live,
+        runs=[run for run in found[:limit] if job_id_of(run["id"]) not in running],
+        more=len(found) > limit,
+        jobs=[(job, _stage_of(job)) for job in jobs],
+    )
+
+
+def _stage_of(job: Job) -> str:
+    done = sum(member["status"] == "done" for member in job.members)
+    return f"{done} of {len(job.members)} answered" if job.members else "preparing"
 
 
 async def _run(request: ConsoleRequest) -> Response:
     run = await request.services.ledger.detail(request.path_id, request.caller)
-    asked = [Turn.from_json(question) for question in run["questions"]]
-    review = Review.from_json(run["reply"])
-    earlier = []
-    until = max(call["until"] for call in run["calls"])
-    if until and review.findings:
-        with suppress(NotFoundError):
-            turns = (await request.services.threads.load(run["thread"], request.caller)).turns
-            earlier = [turn for turn in turns if turn.id <= until and turn.visibility == "public"]
-    shown = [excerpt for turn in (*earlier, *asked) for excerpt in turn.shown]
+    history = await history_of(request, run)
+    turns = [*(history or ()), *map(Turn.from_json, run["questions"])]
     return await request.page(
         "run",
         run=run,
         reply=run["reply"],
-        review=review,
-        question=question_of(run),
-        findings=[(finding, _cited(finding, shown)) for finding in review.findings],
-        excerpts={excerpt.label: excerpt for excerpt in shown},
-        as_review=as_review,
+        has_thread=history is not None,
+        shown=await show_review(request, run, history or ()),
+        question=_as_typed(run, history or ()),
+        excerpts={excerpt.label: excerpt for turn in turns for excerpt in turn.shown},
     )
+
+
+def _as_typed(run: StoredRun, history: Sequence[Turn]) -> str:
+    """The run's question. The short copy lacks the notes that Confer adds, but a long question is cut there."""
+    opening = str(run["prompt"])
+    if len(opening) < PROMPT_CHARS:
+        return opening
+    return next((turn.text for turn in reversed(history) if turn.text.startswith(opening)), question_of(run))
 
 
 async def _prompt(request: ConsoleRequest) -> Response:
@@ -133,11 +133,16 @@ async def _prompt(request: ConsoleRequest) -> Response:
 
 
 async def _patch(request: ConsoleRequest) -> Response:
+    """The run's patch, or the test and the fix of the finding in the query."""
     run = await request.services.ledger.detail(request.path_id, request.caller)
-    if "patch" not in run["reply"]:
-        raise NotFoundError(f"The run {run['id']} made no patch.")
-    saved_as = {"content-disposition": f'attachment; filename="{run["id"]}.patch"'}
-    return Response(run["reply"]["patch"], headers=saved_as, media_type="text/x-diff")
+    patch = run["reply"].get("patch")
+    if finding_id := request.query("finding"):
+        review = review_of(run, await history_of(request, run) or ()) or Review()
+        patch = next((each.proof.patch for each in review.findings if each.proof and each.id == finding_id), None)
+    if not patch:
+        raise NotFoundError(f"The run {run['id']} made no such patch.")
+    saved_as = {"content-disposition": f'attachment; filename="{finding_id or run["id"]}.patch"'}
+    return Response(patch, headers=saved_as, media_type="text/x-diff")
 
 
 async def _delete(request: ConsoleRequest) -> Response:

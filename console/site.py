@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 
-from console import api, library, runs, starting, threads, usage
+from console import api, library, reviews, runs, starting, threads, usage
 from console.rendering import Templates
 from console.request import Action, ConsoleRequest, read_form, redirect
 from console.signin import SignIn, SignInCode, lacks_page_key
@@ -19,7 +19,7 @@ from protocol.http.bodies import status_of
 from protocol.http.server import Replica
 from protocol.http.tokens import TokenError
 
-ACTIONS = [action for module in (threads, runs, starting, usage, library, api) for action in module.ACTIONS]
+ACTIONS = [action for module in (threads, runs, reviews, starting, usage, library, api) for action in module.ACTIONS]
 
 _FILES = {"console.css": "text/css", "console.js": "text/javascript", "open.js": "text/javascript"}
 _SIGN_IN_BYTES = 8192

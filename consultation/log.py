@@ -12,7 +12,7 @@ from conversation.turns import Turn
 from providers.types import Model
 from workspace.excerpt import Omission
 
-_PROMPT_CHARS = 500
+PROMPT_CHARS = 500
 
 
 class CallLog:
@@ -61,7 +61,7 @@ class CallLog:
 
     def add_question(self, text: str, project: Path | None) -> None:
         """Describe the run by its first question."""
-        self.run.prompt = self.run.prompt or text[:_PROMPT_CHARS]
+        self.run.prompt = self.run.prompt or text[:PROMPT_CHARS]
         self.run.project = self.run.project or (str(project) if project else None)
 
     def add_prompt_versions(self, versions: Mapping[str, str]) -> None:

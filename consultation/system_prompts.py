@@ -78,14 +78,16 @@ class SystemPrompts:
         return ComposedPrompt("\n\n".join(texts), versions, list(self._faults))
 
     async def listing(self) -> dict[str, Any]:
-        """`prompts`: every version with its fields, `name`, `source` and whether it is `active`; and any `warnings`."""
+        """`prompts`: every version with its fields, `name`, `source`, `active` and `pinned`; and any `warnings`."""
         await self._reload()
         listed = []
         for name in names():
             own = PromptVersion(type=name, version=bundled(name).version, template=bundled(name).text)
             for prompt, source in (_Override(own, BUNDLED), *self._overrides.get(name, {}).values()):
                 is_active = prompt.version == self._active(name).version
-                listed.append(prompt.model_dump() | {"name": name, "source": source, "active": is_active})
+                is_pinned = self._pins.get(name) == (BUNDLED if source == BUNDLED else prompt.version)
+                facts = {"name": name, "source": source, "active": is_active, "pinned": is_pinned}
+                listed.append(prompt.model_dump() | facts)
         return {"prompts": listed} | ({"warnings": self._faults} if self._faults else {})
 
     async def add(self, caller: Caller, fields: object) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 // Adds the page key to requests (see signin.py), and live updates, local times and shortcuts to pages.
 
 const POLL_MS = 1500;
+const END_PIXELS = 80;
 const times = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short", hour: "numeric", minute: "2-digit" });
 const served = new WeakMap(); // each live item as the server sent it
 
@@ -48,13 +49,58 @@ async function follow(region) {
     if (response?.status !== 200) continue;
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html").querySelector("[data-live]");
     if (!fresh) return location.reload();
+    const wasAtEnd = innerHeight + scrollY >= document.documentElement.scrollHeight - END_PIXELS;
     merge(region, fresh);
+    if (wasAtEnd) showEnd(region);
   }
+}
+
+// Shows the newest message: with the end of the page if it fits there, and else from its start.
+function showEnd(region) {
+  const last = [...region.querySelectorAll("article")].at(-1);
+  if (!last || !("followsEnd" in region.dataset)) return;
+  scrollTo(0, document.documentElement.scrollHeight);
+  if (last.getBoundingClientRect().top < 0) last.scrollIntoView();
 }
 
 const region = document.querySelector("[data-live]");
 if (region) follow(region);
 localiseTimes();
+if (region && !location.hash) showEnd(region);
+
+// The form for a new run shows only the fields that its task takes, and its buttons add models to the panel.
+const task = document.querySelector("select[name=task]");
+if (task) {
+  const models = task.form.elements.models;
+  const chosen = () => models.value.split(",").map((name) => name.trim()).filter(Boolean);
+  const offers = [...document.querySelectorAll("[data-model]")];
+  const update = () => {
+    const taken = task.selectedOptions[0].dataset.fields.split(" ");
+    for (const field of document.querySelectorAll("[data-field]")) field.hidden = !taken.includes(field.dataset.field);
+    for (const offer of offers) offer.ariaPressed = chosen().includes(offer.dataset.model);
+  };
+  for (const offer of offers) {
+    offer.addEventListener("click", () => {
+      const name = offer.dataset.model;
+      models.value = (chosen().includes(name) ? chosen().filter((other) => other !== name) : [...chosen(), name]).join(", ");
+      update();
+    });
+  }
+  task.form.addEventListener("input", update);
+  addEventListener("pageshow", update);
+  update();
+}
+
+// A plain link could not send the page key, so a download is fetched first.
+document.addEventListener("click", async (event) => {
+  const link = event.target.closest("a[download]");
+  if (!link) return;
+  event.preventDefault();
+  const response = await fetch(link.href, { headers: { "x-confer-page-key": pageKey() } });
+  if (!response.ok) return location.assign(link.href);
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: link.download }).click();
+});
 
 // `confer console` puts its one-time code in the fragment, which no server or log receives.
 const code = new URLSearchParams(location.hash.slice(1)).get("code");
@@ -77,8 +123,9 @@ document.addEventListener("keydown", (event) => {
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
+  const question = event.submitter?.dataset.confirm;
   // A second click on a form that starts a run would pay for it twice.
-  if (form.dataset.sent || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
+  if (form.dataset.sent || (question && !confirm(question))) event.preventDefault();
   else if (form.method === "post") form.dataset.sent = "yes";
 });
 addEventListener("pageshow", () => document.querySelectorAll("[data-sent]").forEach((form) => delete form.dataset.sent));

@@ -1,7 +1,9 @@
 """Making, listing and undoing one repository's dismissals."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -56,6 +58,13 @@ class Dismissals:
         by_id = {each.finding.id: each for each in (*in_tree, *await self.records.dismissals())}
         ordered = sorted(by_id.values(), key=lambda each: (each.finding.file, each.finding.line or 0))
         return [Listed(each, each.finding.id in shared_ids) for each in ordered]
+
+    async def reported_otherwise(self, dismissals: Sequence[Dismissal]) -> set[str]:
+        """Of these dismissals, the ids whose finding has since been reported in other code, words or severity."""
+        latest = {each.id: each for each in reversed(await self.records.known())}
+        terms = attrgetter("anchor", "title", "severity")
+        dismissed = (each.finding for each in dismissals)
+        return {then.id for then in dismissed if terms(latest.get(then.id, then)) != terms(then)}
 
     async def add(self, finding_id: str, reason: str, *, share: bool = False) -> Listed:
         """Dismiss a finding as it was last reported. To share one that is dismissed already, give no reason."""

@@ -1,5 +1,7 @@
 import shutil
+import sys
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import pytest
 from playwright.async_api import async_playwright
@@ -14,6 +16,15 @@ OFFLINE = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTF
 @pytest.fixture
 async def team(environment, repo):
     variables = {"CONFER_ROOTS": str(repo), "CONFER_TOOLSETS": "all", "CONFER_DRAIN_SECONDS": "0"}
+    async with team_server(environment | variables) as running:
+        yield running
+
+
+@pytest.fixture
+async def quality_team(environment, repo):
+    """A server that may run code."""
+    variables = {"CONFER_ROOTS": str(repo), "CONFER_TOOLSETS": "all", "CONFER_REMOTE_EXECUTION": "true"}
+    variables |= {"CONFER_ALLOW_UNSANDBOXED": "true", "PATH": f"{Path(sys.executable).parent}:{environment['PATH']}"}
     async with team_server(environment | variables) as running:
         yield running
 

@@ -1,10 +1,7 @@
 """The JSON API, and the pages that show the same things."""
 
 import asyncio
-import os
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -85,12 +82,8 @@ async def test_a_long_thread_is_shown_a_page_at_a_time(ada, http):
 
 
 @pytest.fixture
-async def runner(environment, repo):
-    """A client of a server that may run code."""
-    variables = {"CONFER_ROOTS": str(repo), "CONFER_TOOLSETS": "all", "CONFER_REMOTE_EXECUTION": "true"}
-    path = os.pathsep.join([str(Path(sys.executable).parent), environment["PATH"]])
-    variables |= {"CONFER_ALLOW_UNSANDBOXED": "true", "PATH": path}
-    async with team_server(environment | variables) as team, team.http(await team.token()) as client:
+async def runner(quality_team):
+    async with quality_team.http(await quality_team.token()) as client:
         yield client
 
 

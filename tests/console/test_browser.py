@@ -6,23 +6,15 @@ import re
 
 from playwright.async_api import expect
 
+from tests.console.browsing import sign_in
 from tests.support.endpoint import Say
 from tests.support.team import team_process
-
-expect.set_options(timeout=30_000)
 
 HOSTILE = (
     "<script>document.title='owned'</script><img src=x onerror=\"document.title='owned'\">"
     " ![leak](http://127.0.0.1:1/?secret) [run](javascript:alert(1)) </textarea> {{ 7 * 7 }} **bold**\n\n"
     "| a |\n|--:|\n| b |"
 )
-
-
-async def sign_in(page, team, path="/ui", **token):
-    await page.goto(team.url + path)
-    await page.get_by_label("Token").fill(await team.token(**token))
-    await page.keyboard.press("Enter")
-    await page.wait_for_url(team.url + path)
 
 
 def review(title, line, quote):
@@ -75,6 +67,40 @@ async def test_messages_arrive_live_without_the_hidden_ones_and_can_be_searched(
     await page.keyboard.press("/")
     await page.keyboard.type("changelog\n")
     await expect(page.locator("article a")).to_have_text(["The changelog is ready"])
+    await expect(page.locator("article h3")).to_have_text(["Plan the release"])
+
+
+async def test_a_long_thread_opens_at_its_end_and_follows_it(page, team, ada):
+    session = (await ada("create_session", purpose="Long"))["session_id"]
+    for number in range(20):
+        await ada("add_message", session_id=session, content=f"Message {number}.")
+    await sign_in(page, team, f"/ui/threads/{session}")
+    await expect(page.get_by_text("Message 19.")).to_be_in_viewport()
+
+    await ada("add_message", session_id=session, content="A long one." + "\nMore." * 20 + "\nThe end.")
+    await expect(page.get_by_text("The end.")).to_be_in_viewport(ratio=1)
+    await page.goto(f"{team.url}/ui?q=Message 0.")
+    await page.get_by_role("link", name="Message 0.").click()
+    await expect(page.get_by_text("Message 0.")).to_be_in_viewport()
+
+
+async def test_forget_asks_first_and_a_pin_is_shown_and_lifted(page, team, ada, http, repo):
+    repo.write("ARCHITECTURE.md", "# Money\n\nMoney is kept in integer cents, never in floats.\n")
+    await ada("chat", prompt="How is money kept, in cents or floats?", path=str(repo))
+    await sign_in(page, team, "/ui/memory", name="root", permissions=["admin"])
+    await page.get_by_role("button", name="Forget").click()  # a dialog that nothing handles is declined
+    assert "integer cents" in (await http.get("/ui/memory")).text
+    page.once("dialog", lambda dialog: dialog.accept())
+    await page.get_by_role("button", name="Forget").click()
+    await expect(page.get_by_text("Nothing yet.")).to_be_visible()
+
+    await page.get_by_role("link", name="Prompts").click()
+    await page.locator("summary").first.click()
+    await page.get_by_role("button", name="Pin this version").click()
+    await expect(page.locator("section").first).to_contain_text("stays in use")
+    await page.get_by_role("button", name="Unpin").click()
+    await expect(page.get_by_text("stays in use")).to_have_count(0)
+    assert not any(version["pinned"] for version in (await http.get("/prompts")).json())
 
 
 async def test_hostile_text_stays_text_on_every_page(page, team, ada, endpoint, repo):
@@ -120,6 +146,10 @@ async def test_a_run_is_started_by_keyboard_watched_and_deleted(page, team, endp
     page.once("dialog", lambda dialog: dialog.accept())
     await page.get_by_role("button", name="Delete this run").click()
     await expect(page.get_by_text("No runs to show.")).to_be_visible()
+    await page.get_by_role("link", name="Threads").click()
+    await page.get_by_role("link", name="Is this right?").click()
+    await expect(page.get_by_text("has expired or was deleted")).to_be_visible()
+    await expect(page.get_by_role("link", name="See the run")).to_have_count(0)
 
 
 async def test_a_running_job_is_listed_and_can_be_cancelled(page, team, ada, endpoint):
