@@ -18,7 +18,7 @@ from workspace.roles import FileRole, family_of, module_of, role_of
 _BEARINGS = {
     Bearing.UNDEFINED: 3.0,
     Bearing.REDEFINED: 1.8,
-    Bearing.DROPPED: 1.0,
+    Bearing.DROPPED: 1.4,
     Bearing.INTRODUCED: 0.7,
     Bearing.KEPT: 0.6,
     Bearing.ALTERED: 0.8,
@@ -28,7 +28,6 @@ _RARITY = 0.5  # a name's worth falls with this power of the number of files tha
 _OTHER_FILES = 0.3  # a test or a document makes a name this much more common, where a source file counts as 1
 _PLAIN_WORD = 0.3  # the worth of a name such as `size`
 _DEFINED_WORD = 0.7  # the same, if the project defines it
-_FOREIGN = 1.0  # the worth of a longer name that it does not define: a field, a variable or a library's
 _KNOWS = 0.5  # what is added to a file's nearness if it names a changed module, or is named by one
 _SAME_FOLDER = 0.3
 _TOGETHER = 1.5  # if it has always changed with a changed file
@@ -105,7 +104,7 @@ class Neighbourhood:
 def _rarity(word: str, holders: Sequence[str], *, is_defined: bool) -> float:
     spread = sum(1 if role_of(path) is FileRole.SOURCE else _OTHER_FILES for path in holders)
     is_plain = not is_compound(word) and not word.isupper()
-    worth = (_DEFINED_WORD if is_defined else _PLAIN_WORD) if is_plain else 1 if is_defined else _FOREIGN
+    worth = (_DEFINED_WORD if is_defined else _PLAIN_WORD) if is_plain else 1
     return float(worth * (2 / max(2, spread)) ** _RARITY)
 
 

@@ -9,14 +9,14 @@ from retrieval.change.ripples import Ripple, Sign
 from retrieval.packing import Pick, unseen
 from workspace.excerpt import Excerpt
 
-_BEFORE = 2  # lines
-_AFTER = 3
+_BEFORE = 3  # lines
+_AFTER = 4
 _SHORT_UNIT = 10  # lines; such a function comes whole
 _WANTED_UNIT = 25  # the same for a helper, a caller or a test
 _LONGEST = 600  # tokens of a window, beyond which it is only its own line
 _WORTHWHILE = 0.3
-_SAME_KEY = 0.85  # each further window for the same name or line counts for this much of the one before
-_SAME_FILE = 0.9
+_SAME_KEY = 0.9  # each further window for the same name or line counts for this much of the one before
+_SAME_FILE = 0.95
 _FURTHER_SIGN = 0.5
 _CONSIDERED = 2000
 
