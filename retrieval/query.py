@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from retrieval.english import STOP_WORDS
-from retrieval.terms import WORD, is_compound, parts, phrases, spelled, stemmed
+from retrieval.terms import WORD, is_compound, parts, phrases, spelled, spellings, stemmed
 from workspace.diffs.parser import FileDiff, parse_diff
 
 _PATH = r"(?<![\w.@~+/\\-])(?P<path>[\w.@~+/\\-]{1,300}\.[A-Za-z]\w{0,5})\b"
@@ -36,9 +36,11 @@ _MARKED_AS_CODE = re.compile(r"`([\w.]{2,200})(?:\(\))?`|\b(\w{2,80})\(|\.(\w{2,
 _COMMENT = re.compile(r"<!--[^<]{0,2000}?-->")  # the instructions of an issue template
 _PASSING = re.compile(r"^[ \t]*(?:[\u2713\u2714] |--- PASS: |PASS(?:ED)? ).*|^\S{1,500} PASSED\b.*", re.MULTILINE)
 _COMMAND = re.compile(r"(?:^|(?<=\. ))(?:Add|Write|Implement|Make|Create|Update|Remove) (?=an? |the |tests?\b)")
+_TRAILER = re.compile(r"^[A-Za-z-]{1,30}-by: .*", re.MULTILINE | re.IGNORECASE)  # a commit's authors and reviewers
 _IN_ANY_REPORT = """
-    actual bug bugs change changes code def doesn else expected fix however import isn issue issues last like look
-    may might one out please problem recent return review see seems self thanks think traceback up whether wrong
+    actual bug bugs change changes code def doesn else expected fix fixed fixes fixing however import isn issue issues
+    last like look may might one out please problem recent return review see seems self thanks think traceback up
+    whether wrong
 """
 _STOP_WORDS = STOP_WORDS.union(_IN_ANY_REPORT.split())
 _LONGEST_TEXT = 60_000
@@ -49,6 +51,8 @@ _CODE_WEIGHT = 0.5  # a word that occurs only in pasted code or output is mostly
 _IMPORT = re.compile(r"\bfrom [\w.]{1,200} import\b|^[> ]{0,8}import [\w.]+", re.MULTILINE)
 _QUOTED_CODE = re.compile(r"^```(?s:.*?)(?:^```|\Z)|^(?:>>>|\.\.\.|In \[|  |\t).*", re.MULTILINE)
 _OPENING_CHARS = 200
+_COMPOUND_LINES = 60
+_WORD_OR_STOP = re.compile(rf"{WORD.pattern}|[^\w\s`-]")
 
 
 class StackFrame(NamedTuple):
@@ -103,7 +107,7 @@ class ParsedQuery:
         """`logs` are searched for frames and nothing else."""
         self.diffs, text = _split_diff(text, paths)
         text = _shortened(text)
-        for beside_the_point in (_COMMENT, _PASSING, _COMMAND):
+        for beside_the_point in (_COMMENT, _PASSING, _COMMAND, _TRAILER):
             text = beside_the_point.sub("", text).strip()
         frames = (frame for source in (text, *map(_shortened, logs)) for frame in _frames(source, paths))
         self.frames = list(dict.fromkeys(frames))[:_MOST_FRAMES]  # innermost first
@@ -113,6 +117,7 @@ class ParsedQuery:
         self.mentioned = _mentioned(_IMPORT.sub("", prose), paths)
         self.members = {pair for name in _dotted(prose) for pair in pairwise(name)}
         self.phrases = set(phrases(prose))
+        self.compounds = _compounds(prose)
         self.names = set(_PROPER_NAME.findall(prose))  # the symbols that cannot be ordinary words
         self.symbols: dict[str, float] = {}  # words that may name a definition, by how likely they are to
         self.terms: dict[int, float] = {}
@@ -144,6 +149,19 @@ class ParsedQuery:
         for term, written in terms.items():
             self.terms[term] = max(weight, self.terms.get(term, 0))
             self.words.setdefault(term, written)
+
+
+def _compounds(prose: str) -> dict[frozenset[int], float]:
+    """The spellings of each identifier, and of each two words in a row that may be one in the code, with a weight."""
+    found: dict[tuple[str, ...], float] = {}
+    for number, line in enumerate(prose.split("\n")[:_COMPOUND_LINES]):
+        words = _WORD_OR_STOP.findall(line)
+        identifiers = [tuple(parts(word[:80])) for word in words if is_compound(word)]
+        pairs = (pair for pair in pairwise(map(str.lower, words)) if "".join(pair).isalpha())
+        for group in (*identifiers, *filter(_STOP_WORDS.isdisjoint, pairs)):
+            if len(group) > 1 and len(found) < _MOST_WORDS:
+                found.setdefault(group, 1 if number else _OPENING_WEIGHT)
+    return {spellings(group): weight for group, weight in found.items()}
 
 
 def _dotted(text: str) -> list[list[str]]:

@@ -6,26 +6,34 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain
 
 from retrieval.outline import Outline
+from retrieval.precedents import by_recent_work, by_similar_commits
 from retrieval.query import ParsedQuery, StackFrame
 from retrieval.syntax import Unit
 from retrieval.terms import defined, stems_in
+from workspace.git.together import RecentCommits
 from workspace.roles import FileRole, module_of, role_of, subject_of
 
 # The most that each rule adds to a file's score.
 _FILE_WORDS = 1.0
 _BEST_UNIT = 1.5
+_COMPOUNDS = 0.8
+_SIMILAR_COMMITS = 0.8
+_RECENT_WORK = 0.4
 _PATH_WORDS = 0.5
 _TESTED = 0.4
 _DEFINITION = 0.6
 _MESSAGE = 0.5
 _MENTION = 2.5
 _FRAME = 2.5
-_ROLES = {FileRole.SOURCE: 1.0, FileRole.TEST: 0.45, FileRole.ASIDE: 0.5, FileRole.TEXT: 0.4, FileRole.NOISE: 0.4}
+_ROLES = {FileRole.SOURCE: 1.0, FileRole.TEST: 0.4, FileRole.ASIDE: 0.45, FileRole.TEXT: 0.35, FileRole.NOISE: 0.35}
 
 _SATURATION = 1.2  # BM25's k1
 _LENGTH = 0.75  # BM25's b
+_BRIEF = 25  # terms; a longer question says enough itself, and shares pairs of words and subjects by chance
+_TELLING_COMPOUNDS = 8  # the score of two rare ones; less does not get the rule's full share
 _UNIT_WORDS = 100  # the size of a usual function
 _SPREAD = 0.5  # below 1, more of a likely file comes before the best of an unlikely one
 _CANDIDATES = 40
@@ -74,14 +82,16 @@ class _FileScore:
             self.pointers[number] = hit
 
 
-def rank(outlines: Mapping[str, Outline], query: ParsedQuery) -> list[Hit]:
+def rank(outlines: Mapping[str, Outline], query: ParsedQuery, history: RecentCommits) -> list[Hit]:
     """Score the units that match a query, best first."""
-    corpus = Corpus(outlines, [*query.terms, *query.phrases, *map(defined, query.symbols)])
+    corpus = Corpus(outlines, [*query.terms, *query.phrases, *chain(*query.compounds), *map(defined, query.symbols)])
     weights = {term: weight * corpus.rarity(term) for term, weight in query.terms.items() if corpus.files_with[term]}
     files: defaultdict[str, _FileScore] = defaultdict(_FileScore)
+    brevity = (_BRIEF / max(_BRIEF, len(query.terms))) ** 2
     by_words = _scaled(_match_files(corpus, weights))
     for share, scores in (
         (_FILE_WORDS, by_words),
+        (_COMPOUNDS * brevity, _scaled(_match_compounds(corpus, query), at_least=_TELLING_COMPOUNDS)),
         (_TESTED, _through_tests(by_words)),
         (_PATH_WORDS, _scaled(_match_paths(outlines, query))),
         (_DEFINITION, _scaled(_definitions(corpus, query, files), at_least=1)),
@@ -93,10 +103,19 @@ def rank(outlines: Mapping[str, Outline], query: ParsedQuery) -> list[Hit]:
             files[path].score += share * score
     best = heapq.nlargest(_CANDIDATES, files, key=lambda path: (files[path].score * _ROLES[role_of(path)], path))
     candidates = {path: files[path] for path in (*best, *(frame.path for frame in query.frames))}
+    if not candidates:
+        return []
     for path, file in candidates.items():
         file.matches = _match_units(outlines[path], weights)
-    for path, score in _scaled({p: max(file.matches.values(), default=0) for p, file in candidates.items()}).items():
-        files[path].score = (files[path].score + _BEST_UNIT * score) * _ROLES[role_of(path)]
+    for share, scores in (
+        (_BEST_UNIT, {path: max(file.matches.values(), default=0) for path, file in candidates.items()}),
+        (_SIMILAR_COMMITS * brevity, by_similar_commits(history, query.terms)),
+        (_RECENT_WORK * brevity, by_recent_work(history)),
+    ):
+        for path, score in _scaled({path: scores.get(path, 0) for path in candidates}).items():
+            files[path].score += share * score
+    for path, file in candidates.items():
+        file.score *= _ROLES[role_of(path)]
     hits = [hit for path, file in candidates.items() for hit in _hits(path, file, outlines[path], weights, query)]
     return sorted(hits, key=lambda hit: (-hit.score, hit.path, hit.unit.start))
 
@@ -120,6 +139,17 @@ def _match_files(corpus: Corpus, weights: Mapping[int, float]) -> dict[str, floa
         for path in corpus.files_with[term]:
             count = corpus.outlines[path].count(term)
             scores[path] += weight * count / (count + damping[path])
+    return scores
+
+
+def _match_compounds(corpus: Corpus, query: ParsedQuery) -> dict[str, float]:
+    """Words of the question that a file holds as one identifier, in any style."""
+    scores: defaultdict[str, float] = defaultdict(float)
+    for terms, weight in query.compounds.items():
+        holders = {path for term in terms for path in corpus.files_with[term]}
+        for path in holders:
+            count = sum(map(corpus.outlines[path].count, terms))
+            scores[path] += weight * math.log(1 + len(corpus.outlines) / len(holders)) * count / (count + _SATURATION)
     return scores
 
 

@@ -41,9 +41,9 @@ _SHORT_FILE = 150  # lines; such a file comes whole if the question names it
 _FAILING_FILES = 5
 _QUESTION_SHARE = 0.3  # of the budget, beside a change
 _MOST_DEFINERS = 8
-# On the scale of ranking.py, where a file that is best by all of the question's words has about 3.
-_CHANGED = 6.0
-_RELATED = 4.0
+# On the scale of ranking.py, where a file that is best by all of the question's words has 3 to 5.
+_CHANGED = 7.0
+_RELATED = 5.0
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class CodeSearch:
         query = self._parse_query(outlines)
         changed: dict[str, LineRanges] = {path: diffs[-1].changed for path, diffs in query.diffs.items()}
         changed |= {Path(path).as_posix(): ranges for path, ranges in self.changed.items()}
-        hits = [*_around(outlines, changed), *rank(outlines, query)]
+        hits = [*_around(outlines, changed), *rank(outlines, query, RecentCommits())]
         if not any(hit.is_strong for hit in hits):
             openings = (
                 Hit(p, unit, _RELATED / 2, "opens the file") for p, o in outlines.items() for unit in o.units[:200]
@@ -106,13 +106,13 @@ class CodeSearch:
         files = [ChangedFile.of(path, hunks[path], None if path in barred else read(path)) for path in hunks]
         if not files:
             seeds = self._named_seeds(index.outlines, project)
-            hits = self._answers(query, index.outlines, seeds, access, has_subject=bool(seeds))
+            hits = self._answers(query, index.outlines, commits, seeds, access, has_subject=bool(seeds))
             self._add_to_result(self._pack(hits, query, access, tokens), tokens)
             return
         near = Neighbourhood.of(files, index, commits.companions([file.path for file in files if file.code_edits]))
         # The words beside a pasted diff may be a whole bug report. Those beside a review only state its aim.
         outlines = index.outlines if query.diffs else _pointed_at(query, index)
-        hits = self._answers(query, outlines, [], access, has_subject=any(file.outline for file in files))
+        hits = self._answers(query, outlines, commits, [], access, has_subject=any(file.outline for file in files))
         asked = self._pack(hits, query, access, int(tokens * _QUESTION_SHARE))
         self._add_to_result(asked._replace(picks=around_change(near, read, self._shown, asked.picks, tokens)), tokens)
 
@@ -132,6 +132,7 @@ class CodeSearch:
         self,
         query: ParsedQuery,
         outlines: Mapping[str, Outline],
+        commits: RecentCommits,
         seeds: Sequence[Seed],
         access: FileAccess,
         *,
@@ -141,7 +142,7 @@ class CodeSearch:
         linked = [*related(outlines, seeds), *under_test(outlines, self._failing_tests(query, outlines, access))]
         relations = [replace(hit, score=hit.score * _RELATED) for hit in linked]
         # Something always matches best, even "check for security faults". Beside code under review, that is padding.
-        matches = [hit for hit in rank(outlines, query) if hit.is_strong or not has_subject]
+        matches = [hit for hit in rank(outlines, query, commits) if hit.is_strong or not has_subject]
         matches = self._rerank_semantically(matches, access)
         for hit in matches:
             if query.mentioned.get(hit.path) == 1 and hit.path not in query.diffs:

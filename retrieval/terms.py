@@ -1,6 +1,7 @@
 """Text as search terms. A term is a 32-bit hash, so that an index is small and holds no readable text."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from zlib import crc32
 
@@ -56,6 +57,17 @@ def terms_of(word: str) -> tuple[int, ...]:
     if word.endswith("("):
         return (*terms_of(word[:-1]), called(word[:-1]))
     return (spelled(word), *map(stemmed, parts(word))) if len(word) <= _LONGEST_WORD else ()
+
+
+def spellings(words: Sequence[str]) -> frozenset[int]:
+    """The terms for the identifiers that some words in lower case can form: `health_port`, `HealthPorts` and so on."""
+    forms: list[str] = []
+    for last in (words[-1].removesuffix("s"), words[-1], f"{words[-1]}s"):
+        first, *rest = *words[:-1], last
+        snake = "_".join([first, *rest])
+        tail = "".join(map(str.title, rest))
+        forms += snake, snake.upper(), snake.replace("_", ""), first + tail, first.title() + tail
+    return frozenset(map(spelled, forms))
 
 
 def stems_in(text: str) -> set[int]:

@@ -45,6 +45,32 @@ async def test_source_comes_before_tests_and_documents_that_say_the_same(search,
     assert files(await search("retry backoff"))[0] == "zoo/a.py"
 
 
+@pytest.mark.parametrize("name", ["health_port", "healthPort", "HealthPorts", "HEALTH_PORT"])
+async def test_two_words_in_a_row_lead_to_the_identifier_that_joins_them(search, repo, name):
+    write_shop(repo)
+    repo.write("a.py", "print(port_health)\n")
+    repo.write("b.py", f"print({name})\n")
+    assert files(await search("the health port is ignored"))[0] == "b.py"
+
+
+@pytest.mark.parametrize(("subject", "first"), [("Stop the flicker", "b.py"), ("Tidy up", "a.py"), ("", "a.py")])
+async def test_of_equal_matches_the_one_fixed_for_the_same_before_leads_or_else_the_latest(
+    search, repo, subject, first
+):
+    for name, message in (("c.py", "Start"), ("b.py", subject), ("a.py", "Add a view")):
+        repo.write(name, "def redraw():\n    pass\n")
+        repo.git("add", ".")
+        repo.git("commit", "-q", "--allow-empty-message", "-m", message)
+    assert files(await search("redraw flickers"))[0] == first
+
+
+async def test_a_commits_signers_are_not_searched_for(search, repo):
+    write_shop(repo)
+    assert files(await search("Fix the newsletter\n\nSigned-off-by: Gold Tier <basket@example.com>")) == [
+        "shop/mail.py"
+    ]
+
+
 async def test_a_quoted_message_leads_to_the_code_that_holds_it(search, repo):
     repo.write("a.py", 'def check(n):\n    raise Error(f"{n} is not in any of the lists that we have")\n')
     repo.write("lists.py", "def merge(lists):\n    return lists\n")
