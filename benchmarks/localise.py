@@ -12,35 +12,31 @@ CLONES holds a git clone of each repository, as owner__name, owner/name or name;
 
 import argparse
 import asyncio
-import io
 import json
 import math
 import os
 import re
 import sys
 import tempfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
-from foundation.decoding import decode
+from benchmarks.checkout import Checkout, find_clone
 from foundation.errors import ConferError
 from foundation.text import estimate_tokens
 from tests.support.clients import in_process
-from workspace.file_access import FileAccess
-from workspace.git.command import Git
 
 IDS = Path(__file__).with_name("localise_ids.txt").read_text(encoding="utf-8").split()
 TARGETS = {"first": 0.55, "top 5": 0.82}
 BUDGETS = {"lines in 8k": 8000, "lines in 32k": 32000}
 COLUMNS = ("first", "top 5", "top 10", *BUDGETS)
-WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
 
-def fixed_lines(patch, texts):
+def fixed_lines(patch, checkout):
     """By file, the old lines that a patch removes or replaces; for a mere insertion, the line before it."""
     fixed = defaultdict(set)
     for path, hunks in re.findall(r"(?ms)^--- a/([^\t\n]+)(.*?)(?=^diff --git |\Z)", patch):
-        lines = texts[path].split("\n")
+        lines = checkout.text(path).split("\n")
         for start, body in re.findall(r"(?m)^@@ -(\d+).*\n((?:[-+ \\].*\n?)*)", hunks):
             old = re.findall(r"(?m)^[- ](.*)", body)
             # Some hunks state the wrong line, so each is placed as `git apply` would: at the nearest match.
@@ -63,65 +59,15 @@ def read_cases(file):
     return [published[name] for name in IDS]
 
 
-class Tree:
-    """One repository's files in a scratch folder. Moving to another commit rewrites only those that differ."""
-
-    def __init__(self, git, folder):
-        self.git, self.folder = git, folder
-        self.blobs, self.texts, self.words = {}, {}, {}
-
-    async def move_to(self, commit):
-        if not (found := await self.git.commit(commit)):
-            raise ConferError(f"{self.git.top} lacks the commit {commit}. Fetch its whole history.")
-        listed = (entry.split(None, 3) for entry in await self.git.names("ls-tree", "-r", "-z", found))
-        blobs = {path: blob for mode, _, blob, path in listed if mode.startswith("100") and ".." not in path.split("/")}
-        for path in self.blobs.keys() - blobs.keys():
-            (self.folder / path).unlink()
-            del self.texts[path]
-        changed = [path for path in blobs if blobs[path] != self.blobs.get(path)]
-        for start in range(0, len(changed), 50):
-            paths = changed[start : start + 50]
-            wanted = "".join(f"{blobs[path]}\n" for path in paths).encode()
-            output = io.BytesIO(await self.git.run("cat-file", "--batch", stdin=wanted))
-            for path in paths:
-                size = output.readline().split()[-1]
-                self._write(path, output.read(int(size) + 1)[:-1] if size.isdigit() else b"")  # else: a partial clone
-        self.blobs = blobs
-
-    def _write(self, path, content):
-        file = self.folder / path
-        if file.is_dir():
-            os.removedirs(file)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content)
-        decoded = decode(content)
-        self.texts[path] = decoded.text if decoded else ""
-        self.words.pop(path, None)
-
-    def bm25(self, question, suffixes):
-        """Whole files of the fix's own language, with identifiers split into words. k1 is 1.2 and b is 0.75."""
-        files = [path for path in self.texts if path.endswith(suffixes)]
-        for path in files:
-            if path not in self.words:
-                self.words[path] = Counter(map(str.lower, WORD.findall(f"{path} {self.texts[path]}")))
-        sizes = {path: self.words[path].total() for path in files}
-        usual, scores = sum(sizes.values()) / len(files), Counter()
-        for word, asked in Counter(map(str.lower, WORD.findall(question))).items():
-            holders = {path: self.words[path][word] for path in files if word in self.words[path]}
-            rarity = math.log(1 + (len(files) - len(holders) + 0.5) / (len(holders) + 0.5))
-            for path, count in holders.items():
-                scores[path] += asked * rarity * count / (count + 1.2 * (0.25 + 0.75 * sizes[path] / usual))
-        return [path for path, _ in scores.most_common()]
-
-    def fill(self, paths, tokens):
-        """Files in order, numbered as they would be sent, until the budget ends."""
-        items = []
-        for path in paths:
-            for number, line in enumerate(self.texts[path].split("\n"), 1):
-                if (tokens := tokens - estimate_tokens(f"{number}| {line}")) < 0:
-                    return items
-                items.append({"file": path, "start_line": number, "end_line": number})
-        return items
+def fill(checkout, paths, tokens):
+    """Files in order, numbered as they would be sent, until the budget ends."""
+    items = []
+    for path in paths:
+        for number, line in enumerate(checkout.text(path).split("\n"), 1):
+            if (tokens := tokens - estimate_tokens(f"{number}| {line}")) < 0:
+                return items
+            items.append({"file": path, "start_line": number, "end_line": number})
+    return items
 
 
 def judge(case, files, selections):
@@ -151,13 +97,6 @@ async def ask(confer, case, folder):
     return judge(case, [item["file"] for item in selections["lines in 8k"]], selections)
 
 
-async def open_clone(clones, repo):
-    for name in (repo.replace("/", "__"), repo, repo.replace("/", "+"), repo.rpartition("/")[2]):
-        if (clones / name / ".git").exists():
-            return await Git.open((clones / name).resolve(), FileAccess(clones), os.environ)
-    raise ConferError(f"{clones} has no clone of {repo}. Clone it there as {repo.replace('/', '__')}.")
-
-
 async def measure(cases, clones, scratch, semantic):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("CONFER_")} | {
         "CONFER_HOME": str(scratch / "home"),
@@ -165,21 +104,22 @@ async def measure(cases, clones, scratch, semantic):
         "CONFER_PAGE_CHARS": "10000000",
         "CONFER_WAIT_SECONDS": "3600",
     }
-    gits = {repo: await open_clone(clones, repo) for repo in sorted({case["repo"] for case in cases})}
+    sources = {repo: find_clone(clones, repo) for repo in sorted({case["repo"] for case in cases})}
     results = defaultdict(list)
     async with in_process(environment) as plain, in_process(environment | {"CONFER_SEMANTIC": "true"}) as fused:
         engines = {"Confer": plain} | ({"Confer, semantic": fused} if semantic else {})
-        for number, (repo, git) in enumerate(gits.items()):
-            tree = Tree(git, scratch / str(number))
-            for case in (case for case in cases if case["repo"] == repo):
-                await tree.move_to(case["base_commit"])
+        for number, (repo, clone) in enumerate(sources.items()):
+            checkout = Checkout(clone, scratch / str(number))
+            own = (case for case in cases if case["repo"] == repo)
+            for case in sorted(own, key=lambda case: checkout.time_of(case["base_commit"])):
+                checkout.move_to(case["base_commit"])
                 if "gold_lines" not in case:
-                    case |= fixed_lines(case["patch"], tree.texts)
-                ranked = tree.bm25(case["problem_statement"], tuple(Path(file).suffix for file in case["gold_files"]))
-                filled = {name: tree.fill(ranked, tokens) for name, tokens in BUDGETS.items()}
+                    case |= fixed_lines(case["patch"], checkout)
+                ranked = checkout.bm25(case["problem_statement"], like=case["gold_files"])
+                filled = {name: fill(checkout, ranked, tokens) for name, tokens in BUDGETS.items()}
                 results["BM25"].append(judge(case, ranked, filled) | {"repo": repo})
                 for name, confer in engines.items():
-                    results[name].append(await ask(confer, case, tree.folder) | {"repo": repo})
+                    results[name].append(await ask(confer, case, checkout.folder) | {"repo": repo})
                 print(f"\r{len(results['BM25'])} of {len(cases)}", end="", file=sys.stderr, flush=True)
     print(file=sys.stderr)
     return results
