@@ -29,7 +29,6 @@ from workspace.excerpt import SUBJECT_ORIGINS, Cause, Omission
 from workspace.reading import is_lock_file
 from workspace.screening.scope import ReviewScope
 
-MOST_USD = 5.0
 _SMALLEST_PART = 1000  # tokens; a member with less room than this does not set the size of the parts
 _SUBJECT_SHARE = 0.75  # of a part's room; the rest is for the map, related code and rules
 _WORTH_SAVING = 1000  # tokens; for less, a follow-up keeps the whole conversation, which the provider has cached

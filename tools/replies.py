@@ -1,23 +1,19 @@
 """Reply keys out: the pipeline's results as the keys that tools share."""
 
-from collections.abc import Sequence
-
 from consultation.code_requests import is_search, names_file
 from consultation.consultant import Consultant, DryRun
-from consultation.estimate import Estimate, RequestEstimate
 from consultation.plan import Plan
 from consultation.result import PanelResult
-from review.pipeline import ReviewOutcome
-from review.planning import ReviewPlan
 from tools.base import Reply
 
 
 def dry_run_reply(plan: Plan, consultant: Consultant) -> Reply:
     """What a plan would send and cost."""
-    return _dry_run_keys(consultant.dry_run(plan))
+    return dry_run_keys(consultant.dry_run(plan))
 
 
-def _dry_run_keys(dry_run: DryRun) -> Reply:
+def dry_run_keys(dry_run: DryRun) -> Reply:
+    """The keys of every dry run's reply."""
     return {
         "dry_run": True,
         "content": "No model was called. Tokens are estimated from the text, with an allowance for the answer.",
@@ -53,21 +49,3 @@ def needs_files_reply(result: PanelResult, consultant: Consultant) -> Reply:
     if not all(is_search(name) or names_file(name) for name in needed):
         advice += " For history or `uses:`, put what git prints in `prompt`."
     return {"status": "needs_files", "files_needed": needed, "next_steps": advice}
-
-
-def review_dry_run_reply(plan: ReviewPlan, consultant: Consultant, proofs: Sequence[RequestEstimate] = ()) -> Reply:
-    """What all the parts of a review would send and cost, with its proofs."""
-    sent = [label for part in plan.plans for label in consultant.dry_run(part).would_send]
-    parts = {"parts": len(plan.plans)} if len(plan.plans) > 1 else {}
-    return _dry_run_keys(DryRun(Estimate([*plan.estimate.requests, *proofs]), list(dict.fromkeys(sent)))) | parts
-
-
-def review_reply(outcome: ReviewOutcome, consultant: Consultant) -> Reply:
-    """The keys of a review, which may be no more than a request for files."""
-    review, result = outcome
-    if not result.files_needed:
-        return review.to_json()
-    reply = review.to_json() | needs_files_reply(result, consultant)
-    if review.findings:  # it is more than a request for files
-        return reply | {"status": "complete"}
-    return reply | {"content": "\n\n".join(answer.text for answer in result.answers)}

@@ -17,9 +17,8 @@ from cli.thread_ids import load_threads
 from conversation.turns import Turn
 from foundation.errors import InputError
 from review.coverage import Coverage
+from review.defaults import MOST_PROOFS, MOST_USD, PROOF_SEVERITY
 from review.finding import SEVERITIES, Severity
-from review.planning import MOST_USD
-from review.proofs.limits import MOST_PROOFS, PROOF_SEVERITY
 from review.review import Review
 from tools.base import Reply
 from workspace.diffs.parser import file_diffs

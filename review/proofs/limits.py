@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 from accounting.runs import Run
 from consultation.drafts import Draft
@@ -10,9 +10,6 @@ from consultation.estimate import RequestEstimate
 from foundation.errors import RefusedError
 from review.finding import Severity
 from review.planning import assumed_usd
-
-PROOF_SEVERITY: Final[Severity] = "medium"
-MOST_PROOFS: Final = 5
 
 
 class ProofLimits(NamedTuple):

@@ -10,11 +10,11 @@ from pydantic import Field
 from consultation.consultant import Consultant
 from consultation.question import Question
 from conversation.threads import Thread
-from review.change import change_to_review
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.call import Call
-from tools.reviewing import CheckedReviewRequest, ReviewTool, about_change, no_changes_reply
+from tools.review_requests import CheckedReviewRequest
+from tools.reviewing import ReviewTool, about_change, find_change, no_changes_reply
 from workspace.git.sides import ChangeScope
 
 ReviewType = Literal["full", "security", "performance", "quick"]
@@ -58,7 +58,7 @@ class CodeReviewTool(ReviewTool[CodeReviewRequest]):
     ) -> Reply:
         scope = ChangeScope(request.compare_to.strip())
         if scope.compare_to:
-            change = await change_to_review(question, scope, consultant)
+            change = await find_change(question, scope, consultant)
             if change is None:
                 return no_changes_reply(question, scope)
             question = about_change(question, change, consultant)
@@ -82,7 +82,7 @@ async def _with_own_change(question: Question, prompt: str, consultant: Consulta
     means_change = follows or is_narrowed or _asks_for_change(prompt, asker.thread)
     if names_code or not (question.project.repository and means_change):
         return replace(question, data=replace(question.data, own_change=False)) if follows else question
-    change = await change_to_review(question, ChangeScope(), consultant)
+    change = await find_change(question, ChangeScope(), consultant)
     if change is None:  # nothing is uncommitted, so the words are about older code or the earlier answer
         if follows:
             consultant.log.warn("Nothing is uncommitted any more, so the model has only the earlier diff.")

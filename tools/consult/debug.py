@@ -12,7 +12,8 @@ from consultation.regression import find_last_good
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.call import Call
-from tools.reviewing import CheckedReviewRequest, ReviewTool
+from tools.review_requests import CheckedReviewRequest
+from tools.reviewing import ReviewTool
 from tools.steps import when_certain
 
 

@@ -2,7 +2,6 @@
 
 from pydantic import Field
 
-from review.memory.dismissing import Dismissals
 from tools.arguments import Arguments
 from tools.base import Reply, SimpleTool
 from tools.call import Call
@@ -18,6 +17,8 @@ class DismissRequest(Arguments):
 
 async def dismiss(request: DismissRequest, call: Call) -> Reply:
     """Dismiss a finding for its repository."""
+    from review.memory.dismissing import Dismissals  # not at start-up
+
     dismissals = await Dismissals.open(request.path or ".", call.caller, call.services, call.warn)
     made = await dismissals.add(request.finding_id, request.reason)
     return {"content": f"Dismissed in {dismissals.root} until its code changes.", "dismissal": made.to_json()}

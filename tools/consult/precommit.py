@@ -8,12 +8,12 @@ from pydantic import Field
 from consultation.consultant import Consultant
 from consultation.question import Question
 from foundation.errors import InputError
-from review.change import change_to_review
 from tools.arguments import Mark
 from tools.base import Reply
 from tools.call import Call
 from tools.consult.codereview import ReviewType
-from tools.reviewing import CheckedReviewRequest, ReviewTool, about_change, no_changes_reply
+from tools.review_requests import CheckedReviewRequest
+from tools.reviewing import ReviewTool, about_change, find_change, no_changes_reply
 from workspace.git.sides import ChangeScope
 
 
@@ -41,7 +41,7 @@ class PrecommitTool(ReviewTool[PrecommitRequest]):
 
     async def consult(self, question: Question, request: PrecommitRequest, call: Call, consultant: Consultant) -> Reply:
         scope = _scope(request)
-        change = await change_to_review(question, scope, consultant)
+        change = await find_change(question, scope, consultant)
         if change is None:
             return no_changes_reply(question, scope)
         return await super().consult(about_change(question, change, consultant), request, call, consultant)

@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 
 from conf.settings import Settings
 from tools.arguments import Mark
-from tools.reviewing import ReviewRequest, ReviewTool
+from tools.review_requests import ReviewRequest
+from tools.reviewing import ReviewTool
 
 
 class RefactorRequest(ReviewRequest):

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from tools.arguments import Mark
-from tools.reviewing import ReviewRequest, ReviewTool
+from tools.review_requests import ReviewRequest
+from tools.reviewing import ReviewTool
 from tools.steps import when_certain
 
 AuditFocus = Literal["owasp", "compliance", "infrastructure", "dependencies", "comprehensive"]

@@ -21,7 +21,7 @@ from tools.base import ModelTool, Reply
 from tools.call import Call
 from tools.quality.patches import patch_reply, unchecked_dry_run_reply, write_patch
 from tools.questions import question_from
-from tools.replies import review_dry_run_reply, review_reply
+from tools.review_run import review_dry_run_reply, review_reply
 
 TaskType = Literal["code_generation", "refactoring", "code_review"]
 
