@@ -146,7 +146,7 @@ class Sandbox:
         passed = {name: value for name, value in self.settings.environment.items() if name in _PASSED}
         homes = dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), str(home))
         path = os.pathsep.join([*self.programs, *search_path(self.settings)])
-        fixed = {"PATH": path, "CI": "true", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+        fixed = {"PATH": path, "CI": "true", "PYTHONDONTWRITEBYTECODE": "1"}
         return passed | homes | fixed | self.variables
 
     def _bwrap_arguments(self, temporary: Path) -> list[str]:

@@ -49,6 +49,7 @@ async def test_commands_get_none_of_the_users_variables(repo, connect, environme
     async with connect(CUSTOM_API_KEY="a-key-of-mine", **({} if sandboxed else {"PATH": broken_sandbox})) as confer:
         names = (await output_of(confer, repo, environment, "env | cut -d= -f1")).split()
     assert "HOME" in names and not [name for name in names if name.startswith(("CUSTOM_", "CONFER_"))]
+    assert "NO_COLOR" not in names  # it would fail a project's tests of its coloured output
 
 
 async def test_the_copy_has_what_git_has_without_credentials_or_links_that_leave(repo, confer, environment, tmp_path):
