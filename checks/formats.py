@@ -20,7 +20,7 @@ from checks.sandbox import OUTPUT_BYTES, Sandbox
 from foundation.text import well_formed
 from workspace.diffs.masking import mask_text
 from workspace.reading import UnreadableError
-from workspace.roles import is_test_path
+from workspace.roles import family_of, is_test_path
 
 _TERMINAL_CODES = re.compile(r"(?:\x1b|#x1B)\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LIBRARY_FRAME = re.compile(r"^[ \t]*at .*(?:node:|node_modules|<anonymous>\)$).*\n?", re.MULTILINE)
@@ -103,13 +103,15 @@ class ReportReader:
                 into.violations.append(Violation(file, *position, *map(self.text, words)))
 
     def _case(self, element: Element) -> CaseResult:
-        # Vitest gives a file that does not load its own name twice.
-        name = self.text("::".join(filter(None, dict.fromkeys((element.get("classname"), element.get("name"))))))
+        group = element.get("classname", "")
+        title = element.get("name", "")
+        is_file = family_of(title) and f"/{group}".endswith(f"/{title}")  # Vitest's name for one that does not load
+        name = self.text(group if is_file else "::".join(filter(None, (group, title))))
         faults = [child for child in element if child.tag in ("failure", "error")]
         if not faults:
             return CaseResult(name, "passed" if element.find("skipped") is None else "skipped")
         told = "\n".join((fault.text or "").strip() or fault.get("message", "") for fault in faults)
-        return self.failure(name, told, element.get("file") or element.get("classname", ""))
+        return self.failure(name, told, element.get("file") or group)
 
     def failure(self, name: str, told: str, file: str) -> CaseResult:
         """A failed test, placed where its output first names a file of the project, or else in `file`."""
