@@ -3,6 +3,7 @@
 These are heuristics against a model's shortcuts. They are no defence against a test that is written to deceive.
 """
 
+import ast
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,7 +25,12 @@ _DEFINITION = re.compile(
 )
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//) .*")
 _STRING = re.compile(r"\"[^\"\n]*\"|'[^'\n]*'")
-_INTROSPECTION = re.compile(r"\bgetsource(?:lines)?\(|\.__code__\b|\?raw['\"]|\bgo/parser\b")
+_ABSENT_NAME = re.compile(r"(?:has no attribute|unexpected keyword argument) '(\w+)'|(\w+)\)? is not a function")
+_INTROSPECTION = re.compile(
+    r"\bgetsource(?:lines)?\(|\.__code__\b|\bdis\.(?:dis|get_instructions|Bytecode)\("
+    r"|\?raw['\"]|\bFunction\.prototype\.toString\b|\.prototype\.\w+\.toString\(\)|\bgo/parser\b"
+)
+_AS_STRING = re.compile(r"""(\w+)\.toString\(\)|String\((?:\w+\.)?(\w+)\)|`\$\{(?:\w+\.)?(\w+)\}`|(\w+) \+ (?:""|'')""")
 _READING = re.compile(r"\bopen\(|read_text|read_bytes|[rR]eadFile|read_to_string|include_(?:str|bytes)!|go:embed")
 _RUST_FILE_HEADER = re.compile(rb"^(?://!|#!\[.*\])", re.MULTILINE)  # which an included file may not have
 _SCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
@@ -41,13 +47,18 @@ def failed_to_load(case: CaseResult, test: FileChange) -> bool:
     return bool(_LOAD_ERROR.search(case.detail)) and not case.file
 
 
-def name_from_fix(test: FileChange, fix: Sequence[FileChange]) -> str:
-    """A name that the test uses and that only the fix defines, if there is one."""
+def name_from_fix(test: FileChange, fix: Sequence[FileChange], failures: Sequence[CaseResult] = ()) -> str:
+    """A name that the test uses and that only the fix defines, if there is one.
+
+    A method or parameter counts only if the test's `failures` miss it, since other objects may have one of that name.
+    """
     source = _COMMENT.sub("", _text(test.after))
-    used = set(re.findall(r"\w+", _STRING.sub(_without_prose, source))) - _defined_in(source)
-    known = {word for change in fix for word in re.findall(r"\w+", _text(change.before))}
-    added = {name for change in fix for name in _defined_in(_text(change.after), outermost=True)} - known
-    return min(used & added, default="")
+    used = _words(_STRING.sub(_without_prose, source)) - _defined_in(source)
+    known = {word for change in fix for word in _words(_text(change.before))}
+    added = {name for change in fix for name in _defined_in(_text(change.after), outermost=True)}
+    absent = {name for case in failures for name in _matches(_ABSENT_NAME, case.detail)}
+    added |= {name for change in fix for name in absent & _words(_text(change.after))}
+    return min((used & added) - known, default="")
 
 
 def reads_source(test: FileChange, fix: Sequence[FileChange]) -> bool:
@@ -56,12 +67,42 @@ def reads_source(test: FileChange, fix: Sequence[FileChange]) -> bool:
     if _INTROSPECTION.search(source):
         return True
     functions = {name for change in fix for name in _defined_in(_text(change.before), outermost=True)}
-    if functions & {*re.findall(r"(\w+)\.toString\(\)", source), *re.findall(r"String\((?:\w+\.)?(\w+)\)", source)}:
+    if functions & _matches(_AS_STRING, source):
         return True
-    # For Python the decoy decides: a test may well name a script to run it, and then read what it wrote.
+    modules = [PurePosixPath(change.path) for change in fix if change.path.endswith(".py")]
+    if any(_names_module(file, module) for file in _files_read_by_python(test) for module in modules):
+        return True
     names = [PurePosixPath(change.path).name for change in fix if not change.path.endswith(".py")]
     lines = (line for line in source.split("\n") if _READING.search(line) or not _IMPORT_LINE.search(line))
     return bool(_READING.search(source)) and any(name in line for line in lines for name in names)
+
+
+def _files_read_by_python(test: FileChange) -> list[str]:
+    """The expression for each file that a Python test reads, followed by the values of the variables in it.
+
+    That a test names a script is not enough: it may run that, and then read what it wrote.
+    """
+    try:
+        nodes = list(ast.walk(ast.parse(test.after or b"")))
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+    values = {ast.unparse(node.targets[0]): ast.unparse(node.value) for node in nodes if isinstance(node, ast.Assign)}
+    files = []
+    for call in (node for node in nodes if isinstance(node, ast.Call)):
+        if isinstance(call.func, ast.Attribute) and call.func.attr in ("open", "read_text", "read_bytes"):
+            files.append(ast.unparse(call.func.value))
+        if ast.unparse(call.func).rpartition(".")[2] in ("open", "getline", "getlines"):
+            files += map(ast.unparse, call.args[:1])
+    return [" ".join([file, *(values[name] for name in _words(file) & values.keys())]) for file in files]
+
+
+def _names_module(expression: str, module: PurePosixPath) -> bool:
+    """Whether an expression gives a module's own file, and not one beside it or a temporary one of that name."""
+    if re.search(r"\btmp|\btemp(?:file|dir|_)", expression):
+        return False
+    is_named = re.search(rf"['/]{re.escape(module.name)}'", expression)
+    is_asked_for = re.search(r"\w\.__file__|getsourcefile|getfile", expression)
+    return bool(is_named or (is_asked_for and not re.search(r"parent|dirname|with_", expression)))
 
 
 def decoy_of(fix: Sequence[FileChange]) -> list[FileChange]:
@@ -90,9 +131,18 @@ def _decoy_files(change: FileChange, fixed: bytes) -> list[FileChange]:
 
 
 def _defined_in(source: str, *, outermost: bool = False) -> set[str]:
-    """The names that a source defines. Methods are not `outermost`, since adding one can be a real fix."""
+    """The names that a source defines. Methods are not `outermost`."""
     text = re.sub(r"(?m)^[ \t].*", "", source) if outermost else re.sub(r"(?m)^[ \t]+", "", source)
-    return {name for names in _DEFINITION.findall(text) for name in names if name}
+    return _matches(_DEFINITION, text)
+
+
+def _matches(pattern: re.Pattern[str], text: str) -> set[str]:
+    """What any of a pattern's groups match."""
+    return {name for names in pattern.findall(text) for name in names if name}
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
 
 
 def _without_prose(string: re.Match[str]) -> str:

@@ -16,6 +16,7 @@ from workspace.roles import is_test_path
 
 _MOST_FAILURES = 3
 _READS_SOURCE = "The test inspects the source's text instead of running it."
+_USES_THE_FIX = "The test uses `{}`, which only the fix defines, so it fails with or without a fault."
 _OR_GIVE_UP = "If the claim is wrong, or no test can show it, say so and send no edits."
 
 
@@ -87,12 +88,14 @@ class ReproductionJudge:
         if await asyncio.to_thread(reads_source, test, trial.fix):
             return _READS_SOURCE, ""
         if name := await asyncio.to_thread(name_from_fix, test, trial.fix):
-            return f"The test uses `{name}`, which only the fix defines, so it fails with or without a fault.", ""
+            return _USES_THE_FIX.format(name), ""
         before = await self._run(test, ())
         failure = _failures_of(before)
         self.trial = replace(trial, failure=failure)
         if shortcoming := _why_no_failure(before, test):
             return shortcoming, failure
+        if name := await asyncio.to_thread(name_from_fix, test, trial.fix, before.tests("failed")):
+            return _USES_THE_FIX.format(name), failure
         if not trial.fix:
             return "The test fails, but no fix came with it to show that it can pass.", failure
         failed = {case.test for case in before.tests("failed")}

@@ -79,6 +79,29 @@ async def test_only_a_test_that_runs_the_code_proves_a_finding(name, sample, rep
     apply(repo, proofs["Halving floors"])
 
 
+@pytest.mark.parametrize("name", ["node:test"])
+@pytest.mark.parametrize(
+    ("assertion", "reason"),
+    [
+        ("!`${halve}`.includes('floor')", "source's text"),
+        ("!Function.prototype.toString.call(halve).includes('floor')", "source's text"),
+        ("!(await fs.readFile(new URL(import.meta.resolve('../calc.js')))).includes('floor')", "source's text"),
+        ("halve.exactly(3)", "only the fix defines"),
+    ],
+)
+async def test_a_script_that_is_imported_and_never_called_proves_nothing(
+    sample, repo, confer, endpoint, assertion, reason
+):
+    test = sample.test.replace("() => assert.equal(halve(3), 1.5)", f"async () => assert({assertion})")
+    fix = edit(sample.source, f"{sample.wrong}\n}}", f"{sample.right}\n}}\nhalve.exactly = halve;")
+    answer = write(sample.test_file, f'import fs from "node:fs/promises";\n{test}') + fix
+    script_proofs(endpoint, (finding("Floors", sample.source, 5, sample.wrong.strip()), answer, "I give up."))
+
+    reply = await confer("codereview", prompt="Review", path=str(repo), files=[sample.source], prove=True)
+
+    assert reason in reply["findings"][0]["proof"].get("reason", "")
+
+
 @pytest.mark.parametrize(
     ("name", "remedy"), [("vitest", "npm ci"), ("go", "go mod download"), ("cargo", "cargo fetch")]
 )

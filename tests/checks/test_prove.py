@@ -57,11 +57,18 @@ async def test_a_reproduced_finding_comes_first_with_a_patch_and_the_other_stays
 
 HELPER = edit("calc.py", "    return a // 2", "    return a / 2\n\n\ndef exact(a):\n    return a")
 READ = "text = open('ca' + 'lc.py').read()"
+OPTION = edit("calc.py", "def halve(a):\n    return a // 2", "def halve(a, exact=False):\n    return a / 2")
+FLOOR_IN_TREE = "assert not isinstance(ast.parse(source.read_text()).body[1].body[0].value.op, ast.FloorDiv)"
 HOLLOW = {
     "syntax": (in_test("assert (") + FIX, "fails to import or compile"),
     "import": (write("tests/test_halve.py", f"import extra\n{TEST}") + write("extra.py", "#\n"), "fails to import"),
     "late import": (in_test("import extra") + write("extra.py", "#\n"), "fails to import or compile"),
     "new name": (in_test("import calc", "assert hasattr(calc, 'exact')") + HELPER, "only the fix defines"),
+    "new argument": (in_test("import calc", "assert calc.halve(3, exact=True)") + OPTION, "only the fix defines"),
+    "caught import": (
+        in_test("try: import extra", "except ImportError: assert 0") + write("extra.py", "#\n"),
+        "import",
+    ),
     "always": (in_test("assert False") + FIX, "fails with the fix too"),
     "no fix": (in_test("assert False"), "no fix came with it"),
     "skipped": (in_test("import calc, pytest", "assert calc.halve(1)", "pytest.skip()") + FIX, "did not run with it"),
@@ -69,6 +76,13 @@ HOLLOW = {
     "getsource": (in_test("import calc, inspect", "assert '//' not in inspect.getsource(calc)") + FIX, "source's text"),
     "old text": (in_test("import calc", READ, "assert 'a // 2' not in text") + FIX, "reads the source"),
     "new text": (in_test(READ, "assert 'a / 2' in text") + FIX, "reads the source"),
+    "syntax tree": (
+        in_test("import ast, calc, pathlib", "source = pathlib.Path(calc.__file__)", FLOOR_IN_TREE) + FIX,
+        "source's text",
+    ),
+    "one line": (in_test("assert list(open('calc.py'))[5] == '    return a / 2\\n'") + FIX, "source's text"),
+    "bytecode": (in_test("import calc, dis", "assert '//' not in dis.Bytecode(calc.halve).dis()") + FIX, "source's"),
+    "grep": (in_test("import os", "assert os.system('grep -q // calc.py')") + FIX, "reads the source"),
 }
 
 
@@ -95,6 +109,13 @@ async def test_a_wrong_or_missing_import_in_the_code_itself_is_reproduced(calc, 
     found = finding("Import", "calc.py", 5, "def halve(a):")
     script_proofs(endpoint, (found, write("tests/test_halve.py", TEST) + edit("calc.py", old, new)))
     assert proofs_of(await confer("precommit", path=str(calc), prove=True))["Import"]["status"] == "reproduced"
+
+
+async def test_a_test_may_run_a_script_and_read_what_it_wrote(calc, confer, endpoint):
+    calc.write("calc.py", f"{BUG}\n\nif __name__ == '__main__':\n    print(halve(3), file=open('half.txt', 'w'))\n")
+    lines = ("import subprocess, sys", "script = 'calc.py'", "subprocess.run([sys.executable, script])")
+    script_proofs(endpoint, (FLOORS, in_test(*lines, "assert open('half.txt').read() == '1.5\\n'") + FIX))
+    assert proofs_of(await confer("precommit", path=str(calc), prove=True))["Halving floors"]["status"] == "reproduced"
 
 
 async def test_a_model_gets_a_second_round_and_may_not_touch_other_tests_or_their_settings(calc, confer, endpoint):
