@@ -23,6 +23,7 @@ _BLOCK = re.compile(r"^(.+)/([^/]+):(\d{1,6})\.\d+,(\d{1,6})\.\d+ [1-9]\d* (\d+)
 _FRAMING = re.compile(r"^\s*(?:=== \w+ |--- FAIL: |FAIL\b|coverage: ).*\n?", re.MULTILINE)
 _BARE_FILE = re.compile(r"^(\s+)(?=[\w.-]+\.go:\d+: )", re.MULTILINE)
 _NOT_DOWNLOADED = re.compile(r"disabled by GOPROXY=off|missing go\.sum entry|toolchain not available")
+_DOWNLOADING = re.compile(r"^go: downloading .*\n", re.MULTILINE)  # which it says offline too
 _LONGEST_BLOCK = 500  # lines; the code under test can write the profile
 _NO_GO = "go is not on PATH. Install it."
 
@@ -60,6 +61,10 @@ class GoSuite(Suite):
     async def test(self, scope: Scope) -> TestRun:
         if not self._go:
             return TestRun.of(TestOutcome("not_installed", _NO_GO))
+        if not scope.select:  # or Go would spend minutes on the packages that lack nothing
+            listed, _ = await self.steps.run([self._go, "list", "-deps", "-test", "-f={{/**/}}", *self._all_packages()])
+            if listed.status == "not_installed":
+                return TestRun.of(listed)
         coverage = [] if scope.tests_only else [f"-coverprofile={self.sandbox.reports / 'cover.out'}"]
         tests = await asyncio.to_thread(self._selected, scope) if scope.select else self._all_packages()
         step = await self.steps.run([self._go, "test", "-json", "-count=1", *coverage, *tests])
@@ -106,7 +111,7 @@ class _GoReader(ReportReader):
         return "Checks run offline, and a module is missing. Run `go mod download` or `tidy`." if is_missing else ""
 
     def read_output(self, output: str, into: TestOutcome) -> str:
-        events, plain = split_json_lines(output)
+        events, plain = split_json_lines(_DOWNLOADING.sub("", output))
         for file, line, column, message in _COMPLAINT.findall(plain):
             into.violations.append(
                 Violation(self.path(file), int(line), int(column), "vet", "error", self.text(message))
