@@ -7,7 +7,7 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from accounting.liveness import BEAT_SECONDS, ProcessLock
+from accounting.liveness import BEAT_SECONDS, ProcessLock, is_alive
 from accounting.repeats import turns_needed, with_repeats, without_repeats
 from accounting.runs import Run
 from conversation.caller import Caller
@@ -70,7 +70,7 @@ class Ledger:
         self._process_lock = process_lock
 
     async def follow(self, run: Run, thread: Thread) -> None:
-        """Keep a running call's figures and finished answers in the store, in case this process is killed."""
+        """Keep a running call's question, figures and finished answers in the store, in case this process is killed."""
         noted: list[int] = []
         due = time.monotonic() + BEAT_SECONDS
         while True:
@@ -87,11 +87,12 @@ class Ledger:
         async with run.writing:
             if run.seconds:  # it has ended, and its record must not be overwritten
                 return
+            is_first = not run.noted  # from now on, the console can show its question
             run.noted = True
             ttl = self._threads.ttl
             unfinished = {"status": "unfinished"}
             beat = {"process": self._process_lock.identity(), "noted_at": time.time()}
-            if unsaved and unsaved != noted:
+            if is_first or (unsaved and unsaved != noted):
                 await self._store.put(RUN_PREFIX + run.id, run.detail() | unfinished, ttl=ttl)
             if unsaved:
                 run.marked = True
@@ -135,6 +136,11 @@ class Ledger:
         if run is None or not caller.owns(run["caller"]):
             raise NotFoundError(f"There is no run {run_id[:80]!r}: the id is mistyped, or it expired or was deleted.")
         return run
+
+    async def running(self) -> set[str]:
+        """The ids of the unfinished runs whose process is still there."""
+        noted = (record.value for record in await self._store.scan(UNFINISHED_PREFIX))
+        return {run["id"] for run in noted if is_alive(run["process"], run["noted_at"])}
 
     async def is_kept(self, run_id: str) -> bool:
         """Whether a run's text has neither expired nor been deleted."""

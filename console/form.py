@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any, Final, NamedTuple
 
+from conversation.turns import Turn
 from foundation.errors import InputError
+from review.review import stored_review
 
 
 class FormTask(NamedTuple):
@@ -28,19 +30,19 @@ LABELS: Final = {
     "only": "Only these paths",
     "select": "Only these tests",
     "max_cost_usd": "Most to spend, in dollars",
+    "thinking_mode": "Thinking",
+    "inline_files": "Paste a file",
     "cross_check": "Cross-check lone findings",
     "prove": "Prove findings with tests",
 }
 
-_ASKING = ("prompt", "models", "path", "files", "code", "continuation_id")
-_REVIEWING = (*_ASKING, "only", "max_cost_usd", "cross_check", "prove")
+_ASKING = ("prompt", "models", "path", "files", "code", "thinking_mode", "continuation_id")
+_REVIEWING = (*_ASKING, "compare_to", "only", "max_cost_usd", "cross_check", "prove")
 _PATCHING = (*_ASKING, "select", "max_cost_usd")
 TASKS: Final = {
     "chat": FormTask("Ask", "chat", _ASKING),
     "codereview": FormTask("Review code", "codereview", _REVIEWING, needs_prompt=False),
-    "precommit": FormTask(
-        "Review the uncommitted change", "precommit", (*_REVIEWING, "compare_to"), needs_prompt=False
-    ),
+    "precommit": FormTask("Review the uncommitted change", "precommit", _REVIEWING, needs_prompt=False),
     "debug": FormTask("Debug", "debug", _REVIEWING),
     "consensus": FormTask("Get a consensus", "consensus", _ASKING),
     "code_generation": FormTask("Write a tested patch", "implement", _PATCHING, {"task_type": "code_generation"}),
@@ -51,13 +53,20 @@ TASKS: Final = {
 _LISTS = ("files", "only", "select")
 _PHRASES = {
     "call precommit": f"choose “{TASKS['precommit'].title}”",
+    "use chat": f"choose “{TASKS['chat'].title}”",
+    ", or after the options of `confer review`": "",
+    " (--max-cost)": "",
+    "in `content`": "under “Answers”",
+    "files.omitted": "“Left out”",
+    **{f"Invalid arguments for {task.tool}.": "The form cannot be used." for task in TASKS.values()},
     "listmodels shows": f"The list under “{LABELS['models']}” shows",
     "with listmodels": f"in the list under “{LABELS['models']}”",
     "`model`": f"“{LABELS['models']}”",
     **{f"`{name}`": f"“{label}”" for name, label in LABELS.items()},
     **{name: f"“{label}”" for name, label in LABELS.items() if "_" in name},
 }
-_PHRASE = re.compile("|".join(rf"(?<![\w/]){re.escape(phrase)}(?![\w/])" for phrase in _PHRASES))
+# Not inside a longer name or a path.
+_PHRASE = re.compile("|".join(rf"(?:(?<![\w/])|(?=\W)){re.escape(phrase)}(?![\w/]|\.\w)" for phrase in _PHRASES))
 _INVALID = re.compile(rf"(?<=[.;] )({'|'.join(LABELS)})(?:\.\d+)?(?=: )")  # as `describe_invalid` names one
 
 
@@ -85,6 +94,13 @@ def _require_enough(task: FormTask, filled: Mapping[str, str], model_count: int)
         raise InputError("One model writes a patch. Name only one in `models`.")
     if task.tool == "check" and "path" not in filled:
         raise InputError("Give the project to check as `path`.")
+
+
+def follow_up_of(last: Turn) -> str | None:
+    """The task that repeats a review, or a question that got no answer. None after any other turn."""
+    if not (last.data.unanswered or stored_review(last)):
+        return None
+    return next((name for name, task in TASKS.items() if task.tool == last.tool), None)
 
 
 def in_form_words(error: str) -> str:

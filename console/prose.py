@@ -6,6 +6,7 @@ lone asterisks, backslashes, list marks and indentation all stay as they were wr
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from markdown_it import MarkdownIt
@@ -63,10 +64,10 @@ def _kind_of(node: SyntaxTreeNode, lines: Sequence[str]) -> Literal["prose", "un
         return "fence" if "`" in node.markup and _LANGUAGE.fullmatch(node.info.strip()) else "unfenced"
     if node.type == "table":  # a cell with a `|` in its code would cost the row its last cell
         return "table" if len({line.count("|") - line.count("\\|") for line in lines}) == 1 else "unfenced"
-    is_code = not _LIST_ITEM.match(lines[0]) and any(
-        _CODE_LINE.search(line) and not _LIST_ITEM.match(line) for line in lines
-    )
-    return "unfenced" if is_code else "prose"
+    before_list = list(takewhile(lambda line: not _LIST_ITEM.match(line), lines))
+    is_nested = not lines[0].startswith(" ") and any(line.startswith("  ") for line in before_list)
+    has_code = before_list and any(_CODE_LINE.search(line) and not _LIST_ITEM.match(line) for line in lines)
+    return "unfenced" if is_nested or has_code else "prose"
 
 
 def _to_html(block: _Block, source: str) -> Markup:

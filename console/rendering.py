@@ -11,6 +11,7 @@ from markupsafe import Markup
 from accounting.spend import cost_of, dollars, summed
 from checks.report import CheckReport
 from console.answers import readable
+from console.form import in_form_words
 from console.prose import prose_to_html
 from foundation.text import counted, well_formed
 
@@ -41,6 +42,7 @@ class Templates:
         self._environment.filters |= {
             "prose": prose_to_html,
             "readable": readable,
+            "in_form_words": in_form_words,
             "counted": counted,
             "moment": _moment,
             "dollars": dollars,

@@ -11,6 +11,7 @@ from starlette.responses import Response
 from accounting.jobs import Job
 from accounting.ledger import job_id_of
 from accounting.spend import summed
+from console.form import follow_up_of
 from console.request import Action, ConsoleRequest, redirect
 from console.reviews import history_of, review_of, show_review
 from consultation.log import PROMPT_CHARS
@@ -71,6 +72,7 @@ def _row(run: StoredRun) -> StoredRun:
     """What the list of runs shows of one."""
     return {name: run[name] for name in ("id", "tool", "status", "prompt", "caller", "created_at", "seconds")} | {
         "models": [call["model"] for call in run["calls"]],
+        "failed": sum(call["outcome"] == "error" for call in run["calls"]),
         "total": summed(run["calls"]),
         "reply": {name: run["reply"].get(name) for name in ("verdict", "incomplete")},
         "review": Review.from_json(run["reply"]),
@@ -84,13 +86,16 @@ async def _listing(request: ConsoleRequest) -> Response:
     jobs = [job for job in await services.jobs.listing(request.caller) if job.state == "running"]
     # What a poll compares must cost less than loading the runs themselves.
     lines = await services.ledger.summaries(request.caller, 2)
-    live = [[(line["id"], line["status"]) for line in lines], [(job.id, _stage_of(job)) for job in jobs]]
+    running = await services.ledger.running()
+    states = [(line["id"], line["status"], line["id"] in running) for line in lines]
+    live = [states, [(job.id, _stage_of(job)) for job in jobs]]
     found = [] if request.has_seen(live) else await latest(request, limit + 1, _row)
-    running = {job.id for job in jobs}
+    job_ids = {job.id for job in jobs}
     return await request.page(
         "runs",
         live=live,
-        runs=[run for run in found[:limit] if job_id_of(run["id"]) not in running],
+        runs=[run for run in found[:limit] if job_id_of(run["id"]) not in job_ids],
+        running=running,
         more=len(found) > limit,
         jobs=[(job, _stage_of(job)) for job in jobs],
     )
@@ -103,13 +108,16 @@ def _stage_of(job: Job) -> str:
 
 async def _run(request: ConsoleRequest) -> Response:
     run = await request.services.ledger.detail(request.path_id, request.caller)
+    is_running = run["status"] == "unfinished" and run["id"] in await request.services.ledger.running()
     history = await history_of(request, run)
     turns = [*(history or ()), *map(Turn.from_json, run["questions"])]
     return await request.page(
         "run",
+        live=[call["outcome"] for call in run["calls"]] if is_running else None,
         run=run,
         reply=run["reply"],
         has_thread=history is not None,
+        follow_up=follow_up_of(history[-1]) if history else None,
         shown=await show_review(request, run, history or ()),
         question=_as_typed(run, history or ()),
         excerpts={excerpt.label: excerpt for turn in turns for excerpt in turn.shown},

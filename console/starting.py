@@ -3,14 +3,15 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, get_args
 
 from starlette.responses import Response
 
 from accounting.jobs import Job
-from console.form import LABELS, TASKS, FormTask, arguments_for, in_form_words
+from conf.settings import ThinkingMode
+from console.form import LABELS, TASKS, FormTask, arguments_for
 from console.request import Action, ConsoleRequest, read_form, redirect
-from foundation.errors import InputError
+from foundation.errors import InputError, NotFoundError
 from protocol.http.bodies import status_of
 from tools.base import Reply
 from workspace.project import readable_repository
@@ -38,8 +39,9 @@ async def _form(
         tasks={name: task for name, task in TASKS.items() if task.tool in usable},
         labels=LABELS,
         form=form,
-        error=in_form_words(error),
+        error=error,
         settings=settings,
+        thinking_modes=get_args(ThinkingMode),
         may_prove="implement" in usable,
         models=[name for names in models for name in names],
         offered=[name for names in models for name in names[:_OFFERED_MODELS]],
@@ -105,20 +107,25 @@ async def _outcome(request: ConsoleRequest, tool: str, reply: Reply, question: s
         return redirect(f"/ui/runs/{run_id}")
     if reply.get("code") == "CANCELLED":
         reply = reply | {"status": "cancelled", "content": ""}
-    elif "content" in reply:
-        reply = reply | {"content": in_form_words(reply["content"])}
     return await request.page("outcome", tool=tool, reply=reply, question=question)
 
 
+async def _load_job(request: ConsoleRequest) -> Job:
+    try:
+        return await request.services.jobs.load(request.path_id, request.caller)
+    except NotFoundError:
+        raise NotFoundError("There is no such job: it expired, or its run was deleted. See Runs.") from None
+
+
 async def _job(request: ConsoleRequest) -> Response:
-    job = await request.services.jobs.load(request.path_id, request.caller)
+    job = await _load_job(request)
     if job.reply:
         return await _outcome(request, job.tool, job.reply, job.question)
     return await request.page("job", live=job.beat_at if job.state == "running" else None, job=job)
 
 
 async def _cancel(request: ConsoleRequest) -> Response:
-    job = await request.services.jobs.load(request.path_id, request.caller)
+    job = await _load_job(request)
     await request.replica.dispatcher.call("job", {"job_id": job.id, "cancel": True}, request.caller)
     return redirect(f"/ui/jobs/{job.id}")
 

@@ -3,9 +3,11 @@
 import asyncio
 from contextlib import suppress
 
+from rapidfuzz import fuzz, process
 from starlette.responses import Response
 
-from console.form import TASKS
+from console.answers import readable
+from console.form import follow_up_of
 from console.request import Action, ConsoleRequest
 from conversation.panels import answers_of
 from conversation.turns import Turn
@@ -26,11 +28,26 @@ async def _listing(request: ConsoleRequest) -> Response:
 
 async def _search(request: ConsoleRequest, words: str) -> Response:
     hits = await MessageSearch(words, threshold=75, limit=_PAGE).run(request.services.sessions, request.caller)
-    titles = {}
-    for thread_id in {hit["message"]["session_id"] for hit in hits}:
+    threads = request.services.threads
+    shown = []
+    for hit in hits:
+        message = hit["message"]
         with suppress(NotFoundError):  # deleted since it was searched
-            titles[thread_id] = (await request.services.threads.load(thread_id, request.caller, turns=False)).purpose
-    return await request.page("search", hits=hits, titles=titles)
+            thread = await threads.load(message["session_id"], request.caller, turns=False)
+            turns = await threads.turns_after(thread, message["id"] - 1, 1)
+            passage = await request.services.off_loop(_best_of_review, turns[0], words) if turns else ""
+            shown.append((thread.purpose, message, passage or hit["match_preview"]))
+    return await request.page("search", hits=shown)
+
+
+def _best_of_review(turn: Turn, words: str) -> str:
+    """The summary or finding that is nearest to the words, since a review's own text is JSON. Empty for other turns."""
+    answers = [readable(text) for _, text in answers_of(turn)] if turn.role == "assistant" else []
+    passages = [answer.words for answer in answers if answer.was_json]
+    findings = (finding for answer in answers for finding in answer.findings)
+    passages += [f"{each.file}: {each.title}. {each.detail} {each.fix}" for each in findings]
+    best = process.extractOne(words, passages, scorer=fuzz.partial_ratio, processor=str.lower)
+    return best[0] if best else ""
 
 
 async def _thread(request: ConsoleRequest) -> Response:
@@ -54,17 +71,10 @@ async def _thread(request: ConsoleRequest) -> Response:
         kept_runs={run for run, is_kept in zip(runs, are_kept, strict=True) if is_kept},
         earlier=upto[-len(shown) - 1].id if len(upto) > len(shown) else None,
         later=len(upto) < len(visible.messages),
-        follow_up=_follow_up(turns[-1]) if turns else None,
+        follow_up=follow_up_of(turns[-1]) if turns else None,
         stored_review=stored_review,
         answers_of=answers_of,
     )
-
-
-def _follow_up(last: Turn) -> str | None:
-    """The form's task that repeats a review, or a question that got no answer."""
-    if not (last.data.unanswered or stored_review(last)):
-        return None
-    return next((name for name, task in TASKS.items() if task.tool == last.tool), None)
 
 
 ACTIONS = [Action("GET", "/ui", _listing), Action("GET", "/ui/threads/{id}", _thread)]

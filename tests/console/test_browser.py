@@ -66,7 +66,7 @@ async def test_messages_arrive_live_without_the_hidden_ones_and_can_be_searched(
     await page.goto(team.url + "/ui")
     await page.keyboard.press("/")
     await page.keyboard.type("changelog\n")
-    await expect(page.locator("article a")).to_have_text(["The changelog is ready"])
+    await expect(page.locator("article p")).to_have_text(["The changelog is ready"])
     await expect(page.locator("article h3")).to_have_text(["Plan the release"])
 
 
@@ -80,7 +80,7 @@ async def test_a_long_thread_opens_at_its_end_and_follows_it(page, team, ada):
     await ada("add_message", session_id=session, content="A long one." + "\nMore." * 20 + "\nThe end.")
     await expect(page.get_by_text("The end.")).to_be_in_viewport(ratio=1)
     await page.goto(f"{team.url}/ui?q=Message 0.")
-    await page.get_by_role("link", name="Message 0.").click()
+    await page.get_by_role("link", name="Long").first.click()
     await expect(page.get_by_text("Message 0.")).to_be_in_viewport()
 
 
@@ -95,7 +95,7 @@ async def test_forget_asks_first_and_a_pin_is_shown_and_lifted(page, team, ada, 
     await expect(page.get_by_text("Nothing yet.")).to_be_visible()
 
     await page.get_by_role("link", name="Prompts").click()
-    await page.locator("summary").first.click()
+    await page.locator("summary").last.click()
     await page.get_by_role("button", name="Pin this version").click()
     await expect(page.locator("section").first).to_contain_text("stays in use")
     await page.get_by_role("button", name="Unpin").click()
@@ -161,6 +161,20 @@ async def test_a_running_job_is_listed_and_can_be_cancelled(page, team, ada, end
     await page.get_by_role("button", name="Cancel").click()
     await expect(page.locator("h1 + .tag")).to_have_text("cancelled")
     await asyncio.wait_for(endpoint.last.abandoned.wait(), 30)
+
+
+async def test_an_agents_call_is_listed_while_it_runs_although_it_is_no_job(page, team, ada, endpoint):
+    gate = asyncio.Event()
+    endpoint.say(Say("At last.", gate=gate))
+    await sign_in(page, team, "/ui/runs")
+    call = asyncio.create_task(ada("chat", prompt="Still there?"))
+
+    await expect(page.get_by_role("row", name="Still there?")).to_contain_text("running")
+    await page.get_by_role("link", name="Still there?").click()
+    await expect(page.locator(".model .tag")).to_have_text("running")
+    gate.set()
+    await call
+    await expect(page.locator(".model .prose")).to_have_text("At last.")
 
 
 async def test_charts_are_drawn_to_scale_in_light_and_dark_and_on_a_phone(page, team, ada, endpoint):

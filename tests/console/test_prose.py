@@ -33,6 +33,7 @@ def lines_written(text):
         "    x = a / b\n        ~~^~~\n    ~~~~^^^\nZeroDivisionError",
         "handlers[name](event)\n\n[key]: value\n\n<T> and <http://example.com>",
         "| test | meaning |\n|--|--|\n| a || b | either |",
+        "if x:\n  y = 1  # **not** [a](http://b.example)",
         "int **rows = (int**) malloc(n);",
     ],
 )

@@ -48,6 +48,26 @@ async def test_a_follow_up_that_drops_a_finding_on_unchanged_code_does_not_look_
         await expect(page.get_by_text(said)).to_be_visible()
 
 
+async def test_a_review_is_repeated_from_its_page_with_a_cross_check_and_found_by_search(page, team, review, endpoint):
+    await open_run(page, team, await review(INJECTION | {"fix": "if user:\n    query(*args, **kwargs);"}))
+    await expect(page.locator(".finding .prose")).to_contain_text("Fixif user:")
+    endpoint.say(answer(ZERO), {"verdicts": [{"id": 1, "verdict": "upheld", "reason": "average([]) raises."}]})
+    await page.get_by_role("link", name="Review again").click()
+    await page.get_by_text("More options").click()
+    await page.get_by_label("Cross-check").check()
+    await page.get_by_role("button", name="Start").click()
+
+    await expect(page.locator(".finding .opinion")).to_contain_text("Cross-check by alpha: upheld average([]) raises.")
+    await expect(page.locator(".model li")).to_have_text(
+        ["high Division by zero", "upheld Claim 1: average([]) raises."]
+    )
+    assert '{"' not in await page.locator("main").inner_text()
+    await page.goto(team.url + "/ui?q=makes count")
+    await expect(page.locator("article p").first).to_have_text(
+        "shop.py: Division by zero. An empty list makes count 0."
+    )
+
+
 async def test_a_finding_is_dismissed_and_that_is_undone_from_a_later_review(page, team, review):
     await open_run(page, team, await review(ZERO))
     await page.get_by_text("Dismiss this finding").click()

@@ -21,6 +21,7 @@ async def test_a_refused_form_speaks_of_its_own_fields_and_leaves_no_thread(page
         ("Ask", {}, "Say what you want in “Prompt”."),
         ("Review the uncommitted change", {"Project folder": ""}, "as “Project folder”"),
         ("Review code", {}, "Name files or folders in “Files”. For uncommitted changes, choose “Review the"),
+        ("Review code", {"Files": "../compare_to.py"}, "compare_to.py (outside CONFER_ROOTS; pass its content in “P"),
         ("Review code", {"Most to spend": "much"}, "“Most to spend, in dollars”: Input should be a valid number"),
     ]:
         await page.get_by_label("Task").select_option(label=task)
