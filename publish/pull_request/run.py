@@ -159,7 +159,7 @@ class _PullRequestRun:
 
     @property
     def _tracker(self) -> Tracker:
-        return Tracker(self.root, self.files.keys(), FileAccess(self.root, secrets=self.settings.secrets))
+        return Tracker(self.root, self.files, FileAccess(self.root, secrets=self.settings.secrets))
 
 
 @contextmanager

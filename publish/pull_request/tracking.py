@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Literal
 
 from publish.forges.base import Thread
+from publish.forges.hunks import ChangedFile
 from publish.pull_request.history import History, Posted
 from publish.pull_request.reading import short_digest
 from publish.pull_request.state import Record
 from review.finding import Dismissed, Finding
+from review.memory.anchors import Anchor
 from review.memory.identity import Identified, identify
 from review.memory.recall import muting
 from review.memory.sources import Sources
@@ -40,7 +42,7 @@ class Tracked:
 class Tracker:
     """Follows findings through the files of a checkout. Its methods block."""
 
-    def __init__(self, root: Path, changed: Collection[str], access: FileAccess) -> None:
+    def __init__(self, root: Path, changed: Mapping[str, ChangedFile], access: FileAccess) -> None:
         self._root = root
         self.changed = changed
         self._access = access
@@ -48,7 +50,7 @@ class Tracker:
     def open_findings(self, history: History) -> list[Finding]:
         """The posted findings that nobody has closed, where their code is now."""
         sources = self._sources(history, ())
-        return [_carried(each.record, sources) for each in history.posted if each.is_open]
+        return [self._carried(each.record, sources) for each in history.posted if each.is_open]
 
     def track(self, review: Review, history: History, judged: Collection[str]) -> list[Tracked]:
         """Every finding, the open ones worst first. `judged` are the files whose new code this run read in full."""
@@ -70,7 +72,7 @@ class Tracker:
         """Give each finding the id of the posted one that it repeats. Others keep the id that the store knows."""
         known = [each.record.finding for each in history.posted]
         posted_ids = {each.id for each in known}
-        earlier = [_carried(each.record, sources) for each in history.posted if each.is_open]
+        earlier = [self._carried(each.record, sources) for each in history.posted if each.is_open]
         identified = identify([replace(each, id="") for each in reported], known, earlier, sources)
         taken = posted_ids | {each.finding.id for each in identified}
         for own, (finding, record) in zip(reported, identified, strict=True):
@@ -85,7 +87,7 @@ class Tracker:
         before = before if before and before.is_open else None  # one that has come back starts a new thread
         record = Record(
             finding=identified.known,
-            surroundings=_surroundings(sources, finding.file, finding.line, identified.known.anchor.of),
+            surroundings=self._surroundings(finding, identified.known.anchor, sources),
             status="dismissed" if finding.dismissed else "open",
             quote=finding.quote[:_KEPT_CHARS],
             suggestion=finding.suggestion if len(finding.suggestion) <= _KEPT_CHARS else "",
@@ -102,7 +104,7 @@ class Tracker:
     def _unreported(self, before: Posted, judged: Collection[str], sources: Sources) -> Tracked:
         """A model's silence is no proof of a fix: the code must have changed too."""
         record = before.record
-        finding = _carried(record, sources)
+        finding = self._carried(record, sources)
         if before.dismissal:
             dismissed = Dismissed(before.dismissal.by, before.dismissal.reason)
             return Tracked(replace(finding, dismissed=dismissed), record, "dismissed", before)
@@ -112,13 +114,35 @@ class Tracker:
         if not finding.file:  # there is no code to look at
             is_fixed = bool(judged)
         else:
-            present = _surroundings(sources, finding.file, finding.line, record.finding.anchor.of) if place else None
+            present = self._surroundings(finding, record.finding.anchor, sources) if place else None
             is_gone = not sources.source(finding.file).lines and place is None
             was_read = finding.file in judged or finding.file not in self.changed or is_gone
             is_fixed = was_read and present != record.surroundings
         if is_fixed:
             return Tracked(finding, record.model_copy(update={"status": "fixed"}), "fixed", before)
         return Tracked(replace(finding, since_last="still_there"), record, "open", before)
+
+    def _carried(self, record: Record, sources: Sources) -> Finding:
+        """A posted finding at the place where its code is now."""
+        known = record.finding
+        place = sources.locate(known)
+        if place is None:
+            return record.to_finding(known.file, known.line, is_unchanged=False)
+        moved = known.as_finding(place.file, place.line, record.quote)
+        is_unchanged = self._surroundings(moved, known.anchor, sources) == record.surroundings
+        return record.to_finding(place.file, place.line, is_unchanged=is_unchanged)
+
+    def _surroundings(self, finding: Finding, anchor: Anchor, sources: Sources) -> str:
+        """A digest of the code near a finding, within its function or class. Without a line, of the whole file."""
+        lines = {number: text.rstrip() for number, text in sources.source(finding.file).lines.items() if text.strip()}
+        line = finding.line if anchor.of == "lines" else None
+        if anchor.of == "quote" and finding.file in self.changed:  # a removed line, whose place only the diff shows
+            removal = self.changed[finding.file].removal(finding.quote, finding.line or 0)
+            line = max((number for number in lines if removal and number <= removal.first.new), default=None)
+        if line is None or line not in lines:
+            return short_digest("\n".join(lines.values()))
+        numbers = sorted({*_nearby(lines, line, -1), line, *_nearby(lines, line, 1)})
+        return short_digest("\n".join(lines[number] for number in numbers))
 
 
 def _since(before: Posted | None, history: History) -> dict[str, int]:
@@ -128,24 +152,6 @@ def _since(before: Posted | None, history: History) -> dict[str, int]:
     if before.is_open:
         return {"after_thread": before.record.after_thread, "after_comment": before.record.after_comment}
     return {"after_thread": before.newest_thread, "after_comment": history.last_comment}
-
-
-def _carried(record: Record, sources: Sources) -> Finding:
-    known = record.finding
-    place = sources.locate(known)
-    if place is None:
-        return record.to_finding(known.file, known.line, is_unchanged=False)
-    is_unchanged = _surroundings(sources, place.file, place.line, known.anchor.of) == record.surroundings
-    return record.to_finding(place.file, place.line, is_unchanged=is_unchanged)
-
-
-def _surroundings(sources: Sources, file: str, line: int | None, anchor_of: str) -> str:
-    """A digest of the code near a line, within its function or class. Without such a line, it is of the whole file."""
-    lines = {number: text.rstrip() for number, text in sources.source(file).lines.items() if text.strip()}
-    if anchor_of != "lines" or line not in lines:
-        return short_digest("\n".join(lines.values()))
-    numbers = sorted({*_nearby(lines, line, -1), line, *_nearby(lines, line, 1)})
-    return short_digest("\n".join(lines[number] for number in numbers))
 
 
 def _nearby(lines: Mapping[int, str], line: int, step: int) -> Iterator[int]:

@@ -121,6 +121,17 @@ async def test_silence_about_unchanged_code_is_no_fix(job, forge, push):
     assert "**Fixed**" not in forge.threads()[0].body
 
 
+async def test_a_removed_line_is_fixed_only_by_a_change_where_it_was(job, forge, push):
+    await job(UNCHECKED, options=GATE)
+    push(f"import math\n\n\n{FIXED}")
+    assert (await job(options=GATE)).code == 1
+
+    push(FIXED.replace("def total(", "@checks_access\ndef total("))
+
+    assert (await job(options=GATE)).code == 0
+    assert "**Fixed**" in forge.threads()[0].body
+
+
 async def test_a_thread_is_marked_where_it_may_not_be_resolved_and_a_fault_that_returns_gets_another(job, forge, push):
     forge.may_resolve = False
     await job(ZERO)
