@@ -1,6 +1,7 @@
 """Gitea. Its API looks like GitHub's, but it has no ranges, checks no anchor, and cannot resolve a thread."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
@@ -34,7 +35,10 @@ class Gitea(Forge):
         return {"authorization": f"token {token}"}
 
     def pull_request(self) -> PullRequest:
-        return to_pull_request(self.client.get(self._request))
+        value = self.client.get(self._request)
+        request = to_pull_request(value)
+        # Anyone who may read can open a request without a fork, by pushing to refs/for/BRANCH. It then has no branch.
+        return replace(request, is_fork=True) if value["head"]["ref"].startswith("refs/pull/") else request
 
     def changed_files(self) -> list[ChangedFile]:
         diff = self.client.request("GET", f"{self._request}.diff").content.decode("utf-8", "replace")
@@ -54,11 +58,9 @@ class Gitea(Forge):
 
     def discussion(self) -> tuple[list[Comment], list[Thread]]:
         comments = [to_comment(each) for each in self.client.pages(self._comments, "limit")]
-        threads: list[Thread] = []
-        for review in self._reviews():
-            if review["state"] != "PENDING" and to_user(review["user"]) == self._account:
-                threads += _threads(self._comments_of(review))
-        return comments, threads
+        reviews = [review for review in self._reviews() if review["state"] != "PENDING"]
+        on_lines = [comment for review in reviews for comment in self._comments_of(review)]
+        return comments, list(_threads(on_lines, self._account))
 
     def downvoters(self, comment: Comment) -> list[User]:
         reactions = self.client.get(f"{self._repository}/issues/comments/{comment.id}/reactions") or []
@@ -113,8 +115,7 @@ class Gitea(Forge):
         return [each for each in self.client.pages(f"{self._request}/reviews", "limit") if each["comments_count"]]
 
     def _comments_of(self, review: Mapping[str, Any]) -> list[Any]:
-        comments = self.client.get(f"{self._request}/reviews/{review['id']}/comments") or []
-        return sorted(comments, key=lambda comment: comment["id"])
+        return self.client.get(f"{self._request}/reviews/{review['id']}/comments") or []
 
     def _discard_own_draft(self) -> None:
         """Gitea publishes the account's draft with any new review. One is left over if a request was cut off."""
@@ -125,14 +126,27 @@ class Gitea(Forge):
                 self.client.send("DELETE", f"{self._request}/reviews/{review['id']}")
 
 
-def _threads(review: Sequence[Mapping[str, Any]]) -> Iterator[Thread]:
-    """The threads of one review, to which replies are added too. Its comments on one line are one conversation."""
-    by_line: dict[tuple[str, int, int], list[Mapping[str, Any]]] = {}
-    for comment in review:
-        by_line.setdefault((comment["path"], comment["position"], comment["original_position"]), []).append(comment)
-    for conversation in by_line.values():
+def _threads(on_lines: Sequence[Mapping[str, Any]], account: User) -> Iterator[Thread]:
+    """The threads that this account started. Gitea has none of its own: it shows a line's comments together.
+
+    A reply is added to the review that it answers, unless it is part of its author's own. That one goes to the
+    account's latest comments on the line.
+    """
+    conversations: dict[tuple[object, ...], list[Mapping[str, Any]]] = {}  # by review and line
+    latest: dict[tuple[object, ...], list[Mapping[str, Any]]] = {}  # by line
+    for comment in sorted(on_lines, key=lambda comment: comment["id"]):
+        line = comment["path"], comment["position"], comment["original_position"]
+        key = comment["pull_request_review_id"], *line
+        if _starts_thread(comment, account):
+            latest[line] = conversations.setdefault(key, [])
+        conversations.get(key, latest.get(line, [])).append(comment)
+    for conversation in conversations.values():
         resolver = next((to_user(each["resolver"]) for each in conversation if each.get("resolver")), None)
-        comments = [to_comment(each) for each in conversation]
-        own = [each for each in comments if each.author == comments[0].author and each.body.startswith(MARKER_START)]
-        for first in own:
-            yield Thread("", first, [each for each in comments if each not in own], resolver)
+        replies = [to_comment(each) for each in conversation if not _starts_thread(each, account)]
+        for each in conversation:
+            if _starts_thread(each, account):
+                yield Thread("", to_comment(each), replies, resolver)
+
+
+def _starts_thread(comment: Mapping[str, Any], account: User) -> bool:
+    return to_user(comment["user"]) == account and str(comment["body"]).startswith(MARKER_START)

@@ -127,6 +127,11 @@ class GiteaPullRequest:
         head = self.repo.git("rev-parse", "HEAD").strip()
         _until(lambda: self._api("owner", "GET", "git/refs/pull/1/head")[0]["object"]["sha"] == head)
 
+    def open_without_branch(self, user):
+        """Open another request by a push to refs/for, which takes no write access. Returns its address."""
+        self._push(user, self.repository, "HEAD:refs/for/main/topic")
+        return f"{self.gitea.url}/{self.repository}/pulls/2"
+
     def threads(self):
         reviews = [each for each in self._pages("pulls/1/reviews") if each["user"]["login"] == self.account]
         notes = [

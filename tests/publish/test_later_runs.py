@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.publish.forges import everywhere, id_in, on_fakes, summary_of
+from tests.publish.forges import everywhere, id_in, on, on_fakes, summary_of
 from tests.publish.shop import FAR, FIXED, HEAD, NO_ROW, UNCHECKED, ZERO
 from tests.review.reviewed_project import answer, report
 from tests.support.clients import ROOT
@@ -194,6 +194,19 @@ async def test_only_someone_with_write_access_dismisses(job, forge, model, push,
     assert "Dismissed by writer" in done.out
     assert "1 dismissed" in summary_of(forge)
     assert "dismissed findings in" in model.reviews[-1].question
+
+
+@on("Gitea")
+async def test_a_reply_counts_that_is_part_of_its_authors_own_review(job, forge):
+    forge.start_thread("writer", "shop.py", ZERO["line"], "Intentional, since it came before the finding.")
+    await job(ZERO, options=GATE)
+    forge.start_thread("writer", "shop.py", NO_ROW["line"], "Intentional, and on another line.")
+    forge.start_thread("reader", "shop.py", ZERO["line"], "False positive.")
+    assert (await job(options=GATE)).code == 1
+
+    forge.start_thread("writer", "shop.py", ZERO["line"], "False positive.")
+
+    assert (await job(options=GATE)).code == 0
 
 
 @pytest.mark.parametrize("said", ["False positive? I doubt it.", "Not a bug in here but in the caller", "Good catch"])

@@ -160,3 +160,11 @@ async def test_an_untracked_file_cannot_end_up_in_a_comment(job, forge, model):
 
     assert len(forge.threads()) == 1
     assert not any("private_matter" in request.text for request in model.endpoint.requests)
+
+
+@on("Gitea")
+async def test_a_request_that_a_reader_pushed_without_a_fork_is_not_run_either(job, forge):
+    done = await job(ZERO, options=["--pr", forge.open_without_branch("reader"), "--prove", "--json"])
+
+    assert "proof" not in done.json["findings"][0]
+    assert "whose code is never run" in done.err
