@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 _BREAK = "\N{ZERO WIDTH SPACE}"
 _REFERENCE = re.compile(r"[@#](?=\S|\Z)|[!&%$](?=[*_]*\d)|\bGH-(?=\d)", re.IGNORECASE)
 _COMMAND = re.compile(r"^([ \t]*)(?=/[A-Za-z][\w-]*(?:\s|$))", re.MULTILINE)
+# A job's runner obeys these when a report is printed in its log. Any other word may be C++ or Rust.
+_WORKFLOW_COMMAND = re.compile(
+    r"^([ \t]*)(?=::(?:(?:add|remove|set|save|stop)-\w+|error|warning|notice|debug|echo|(?:end)?group)(?: .*)?::)",
+    re.MULTILINE | re.IGNORECASE,
+)
 _MARKER = re.compile(r"(<!--\s*)(?=confer)", re.IGNORECASE)
 _ADDRESS = re.compile(r"((?:\b[a-z][a-z0-9+.-]{0,20}://|\bwww\.)[^\s<>)]*[^\s<>).,;:])", re.IGNORECASE)
 _PUNCTUATION = re.compile(r"[\\*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^(?:#|[-=+](?=[-=\s]|$))")
@@ -63,7 +68,9 @@ def _parser() -> "MarkdownIt":
 
 
 def _without_commands(text: str) -> str:
-    return _MARKER.sub(rf"\1{_BREAK}", _COMMAND.sub(rf"\1{_BREAK}", text))
+    for command in (_COMMAND, _WORKFLOW_COMMAND, _MARKER):
+        text = command.sub(rf"\1{_BREAK}", text)
+    return text
 
 
 def _blocks(tokens: Sequence["Token"]) -> Iterator[str]:

@@ -31,6 +31,13 @@ async def test_markdown_is_a_whole_report_with_short_paths(review, shop):
     assert str(shop.path) not in done.out
 
 
+async def test_markdown_in_a_jobs_log_gives_the_runner_no_command(review):
+    detail = "::add-mask::x\n\n```\n  ::error file=a::y\n::std::move(a);\n```"
+    done = await review("markdown", ZERO | {"detail": detail})
+
+    assert re.findall(r"(?m)^ *::.*", done.out) == ["::std::move(a);"]
+
+
 async def test_each_annotation_is_one_line_whatever_the_model_wrote(review):
     done = await review("github", ZERO | {"title": "a, b::c", "detail": "100%\r\n::add-mask::x"}, FAR, NO_ROW)
 
