@@ -34,7 +34,7 @@ def action(checkout, shell, uv_calls):
         inputs = {name: each["default"] for name, each in manifest["inputs"].items()}
         given = used.get("with", {}) | more
         assert given.keys() <= inputs.keys()
-        values = {"github.token": forge.token, "secrets.CONFER_TOKEN": forge.token}
+        values = {"github.token": forge.token}
         values |= {f"inputs.{name}": _filled(value, values) for name, value in (inputs | given).items()}
         job = {name: value for name, value in forge.job.items() if name != "GITHUB_TOKEN"}  # a runner does not set it
         for step in manifest["runs"]["steps"]:
@@ -75,10 +75,26 @@ async def test_the_action_needs_no_checkout(action, shop):
         shop.path.rename(shop.path.with_name("elsewhere"))
         shop.path.mkdir()
 
-        for start in ("name: Confer on Gitea", "name: Confer, for forks too"):
-            done = await action(yaml.safe_load(recipe(start, PAGE)), forge)
+        done = await action(yaml.safe_load(recipe("name: Confer, for forks too", PAGE)), forge)
 
-            assert (done.code, [thread.line for thread in forge.threads()]) == (0, [ZERO["line"]]), done.err
+        assert (done.code, [thread.line for thread in forge.threads()]) == (0, [ZERO["line"]]), done.err
+
+
+async def test_on_gitea_the_jobs_own_token_posts_and_knows_who_may_dismiss(action, shop):
+    text = recipe("name: Confer on Gitea", PAGE)
+    shop.write(".gitea/workflows/confer.yml", text)
+    shop.commit()
+    with gitea_server() as gitea:
+        forge = GiteaPullRequest(gitea, shop)
+        forge.token = forge.job_token()
+        forge.account = "gitea-actions"
+
+        first = await action(yaml.safe_load(text), forge)
+        (thread,) = forge.threads()
+        forge.resolve("writer", thread)
+        second = await action(yaml.safe_load(text), forge, **{"fail-on": "high"})
+
+        assert (first.code, second.code, len(forge.threads())) == (0, 0, 1), first.err + second.err
 
 
 async def test_the_gitlab_job_posts(checkout, shop, shell, tmp_path, uv_calls):

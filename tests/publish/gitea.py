@@ -45,7 +45,7 @@ DISABLE_MIGRATIONS = true
 [mirror]
 ENABLED = false
 [actions]
-ENABLED = false
+ENABLED = true
 [oauth2]
 ENABLED = false
 [indexer]
@@ -127,6 +127,16 @@ class GiteaPullRequest:
         head = self.repo.git("rev-parse", "HEAD").strip()
         _until(lambda: self._api("owner", "GET", "git/refs/pull/1/head")[0]["object"]["sha"] == head)
 
+    def job_token(self):
+        """Take a waiting job as a runner would, and return the token that it is given."""
+        service = "/api/actions/runner.v1.RunnerService"
+        invitation = self._api("owner", "GET", "actions/runners/registration-token")
+        about = {"name": "runner", "labels": ["ubuntu-latest"], **invitation}
+        runner = self.gitea.http.post(f"{service}/Register", json=about).json()["runner"]
+        login = {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]}
+        task = _until(lambda: self.gitea.http.post(f"{service}/FetchTask", json={}, headers=login).json().get("task"))
+        return task["context"]["token"]
+
     def open_without_branch(self, user):
         """Open another request by a push to refs/for, which takes no write access. Returns its address."""
         self._push(user, self.repository, "HEAD:refs/for/main/topic")
@@ -187,9 +197,10 @@ class GiteaPullRequest:
 def _until(is_done):
     """Gitea works on a push in the background, and tells nobody when it is through."""
     deadline = time.monotonic() + 60
-    while not is_done():
+    while not (result := is_done()):
         assert time.monotonic() < deadline
         time.sleep(0.05)
+    return result
 
 
 @contextmanager
