@@ -49,12 +49,16 @@ class _AnswerGuard:
     def __init__(self, listener: Display, deadline: asyncio.Timeout, tally: Tally, stop_tokens: int | None) -> None:
         self.parts: list[str] = []
         self.chars = 0
-        self.over_budget = False
+        self._over_since: float | None = None  # when the answer passed its budget
         self._listener = listener
         self._deadline = deadline
         self._stop_at = math.inf  # once an answer has ended over its budget
         self._tally = tally
         self._stop_tokens = stop_tokens
+
+    @property
+    def over_budget(self) -> bool:
+        return self._over_since is not None
 
     def write(self, text: str) -> None:
         self.chars += len(text)
@@ -71,11 +75,13 @@ class _AnswerGuard:
         self._enforce_budget()
 
     def report(self, input_tokens: int, output_tokens: int, *, ended: bool) -> None:
+        has_grown = output_tokens > self._tally.output_tokens
         self._tally.reported_input = input_tokens
         self._tally.reported_output = output_tokens
-        if not ended:
+        if has_grown and not ended:
             self._enforce_budget()
-        elif self.over_budget and not self._deadline.expired():  # it is whole and paid for, so let its usage arrive
+        elif ended and self.over_budget and not self._deadline.expired():
+            # It is whole and paid for, so let its usage arrive.
             self._stop_at = min(self._stop_at, asyncio.get_running_loop().time() + _USAGE_SECONDS)
             self._deadline.reschedule(self._stop_at)
 
@@ -84,10 +90,14 @@ class _AnswerGuard:
         self._listener.restart(reason)
 
     def _enforce_budget(self) -> None:
-        if self._stop_tokens is not None and self._tally.output_tokens > self._stop_tokens:
-            self.over_budget = True
-            far_over = self._tally.output_tokens > self._stop_tokens * _GRACE_FACTOR
-            self._stop_in(0 if far_over else _GRACE_SECONDS)
+        """Stop an answer that goes on past its budget. One that falls silent there may be about to end."""
+        if self._stop_tokens is None or self._tally.output_tokens <= self._stop_tokens:
+            return
+        now = asyncio.get_running_loop().time()
+        self._over_since = self._over_since or now
+        goes_on = now > self._over_since + _GRACE_SECONDS
+        far_over = self._tally.output_tokens > self._stop_tokens * _GRACE_FACTOR
+        self._stop_in(0 if goes_on or far_over else _USAGE_SECONDS)
 
     def _stop_in(self, seconds: float) -> None:
         """End the attempt by a cancellation, which every provider must pass upstream."""

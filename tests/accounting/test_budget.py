@@ -134,6 +134,22 @@ async def test_an_answer_that_came_whole_past_the_limit_is_not_called_cut(wire, 
     assert (reply["usage"]["output_tokens"], reply.get("warnings")) == (12_000, None)
 
 
+async def test_a_pause_before_the_end_of_such_an_answer_does_not_cut_it(connect, endpoint):
+    usage = {"prompt_tokens": 100, "completion_tokens": 12_000}
+    ending = event({"choices": [{"delta": {}, "finish_reason": "stop"}], "usage": usage}) + "data: [DONE]\n\n"
+
+    def pausing(_):
+        gate = asyncio.Event()
+        asyncio.get_running_loop().call_later(0.3, gate.set)
+        return Say("abc " * 24_000, gate=gate, tail=ending)  # of which half is sent
+
+    endpoint.default = pausing
+    async with connect(CONFER_DAILY_BUDGET_USD="0.2") as confer:
+        reply = await confer("chat", prompt="?")
+
+    assert (reply["usage"]["output_tokens"], reply.get("warnings")) == (12_000, None)
+
+
 async def test_endless_reasoning_is_stopped_and_counted(wire, connect, endpoint):
     endpoint.say(Say("", endless=THINKING[wire]))
     async with connect(CONFER_DAILY_BUDGET_USD="0.2") as confer:
