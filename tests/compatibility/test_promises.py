@@ -1,6 +1,7 @@
 """What was released keeps working."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -82,3 +83,12 @@ async def test_a_released_stores_tokens_and_records_still_serve(ids, environment
             assert (await admin.get(f"/runs/{ids['run']}")).json()["calls"][0]["answer"] == "Grüße 語"
             assert (await admin.get("/runs/stats")).json()["total_runs"] == 3
         assert "message_added" in [entry["event_type"] for entry in await team.services.audit.read(100_000)]
+
+
+async def test_a_released_stores_threads_and_runs_open_in_the_console(ids, environment):
+    async with team_server(environment) as team, team.http(await team.token(permissions=["admin"])) as admin:
+        thread = (await admin.get(f"/ui/threads/{ids['thread']}")).text
+        runs = [(await admin.get(path)).text for path in re.findall(r'href="(/ui/runs/\w+)"', thread)]
+
+    assert "Division by zero" in thread
+    assert "Grüße 語" in runs[0] and "Findings (1)" in runs[1]
