@@ -35,6 +35,7 @@ class LiveList:
         self._due = 0.0
         self._task: asyncio.Task[None] | None = None
         self._wait_until = 0.0
+        self._is_closed = False
         self.usable = False  # without waiting for a fetch
         with suppress(OSError, ValueError):  # missing, damaged, or from another version
             self.listing = ModelListing.model_validate_json(self._file.read_bytes())
@@ -45,7 +46,7 @@ class LiveList:
 
     def renew(self, *, now: bool = False) -> None:
         """Start a fetch if one is due."""
-        if self._task is None and (now or time.time() >= self._due):
+        if self._task is None and not self._is_closed and (now or time.time() >= self._due):
             self._task = asyncio.create_task(self._renew())
             self._wait_until = time.monotonic() + _WAIT_SECONDS
 
@@ -55,6 +56,7 @@ class LiveList:
             await asyncio.wait([self._task], timeout=None if fully else self._wait_until - time.monotonic())
 
     async def aclose(self) -> None:
+        self._is_closed = True  # a warm-up that is still under way may ask again
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
