@@ -107,9 +107,7 @@ async def plan_review(question: Question, consultant: Consultant, focus: str = "
 
 
 def unaffordable(plan: ReviewPlan, most_usd: float) -> RefusedError | None:
-    """The refusal of a review in several parts, if it is likely to cost more than this."""
-    if len(plan.plans) < 2:
-        return None
+    """The refusal of a review, if it is likely to cost more than this."""
     paid = {panelist.model.provider for panelist in plan.whole.panel if not panelist.model.local}
     requests = plan.estimate.requests
     unpriced = [request for request in requests if request.cost_usd is None and request.provider in paid]
@@ -117,8 +115,9 @@ def unaffordable(plan: ReviewPlan, most_usd: float) -> RefusedError | None:
     if usd <= most_usd:
         return None
     assumed = ", at a typical price for a model whose own is unknown" if unpriced else ""
+    parts = f" of {len(plan.plans)} parts" if len(plan.plans) > 1 else ""
     return RefusedError(
-        f"This review needs {len(plan.plans)} parts, at an estimate of ${usd:.2f}{assumed}, and max_cost_usd is"
+        f"This review{parts} is estimated at ${usd:.2f}{assumed}, and max_cost_usd is"
         f" {most_usd:g}. No model was asked. Narrow it to some paths (`only`, or after the options of `confer review`),"
         " list what needs no review under [review] exclude in .confer.toml, use fewer or cheaper models, or raise"
         " max_cost_usd (--max-cost).",

@@ -68,7 +68,7 @@ def review(
     ] = None,
     max_cost: Annotated[
         float | None,
-        typer.Option(metavar="USD", help=f"Limits a review in parts, and proofs; {MOST_USD:g}."),
+        typer.Option(metavar="USD", help=f"Refuse an estimate above this, proofs included; {MOST_USD:g}."),
     ] = None,
     form: Annotated[
         Format, typer.Option("--format", metavar="NAME", help="text, json, sarif, markdown or github (annotations).")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -125,7 +126,7 @@ async def test_parts_run_at_once_within_the_limit_and_progress_counts_them(conne
         job = {"job_id": (await confer("precommit", path=str(repo), model="alpha", background=True))["job_id"]}
         await endpoint.arrivals(4)
         running = {"progress": ""}
-        while "1 of" not in running["progress"]:
+        while not re.search(r"1 of \d+ parts done", running["progress"]):
             running = await confer("job", **job, wait_seconds=0.3)
         assert len(endpoint.requests) == 4
         gate.set()
@@ -237,6 +238,14 @@ async def test_a_review_above_its_limit_is_refused_with_the_estimate_of_a_dry_ru
     )
     assert endpoint.requests == []
     assert "incomplete" not in await confer("precommit", path=str(repo), model="alpha", max_cost_usd=usd * 1.1)
+
+
+async def test_the_limit_holds_for_a_review_in_one_part_too(confer, endpoint, repo):
+    repo.write("small.py", "value = 1\n")
+
+    refused = await confer.error("precommit", path=str(repo), model="alpha", max_cost_usd=0.001)
+
+    assert (refused["code"], endpoint.requests) == ("BUDGET_EXCEEDED", [])
 
 
 async def test_the_command_refuses_above_five_dollars_unless_told_otherwise(command, environment, endpoint, repo):

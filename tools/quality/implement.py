@@ -85,10 +85,10 @@ async def _review(question: Question, runner: CheckRunner, consultant: Consultan
     if question.dry_run:
         consultant.log.warn("A dry run runs no checks, so their report is not in the estimate.")
         return review_dry_run_reply(plan, consultant)
-    if refusal := unaffordable(plan, most_usd):
-        raise refusal
     if len(plan.plans) == 1:
         require_affordable(plan.plans[0], consultant, most_usd)
+    elif refusal := unaffordable(plan, most_usd):
+        raise refusal
     results = await runner.check()
     report = runner.report_excerpt("checks of the project as it stands", results, {})
     plan = replace(plan, plans=[await consultant.plan_with(part, report) for part in plan.plans])
