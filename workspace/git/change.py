@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 from conf import limits
@@ -135,7 +136,7 @@ class _Reader:
         if self.review:
             base, messages = await asyncio.gather(Tree.read(git, sides.old), read_messages(git, sides))
             self.messages += messages
-            known = [*patches.diffs, *base.entries, *(entry.partition("\t")[2] for entry in tracked), *others]
+            known = chain(patches.diffs, base.entries, (entry.partition("\t")[2] for entry in tracked), others)
             self.matched |= await asyncio.to_thread(self.review.matched_by, (git.top / name for name in known))
             screening = await BaseScreening.read(
                 base, patches.diffs, untracked, self.access, is_compared=bool(scope.compare_to)

@@ -116,7 +116,7 @@ class Git:
 
     async def names(self, *arguments: str) -> list[str]:
         """The entries of a command that was given `-z`."""
-        return [os.fsdecode(name) for name in (await self.run(*arguments)).split(b"\0") if name]
+        return [name for name in os.fsdecode(await self.run(*arguments)).split("\0") if name]
 
     async def diff(self, plumbing: str, *arguments: str, names: Iterable[str] = (".",)) -> bytes:
         """A patch of `folder`, or `names`, from diff-index, diff-files or diff-tree, which never refresh the index."""

@@ -46,7 +46,9 @@ async def _up_to_work_tree(git: Git, scope: ChangeScope, old: str) -> Patches:
     unstaged = {name: diffs for name, diffs in differing.items() if name not in only_touched}
     if not (scope.staged or scope.compare_to):
         return Patches(unstaged, undecided=undecided)
-    whole, staged = await asyncio.gather(_diff(git, "diff-index", old), _diff(git, "diff-index", "--cached", old))
+    staged = await _diff(git, "diff-index", "--cached", old)
+    # Git looks at every file on the disk for this, which is needless if one of the two steps changes nothing.
+    whole = await _diff(git, "diff-index", old) if staged and differing else staged or differing
     diffs = {name: each for name, each in whole.items() if name not in only_touched}
     # Without a base, the subject is the next commit, which would hold a staged edit even if the disk has undone it.
     from_index = {

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from workspace.file_access import FileAccess
 from workspace.git.attributes import ATTRIBUTES_FILE, CHECK_ATTR, Attributes, parse_attributes
@@ -20,19 +20,12 @@ _LINK_MODE = "120000"
 _MOST_LINKS = 8
 
 
-class TreeEntry(NamedTuple):
-    """One file of a commit."""
-
-    mode: str
-    object_id: str
-
-
 @dataclass(frozen=True)
 class Tree:
     """A commit's files. Names start at the top of the work tree."""
 
     git: Git
-    entries: Mapping[str, TreeEntry]
+    entries: Mapping[str, str]  # "mode type id", left as git wrote it since few of them are ever needed
 
     @classmethod
     async def read(cls, git: Git, commit: str) -> Self:
@@ -40,15 +33,14 @@ class Tree:
         entries = {}
         for row in await git.names("ls-tree", "-r", "-z", "--full-tree", commit):
             facts, _, name = row.partition("\t")
-            mode, _, object_id = facts.split()
-            entries[name] = TreeEntry(mode, object_id)
+            entries[name] = facts
         return cls(git, entries)
 
     @cached_property
     def _folders(self) -> set[str]:
         folders: set[str] = set()
         for name in self.entries:
-            folder = posixpath.dirname(name)
+            folder = name.rpartition("/")[0]
             while folder and folder not in folders:
                 folders.add(folder)
                 folder = posixpath.dirname(folder)
@@ -60,7 +52,7 @@ class Tree:
 
     async def contents(self, names: Iterable[str]) -> dict[str, bytes]:
         """The content of these files. Those that are missing or too large are left out."""
-        object_ids = {name: self.entries[name].object_id for name in names if name in self.entries}
+        object_ids = {name: self.entries[name].split()[-1] for name in names if name in self.entries}
         blobs = await read_blobs(self.git, object_ids.values())
         return {name: blobs[object_id] for name, object_id in object_ids.items() if object_id in blobs}
 
@@ -69,7 +61,7 @@ class Tree:
         for _ in range(_MOST_LINKS):
             if name not in self.entries:
                 return None
-            if self.entries[name].mode != _LINK_MODE:
+            if not self.entries[name].startswith(_LINK_MODE):
                 return name
             target = os.fsdecode((await self.contents([name])).get(name, b""))
             name = posixpath.normpath(posixpath.join(posixpath.dirname(name), target))
@@ -87,9 +79,9 @@ class Tree:
     async def attributes(self, names: Collection[str]) -> dict[str, Attributes]:
         """What the commit's own `.gitattributes` files say of these names, which need not be in it."""
         rows = [
-            f"{entry.mode} {entry.object_id}\t{name}\0"
-            for name, entry in self.entries.items()
-            if posixpath.basename(name) == ATTRIBUTES_FILE
+            f"{facts}\t{name}\0"
+            for name, facts in self.entries.items()
+            if name.endswith(ATTRIBUTES_FILE) and posixpath.basename(name) == ATTRIBUTES_FILE
         ]
         if not (rows and names):
             return {}
