@@ -32,7 +32,9 @@ _ROLES = {FileRole.SOURCE: 1.0, FileRole.TEST: 0.4, FileRole.ASIDE: 0.45, FileRo
 
 _SATURATION = 1.2  # BM25's k1
 _LENGTH = 0.75  # BM25's b
-_BRIEF = 25  # terms; a longer question says enough itself, and shares pairs of words and subjects by chance
+# Rules for a brief question fade out between these numbers of terms. A long one shares pairs and subjects by chance.
+_BRIEF = 20
+_LONG = 40
 _TELLING_COMPOUNDS = 8  # the score of two rare ones; less does not get the rule's full share
 _UNIT_WORDS = 100  # the size of a usual function
 _SPREAD = 0.5  # below 1, more of a likely file comes before the best of an unlikely one
@@ -87,7 +89,7 @@ def rank(outlines: Mapping[str, Outline], query: ParsedQuery, history: RecentCom
     corpus = Corpus(outlines, [*query.terms, *query.phrases, *chain(*query.compounds), *map(defined, query.symbols)])
     weights = {term: weight * corpus.rarity(term) for term, weight in query.terms.items() if corpus.files_with[term]}
     files: defaultdict[str, _FileScore] = defaultdict(_FileScore)
-    brevity = (_BRIEF / max(_BRIEF, len(query.terms))) ** 2
+    brevity = min(1, max(0, _LONG - len(query.terms)) / (_LONG - _BRIEF))
     by_words = _scaled(_match_files(corpus, weights))
     for share, scores in (
         (_FILE_WORDS, by_words),
