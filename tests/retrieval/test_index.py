@@ -172,6 +172,20 @@ async def test_a_caller_does_not_wait_beyond_its_patience_and_indexing_goes_on(e
     assert (len(early.outlines), len(later.outlines)) == (0, 3)
 
 
+async def test_a_changed_function_is_sent_although_the_index_is_not_ready(confer, endpoint, repo, at_start):
+    write_large(repo)
+    body = "def total(basket):\n" + "    basket.check()\n" * 9
+    repo.write("z.py", f"{body}    return 1\n")
+    repo.commit()
+    repo.write("z.py", f"{body}    return 2\n")
+    at_start("import threading; threading.Event().wait(100)")
+
+    reply = await confer("precommit", path=str(repo))
+
+    assert "still being indexed: 0 files" in str(reply["warnings"])
+    assert 'why="total has changed lines">\n1| def total(basket):' in endpoint.last.question
+
+
 async def test_the_indexing_program_never_imports_the_project(connect, repo, tmp_path):
     write_large(repo)
     for package in ("workspace", "conf", "tree_sitter"):
