@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from consultation.context_query import ContextQuery
-from consultation.history_answers import answer_history, confined_access
+from consultation.history_answers import answer_history, answer_uses, confined_access
 from consultation.history_requests import HistoryRequest, parse_history_request
 from consultation.question import Question
 from consultation.resources import Resources
 from consultation.result import Answer
 from conversation.history import Seen
 from conversation.turns import Round
+from foundation.text import counted
 from workspace.context import Context, combine
 from workspace.excerpt import DIFF_SUFFIX, Cause, Omission, Origin, joined
 from workspace.file_access import FileAccess
@@ -88,15 +89,19 @@ async def fetch_requested(
     found += Context.without(
         *(Omission(each, "too many requests at once") for each in answer.missing_files[len(wanted) :])
     )
-    if of_history:
-        found += await answer_history(of_history, question, tokens // len(answer.missing_files), resources)
+    used_names = [request.words[0] for request in of_history.values() if request.kind == "uses"]
+    if of_past := {wording: request for wording, request in of_history.items() if request.kind != "uses"}:
+        found += await answer_history(of_past, question)
+    # Uses and searches would fill any room, so they share what the other requests leave.
     left = tokens
     for excerpt in found.excerpts:
         if excerpt not in seen and excerpt.tokens <= left:
             left -= excerpt.tokens
+    share = left // max(1, len(used_names) + len(searches))
+    for name in used_names:
+        found += await answer_uses(name, question, seen, share, resources)
     for words in searches:
-        share = min(tokens // len(answer.missing_files), left // len(searches))
-        found += await _search(words, share, question, resources, warn)
+        found += await _search(words, min(share, tokens // len(answer.missing_files)), question, resources, warn)
     supplied, notes = _supply(found, seen, tokens, path_names)
     for omission in supplied.omitted:
         reason = path_names.shorten_within(omission.reason)  # git's errors name the repository
@@ -144,20 +149,22 @@ def _supply(found: Context, seen: Seen, tokens: int, path_names: PathNames) -> t
     parts = [Context.without(*found.omitted)]
     notes = []
     supplied = Seen()
+    left = tokens
     for excerpt in found.excerpts:
         if excerpt in supplied:
             continue
         if excerpt in seen:
             if excerpt.origin != "found":
                 notes.append(f"You already have {path_names.shorten(excerpt.label)}.")
-        elif excerpt.tokens > tokens:
-            reason = f"no room left in context_tokens for its {len(excerpt.lines)} lines; ask for a shorter range"
+        elif excerpt.tokens > left:
+            remedy = "ask for a shorter range" if excerpt.tokens > tokens else "ask for less at once"
+            reason = f"no room left in context_tokens for its {counted(len(excerpt.lines), 'line')}; {remedy}"
             parts.append(Context.without(Omission(excerpt.label, reason)))
         else:
-            origin: Origin = "history" if excerpt.origin == "history" else "requested"
+            origin: Origin = excerpt.origin if excerpt.origin in ("history", "search") else "requested"
             parts.append(found.narrowed_to(replace(excerpt, origin=origin, reason="the model asked for it")))
             supplied.add(excerpt)
-            tokens -= excerpt.tokens
+            left -= excerpt.tokens
     return combine(parts), notes
 
 

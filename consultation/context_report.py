@@ -13,7 +13,7 @@ from workspace.excerpt import Cause, Excerpt, Omission
 from workspace.files import merged_ranges
 
 _LISTED = 12
-_ADDED = ("found", "requested", "history")
+_ADDED = ("found", "requested", "history", "search")
 _RULES = ("design", "knowledge")
 
 

@@ -10,6 +10,7 @@ from consultation.history_requests import HistoryRequest
 from consultation.question import Question
 from consultation.resources import Resources
 from consultation.uses import candidates_for, uses_in
+from conversation.history import Seen
 from foundation.errors import ConferError
 from workspace.context import Context, combine
 from workspace.excerpt import Cause, Omission
@@ -44,10 +45,8 @@ async def open_past(question: Question) -> Past:
     return Past(commits, access, is_blind=question.blind, strips_outputs=bool(question.scope))
 
 
-async def answer_history(
-    requests: Mapping[str, HistoryRequest], question: Question, tokens: int, resources: Resources
-) -> Context:
-    """Answer requests, given by their wording. One that fails is an omission. `tokens` is for each name's uses."""
+async def answer_history(requests: Mapping[str, HistoryRequest], question: Question) -> Context:
+    """Answer requests, given by their wording. One that fails is an omission."""
     try:
         past = await open_past(question)
     except ConferError as error:
@@ -55,10 +54,7 @@ async def answer_history(
     parts = []
     for wording, request in requests.items():
         try:
-            if request.kind == "uses":
-                parts.append(await _uses(request.words[0], past, question, tokens, resources))
-            else:
-                parts.append(await _answer(request, past, confined_access(question)))
+            parts.append(await _answer(request, past, confined_access(question)))
         except UnreadableError as error:
             parts.append(Context.without(error.omission(wording)))
         except ConferError as error:
@@ -66,10 +62,18 @@ async def answer_history(
     return combine(parts)
 
 
-async def _uses(name: str, past: Past, question: Question, tokens: int, resources: Resources) -> Context:
+async def answer_uses(name: str, question: Question, seen: Seen, tokens: int, resources: Resources) -> Context:
+    """Find the uses of a name, within `tokens`. A failure is an omission."""
     access = confined_access(question)
-    files = await candidates_for(name, replace(past.commits.git, folder=access.base))
-    return await resources.off_loop(lambda: uses_in(name, files, access, tokens, strips_outputs=bool(question.scope)))
+    strips_outputs = bool(question.scope)
+    try:
+        past = await open_past(question)
+        files = await candidates_for(name, replace(past.commits.git, folder=access.base))
+        return await resources.off_loop(
+            lambda: uses_in(name, files, access, seen, tokens, strips_outputs=strips_outputs)
+        )
+    except ConferError as error:
+        return Context.without(Omission(f"uses: {name}", str(error)))
 
 
 async def _answer(request: HistoryRequest, past: Past, access: FileAccess) -> Context:

@@ -1,8 +1,7 @@
 """Every use of a name in a project, for a model that asks."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 from foundation.text import counted, estimate_tokens, first_of, well_formed
@@ -13,12 +12,12 @@ from workspace.files import gather, merged_ranges
 from workspace.git.command import Git
 from workspace.git.grep import files_with
 from workspace.reading import is_lock_file
-from workspace.roles import role_of
+from workspace.roles import FileRole, role_of
 from workspace.walk import ignored_among
 
 _MOST_FILES = 300
 _LONGEST_NAME = 200
-_LINES_AROUND = (3, 1, 0)  # the most that lets every use fit
+_LINES_AROUND = 3
 _MOST_NUMBERS = 20  # of one file's lines, in the list
 
 _Uses = dict[Excerpt, list[int]]  # the numbers of the lines, by file
@@ -27,11 +26,19 @@ _Uses = dict[Excerpt, list[int]]  # the numbers of the lines, by file
 async def candidates_for(name: str, git: Git) -> list[Path]:
     """The files that may use a name, source first. They have yet to be judged."""
     files = await files_with(git, name) if 0 < len(name) <= _LONGEST_NAME and name.isprintable() else []
-    return sorted(files, key=lambda file: role_of(file.relative_to(git.top).as_posix()).value)
+    return sorted(files, key=lambda file: _role(file, git.top).value)
 
 
-def uses_in(name: str, candidates: Sequence[Path], access: FileAccess, tokens: int, *, strips_outputs: bool) -> Context:
-    """A list of the lines that hold a name as a whole word, and as many of those lines as fit. This blocks.
+def uses_in(
+    name: str,
+    candidates: Sequence[Path],
+    access: FileAccess,
+    seen: Container[Excerpt],
+    tokens: int,
+    *,
+    strips_outputs: bool,
+) -> Context:
+    """A list of the lines that hold a name as a whole word, and the code around as many as fit. This blocks.
 
     Only text that may be sent is searched, so that the answer cannot confirm a guess at a secret.
     """
@@ -45,7 +52,9 @@ def uses_in(name: str, candidates: Sequence[Path], access: FileAccess, tokens: i
     if not uses:
         return Context.without(Omission(f"uses: {name[:_LONGEST_NAME]}", "no file that may be sent holds it"))
     listing = _listing(name, uses, access.base, tokens // 2, is_complete=len(readable) <= _MOST_FILES)
-    return Context.of(listing) + combine(map(read.narrowed_to, _windows(uses, tokens - listing.tokens)))
+    return Context.of(listing) + combine(
+        map(read.narrowed_to, _windows(uses, access.base, seen, tokens - listing.tokens))
+    )
 
 
 def _listing(name: str, uses: _Uses, project: Path, tokens: int, *, is_complete: bool) -> Excerpt:
@@ -58,21 +67,38 @@ def _listing(name: str, uses: _Uses, project: Path, tokens: int, *, is_complete:
             rows.append(f"(no room for {counted(len(uses) - position, 'more file')})")
             break
         rows.append(row)
-    return Excerpt(well_formed(f"uses of {name}"), "\n".join(rows), start=0, origin="history")
+    return Excerpt(well_formed(f"uses of {name}"), "\n".join(rows), start=0, origin="search")
 
 
-def _windows(uses: _Uses, tokens: int) -> list[Excerpt]:
-    for around in _LINES_AROUND:
-        windows = [
-            replace(file.part(first, last), reason="the model asked for it")
-            for file, numbers in uses.items()
-            for first, last in merged_ranges([(number - around, number + around) for number in numbers])
-        ]
-        if sum(window.tokens for window in windows) <= tokens:
-            break
-    fitting = []
-    for window in windows:
-        if window.tokens <= tokens:
-            fitting.append(window)
+def _windows(uses: _Uses, project: Path, seen: Container[Excerpt], tokens: int) -> list[Excerpt]:
+    """The code around as many uses as fit, leaving out what the model has."""
+    ranges: dict[Excerpt, list[tuple[int, int]]] = {file: [] for file in uses}
+    for file, number in _by_interest(uses, project):
+        window = file.part(number - _LINES_AROUND, number + _LINES_AROUND)
+        is_shown = window in seen or any(first <= number <= last for first, last in ranges[file])
+        if not is_shown and window.tokens <= tokens:
+            ranges[file].append((window.start, window.end))
             tokens -= window.tokens
-    return fitting
+    return [file.part(first, last) for file in uses for first, last in merged_ranges(ranges[file])]
+
+
+def _by_interest(uses: _Uses, project: Path) -> list[tuple[Excerpt, int]]:
+    """The uses worth showing: source first, and each file's first use before any file's second.
+
+    Documents and data repeat themselves, so each gives one line, and none that another has given.
+    """
+    ranked = []
+    quoted = set()
+    for file, numbers in uses.items():
+        role = _role(Path(file.path), project)
+        first_line = file.lines[numbers[0] - 1].strip()
+        if role not in (FileRole.TEXT, FileRole.NOISE):
+            ranked += [((role.value, turn), file, number) for turn, number in enumerate(numbers[:_MOST_NUMBERS])]
+        elif first_line not in quoted:
+            quoted.add(first_line)
+            ranked.append(((role.value, 0), file, numbers[0]))
+    return [(file, number) for _, file, number in sorted(ranked, key=lambda use: use[0])]
+
+
+def _role(file: Path, project: Path) -> FileRole:
+    return role_of(file.relative_to(project).as_posix())

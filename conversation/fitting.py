@@ -9,7 +9,7 @@ from conversation.turns import Turn
 from foundation.errors import InputError
 from workspace.excerpt import Excerpt, joined
 
-_OPTIONAL = ("found", "design", "knowledge", "history")
+_OPTIONAL = ("found", "design", "knowledge", "history", "search")
 _SUMMARY_SHARE = 6  # a summary takes at most one part in so many of the window
 _LONGEST_SUMMARY = 6000  # tokens, with its quotes
 _SHORTEST_SUMMARY = 200

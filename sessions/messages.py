@@ -10,7 +10,7 @@ from conversation.panels import answer_spans, members_of
 from conversation.turn_data import AnswerSpan
 from conversation.turns import MESSAGE_TOOL, Turn
 
-_NOT_FILES = ("design", "knowledge", "report", "history")
+_NOT_FILES = ("design", "knowledge", "report", "history", "search")
 
 
 class Audience(NamedTuple):

@@ -13,8 +13,8 @@ from workspace.diffs.numbering import NumberedDiff, number_diff
 
 # named: by the caller. inline: its content came in the call. found: by retrieval. requested: by the model.
 # design, knowledge: the project's rules. diff, report: made by git or a check.
-# history: what git says of the past, or of where a name is used. It has no line numbers of its own, and is never cited.
-Origin = Literal["named", "inline", "found", "requested", "design", "knowledge", "diff", "report", "history"]
+# history: what git says of the past. search: a list of where a name is used. Neither has line numbers, or is cited.
+Origin = Literal["named", "inline", "found", "requested", "design", "knowledge", "diff", "report", "history", "search"]
 SUBJECT_ORIGINS = ("named", "inline", "diff")  # of the code that a review answers for
 
 DIFF_SUFFIX = " (diff)"  # after the path of the file, in the name of its diff

@@ -29,7 +29,7 @@ _TEST = re.compile(
 )
 _PERHAPS_TEST = re.compile(r"(?:^|/)(?:test/|__snapshots__/|test-[^/]*$|test\.\w+$)")  # django/test/ is a product
 _ASIDE = re.compile(
-    r"(?:^|/)(?:docs?|examples?|samples|tutorials|bench(?:es|marks?)?|_?vendor(?:ed)?|third[_-]?party|c?extern|dist)/"
+    r"(?:^|/)(?:docs?|_?examples?|samples|tutorials|bench(?:es|marks?)?|_?vendor(?:ed)?|third[_-]?party|c?extern|dist)/"
     r"|(?:_pb2\.py|\.pb\.\w+|[._]generated\.\w+|\.pyi|\.d\.ts)$"
 )
 

@@ -99,6 +99,20 @@ async def test_every_use_of_a_name_but_none_in_what_stays_home(need, repo):
     assert "no file that may be sent holds it" in await need(f"uses: {TOKEN}")
 
 
+async def test_many_uses_come_with_their_code_and_within_the_room_that_other_requests_leave(need, repo):
+    callers = {f"shop/m{n}.py": f"def pay_{n}():\n    charge()\n{FILLER}" * 30 for n in range(8)}
+    tables = {f"docs/{n}.md": f"| charge | takes money |\n{FILLER}" * 10 for n in range(3)}
+    examples = {"_examples/a.py": "charge()\n"}
+    commit(repo, "Begin", callers | tables | examples | {"big.py": FILLER * 22})
+
+    given = await need("uses: charge", "big.py")
+
+    assert '<material kind="search" name="uses of charge">\n271 lines in 12 files:\nshop/m0.py' in given
+    assert all(f"1| def pay_{n}():\n2|     charge()\n3| setting_0" in given for n in range(8))
+    assert '<file path="big.py">' in given and "Not supplied" not in given
+    assert (await need("uses: takes money")).count("| charge | takes money |") == 1
+
+
 def everything_about(names, commits):
     requests = [f"commit: {each}" for each in commits] + [f"git diff {commits[0]} {commits[-1]}"]
     for name in names:
