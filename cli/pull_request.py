@@ -1,9 +1,8 @@
 """`confer review` for a pull request: running it, and saying what was posted."""
 
-import secrets
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import chdir
 from typing import Any
 
 from cli.calls import run_tool
@@ -25,8 +24,7 @@ def review_pull_request(url: str | None, options: Options, form: Format, fail_on
     shows_annotations = address.in_job and address.forge != "GitLab"
     with reviewed(address, options, settings, _call_precommit, warn) as outcome:
         reply = outcome.reply
-        is_guarded = shows_annotations and form == "text"
-        with chdir(outcome.root), _workflow_commands_off() if is_guarded else nullcontext():
+        with chdir(outcome.root):
             print_review(reply, form, outcome.root)
             if options.is_dry_run and options.posts and form == "text":
                 _show_comments(reply["pull_request"])
@@ -42,17 +40,6 @@ def review_pull_request(url: str | None, options: Options, form: Format, fail_on
 
 def _call_precommit(arguments: dict[str, Any], variant: Callable[[Tool[Any]], Tool[Any]]) -> Reply:
     return run_tool("precommit", arguments, runs_code=arguments["prove"], variant=variant)
-
-
-@contextmanager
-def _workflow_commands_off() -> Iterator[None]:
-    """Have the job's runner obey no line that a model wrote, such as one that begins with `::add-mask::`."""
-    token = secrets.token_hex(16)
-    print(f"::stop-commands::{token}", flush=True)
-    try:
-        yield
-    finally:
-        print(f"::{token}::", flush=True)
 
 
 def _show_comments(about: Reply) -> None:

@@ -1,6 +1,7 @@
 """Printing. Models and files write much of what is shown, so no string is ever read as markup or as an escape."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Iterable, Sequence
@@ -11,7 +12,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from foundation.text import with_controls_spelled
+from foundation.text import with_controls_spelled, without_workflow_commands
 
 _UNWRAPPED = 10_000
 _READABLE_COLUMNS = 110
@@ -21,8 +22,9 @@ TextPiece = str | tuple[str, str]  # text, or text and its style
 
 
 def plain(text: object) -> str:
-    """The text with whatever a terminal would obey spelled out instead, as `\\x1b`."""
-    return with_controls_spelled(str(text))
+    """The text with whatever a terminal would obey spelled out instead, as `\\x1b`, and nothing that a runner would."""
+    spelled = with_controls_spelled(str(text))
+    return without_workflow_commands(spelled) if os.environ.get("GITHUB_ACTIONS") else spelled
 
 
 def styled(*pieces: TextPiece) -> Text:
@@ -56,7 +58,8 @@ def warn(warning: str) -> None:
 
 
 def json_text(value: Any) -> str:
-    return json.dumps(value, indent=2, default=str)
+    """The value as JSON. `##[` is written with an escape, since a job's runner obeys it in the middle of a line."""
+    return json.dumps(value, indent=2, default=str).replace("##[", "#\\u0023[")
 
 
 def print_json(value: Any) -> None:

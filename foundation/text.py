@@ -8,6 +8,11 @@ CHARS_PER_TOKEN = 3
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Control characters, and the marks that reorder a line so that it reads differently from what it is.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# What a job's runner obeys: `::name::` at the start of a line, and `##[name]` anywhere. Other names may be C++ or Rust.
+_COMMAND_NAME = r"(?:(?:add|remove|set|save|stop)-\w+|error|warning|notice|debug|echo|(?:end)?group)"
+_WORKFLOW_COMMAND = re.compile(
+    rf"^[^\S\n]*(?=::{_COMMAND_NAME}(?: .*)?::)|##(?=\[{_COMMAND_NAME}[\] ])", re.MULTILINE | re.IGNORECASE
+)
 
 
 def well_formed(text: str) -> str:
@@ -20,6 +25,11 @@ def well_formed(text: str) -> str:
 def with_controls_spelled(text: str) -> str:
     """The text with each character that acts instead of showing spelled out, as `\\x1b`."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], well_formed(text).replace("\r\n", "\n"))
+
+
+def without_workflow_commands(text: str) -> str:
+    """The text with an invisible break in whatever GitHub Actions or Gitea Actions would obey in a job's log."""
+    return _WORKFLOW_COMMAND.sub("\\g<0>\N{ZERO WIDTH SPACE}", text)
 
 
 def estimate_tokens(text: str) -> int:

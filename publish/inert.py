@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from foundation.text import with_controls_spelled
+from foundation.text import with_controls_spelled, without_workflow_commands
 from publish.wording import fenced
 
 if TYPE_CHECKING:
@@ -20,11 +20,6 @@ if TYPE_CHECKING:
 _BREAK = "\N{ZERO WIDTH SPACE}"
 _REFERENCE = re.compile(r"[@#](?=\S|\Z)|[!&%$](?=[*_]*\d)|\bGH-(?=\d)", re.IGNORECASE)
 _COMMAND = re.compile(r"^([ \t]*)(?=/[A-Za-z][\w-]*(?:\s|$))", re.MULTILINE)
-# A job's runner obeys these when a report is printed in its log. Any other word may be C++ or Rust.
-_WORKFLOW_COMMAND = re.compile(
-    r"^([ \t]*)(?=::(?:(?:add|remove|set|save|stop)-\w+|error|warning|notice|debug|echo|(?:end)?group)(?: .*)?::)",
-    re.MULTILINE | re.IGNORECASE,
-)
 _MARKER = re.compile(r"(<!--\s*)(?=confer)", re.IGNORECASE)
 _ADDRESS = re.compile(r"((?:\b[a-z][a-z0-9+.-]{0,20}://|\bwww\.)[^\s<>)]*[^\s<>).,;:])", re.IGNORECASE)
 _PUNCTUATION = re.compile(r"[\\*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^(?:#|[-=+](?=[-=\s]|$))")
@@ -68,9 +63,9 @@ def _parser() -> "MarkdownIt":
 
 
 def _without_commands(text: str) -> str:
-    for command in (_COMMAND, _WORKFLOW_COMMAND, _MARKER):
+    for command in (_COMMAND, _MARKER):
         text = command.sub(rf"\1{_BREAK}", text)
-    return text
+    return without_workflow_commands(text)  # a report may be printed in a job's log
 
 
 def _blocks(tokens: Sequence["Token"]) -> Iterator[str]:

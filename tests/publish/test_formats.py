@@ -1,5 +1,6 @@
 """`--format markdown` and `--format github`."""
 
+import json
 import re
 
 import pytest
@@ -14,9 +15,9 @@ from tests.support.endpoint import Say
 
 @pytest.fixture
 def review(cli, shop, model):
-    async def run(form, *reports):
+    async def run(form, *reports, **variables):
         model.reports = reports
-        return await cli("review", "--base", "main", "--format", form, "--fail-on", "high", cwd=shop.path)
+        return await cli("review", "--base", "main", "--format", form, "--fail-on", "high", cwd=shop.path, **variables)
 
     return run
 
@@ -31,11 +32,15 @@ async def test_markdown_is_a_whole_report_with_short_paths(review, shop):
     assert str(shop.path) not in done.out
 
 
-async def test_markdown_in_a_jobs_log_gives_the_runner_no_command(review):
-    detail = "::add-mask::x\n\n```\n  ::error file=a::y\n::std::move(a);\n```"
-    done = await review("markdown", ZERO | {"detail": detail})
+@pytest.mark.parametrize("form", ["markdown", "text", "json", "sarif"])
+async def test_a_review_in_a_jobs_log_gives_the_runner_no_command(review, form):
+    detail = "::add-mask::x\n\n```\n  ::error file=a::y\n::std::move(a);\nsay ##[add-mask]z\n```"
+    done = await review(form, ZERO | {"detail": detail}, GITHUB_ACTIONS="true")
 
-    assert re.findall(r"(?m)^ *::.*", done.out) == ["::std::move(a);"]
+    assert "::std::move(a);" in done.out
+    assert not re.search(r"(?m)^\s*::(?!std)|##\[", done.out + done.err)
+    if form == "json":
+        assert json.loads(done.out)["findings"][0]["detail"] == detail
 
 
 async def test_each_annotation_is_one_line_whatever_the_model_wrote(review):

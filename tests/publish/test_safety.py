@@ -54,8 +54,8 @@ async def test_a_models_words_set_nothing_off(job, forge, model):
         assert "<sub>id " in page  # so nothing has swallowed what follows
         assert body.count("<!-- confer") == 1
         assert not re.search(r"(?m)^\s*(/\w|`+suggestion)", body)
-    guard, *_, end = done.out.splitlines()
-    assert guard == f"::stop-commands{end.removesuffix('::')}"
+    assert "::add-mask::Division" in done.out
+    assert not re.search(r"(?m)^\s*::", done.out + done.err)
 
 
 @everywhere
