@@ -65,6 +65,8 @@ def parse_review(answer: str, reviewer: str) -> ParsedAnswer:
     before = re.sub(r"```\w{0,10}$", "", answer[: candidate.source.start].strip()).strip()
     after = answer[candidate.source.end :].strip().removeprefix("```").strip()
     text = "\n\n".join(filter(None, [before, _take(body, ("summary",)), _spelled_out(body), after]))
+    if not candidate.is_whole_value:  # what stands beside the review in its wrapper has not been read
+        text = answer
     return ParsedAnswer(text, findings, parsed=True, judged=bool(lists) and not is_unable, need=need)
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import get_args
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from checks.edits import ProjectFiles, changes_in
@@ -106,6 +106,7 @@ def deep(key):
 
 @settings(max_examples=300)
 @given(answers | deep("findings").map("w0003 {}".format))
+@example('{"summary": "w0001", "review": {"findings": ["w0002"]}}')
 def test_parsing_an_answer_never_raises_and_never_loses_a_word(answer):
     review = parse_review(answer, "model")
     requested_files(answer)
@@ -143,10 +144,11 @@ def test_a_review_keeps_each_field_in_its_place_and_the_prose_around_it(before, 
 
 
 @given(prose, st.sampled_from(["need", "files_needed"]), st.lists(said | values, max_size=5))
+@example("", "need", ["NONE", "a.py", "n/a"])
 def test_a_request_for_code_gives_each_name_once_unless_it_is_part_of_an_answer(remark, key, wanted):
     request = json.dumps({key: wanted})
 
-    names = [name for name in wanted if isinstance(name, str)]
+    names = [name for name in wanted if isinstance(name, str) and name.lower() not in ("none", "nothing", "n/a")]
     assert requested_files(remark[:400] + request) == sorted(set(names), key=names.index)
     assert requested_files(remark.ljust(401) + request) == []
     assert requested_files(json.dumps({key: wanted, "findings": ["A fault."]})) == []
