@@ -1,9 +1,10 @@
 """Every use of a name in a project, for a model that asks."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from conversation.history import Seen
 from foundation.text import counted, estimate_tokens, first_of, well_formed
 from workspace.context import Context, combine
 from workspace.excerpt import Excerpt, Omission
@@ -33,7 +34,7 @@ def uses_in(
     name: str,
     candidates: Sequence[Path],
     access: FileAccess,
-    seen: Container[Excerpt],
+    seen: Seen,
     tokens: int,
     *,
     strips_outputs: bool,
@@ -70,7 +71,7 @@ def _listing(name: str, uses: _Uses, project: Path, tokens: int, *, is_complete:
     return Excerpt(well_formed(f"uses of {name}"), "\n".join(rows), start=0, origin="search")
 
 
-def _windows(uses: _Uses, project: Path, seen: Container[Excerpt], tokens: int) -> list[Excerpt]:
+def _windows(uses: _Uses, project: Path, seen: Seen, tokens: int) -> list[Excerpt]:
     """The code around as many uses as fit, leaving out what the model has."""
     ranges: dict[Excerpt, list[tuple[int, int]]] = {file: [] for file in uses}
     for file, number in _by_interest(uses, project):
