@@ -47,7 +47,6 @@ def nested(depth):
         ("chat", {"prompt": "?", "path": "/no/such/folder"}, "does not exist"),
         ("codereview", {}, "`files`"),
         ("debug", {}, "`prompt`"),
-        ("codereveiw", {}, "Did you mean 'codereview'?"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

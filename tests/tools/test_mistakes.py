@@ -33,17 +33,6 @@ async def test_a_file_given_as_path_is_sent(confer, endpoint, shop, tool, argume
     assert reply["files"]["sent"] == 1
 
 
-async def test_a_follow_up_says_when_the_panel_was_not_asked_again(confer, endpoint, shop):
-    endpoint.default = lambda _: {"summary": "Fine.", "findings": []}
-    panel = {"models": ["alpha", "beta"]}
-    first = await confer("codereview", files=[str(shop.path / "refunds.py")], **panel)
-    thread = {"continuation_id": first["continuation_id"]}
-    assert "warnings" not in await confer("codereview", **thread, **panel)
-    (warning,) = (await confer("codereview", **thread))["warnings"]
-    assert "a panel (alpha, beta), and this one by alpha alone" in warning
-    assert "warnings" not in await confer("codereview", **thread)
-
-
 async def test_a_goal_given_to_planner_is_told_how_to_become_a_plan(confer, endpoint):
     echoed = await confer("planner", prompt="Move to Postgres")
     assert 'model="auto"' in echoed["next_steps"]

@@ -6,7 +6,7 @@ from mcp_types import INVALID_PARAMS
 
 
 async def test_an_unknown_tool_is_a_protocol_error_that_names_the_nearest(confer):
-    with pytest.raises(MCPError, match="codereview") as raised:
+    with pytest.raises(MCPError, match="Did you mean 'codereview'") as raised:
         await confer.attempt("code_review")
     assert raised.value.code == INVALID_PARAMS
 
