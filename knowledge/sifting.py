@@ -48,7 +48,8 @@ _SETUP_HEADING = _any_word(
     building_(?:the|from|and) ^build(?:$|\W+test) ^run(?:ning)?_(?:\w+_)?(?:tests|locally)"""
 )
 _PROCESS_HEADING = _any_word(
-    r"""install(?:ing|ation)? ^setup (?:^|dev\w+_|common_|useful_|build_)commands$ releasing release_process
+    r"""install(?:ing|ation)? setup (?:^|dev\w+_|common_|useful_|build_)commands$ releasing release_process
+    devcontainers? dev_containers? codespaces gitpod
     (?:cutting|making)_a_release ^licen[cs](?:e|ing)$ cla contributor_licen[cs]e conduct community ^contact$ ^questions
     getting_help ^support$ sponsor\w* donat\w+ ^resources$ further_reading ^issues$ triag\w+ bug_reports?
     report(?:ing)?_(?:an?_)?(?:bug|issue|vuln|securit)\w* feature_requests? ai_(?:\w+_)?(?:policy|contributions?)"""

@@ -21,6 +21,10 @@ PROCESS: to total the price of items on your machine, you must run this first:
 brew install pricetool
 ```
 
+## Alternative: an editor's setup
+
+PROCESS: press F1, and pick the volume that has the total price of items.
+
 ## Pull requests
 
 1. PROCESS: fork the repository, and open an issue about the price of items.
