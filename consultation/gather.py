@@ -60,11 +60,11 @@ async def gather_related(
         query = await resources.off_loop(_query, question, context, models)
     else:
         query = _query(question, context, models)
-    if question.find_notes:
-        context += await question.find_notes(question, context, resources, log.warn)
     if question.adds_context and (query.folder or query.named or query.oversized_files):
         found = await _find_context(query, resources, log)
         context += _without_passed_over(found, context) if question.scope else found
+    if question.find_notes:
+        context += await question.find_notes(question, context, resources, log.warn)
     if question.last_good:
         context += await _find_commits(question, context, resources, log)
     if question.needs_code:

@@ -18,7 +18,7 @@ def provenance(finding: Finding) -> list[str]:
         facts.append(f"found by {', '.join(finding.found_by)}")
     facts.append(_CITATIONS[finding.citation])
     if finding.pre_existing:
-        facts.append("on a line that did not change")
+        facts.append("probably older than the change")
     return [*facts, finding.since_last.replace("_", " ")] if finding.since_last else facts
 
 

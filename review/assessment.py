@@ -37,7 +37,8 @@ def merged_findings(answers: Answers) -> list[Finding]:
     shown = [member.code for member in answers.members if not member.shortcoming]
     cited = [finding for finding in plan.outside.findings if finding.citation != "missing"]
     unjudged = [finding for finding in cited if not any(finding.file in code for code in shown)]
-    return with_carried(label_pre_existing(findings, plan.subject), [*plan.carried, *unjudged])
+    findings = label_pre_existing(findings, plan.subject, plan.whole.question)
+    return with_carried(findings, [*plan.carried, *unjudged])
 
 
 def coverage_of(answers: Answers) -> Coverage:

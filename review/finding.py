@@ -79,13 +79,13 @@ class Finding:
     fix: str = ""
     found_by: Sequence[str] = ()
     citation: Citation = "missing"  # until the quote has been found
-    kind: str = ""  # as the reviewer classed it; only for merging
+    kind: str = ""  # as the reviewer classed it
     also: Sequence[OtherReport] = ()
     cross_check: CrossCheck | None = None
     since_last: Literal["new", "still_there"] | None = None
     suggestion: str = ""  # the exact replacement for the lines from `line` to `end_line`
     end_line: int | None = None
-    pre_existing: bool = False  # the change under review did not touch its line
+    pre_existing: bool = False  # the change under review neither touched its line nor had to
     id: str = ""  # given after merging; older threads hold findings without one
     dismissed: Dismissed | None = None
     proof: Proof | None = None  # of the code as it was then, so a later review does not take it over

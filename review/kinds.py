@@ -94,6 +94,7 @@ _WORDING = {
     "dead_code": r"unused|dead code|unreachable|never (?:used|read|called)",
     "style": r"naming|misleading name|docstring|type (?:hint|annotation)|magic number|typo\b|readab",
 }
+FORGOTTEN_EDIT: Final = "forgotten_edit"  # on a line that a change did not touch, and had to
 # A reviewer picks one of these for each finding. The last few have no telltale wording.
 KINDS: Final = (
     *_WORDING,
@@ -102,11 +103,13 @@ KINDS: Final = (
     "partial_write",
     "wrong_unit",
     "wrong_logic",
+    FORGOTTEN_EDIT,
     "duplication",
     "missing_test",
     "missing_docs",
     "other",
 )
+VAGUE_KINDS: Final = ("", "wrong_logic", FORGOTTEN_EDIT, "other")  # which say nothing of what goes wrong
 
 
 @cache

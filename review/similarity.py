@@ -14,7 +14,7 @@ from functools import cache, cached_property
 
 from knowledge.words import count_stems
 from review.finding import Finding
-from review.kinds import kinds_of
+from review.kinds import VAGUE_KINDS, kinds_of
 
 _SYMBOL = re.compile(r"[<>=!]=|[<>+*]")  # a fix may be just an operator
 _TOKEN = re.compile(r"`[^`]+`|[\w.$/@#:]+\(?")
@@ -23,7 +23,6 @@ _FILLER = """
     add bug call cause check code error every function incorrect instead issue lead line make may method might missing
     never possible potential problem result return risk use value variable without wrong
 """
-_VAGUE_KINDS = ("", "wrong_logic", "other")
 _NEAR_LINES = 3
 _FAR_LINES = 25
 _TEXT_CHARS = 2000
@@ -170,7 +169,7 @@ def _needed_score(one: FindingFeatures, other: FindingFeatures, *, across_edits:
 
 def _kind_score(one: FindingFeatures, other: FindingFeatures) -> float:
     """What the kinds say for or against one fault: those that their words name, and those that were picked."""
-    picked_alike = one.finding.kind == other.finding.kind and one.finding.kind not in _VAGUE_KINDS
+    picked_alike = one.finding.kind == other.finding.kind and one.finding.kind not in VAGUE_KINDS
     if one.headline_kinds & other.headline_kinds:
         return _SAME_HEADLINE_KIND
     if one.headline_kinds & other.kinds or other.headline_kinds & one.kinds:

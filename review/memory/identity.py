@@ -10,14 +10,13 @@ from itertools import count
 from typing import NamedTuple
 
 from review.finding import Finding
-from review.kinds import KINDS, kinds_of
+from review.kinds import KINDS, VAGUE_KINDS, kinds_of
 from review.memory.anchors import Anchor, digest
 from review.memory.records import ID_CHARS, KnownFinding
 from review.memory.sources import Sources
 from review.similarity import FindingFeatures, similarity
 
 _TEXT_CHARS = 2000
-_VAGUE_KINDS = ("wrong_logic", "other")
 _SAME_TITLE = 10  # more than any likeness of other words
 
 
@@ -128,7 +127,7 @@ def _class_of(finding: Finding) -> str:
         kinds = kinds_of(text[:_TEXT_CHARS])
         if kinds:
             return min(kinds, key=KINDS.index)
-    return "" if finding.kind in _VAGUE_KINDS else finding.kind
+    return "" if finding.kind in VAGUE_KINDS else finding.kind
 
 
 def _to_known(finding: Finding, anchor: Anchor, sources: Sources) -> KnownFinding:

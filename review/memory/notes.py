@@ -33,12 +33,14 @@ class DismissalNotes:
         self._reading = asyncio.Lock()
 
     async def __call__(self, question: Question, context: Context, resources: Resources, warn: Warn) -> Context:
-        """One report for each file of the subject that has dismissed findings."""
+        """One report for each file of the subject, or of the code found for it, that has dismissed findings."""
         seen = [*Seen.of(question.asker.thread.turns).excerpts, *context.excerpts]
         # A follow-up that names no code is about what the thread was given.
         subject = context.subject.excerpts or [each for each in seen if each.origin in SUBJECT_ORIGINS]
+        # A reviewer also reports what a change forgot, which lies in code that was found or asked for.
+        related = [each for each in seen if each.origin in ("found", "requested")]
         access = question.project.access
-        groups = await resources.off_loop(group_by_root, [each.file for each in subject], question.project)
+        groups = await resources.off_loop(group_by_root, [each.file for each in (*subject, *related)], question.project)
         reports = []
         for root, files in groups.items():
             if root is None:

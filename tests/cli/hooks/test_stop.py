@@ -211,3 +211,12 @@ async def test_a_reviewers_text_stays_data(agent, edited, endpoint):
     assert len(reply["reason"]) < 8000
     assert "\x1b" not in reply["systemMessage"]
     assert "\nConfer let" not in reply["systemMessage"]
+
+
+async def test_a_caller_that_the_turn_broke_sends_the_agent_back(agent, repo, endpoint):
+    repo.write("report.py", "def report(rows):\n    return total(rows)\n")
+    await agent.start()
+    repo.write("shop.py", SOUND.replace("total(numbers)", "total(numbers, start)"))
+    endpoint.say(review(finding("An argument is missing", 2, "return total(rows)", "high", file="report.py")), UPHELD)
+
+    assert [each["file"] for each in findings_in(await agent.stop())] == ["report.py"]
