@@ -7,7 +7,6 @@ Every pattern is bounded or consumes what it scans, so the time grows only with 
 import re
 from collections.abc import Iterable, Iterator
 
-from foundation.redaction import assignments, kubernetes, positional, tokens
 from foundation.redaction.source import MASK, Source, Span
 from foundation.redaction.values import is_distinctive, is_secret_variable
 
@@ -31,6 +30,8 @@ def find_secrets(text: str, known: Iterable[str] = (), name: str = "") -> list[S
     """Where `redact` would mask, in order and without overlaps."""
     if not text:  # most of a call's optional fields are empty
         return []
+    from foundation.redaction import assignments, kubernetes, positional, tokens  # not at start-up
+
     source = Source.of(text, name)
     found = [
         *_occurrences(text, known),
