@@ -103,7 +103,11 @@ class CodeSearch:
         hunks = dict(islice(self._hunks(query, project).items(), _MOST_CHANGED_FILES))
         unlisted = [path for path in hunks if path not in index.paths and str(project / path) not in self.changed]
         barred = _not_the_projects(unlisted, access)
-        files = [ChangedFile.of(path, hunks[path], None if path in barred else read(path)) for path in hunks]
+        indexed = index.load(hunks)
+        files = [
+            ChangedFile.of(path, hunks[path], None if path in barred else read(path), indexed.get(path))
+            for path in hunks
+        ]
         if not files:
             seeds = self._named_seeds(index.outlines, project)
             hits = self._answers(query, index.outlines, commits, seeds, access, has_subject=bool(seeds))

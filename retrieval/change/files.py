@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from retrieval.change.edits import Edit, code_of, edits_of
-from retrieval.outline import Outline
+from retrieval.outline import Outline, digest_of
 from retrieval.syntax import Unit
 from workspace.diffs.parser import DiffLine, Hunk, file_diffs
 from workspace.excerpt import Excerpt
@@ -26,10 +26,12 @@ class ChangedFile:
     outline: Outline | None = None
 
     @classmethod
-    def of(cls, path: str, hunks: Sequence[Hunk], file: Excerpt | None) -> Self:
-        """Place a diff's hunks in the file as it is on the disk."""
-        lines = file.lines if file else []
-        return cls(path, edits_of(path, hunks, lines), lines, Outline.of(path, file.text) if file else None)
+    def of(cls, path: str, hunks: Sequence[Hunk], file: Excerpt | None, indexed: Outline | None = None) -> Self:
+        """Place a diff's hunks in the file as it is on the disk. The `indexed` outline is used if it is current."""
+        if file is None:
+            return cls(path, edits_of(path, hunks, []))
+        outline = indexed if indexed and indexed.digest == digest_of(file.text) else Outline.of(path, file.text)
+        return cls(path, edits_of(path, hunks, file.lines), file.lines, outline)
 
     @property
     def name(self) -> str:
