@@ -3,9 +3,10 @@
 import asyncio
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import Self
+from operator import attrgetter
+from typing import NamedTuple, Self
 
 from rapidfuzz import fuzz, process
 
@@ -21,14 +22,23 @@ _SPELLING_SCORE = 75
 _SLICE = 2000  # passages read before other calls get their turn
 
 
+class Candidate(NamedTuple):
+    """A thread that may hold a hit."""
+
+    log: LogInfo
+    latest: float  # the time of its latest message that may be one
+
+
 class Candidates:
     """The older messages that one caller may read. What it may not read has no part in any choice or count."""
 
-    def __init__(self, index: SearchIndex, indexed: Sequence[tuple[LogInfo, IndexedThread]]) -> None:
+    def __init__(self, index: SearchIndex, indexed: Mapping[LogInfo, IndexedThread]) -> None:
         self._index = index
         self._indexed = indexed
         self._logs: list[LogInfo] = []  # the thread of each text, latest first
         self._texts: list[bytes] = []
+        self._times: list[Sequence[float]] = []  # of the messages in each text
+        self._found: dict[bytes, list[int]] = {}
         self.message_count = 0
 
     @classmethod
@@ -42,25 +52,27 @@ class Candidates:
         indexed = await index.look_up(logs)
         found = cls(index, indexed)
         has_times = only.since is not None or only.until is not None
-        for position, (log, thread) in enumerate(indexed):
+        for position, (log, thread) in enumerate(indexed.items()):
             for passage in thread.passages:
-                count = sum(map(only.admits_time, passage.times)) if has_times else len(passage.times)
-                if count and is_open(passage.audience):
+                times = list(filter(only.admits_time, passage.times)) if has_times else passage.times
+                if times and is_open(passage.audience):
                     found._logs.append(log)
                     found._texts.append(passage.text)
-                    found.message_count += count
+                    found._times.append(times)
+                    found.message_count += len(times)
             if position % _SLICE == 0:
                 await asyncio.sleep(0)
         return found
 
-    async def with_all(self, phrases: Iterable[str]) -> list[LogInfo]:
+    async def with_all(self, phrases: Iterable[str]) -> list[Candidate]:
         """The threads that hold every one of these phrases, latest first."""
-        positions: Sequence[int] = range(len(self._texts))
-        for phrase in sorted(phrases, key=len, reverse=True):
-            positions = await self._holding(searchable(phrase), positions)
+        longest, *others = sorted(map(searchable, phrases), key=len, reverse=True)
+        positions = await self._holders(longest)
+        for phrase in others:
+            positions = await self._holding(phrase, positions)
         return self._threads(positions)
 
-    async def nearest(self, words: Iterable[str]) -> list[LogInfo]:
+    async def nearest(self, words: Iterable[str]) -> list[Candidate]:
         """The few threads that come closest to holding these words, a rare one counting most and a typo allowed."""
         closeness: dict[int, float] = defaultdict(float)
         sought = set(map(searchable, words))
@@ -68,7 +80,7 @@ class Candidates:
         while sought - tried and len(tried) < _TELLING_WORDS:
             word = min(sought - tried, key=lambda word: (-len(word), word))
             tried.add(word)
-            holders = await self._holding(word, range(len(self._texts)))
+            holders = await self._holders(word)
             if not holders and words_of(word) == [word]:
                 holders = await self._respelled(word)
             elif not holders:
@@ -83,12 +95,18 @@ class Candidates:
         matches = process.extract(word, vocabulary, scorer=fuzz.ratio, score_cutoff=_SPELLING_SCORE, limit=None)
         found = []
         for spelling, _, _ in matches:
-            if holders := await self._holding(spelling, range(len(self._texts))):
+            if holders := await self._holders(spelling):
                 found.append(holders)
             if len(found) == _SPELLINGS:
                 break
         # The closest spelling comes first, and a common word that is less close must not crowd it out.
         return sorted({position for holders in found for position in holders[: _NEAR_THREADS // _SPELLINGS]})
+
+    async def _holders(self, sought: bytes) -> list[int]:
+        """The positions of all the texts that hold something. The index is read once for each."""
+        if sought not in self._found:
+            self._found[sought] = await self._holding(sought, range(len(self._texts)))
+        return self._found[sought]
 
     async def _holding(self, sought: bytes, positions: Sequence[int]) -> list[int]:
         found = []
@@ -97,5 +115,7 @@ class Candidates:
             await asyncio.sleep(0)
         return found
 
-    def _threads(self, positions: Iterable[int]) -> list[LogInfo]:
-        return list(dict.fromkeys(self._logs[position] for position in positions))
+    def _threads(self, positions: Iterable[int]) -> list[Candidate]:
+        """The thread of each of these texts, latest first. One that has several of them comes as often."""
+        found = (Candidate(self._logs[position], max(self._times[position])) for position in positions)
+        return sorted(found, key=attrgetter("latest"), reverse=True)

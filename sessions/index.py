@@ -8,7 +8,7 @@ import asyncio
 import base64
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -97,21 +97,22 @@ class SearchIndex:
         self._in_vocabulary: dict[str, IndexedThread] = {}  # those of them whose words were added
         self._loading = asyncio.Lock()
 
-    async def look_up(self, logs: Sequence[LogInfo]) -> list[tuple[LogInfo, IndexedThread]]:
+    async def look_up(self, logs: Sequence[LogInfo]) -> dict[LogInfo, IndexedThread]:
         """These threads as the index has them. It is first brought up to date, and deleted threads are left out."""
         async with self._loading:
-            if len(self._outdated(logs)) > RECENT_THREADS:
+            outdated = self._outdated(logs)
+            if len(outdated) > RECENT_THREADS:
                 await self._load_stored()
-            for batch in _batches(self._outdated(logs)):
+            for batch in _batches(self._outdated(outdated)):
                 for log, indexed in zip(batch, await asyncio.gather(*map(self._indexed, batch)), strict=True):
                     if indexed:
                         self._known[log.name] = indexed
-            return [(log, self._known[log.name]) for log in logs if log.name in self._known]
+            return {log: self._known[log.name] for log in logs if log.name in self._known}
 
-    async def vocabulary(self, threads: Sequence[tuple[LogInfo, IndexedThread]]) -> set[bytes]:
+    async def vocabulary(self, threads: Mapping[LogInfo, IndexedThread]) -> set[bytes]:
         """Every word of these threads, and of others that were looked up, for finding what a typo may have meant."""
         async with self._loading:
-            new = [(log.name, each) for log, each in threads if self._in_vocabulary.get(log.name) is not each]
+            new = [(log.name, each) for log, each in threads.items() if self._in_vocabulary.get(log.name) is not each]
             for start in range(0, len(new), RECENT_THREADS):
                 for name, thread in new[start : start + RECENT_THREADS]:
                     self._in_vocabulary[name] = thread

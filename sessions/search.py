@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from rapidfuzz import fuzz, process
 
 from conversation.caller import Caller
-from sessions.candidates import Candidates
+from sessions.candidates import Candidate, Candidates
 from sessions.index import RECENT_THREADS
 from sessions.messages import Filter, SessionMessage
 from sessions.sessions import Sessions
@@ -35,7 +35,8 @@ class MessageHit(NamedTuple):
 async def threads_about(query: str, logs: Sequence[LogInfo], sessions: Sessions, caller: Caller) -> list[LogInfo]:
     """Those of the listed threads whose purpose matches the query, in their order."""
     purposes = [(log, visible.thread.purpose) async for log, visible in sessions.opened(logs[:RECENT_THREADS], caller)]
-    purposes += [(log, thread.purpose) for log, thread in await sessions.index.look_up(logs[RECENT_THREADS:])]
+    older = await sessions.index.look_up(logs[RECENT_THREADS:])
+    purposes += [(log, thread.purpose) for log, thread in older.items()]
     found = []
     for start in range(0, len(purposes), _SLICE_PURPOSES):
         batch = purposes[start : start + _SLICE_PURPOSES]
@@ -98,12 +99,14 @@ class MessageSearch:
         self.searched += candidates.message_count
         opened: set[LogInfo] = set()
 
-        async def look(found: Sequence[LogInfo], best_score: float) -> None:
-            async for log, visible in sessions.opened([log for log in found if log not in opened], caller):
-                if self._outranks(best_score, log.updated_at):
+        async def look(found: Sequence[Candidate], best_score: float) -> None:
+            for log, latest in found:
+                if self._outranks(best_score, latest):
                     return
-                opened.add(log)
-                await self._look_in(visible, only)
+                if log not in opened:
+                    opened.add(log)
+                    async for _, visible in sessions.opened([log], caller):
+                        await self._look_in(visible, only)
 
         words = self._query.split()
         await look(await candidates.with_all([self._query]), 100)
@@ -114,7 +117,7 @@ class MessageSearch:
 
     def _outranks(self, score: float, at: float) -> bool:
         """Whether the hits so far leave no room for one with this score, written at this time."""
-        return len(self._hits) == self._limit and (self._hits[-1].score, self._hits[-1].message.at) > (score, at)
+        return len(self._hits) == self._limit and (self._hits[-1].score, self._hits[-1].message.at) >= (score, at)
 
     async def _look_in(self, visible: VisibleMessages, only: Filter) -> int:
         """Rank a thread's messages, and return how many there were."""
