@@ -3,9 +3,8 @@
 import asyncio
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from operator import attrgetter
 from typing import NamedTuple, Self
 
 from rapidfuzz import fuzz, process
@@ -64,7 +63,7 @@ class Candidates:
                 await asyncio.sleep(0)
         return found
 
-    async def with_all(self, phrases: Iterable[str]) -> list[Candidate]:
+    async def with_all(self, phrases: Iterable[str]) -> Iterator[Candidate]:
         """The threads that hold every one of these phrases, latest first."""
         longest, *others = sorted(map(searchable, phrases), key=len, reverse=True)
         positions = await self._holders(longest)
@@ -72,7 +71,7 @@ class Candidates:
             positions = await self._holding(phrase, positions)
         return self._threads(positions)
 
-    async def nearest(self, words: Iterable[str]) -> list[Candidate]:
+    async def nearest(self, words: Iterable[str]) -> Iterator[Candidate]:
         """The few threads that come closest to holding these words, a rare one counting most and a typo allowed."""
         closeness: dict[int, float] = defaultdict(float)
         sought = set(map(searchable, words))
@@ -115,7 +114,8 @@ class Candidates:
             await asyncio.sleep(0)
         return found
 
-    def _threads(self, positions: Iterable[int]) -> list[Candidate]:
+    def _threads(self, positions: Iterable[int]) -> Iterator[Candidate]:
         """The thread of each of these texts, latest first. One that has several of them comes as often."""
-        found = (Candidate(self._logs[position], max(self._times[position])) for position in positions)
-        return sorted(found, key=attrgetter("latest"), reverse=True)
+        latest = {position: max(self._times[position]) for position in positions}
+        for position in sorted(latest, key=latest.__getitem__, reverse=True):  # a search takes only the first few
+            yield Candidate(self._logs[position], latest[position])

@@ -99,7 +99,7 @@ class MessageSearch:
         self.searched += candidates.message_count
         opened: set[LogInfo] = set()
 
-        async def look(found: Sequence[Candidate], best_score: float) -> None:
+        async def look(found: Iterator[Candidate], best_score: float) -> None:
             for log, latest in found:
                 if self._outranks(best_score, latest):
                     return
@@ -112,7 +112,7 @@ class MessageSearch:
         await look(await candidates.with_all([self._query]), 100)
         if len(words) > 1 and not self._outranks(_ALL_WORDS, math.inf):
             await look(await candidates.with_all(words), _ALL_WORDS)
-        if not self._outranks(_ALL_WORDS, math.inf):
+        if not self._outranks(_ALL_WORDS, 0):  # with enough that hold every word, no typo is suspected
             await look(await candidates.nearest(words), 100)
 
     def _outranks(self, score: float, at: float) -> bool:
