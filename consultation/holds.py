@@ -130,11 +130,18 @@ def _pricing(model: Model, prompt: Prompt) -> _Pricing:
 
 
 def _input_tokens(prompt: Prompt) -> tuple[int, int]:
-    """A high estimate, which allows for dense text such as numbers or base64; and the ceiling, a token to a byte."""
-    texts = [prompt.system, *(message.text for message in prompt.messages), str(prompt.schema or "")]
-    text = "".join(texts).encode(errors="replace")
-    dense = len(text.translate(None, _WORDY_BYTES))
+    """A high estimate of a prompt's tokens, and their ceiling.
+
+    The ceiling is a token to each byte of the messages, which may hold anything. The system prompt is prose.
+    """
+    instructions = f"{prompt.system}{prompt.schema or ''}".encode(errors="replace")
+    messages = "".join(message.text for message in prompt.messages).encode(errors="replace")
     images = IMAGE_TOKENS * sum(len(message.images) for message in prompt.messages)
-    framing = _FRAMING_TOKENS * len(texts)
-    likely = dense + (len(text) - dense) // CHARS_PER_TOKEN + images + framing
-    return likely, len(text) + images * CHARS_PER_TOKEN + framing
+    fixed = _high_estimate(instructions) + _FRAMING_TOKENS * (len(prompt.messages) + 2)
+    return fixed + _high_estimate(messages) + images, fixed + len(messages) + images * CHARS_PER_TOKEN
+
+
+def _high_estimate(text: bytes) -> int:
+    """The tokens of a text, allowing for dense parts such as numbers or base64."""
+    dense = len(text.translate(None, _WORDY_BYTES))
+    return dense + (len(text) - dense) // CHARS_PER_TOKEN
