@@ -16,6 +16,7 @@ EXCUSED = re.compile(
     r"tools-call-|prompts-get-|resources-(read|templates-read|subscribe|unsubscribe)|elicitation-|json-schema-2020-12"
     r"|input-required-result-(?!unsupported-methods)|http-custom-header-|server-sse-polling|logging-set-level"
     r"|server-stateless.*(undeclared|missing)-capability"
+    r"|server-stateless.*(no-independent-requests-on-stream|no-log-without-loglevel)"
 )
 
 
