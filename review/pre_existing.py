@@ -7,7 +7,8 @@ from functools import cache
 from consultation.code_requests import read_requested
 from consultation.history_answers import confined_access
 from consultation.question import Question
-from retrieval.change.clues import Bearing, clues_of, dropped_strings, words_in
+from retrieval.change.clues import BREAKING, clues_of, dropped_strings, words_in
+from retrieval.change.edits import edits_of
 from retrieval.change.files import ChangedFile, hunks_of
 from review.finding import Finding
 from review.kinds import FORGOTTEN_EDIT
@@ -51,9 +52,8 @@ class _LeftBehind:
     """The signs that a line had to follow a change."""
 
     def __init__(self, files: Sequence[ChangedFile]) -> None:
-        redefined = (Bearing.UNDEFINED, Bearing.REDEFINED)
         removed = (line for file in files for edit in file.code_edits for line in edit.removed)
-        self._names = {name for name, clue in clues_of(files).items() if clue.bearing in redefined}
+        self._names = {name for name, clue in clues_of(files).items() if clue.bearing in BREAKING}
         self._strings = dropped_strings(files)
         self._lines = {squeezed(line) for line in removed if len(words_in(line)) >= _FEWEST_NAMES}
 
@@ -67,14 +67,16 @@ class _LeftBehind:
 
 def _changed_files(changes: Mapping[str, Sequence[Excerpt]], question: Question) -> list[ChangedFile]:
     """Each file's edits, placed in the file as it is now."""
-    on_disk = {}
+    on_disk: dict[str, Sequence[str]] = {}
     if question.project.repository:
         read = read_requested(list(changes), confined_access(question), strips_outputs=True)
-        on_disk = {file.path: file for file in read.excerpts}
-    return [
-        ChangedFile.of(path, [hunk for excerpt in excerpts for hunk in hunks_of(excerpt)], on_disk.get(path))
-        for path, excerpts in changes.items()
-    ]
+        on_disk = {file.path: file.lines for file in read.excerpts}
+    files = []
+    for path, excerpts in changes.items():
+        hunks = [hunk for excerpt in excerpts for hunk in hunks_of(excerpt)]
+        lines = on_disk.get(path, [])
+        files.append(ChangedFile(path, edits_of(path, hunks, lines), lines))
+    return files
 
 
 def _may_touch(change: Excerpt, finding: Finding) -> bool:

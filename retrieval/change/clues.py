@@ -37,6 +37,9 @@ class Bearing(Enum):
     ALTERED = "whose body changed"
 
 
+BREAKING = (Bearing.UNDEFINED, Bearing.REDEFINED)  # code that uses such a name may no longer work
+
+
 class Clue(NamedTuple):
     """A name to look for."""
 

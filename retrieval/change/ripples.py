@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from retrieval.change.clues import Bearing, dropped_strings, words_in
+from retrieval.change.clues import BREAKING, Bearing, dropped_strings, words_in
 from retrieval.change.edits import code_of
 from retrieval.change.files import Reader
 from retrieval.change.neighbourhood import Neighbourhood
@@ -30,7 +30,6 @@ _MOST_FILES = 40
 _MOST_UNITS = 250
 _MOST_ORIGINALS = 400
 _LINE_CHARS = 500
-_BREAKING = (Bearing.UNDEFINED, Bearing.REDEFINED)
 _IMPORTS = ("import ", "from ", "use ", "using ", "#include", "require ", "require_relative ")
 
 
@@ -143,7 +142,7 @@ class _LineReader:
         verb = "uses" if in_code else "mentions"
         still = "still " if bearing is Bearing.UNDEFINED else ""
         weight = self._near.weight(name) * (1 if in_code else _COMMENT)
-        return Sign(weight, name, f"{still}{verb} {name}, {bearing.value}", in_code and bearing in _BREAKING)
+        return Sign(weight, name, f"{still}{verb} {name}, {bearing.value}", in_code and bearing in BREAKING)
 
     def _definition(self, name: str) -> Sign:
         clue = self._near.clues[name]
@@ -151,7 +150,7 @@ class _LineReader:
         weight = self._near.weight(name) * _DEFINES
         if clue.bearing in (Bearing.REDEFINED, Bearing.ALTERED):  # an override, an implementation or an overload
             return Sign(
-                weight, name, f"defines {name}, of which a definition changed in {source}", clue.bearing in _BREAKING
+                weight, name, f"defines {name}, of which a definition changed in {source}", clue.bearing in BREAKING
             )
         return Sign(weight, name, f"defines {name}, used in {source}")
 
