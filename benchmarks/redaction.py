@@ -24,6 +24,12 @@ HOSTILE = (
     *("password=", 'password="', "password: |\n", "password:\n ", "token ", "<password>", "key", "a://a:", "curl -s "),
     *("mysql ", "password=${", 'passwords=["', 'secret=\\"', "kind: Secret\ndata: {", "data:\n ", "bearer ", "sk-"),
     *("-----BEGIN PRIVATE KEY-----", "password=a1 ", "@tcp(", "'password', ", "password: | "),
+    *(
+        "into a (password) values (",
+        "into a (password) values ('a1'),",
+        "into a (password) values ('",
+        '"a1"==password ',
+    ),
 )
 
 

@@ -30,7 +30,7 @@ def find_secrets(text: str, known: Iterable[str] = (), name: str = "") -> list[S
     """Where `redact` would mask, in order and without overlaps."""
     if not text:  # most of a call's optional fields are empty
         return []
-    from foundation.redaction import assignments, kubernetes, positional, tokens  # not at start-up
+    from foundation.redaction import assignments, kubernetes, positional, sql_rows, tokens  # not at start-up
 
     source = Source.of(text, name)
     found = [
@@ -39,6 +39,7 @@ def find_secrets(text: str, known: Iterable[str] = (), name: str = "") -> list[S
         *assignments.find(source),
         *positional.find(source),
         *kubernetes.find(source),
+        *sql_rows.find(source),
     ]
     merged: list[Span] = []
     for span in sorted(found):

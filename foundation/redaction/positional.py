@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from foundation.redaction import literals
-from foundation.redaction.names import PASSWORD, Proof
+from foundation.redaction.names import PASSWORD, Proof, secret_name
 from foundation.redaction.source import Source, Span
 
 _ARGUMENTS = r"(?: +[^\s|;&]{1,100}+| \\\r?\n){0,20}? +"
@@ -20,6 +20,12 @@ _URLS = (
 _TOKEN_AS_USER = re.compile(r"https?://([\w-]{20,200})(?::(?:x-oauth-basic)?)?@")
 _GO_ADDRESS = re.compile(r"@(?:tcp|unix)\(")
 _GO_PASSWORD = re.compile(r"\w:([^\s:\"'`]+)$")
+# A comparison that has its literal first. These are matched against the text as written.
+_COMPARISONS = (
+    re.compile(r"\"\.(?:equals|Equals|contentEquals|equalsIgnoreCase)\(([\w.]{1,80})"),
+    re.compile(r"\" ?[!=]==? ?\$?([\w.]{1,80})"),
+    re.compile(r"' ?[!=]==? ?\$?([\w.]{1,80})"),
+)
 
 # Each of these ends where the secret starts.
 _LEADS = tuple(
@@ -41,6 +47,9 @@ _LEADS = tuple(
         (rf"mongo(?:sh|dump|restore|import|export)?{_ARGUMENTS}-p +", Proof.MIXED),
         (r"securestring +(?:-string +)?(?=[\"'])", Proof.ANY),
         (rf"auth ?[=:] ?[(\[]{_ARGUMENT}(?=[\"'])", Proof.MIXED),
+        (rf"cred(?:ential)?s? ?[=:] ?[(\[]{_ARGUMENT}(?=[\"'])", Proof.MIXED),
+        (rf"login ?[=:] ?[(\[]{_ARGUMENT}(?=[\"'])", Proof.MIXED),
+        (r"pin(?<![a-z]pin)(?:_?code)?[\"']? ?[=:] ?(?=[\"']?\d{4,8}(?![\w.-]))", Proof.ANY),  # a chip's is shorter
         (rf"auth\({_ARGUMENT}(?=[\"'])", Proof.MIXED),
         (rf"login\({_ARGUMENT}(?=[\"'])", Proof.MIXED),
         (rf"credentials?(?:\.basic)?\({_ARGUMENT}(?=[\"'])", Proof.MIXED),
@@ -59,6 +68,7 @@ _CASED_LEADS = (
 def find(source: Source) -> Iterator[Span]:
     """The secrets that their position gives away."""
     yield from _in_addresses(source)
+    yield from _compared_to_a_name(source)
     for pattern, proof in _LEADS:
         yield from _after(source, pattern, source.lower, proof)
     for pattern in _CASED_LEADS:
@@ -75,6 +85,17 @@ def _in_addresses(source: Source) -> Iterator[Span]:
         password = _GO_PASSWORD.search(source.before(address.start()))
         if password:
             yield from literals.judged(source, Span(address.start() - len(password[1]), address.start()), PASSWORD)
+
+
+def _compared_to_a_name(source: Source) -> Iterator[Span]:
+    """`"x".equals(password)` and `"x" == password`."""
+    for comparison in (found for pattern in _COMPARISONS for found in pattern.finditer(source.text)):
+        name = secret_name(comparison[1])
+        if name:
+            end = comparison.start()
+            _, quote, value = source.before(end).rpartition(source.text[end])
+            if quote:
+                yield from literals.judged(source, Span(end - len(value), end), name.needing(Proof.MIXED))
 
 
 def _after(source: Source, lead: re.Pattern[str], text: str, proof: Proof) -> Iterator[Span]:

@@ -58,6 +58,11 @@ def test_a_secret_of_any_length_or_spelling_is_masked_whole(name, form, secret):
     assert redact(form.replace(SLOT, secret), name=name) == (form.replace(SLOT, MASK), 1)
 
 
+@pytest.mark.parametrize("form", ["pin: §\n", 'SIM_PIN="§"\n', '{"pin_code": §}\n'])
+def test_a_pin_is_masked(form):
+    assert redact(form.replace(SLOT, "482913"))[0] == form.replace(SLOT, "[REDACTED]")
+
+
 def test_a_value_without_quotes_is_a_literal_in_yaml_and_a_variable_in_python():
     assert redact("password: supplied\n", name="a.yaml")[0] == f"password: {MASK}\n"
     assert redact("password: supplied\n", name="a.py")[0] == "password: supplied\n"

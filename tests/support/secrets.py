@@ -18,6 +18,14 @@ VALUES = (
 
 # A file's name, and its text with a slot for the secret.
 PLANTED = [
+    ("seed.sql", "INSERT INTO users (name, password) VALUES ('ada', '§');\n"),
+    ("seed.sql", "insert into `users`\n  (`id`, `passwd`)\nvalues\n  (1, NULL),\n  (least(2, 3), '§');\n"),
+    ("seed.sql", "INSERT INTO a (note, password) VALUES ('it''s (x), y', crypt('§', gen_salt('bf8')));\n"),
+    ("seed.py", "db.execute(\"INSERT INTO clients(api_key, plan) VALUES('§', 'tier2')\")\n"),
+    ("Login.java", 'if ("§".equals(password)) {\n'),
+    ("login.php", "if ('§' === $db_password) {\n"),
+    ("client.py", 'CREDENTIALS = ("ada", "§")\n'),
+    ("client.js", "const creds = ['ada', '§'];\n"),
     ("docker-compose.yml", "services:\n  db:\n    environment:\n      POSTGRES_PASSWORD: §\n"),
     ("docker-compose.yml", "    environment:\n      - MYSQL_ROOT_PASSWORD=§\n      - TZ=UTC\n"),
     ("docker-compose.yml", '      - "RABBITMQ_DEFAULT_PASS=§"\n'),
@@ -186,6 +194,12 @@ ORDINARY = [
     ("run.sh", 'case "${PASSWORD:+has-password}" in\n'),
     ("scope.rs", 'Method::ApiKey => "api.organization",\n'),
     ("main.tf", "password = var.db_password\nsecret = random_password.db.result\n"),
+    (
+        "q.sql",
+        "INSERT INTO users (password, name) VALUES (?, 'ada99'), ('${PASSWORD}', 'bob77'), (:password, 'x1y2');\n",
+    ),
+    ("Auth.java", 'if ("oauth2".equals(scheme) || "Bearer".equals(token) || "" == password) {\n'),
+    ("board.yaml", "led_pin: 13\nspin: 1500\npin: 2024-01-05\n"),
     ("q.sql", "UPDATE users SET password = $1 WHERE token = :token;\n"),
     ("notes.md", "The password is hashed. Pass the --password flag, or a token: see below.\n"),
 ]
